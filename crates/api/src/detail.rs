@@ -1,0 +1,79 @@
+//! What a function's own page shows.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Function, PodCounts, PodState, UnixTime};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Detail {
+    pub function: Function,
+    /// Settings that do not do what they seem to.
+    pub warnings: Vec<String>,
+    pub scale: Scale,
+    pub tags: Vec<Tag>,
+    /// Newest first.
+    pub revisions: Vec<Revision>,
+    pub conditions: Vec<Condition>,
+    /// Newest first.
+    pub events: Vec<Event>,
+    pub pods_problem: Option<Error>,
+    pub events_problem: Option<Error>,
+}
+
+/// An absent bound is the cluster's default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scale {
+    pub min: Option<u32>,
+    pub max: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tag {
+    pub name: String,
+    pub revision: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    pub name: String,
+    /// The share of traffic that it really gets.
+    pub percent: u32,
+    pub tags: Vec<String>,
+    pub created_at: Option<UnixTime>,
+    /// A short reason, such as `ImagePullBackOff`.
+    pub fault: Option<String>,
+    /// From the pods, or from the Revision's own counts where pods may not be read.
+    pub counts: PodCounts,
+    pub pods: Vec<Pod>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pod {
+    pub name: String,
+    pub state: PodState,
+    pub reason: Option<String>,
+    pub restarts: u32,
+    pub created_at: Option<UnixTime>,
+}
+
+/// One of Knative's conditions, verbatim.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
+    /// Kind and name, such as `Revision hello-00001`.
+    pub object: String,
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub object: String,
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+    pub count: u32,
+    pub at: Option<UnixTime>,
+}

@@ -1,0 +1,136 @@
+//! A function as one row of the list.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Environment, FunctionKey, Result, UnixTime};
+
+/// Ordered by how much attention it needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Status {
+    /// Does not serve, whatever `Ready` says.
+    Failed,
+    /// Serves, but something is wrong.
+    Degraded,
+    /// The latest change is not finished, and nothing is known to be wrong.
+    #[default]
+    Deploying,
+    /// Serves, or is waking for a request.
+    Ready,
+    /// Healthy and scaled to zero.
+    Idle,
+}
+
+impl Status {
+    pub const ALL: [Self; 5] = [Self::Ready, Self::Idle, Self::Deploying, Self::Degraded, Self::Failed];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ready => "Ready",
+            Self::Idle => "Idle",
+            Self::Deploying => "Deploying",
+            Self::Degraded => "Degraded",
+            Self::Failed => "Failed",
+        }
+    }
+
+    pub fn is_faulty(self) -> bool {
+        matches!(self, Self::Failed | Self::Degraded)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    pub environment: String,
+    pub namespace: String,
+    pub name: String,
+    pub status: Status,
+    pub cause: String,
+    pub next_step: Option<String>,
+    /// Knative's `status.url`, as written. It is not necessarily an HTTP address.
+    pub url: Option<String>,
+    /// The URL works only inside the cluster.
+    pub internal: bool,
+    pub description: Option<String>,
+    pub runtime: Option<String>,
+    pub images: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+    pub pods: PodCounts,
+    pub deployed_at: Option<UnixTime>,
+    /// The object could not be read; `cause` says why, and only its name is known.
+    pub malformed: bool,
+}
+
+impl Function {
+    pub fn key(&self) -> Result<FunctionKey> {
+        FunctionKey::new(&self.namespace, &self.name)
+    }
+
+    /// The line to show where only one fits. `tm` writes the project's description first and the function's last.
+    pub fn summary(&self) -> Option<&str> {
+        self.description.as_deref()?.lines().map(str::trim).rfind(|line| !line.is_empty())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PodState {
+    Ready,
+    Starting,
+    Failing,
+    Stopping,
+}
+
+impl PodState {
+    pub const ALL: [Self; 4] = [Self::Ready, Self::Starting, Self::Failing, Self::Stopping];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Starting => "starting",
+            Self::Failing => "failing",
+            Self::Stopping => "stopping",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PodCounts {
+    pub ready: u32,
+    pub starting: u32,
+    pub failing: u32,
+    pub stopping: u32,
+}
+
+impl PodCounts {
+    pub fn of(self, state: PodState) -> u32 {
+        match state {
+            PodState::Ready => self.ready,
+            PodState::Starting => self.starting,
+            PodState::Failing => self.failing,
+            PodState::Stopping => self.stopping,
+        }
+    }
+
+    pub fn add(&mut self, state: PodState, pods: u32) {
+        let count = match state {
+            PodState::Ready => &mut self.ready,
+            PodState::Starting => &mut self.starting,
+            PodState::Failing => &mut self.failing,
+            PodState::Stopping => &mut self.stopping,
+        };
+        *count = count.saturating_add(pods);
+    }
+
+    pub fn total(self) -> u32 {
+        PodState::ALL.into_iter().fold(0, |sum, state| sum.saturating_add(self.of(state)))
+    }
+}
+
+/// `GET /api/v1/functions` and `funcboard list -o json`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FunctionList {
+    pub environments: Vec<Environment>,
+    pub functions: Vec<Arc<Function>>,
+}

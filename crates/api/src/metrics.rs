@@ -1,0 +1,158 @@
+//! Charts and sparklines. A missing value is `None`, never zero.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, FunctionKey, UnixTime};
+
+/// How many functions one request for sparklines may name.
+pub const MAX_SPARKLINES: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Range {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "15m")]
+    FifteenMinutes,
+    #[serde(rename = "30m")]
+    HalfHour,
+    #[default]
+    #[serde(rename = "1h")]
+    Hour,
+    #[serde(rename = "6h")]
+    SixHours,
+    #[serde(rename = "24h")]
+    Day,
+    #[serde(rename = "7d")]
+    Week,
+}
+
+impl Range {
+    pub const ALL: [Self; 7] =
+        [Self::FiveMinutes, Self::FifteenMinutes, Self::HalfHour, Self::Hour, Self::SixHours, Self::Day, Self::Week];
+
+    fn facts(self) -> (&'static str, &'static str, i64) {
+        match self {
+            Self::FiveMinutes => ("5m", "5 min", 300),
+            Self::FifteenMinutes => ("15m", "15 min", 900),
+            Self::HalfHour => ("30m", "30 min", 1_800),
+            Self::Hour => ("1h", "1 h", 3_600),
+            Self::SixHours => ("6h", "6 h", 21_600),
+            Self::Day => ("24h", "24 h", 86_400),
+            Self::Week => ("7d", "7 d", 604_800),
+        }
+    }
+
+    /// As written in an address.
+    pub fn code(self) -> &'static str {
+        self.facts().0
+    }
+
+    pub fn label(self) -> &'static str {
+        self.facts().1
+    }
+
+    pub fn seconds(self) -> i64 {
+        self.facts().2
+    }
+
+    /// Sparklines cover half an hour, unless charts open on less.
+    pub fn for_sparklines(self) -> Self {
+        if self.seconds() < Self::HalfHour.seconds() { self } else { Self::HalfHour }
+    }
+}
+
+/// The times of a chart's points: `start`, `start + step` and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timeline {
+    pub start: UnixTime,
+    pub step: i64,
+    pub points: usize,
+}
+
+impl Timeline {
+    pub fn time(self, index: usize) -> UnixTime {
+        self.start + self.step * index as i64
+    }
+
+    pub fn end(self) -> UnixTime {
+        self.time(self.points.saturating_sub(1))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metrics {
+    /// Where the figures come from, in words.
+    pub source: String,
+    pub range: Range,
+    pub timeline: Timeline,
+    /// Requests per second, by status class.
+    pub invocations: Chart,
+    pub total: Option<Total>,
+    /// Milliseconds.
+    pub latency: Chart,
+    pub pods: Chart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Total {
+    pub requests: u64,
+    /// A counter began or was reset within the range, so some requests may have been missed.
+    pub approximate: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chart {
+    Series(Vec<Series>),
+    NoData(NoData),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub name: String,
+    pub values: Vec<Option<f64>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NoData {
+    pub reason: NoDataReason,
+    pub message: String,
+    pub next_step: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoDataReason {
+    NotConfigured,
+    Unreachable,
+    Forbidden,
+    QueryFailed,
+    /// Prometheus answers, but holds nothing from Knative.
+    NoKnativeSeries,
+    NoRequestSeries,
+    NoPodSeries,
+    /// Requests would have been counted, and there were none.
+    NoRequests,
+}
+
+impl From<Error> for NoData {
+    fn from(error: Error) -> Self {
+        use crate::ErrorKind::*;
+        let reason = match error.kind {
+            Unreachable | Timeout => NoDataReason::Unreachable,
+            Forbidden | Credential => NoDataReason::Forbidden,
+            _ => NoDataReason::QueryFailed,
+        };
+        Self { reason, message: error.message, next_step: error.next_step }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sparklines {
+    /// Requests per second. A function with no requests in the range is left out.
+    pub rates: BTreeMap<FunctionKey, Vec<Option<f64>>>,
+    /// Set when nothing can be said about the functions that are left out.
+    pub no_data: Option<NoData>,
+}

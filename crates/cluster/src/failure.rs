@@ -1,0 +1,113 @@
+//! Puts an API server's failures into words. Nothing that a credential plugin printed is repeated.
+
+use std::time::Duration;
+
+use funcboard_api::{Error, ErrorKind};
+use http::StatusCode;
+use kube::client::AuthError;
+use serde::Deserialize;
+
+const CHECK_NETWORK: &str = "Check that the cluster is running and that kubectl reaches it from here.";
+const SIGN_IN: &str = "Sign in to the cluster again, so that kubectl works; Funcboard picks up the new credential.";
+
+/// A Kubernetes `Status`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ApiStatus {
+    pub kind: String,
+    pub code: u16,
+    pub message: String,
+}
+
+pub fn from_status(status: StatusCode, body: &[u8]) -> Error {
+    let message = serde_json::from_slice::<ApiStatus>(body).map(|status| status.message).unwrap_or_default();
+    from_code(status.as_u16(), &message)
+}
+
+pub fn from_code(code: u16, message: &str) -> Error {
+    let said = if message.is_empty() { format!("The API server answered {code}.") } else { sentence(message) };
+    match code {
+        401 => Error::new(ErrorKind::Credential, "The cluster does not accept the credential.", SIGN_IN),
+        403 => Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that right."),
+        404 => Error::new(ErrorKind::NotFound, said, "Check the name and the namespace."),
+        429 => Error::new(ErrorKind::Busy, said, "Wait a moment."),
+        _ => Error::new(ErrorKind::Upstream, said, "If this lasts, check the API server's health."),
+    }
+}
+
+pub fn from_kube(error: &kube::Error) -> Error {
+    let auth = match error {
+        kube::Error::Auth(auth) => Some(auth),
+        kube::Error::Service(inner) => inner.downcast_ref::<AuthError>(),
+        _ => None,
+    };
+    auth.map_or_else(|| unreachable(error), from_auth)
+}
+
+/// The client could not be built, so nothing has been sent.
+pub fn from_setup(error: &kube::Error) -> Error {
+    match error {
+        kube::Error::Auth(auth) => from_auth(auth),
+        other => Error::new(
+            ErrorKind::Credential,
+            format!("The kubeconfig's settings for this cluster cannot be used: {}.", root_cause(other)),
+            "Check its certificates, keys and proxy-url.",
+        ),
+    }
+}
+
+fn from_auth(error: &AuthError) -> Error {
+    let message = match error {
+        AuthError::AuthExecRun { cmd, out } => format!("The credential plugin {cmd} failed ({}).", out.status),
+        AuthError::AuthExecStart(cause) => format!("The credential plugin could not be started: {cause}."),
+        AuthError::ReadTokenFile(cause, path) => format!("The token file {} cannot be read: {cause}.", path.display()),
+        AuthError::Oidc(_) => "The OpenID Connect token could not be refreshed.".to_owned(),
+        _ => "The kubeconfig's user gave no usable credential.".to_owned(),
+    };
+    Error::new(ErrorKind::Credential, message, SIGN_IN)
+}
+
+pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Error {
+    Error::new(
+        ErrorKind::Unreachable,
+        format!("The API server cannot be reached: {}.", root_cause(error)),
+        CHECK_NETWORK,
+    )
+}
+
+pub fn silent(waited: Duration) -> Error {
+    Error::new(
+        ErrorKind::Timeout,
+        format!("The API server did not answer within {} s.", waited.as_secs()),
+        CHECK_NETWORK,
+    )
+}
+
+pub fn unreadable(error: &dyn std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Upstream,
+        format!("The API server's answer cannot be read: {error}."),
+        "Check that the kubeconfig's server is a Kubernetes API server.",
+    )
+}
+
+pub fn no_knative() -> Error {
+    Error::new(
+        ErrorKind::NoKnative,
+        "Knative Serving is not installed on this cluster.",
+        "Install it (see knative.dev/docs/install), or choose another context.",
+    )
+}
+
+/// The innermost error is the one that says what happened; the layers above it only say where.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+    let text = innermost.split(" (os error").next().unwrap_or_default().trim_end_matches('.');
+    text.replacen("Connection", "connection", 1)
+}
+
+/// Foreign text as one bounded sentence.
+pub fn sentence(text: &str) -> String {
+    let words: String = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect();
+    format!("{}.", words.trim_end_matches('.'))
+}

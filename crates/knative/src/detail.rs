@@ -1,0 +1,155 @@
+//! What a function's own page shows.
+
+use funcboard_api::{self as api, Detail};
+
+use crate::{
+    family::Family,
+    index::Entry,
+    object::{Conditions, Metadata, Pod, Revision, Service, VISIBILITY_LABEL},
+    row::row,
+    verdict::{pod_fault, pod_state, revision_fault},
+};
+
+const MAX_EVENTS: usize = 50;
+const OLD_VISIBILITY_LABEL: &str = "serving.knative.dev/visibility";
+
+pub fn detail(environment: &str, entry: &Entry) -> Detail {
+    let function = row(environment, entry);
+    let Entry::Family(family) = entry else { return Detail { function, ..Detail::default() } };
+    let service = family.service;
+    Detail {
+        warnings: warnings(service, function.internal),
+        function,
+        scale: scale(&service.spec.template.metadata),
+        tags: tags(service),
+        revisions: family.revisions.iter().map(|each| revision(family, each)).collect(),
+        conditions: conditions(family),
+        events: events(family),
+        pods_problem: None,
+        events_problem: None,
+    }
+}
+
+/// Both spellings may be present, and then the dashed one wins.
+pub fn scale(template: &Metadata) -> api::Scale {
+    let bound = |spellings: [&str; 2]| {
+        let written = spellings.iter().find_map(|name| template.annotation(&format!("autoscaling.knative.dev/{name}")));
+        written?.trim().parse().ok()
+    };
+    api::Scale { min: bound(["min-scale", "minScale"]), max: bound(["max-scale", "maxScale"]) }
+}
+
+fn warnings(service: &Service, is_internal: bool) -> Vec<String> {
+    let labels = &service.metadata;
+    if labels.label(OLD_VISIBILITY_LABEL).is_none() || labels.label(VISIBILITY_LABEL).is_some() {
+        return Vec::new();
+    }
+    let effect = if is_internal || service.status.url.is_none() { "" } else { ", so this function is public" };
+    vec![format!("Knative no longer reads the label {OLD_VISIBILITY_LABEL}{effect}. Use {VISIBILITY_LABEL} instead.")]
+}
+
+fn tags(service: &Service) -> Vec<api::Tag> {
+    let tagged = service.status.traffic.iter().filter_map(|target| {
+        Some(api::Tag { name: target.tag.clone()?, revision: target.revision_name.clone(), url: target.url.clone() })
+    });
+    tagged.collect()
+}
+
+fn revision(family: &Family, revision: &Revision) -> api::Revision {
+    let name = &revision.metadata.name;
+    let mut pods: Vec<_> = family.pods_of(name).map(pod).collect();
+    pods.sort_by_key(|pod| pod.created_at);
+    api::Revision {
+        name: name.clone(),
+        percent: family.service.share_of(name),
+        tags: family.service.targets_of(name).filter_map(|target| target.tag.clone()).collect(),
+        created_at: revision.metadata.created_at(),
+        fault: revision_fault(family, name).map(|fault| fault.reason),
+        counts: family.pod_counts(Some(name)),
+        pods,
+    }
+}
+
+fn pod(pod: &Pod) -> api::Pod {
+    api::Pod {
+        name: pod.metadata.name.clone(),
+        state: pod_state(pod),
+        reason: pod_fault(pod).map(|fault| fault.reason),
+        restarts: pod.restarts(),
+        created_at: pod.metadata.created_at(),
+    }
+}
+
+/// The Service's, and those of the revisions that are routed to or newest.
+fn conditions(family: &Family) -> Vec<api::Condition> {
+    let service = family.service;
+    let mut shown = Vec::new();
+    let mut show = |kind: &str, metadata: &Metadata, conditions: &Conditions| {
+        shown.extend(conditions.0.iter().map(|condition| api::Condition {
+            object: format!("{kind} {}", metadata.name),
+            name: condition.name.clone(),
+            status: condition.status.clone(),
+            reason: condition.reason.clone(),
+            message: condition.message.clone(),
+        }));
+    };
+    show("Service", &service.metadata, &service.status.conditions);
+    for (position, revision) in family.revisions.iter().enumerate() {
+        if position == 0 || service.targets_of(&revision.metadata.name).next().is_some() {
+            show("Revision", &revision.metadata, &revision.status.conditions);
+        }
+    }
+    shown
+}
+
+fn events(family: &Family) -> Vec<api::Event> {
+    let events = family.events.iter().take(MAX_EVENTS).map(|event| api::Event {
+        object: format!("{} {}", event.involved_object.kind, event.involved_object.name),
+        warning: event.is_warning(),
+        reason: event.reason.clone(),
+        message: event.message.clone(),
+        count: event.count.unwrap_or(1),
+        at: event.at(),
+    });
+    events.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::fixtures::*;
+
+    #[test]
+    fn the_dashed_spelling_of_a_scale_bound_wins() {
+        let annotations = json!({
+            "autoscaling.knative.dev/minScale": "1",
+            "autoscaling.knative.dev/min-scale": "2",
+            "autoscaling.knative.dev/maxScale": "5",
+        });
+        let scene =
+            Scene::serving("a").with_service(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}));
+        let scale = scene.detail().scale;
+        assert_eq!((scale.min, scale.max), (Some(2), Some(5)));
+    }
+
+    #[test]
+    fn the_old_visibility_label_gets_a_warning_and_decides_nothing() {
+        let label = json!({"metadata": {"labels": {"serving.knative.dev/visibility": "cluster-local"}}});
+        let detail = Scene::serving("a").with_service(label).detail();
+        assert!(!detail.function.internal);
+        assert!(detail.warnings[0].contains("so this function is public. Use networking.knative.dev/visibility"));
+    }
+
+    #[test]
+    fn tags_have_their_own_urls_and_add_up_on_their_revision() {
+        let traffic = json!([
+            {"revisionName": "a-00001", "percent": 60, "tag": "blue", "url": "http://blue-a.demo.example.com"},
+            {"revisionName": "a-00001", "percent": 40, "tag": "green", "url": "http://green-a.demo.example.com"},
+        ]);
+        let detail = Scene::serving("a").with_service(json!({"status": {"traffic": traffic}})).detail();
+        assert_eq!(detail.function.url.as_deref(), Some("http://a.demo.example.com"));
+        assert_eq!(detail.tags[1].url.as_deref(), Some("http://green-a.demo.example.com"));
+        assert_eq!((detail.revisions[0].percent, detail.revisions[0].tags.len()), (100, 2));
+    }
+}

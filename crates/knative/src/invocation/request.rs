@@ -1,0 +1,327 @@
+//! Checks what the user typed and turns it into an HTTP request that says nothing about where it goes.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use funcboard_api::{CloudEvent, Error, EventMode, Invocation, Result, check_body_size};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, header::CONTENT_TYPE};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use serde_json::{Value, json, value::RawValue};
+
+const MAX_PATH_BYTES: usize = 8 * 1024;
+const MAX_HEADERS: usize = 100;
+const MAX_HEADER_BYTES: usize = 64 * 1024;
+
+/// Headers that say where a request goes or how it is framed.
+const RESERVED_HEADERS: [&str; 13] = [
+    "host",
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "http2-settings",
+];
+/// Knative's activator chooses the revision by these.
+const ROUTING_HEADERS: [&str; 3] = ["knative-serving-namespace", "knative-serving-revision", "k-original-host"];
+
+const NOT_IN_PATH: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}')
+    .add(b'^')
+    .add(b'|');
+/// From the CloudEvents HTTP binding.
+const NOT_IN_ATTRIBUTE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    /// Begins with a slash, and is safe to append to an origin.
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    pub is_event: bool,
+}
+
+impl Request {
+    /// `fresh_id` becomes the ID of an event that has none.
+    pub fn new(invocation: &Invocation, fresh_id: &str) -> Result<Self> {
+        let mut request = Self {
+            method: method(&invocation.method)?,
+            path: path(&invocation.path)?,
+            headers: headers(&invocation.headers)?,
+            body: invocation.body.to_bytes()?,
+            is_event: invocation.event.is_some(),
+        };
+        check_body_size(request.body.len())?;
+        if !request.body.is_empty() && !request.headers.contains_key(CONTENT_TYPE) {
+            request.headers.insert(CONTENT_TYPE, HeaderValue::from_static(guess_type(&request.body)));
+        }
+        if let Some(event) = &invocation.event {
+            request.make_event(event, fresh_id)?;
+            check_body_size(request.body.len())?;
+        }
+        Ok(request)
+    }
+
+    /// A request through the API server carries the gateway's credential, so it must stay under the proxy's path.
+    pub fn check_for_service_proxy(&self) -> Result<()> {
+        let refuse = |what: String| {
+            let message = format!("{what} cannot be sent through the API server's service proxy.");
+            Err(Error::invalid(message, "Remove it, or configure an ingress for this environment."))
+        };
+        let mut decoded = self.path.split('?').next().unwrap_or_default().to_owned();
+        // Each proxy on the way may decode once more.
+        for _ in 0..4 {
+            decoded = percent_decode_str(&decoded).decode_utf8_lossy().into_owned();
+        }
+        if decoded.split(['/', '\\']).any(|segment| matches!(segment, "." | "..")) {
+            return refuse("A path with a . or .. segment".into());
+        }
+        let speaks_for_caller = |name: &&HeaderName| {
+            let name = dashed(name);
+            name == "authorization" || name.starts_with("impersonate-") || name.starts_with("x-remote-")
+        };
+        self.headers.keys().find(speaks_for_caller).map_or(Ok(()), |name| refuse(format!("The header {name}")))
+    }
+
+    fn make_event(&mut self, event: &CloudEvent, fresh_id: &str) -> Result<()> {
+        let mut attributes = vec![
+            ("specversion", "1.0"),
+            ("id", event.id.as_deref().filter(|id| !id.is_empty()).unwrap_or(fresh_id)),
+            ("source", event.source.trim()),
+            ("type", event.event_type.trim()),
+        ];
+        if let Some((name, _)) = attributes.iter().find(|(_, value)| value.is_empty()) {
+            return Err(Error::invalid(
+                format!("A CloudEvent needs a {name}."),
+                format!("Fill in the event's {name}."),
+            ));
+        }
+        attributes
+            .extend(event.subject.as_deref().filter(|subject| !subject.is_empty()).map(|subject| ("subject", subject)));
+        self.method = Method::POST;
+        // As Knative Eventing does; without it a function need not answer with an event.
+        self.headers.entry("prefer").or_insert(HeaderValue::from_static("reply"));
+        match event.mode {
+            EventMode::Binary => attributes.into_iter().try_for_each(|(name, value)| {
+                let (name, value) =
+                    header(&format!("ce-{name}"), &utf8_percent_encode(value, NOT_IN_ATTRIBUTE).to_string())?;
+                self.headers.insert(name, value);
+                Ok(())
+            }),
+            EventMode::Structured => self.wrap_in_envelope(&attributes),
+        }
+    }
+
+    fn wrap_in_envelope(&mut self, attributes: &[(&str, &str)]) -> Result<()> {
+        let text_of = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+        let mut envelope = serde_json::Map::new();
+        // Extensions are typed as ce- headers in both modes.
+        let extensions: Vec<_> = self.headers.keys().filter(|name| name.as_str().starts_with("ce-")).cloned().collect();
+        for name in extensions {
+            let value = self.headers.remove(&name).as_ref().map(text_of);
+            envelope.insert(name.as_str()["ce-".len()..].to_owned(), json!(value));
+        }
+        envelope.extend(attributes.iter().map(|(name, value)| ((*name).to_owned(), json!(value))));
+        let data_type = self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/cloudevents+json"));
+        let data_type = data_type.as_ref().map(text_of).filter(|_| !self.body.is_empty());
+        envelope.extend(data_type.clone().map(|data_type| ("datacontenttype".to_owned(), json!(data_type))));
+
+        let mut text = Value::Object(envelope).to_string();
+        if let Some(data_type) = data_type {
+            // JSON data is spliced in as typed, so that large numbers and the order of keys survive.
+            let member = match std::str::from_utf8(&self.body) {
+                Ok(data) if data_type.contains("json") && is_json(&self.body) => format!("\"data\":{}", data.trim()),
+                Ok(_) if data_type.contains("json") => {
+                    return Err(Error::invalid(
+                        "The event's data is not valid JSON.",
+                        "Correct it, or set another Content-Type.",
+                    ));
+                }
+                Ok(data) => format!("\"data\":{}", json!(data)),
+                Err(_) => format!("\"data_base64\":\"{}\"", BASE64_STANDARD.encode(&self.body)),
+            };
+            text.insert_str(text.len() - 1, &format!(",{member}"));
+        }
+        self.body = text.into_bytes();
+        Ok(())
+    }
+}
+
+fn method(typed: &str) -> Result<Method> {
+    let method = Method::from_bytes(typed.trim().to_ascii_uppercase().as_bytes()).ok();
+    method.filter(|method| ![Method::CONNECT, Method::TRACE].contains(method)).ok_or_else(|| {
+        Error::invalid(
+            format!("{typed:?} is not a method that can be sent."),
+            "Use GET, POST, PUT, PATCH, DELETE, HEAD or OPTIONS.",
+        )
+    })
+}
+
+fn path(typed: &str) -> Result<String> {
+    let typed = typed.trim();
+    if typed.len() > MAX_PATH_BYTES {
+        return Err(Error::invalid("The path is over the limit of 8 KiB.", "Send the data in the body."));
+    }
+    if typed.split(['/', '?']).next().is_some_and(|start| start.ends_with(':')) && typed.contains("://") {
+        return Err(Error::invalid(
+            "The path is a whole URL.",
+            "Give only the path and query, such as /orders?page=2.",
+        ));
+    }
+    let encoded = utf8_percent_encode(typed, NOT_IN_PATH).to_string();
+    Ok(if encoded.starts_with('/') { encoded } else { format!("/{encoded}") })
+}
+
+fn headers(typed: &[(String, String)]) -> Result<HeaderMap> {
+    if typed.len() > MAX_HEADERS
+        || typed.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MAX_HEADER_BYTES
+    {
+        return Err(Error::invalid("The headers are over the limit of 100 headers and 64 KiB.", "Send fewer."));
+    }
+    let mut headers = HeaderMap::new();
+    for (name, value) in typed {
+        let (parsed, value) = header(name, value)?;
+        if RESERVED_HEADERS.iter().chain(&ROUTING_HEADERS).any(|reserved| dashed(&parsed) == *reserved) {
+            return Err(Error::invalid(format!("The header {name} cannot be set."), "Remove it; the gateway sets it."));
+        }
+        headers.append(parsed, value);
+    }
+    Ok(headers)
+}
+
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
+    let parsed = HeaderName::from_bytes(name.trim().as_bytes())
+        .map_err(|_| Error::invalid(format!("{name:?} is not a header name."), "Use letters, digits and hyphens."))?;
+    let value = HeaderValue::from_bytes(value.trim().as_bytes()).map_err(|_| {
+        Error::invalid(format!("The header {name} has a line break or control character."), "Remove it.")
+    })?;
+    Ok((parsed, value))
+}
+
+/// Some servers read an underscore in a header's name as a hyphen.
+fn dashed(name: &HeaderName) -> String {
+    name.as_str().replace('_', "-")
+}
+
+fn is_json(body: &[u8]) -> bool {
+    serde_json::from_slice::<&RawValue>(body).is_ok()
+}
+
+fn guess_type(body: &[u8]) -> &'static str {
+    match std::str::from_utf8(body) {
+        Ok(_) if is_json(body) => "application/json",
+        Ok(_) => "text/plain; charset=utf-8",
+        Err(_) => "application/octet-stream",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_api::{ErrorKind, MAX_BODY_BYTES, Payload};
+
+    use super::*;
+
+    fn with_path(path: &str) -> Result<Request> {
+        Request::new(&Invocation { path: path.into(), ..Invocation::default() }, "id")
+    }
+
+    fn with_header(name: &str, value: &str) -> Result<Request> {
+        Request::new(&Invocation { headers: vec![(name.into(), value.into())], ..Invocation::default() }, "id")
+    }
+
+    fn event(mode: EventMode, body: &[u8]) -> Request {
+        let event =
+            CloudEvent { mode, event_type: "order paid 100%".into(), source: "/shöp".into(), ..CloudEvent::default() };
+        let headers = vec![("Ce-Region".into(), "eu".into())];
+        let invocation =
+            Invocation { event: Some(event), headers, body: Payload::from_bytes(body), ..Invocation::default() };
+        Request::new(&invocation, "fresh").unwrap()
+    }
+
+    #[test]
+    fn no_path_changes_the_scheme_host_or_port() {
+        let pieces =
+            ["/", "//", "\\", "@", ":", "evil.example", "81", "#", "?", "..", "%2f", "\n", "\t", " ", "http:", "é"];
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..5_000 {
+            let typed: String = (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let Ok(request) = with_path(&typed) else { continue };
+            let url = url::Url::parse(&format!("http://own.example:8080{}", request.path)).unwrap();
+            assert_eq!(url.origin().ascii_serialization(), "http://own.example:8080", "{typed:?}");
+            assert!(request.path.parse::<http::uri::PathAndQuery>().is_ok(), "{typed:?}");
+        }
+    }
+
+    #[test]
+    fn a_path_is_encoded_once_and_a_whole_url_is_refused() {
+        assert_eq!(with_path("a b/é?q=1%202#3").unwrap().path, "/a%20b/%C3%A9?q=1%202%233");
+        assert_eq!(with_path("/go?to=http://a").unwrap().path, "/go?to=http://a");
+        assert!(with_path("https://example.com/a").is_err());
+    }
+
+    #[test]
+    fn host_hop_and_routing_headers_cannot_be_set_in_any_spelling() {
+        for name in
+            ["Host", " hOsT", "Transfer_Encoding", "Connection", "Content-Length", "Knative-Serving-Revision", "a b"]
+        {
+            assert!(with_header(name, "x").is_err(), "{name}");
+        }
+        assert!(with_header("X-Note", "a\r\nHost: b").is_err());
+    }
+
+    #[test]
+    fn the_service_proxy_takes_no_dot_segment_and_no_identity() {
+        for path in ["/..", "/a/../b", "/%2e%2E/x", "/.%2e%2fsecrets", "/%252e%252e/", "/a/./b", "/..%5cx"] {
+            assert!(with_path(path).unwrap().check_for_service_proxy().is_err(), "{path}");
+        }
+        for name in ["Authorization", "Impersonate-User", "impersonate_group", "X-Remote-User"] {
+            assert!(with_header(name, "x").unwrap().check_for_service_proxy().is_err(), "{name}");
+        }
+        assert!(with_path("/a..b/.well-known?up=../x").unwrap().check_for_service_proxy().is_ok());
+    }
+
+    #[test]
+    fn the_body_may_be_as_large_as_the_limit_and_no_larger() {
+        let of_size =
+            |size| Request::new(&Invocation { body: Payload::Text("a".repeat(size)), ..Invocation::default() }, "");
+        assert!(of_size(MAX_BODY_BYTES).is_ok());
+        assert_eq!(of_size(MAX_BODY_BYTES + 1).unwrap_err().kind, ErrorKind::TooLarge);
+    }
+
+    #[test]
+    fn a_binary_event_is_headers_around_the_body() {
+        let request = event(EventMode::Binary, b"{\"a\": 1}");
+        let header = |name| request.headers[name].to_str().unwrap();
+        assert_eq!(
+            ["ce-specversion", "ce-id", "ce-type", "ce-source", "ce-region", "content-type"].map(header),
+            ["1.0", "fresh", "order%20paid%20100%25", "/sh%C3%B6p", "eu", "application/json"]
+        );
+        assert_eq!((request.method, request.body.as_slice()), (Method::POST, b"{\"a\": 1}".as_slice()));
+    }
+
+    #[test]
+    fn a_structured_event_holds_json_text_or_binary_data() {
+        let envelope = |body: &[u8]| serde_json::from_slice::<Value>(&event(EventMode::Structured, body).body).unwrap();
+        let expected = json!({
+            "specversion": "1.0", "id": "fresh", "type": "order paid 100%", "source": "/shöp", "region": "eu",
+            "datacontenttype": "application/json", "data": {"a": 1},
+        });
+        assert_eq!(envelope(b"{\"a\": 1}"), expected);
+        assert_eq!(envelope(b"plain \"text\"")["data"], "plain \"text\"");
+        assert_eq!(envelope(b"\xff\x00")["data_base64"], "/wA=");
+        assert_eq!(envelope(b"").get("data"), None);
+    }
+}

@@ -1,0 +1,229 @@
+//! Small, lenient views of cluster objects. They keep only the fields in use, and every field may be missing.
+
+mod event;
+mod pod;
+mod serving;
+
+use std::collections::BTreeMap;
+
+pub use event::*;
+use funcboard_api::UnixTime;
+pub use pod::*;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+pub use serving::*;
+
+pub const SERVICE_LABEL: &str = "serving.knative.dev/service";
+pub const SERVICE_UID_LABEL: &str = "serving.knative.dev/serviceUID";
+pub const REVISION_LABEL: &str = "serving.knative.dev/revision";
+pub const GENERATION_LABEL: &str = "serving.knative.dev/configurationGeneration";
+pub const VISIBILITY_LABEL: &str = "networking.knative.dev/visibility";
+
+/// The kinds that Funcboard follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Service,
+    Revision,
+    Pod,
+    Event,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Service, Self::Revision, Self::Pod, Self::Event];
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Service => "services",
+            Self::Revision => "revisions",
+            Self::Pod => "pods",
+            Self::Event => "events",
+        }
+    }
+
+    pub fn api_root(self) -> &'static str {
+        match self {
+            Self::Service | Self::Revision => "/apis/serving.knative.dev/v1",
+            Self::Pod | Self::Event => "/api/v1",
+        }
+    }
+
+    /// The path of this kind's collection, in one namespace or in all.
+    pub fn path(self, namespace: Option<&str>) -> String {
+        match namespace {
+            Some(namespace) => format!("{}/namespaces/{namespace}/{}", self.api_root(), self.plural()),
+            None => format!("{}/{}", self.api_root(), self.plural()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    Service(Box<Service>),
+    Revision(Box<Revision>),
+    Pod(Box<Pod>),
+    Event(Box<Event>),
+    Malformed(Box<Malformed>),
+}
+
+/// An object of which only the name could be read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Malformed {
+    pub kind: Kind,
+    pub metadata: Metadata,
+    /// The field and what is wrong with it.
+    pub problem: String,
+}
+
+impl Object {
+    pub fn parse(kind: Kind, json: &str) -> Self {
+        let parsed = match kind {
+            Kind::Service => parse_leniently(json).map(Self::Service),
+            Kind::Revision => parse_leniently(json).map(Self::Revision),
+            Kind::Pod => parse_leniently(json).map(Self::Pod),
+            Kind::Event => parse_leniently(json).map(Self::Event),
+        };
+        parsed.unwrap_or_else(|problem| {
+            let value: Value = serde_json::from_str(json).unwrap_or_default();
+            let field = |name: &str| value["metadata"][name].as_str().unwrap_or_default().to_owned();
+            let metadata = Metadata {
+                name: field("name"),
+                namespace: field("namespace"),
+                resource_version: field("resourceVersion"),
+                ..Metadata::default()
+            };
+            Self::Malformed(Box::new(Malformed { kind, metadata, problem }))
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Service(_) => Kind::Service,
+            Self::Revision(_) => Kind::Revision,
+            Self::Pod(_) => Kind::Pod,
+            Self::Event(_) => Kind::Event,
+            Self::Malformed(malformed) => malformed.kind,
+        }
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        match self {
+            Self::Service(service) => &service.metadata,
+            Self::Revision(revision) => &revision.metadata,
+            Self::Pod(pod) => &pod.metadata,
+            Self::Event(event) => &event.metadata,
+            Self::Malformed(malformed) => &malformed.metadata,
+        }
+    }
+}
+
+/// Go writes `null` for an empty list or map, so a failed read is tried again without nulls.
+fn parse_leniently<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json).or_else(|_| {
+        let mut value: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        remove_nulls(&mut value);
+        serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+    })
+}
+
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Option<Time>,
+    pub deletion_timestamp: Option<Time>,
+    pub labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "annotations_in_use")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl Metadata {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn created_at(&self) -> Option<UnixTime> {
+        self.creation_timestamp.map(Time::seconds)
+    }
+}
+
+/// kubectl keeps a second copy of the whole object in an annotation.
+fn annotations_in_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let mut annotations = BTreeMap::<String, String>::deserialize(input)?;
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    Ok(annotations)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct Time(jiff::Timestamp);
+
+impl Time {
+    pub fn seconds(self) -> UnixTime {
+        self.0.as_second()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Conditions(pub Vec<Condition>);
+
+impl Conditions {
+    pub fn get(&self, name: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.name == name)
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|condition| condition.status == "True")
+    }
+
+    /// The condition, if it is False. Unknown and missing are not failures.
+    pub fn failed(&self, name: &str) -> Option<&Condition> {
+        self.get(name).filter(|condition| condition.status == "False")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn null_reads_as_missing() {
+        let json = r#"{"metadata": {"name": "a", "labels": null}, "status": {"conditions": null, "traffic": null}}"#;
+        assert!(matches!(Object::parse(Kind::Service, json), Object::Service(service) if service.metadata.name == "a"));
+    }
+
+    #[test]
+    fn a_malformed_object_keeps_its_name_and_names_the_field() {
+        let json = r#"{"metadata": {"name": "a", "namespace": "b"}, "status": {"traffic": [{"percent": "all"}]}}"#;
+        let Object::Malformed(malformed) = Object::parse(Kind::Service, json) else { panic!("it parsed") };
+        assert_eq!((malformed.metadata.namespace.as_str(), malformed.metadata.name.as_str()), ("b", "a"));
+        assert!(malformed.problem.starts_with("status.traffic[0].percent: invalid type"), "{}", malformed.problem);
+    }
+}

@@ -1,0 +1,188 @@
+use std::path::Path;
+
+use funcboard_api::Status::{self, *};
+use serde_json::{Value, json};
+
+use crate::fixtures::*;
+
+#[track_caller]
+fn check(scene: Scene, status: Status, cause: &str) {
+    let function = scene.detail().function;
+    assert_eq!((function.status, function.cause.as_str()), (status, cause));
+    assert!(function.next_step.is_some() || !status.is_faulty(), "a fault needs a next step");
+    assert_eq!(Scene { events: Vec::new(), ..scene }.detail().function.status, status, "without events");
+}
+
+fn with_conditions(list: &[(&str, &str, &str, &str)]) -> Value {
+    json!({"status": {"conditions": conditions(list)}})
+}
+
+/// A second revision that has failed with this reason and message, while the first serves.
+fn failed_deploy(reason: &str, message: &str) -> Scene {
+    let mut scene = Scene::serving("a")
+        .with_service(json!({"status": {"latestCreatedRevisionName": "a-00002"}}))
+        .with_service(with_conditions(&[("Ready", "False", "RevisionFailed", "")]));
+    scene.revisions.push(revision("a", 2));
+    scene.with_revision(with_conditions(&[("Ready", "False", reason, message)]))
+}
+
+const CRASH: &str = "Revision a-00001 exits with code 3: Error: KEY is not set";
+
+#[test]
+fn a_crashing_pod_overrides_ready() {
+    check(Scene::serving("a").with_pods([crashing_pod("a", 1)]), Failed, &format!("{CRASH}."));
+}
+
+#[test]
+fn a_crash_loop_stays_failed_while_the_container_briefly_runs() {
+    let running = json!({"restartCount": 3, "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 3}}});
+    check(Scene::serving("a").with_pods([unready_pod("a", 1, running)]), Failed, "Revision a-00001 exits with code 3.");
+}
+
+#[test]
+fn one_crashing_pod_among_ready_ones_degrades() {
+    let scene = Scene::serving("a").with_pods([ready_pod("a", 1, "x"), crashing_pod("a", 1)]);
+    check(scene, Degraded, &format!("{CRASH}, in 1 of its 2 pods."));
+}
+
+#[test]
+fn the_record_of_an_evicted_pod_does_not_fail_its_function() {
+    let evicted = merged(ready_pod("a", 1, "old"), json!({"status": {"phase": "Failed", "reason": "Evicted"}}));
+    check(Scene::serving("a").with_pods([ready_pod("a", 1, "x"), evicted]), Ready, "Serving with 1 pod.");
+}
+
+#[test]
+fn running_out_of_memory_is_named() {
+    let killed = json!({"state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}});
+    let scene = Scene::serving("a").with_pods([unready_pod("a", 1, killed)]);
+    check(scene, Failed, "Revision a-00001 runs out of memory (OOMKilled, exit code 137).");
+}
+
+#[test]
+fn conditions_of_an_earlier_generation_decide_nothing() {
+    for ready in ["True", "False"] {
+        let scene = Scene::serving("a")
+            .with_service(json!({"metadata": {"generation": 3}, "status": {"observedGeneration": 2}}))
+            .with_service(with_conditions(&[("Ready", ready, "RevisionFailed", "old news")]));
+        check(scene, Deploying, "Knative has not picked up the latest change yet.");
+    }
+}
+
+#[test]
+fn scaled_to_zero_is_idle_and_waking_is_ready() {
+    let asleep = |active, reason| {
+        let status = json!({"actualReplicas": 0, "conditions": conditions(&[("Active", active, reason, ""), ("Ready", "True", "", "")])});
+        Scene::serving("a").with_revision(json!({"status": status})).with_pods([])
+    };
+    check(asleep("False", "NoTraffic"), Idle, "Scaled to zero; the next request starts a pod.");
+    check(asleep("Unknown", "Queued"), Ready, "Starting a pod for a request.");
+}
+
+#[test]
+fn a_failed_deploy_says_that_the_previous_revision_serves() {
+    let scene = failed_deploy(
+        "ContainerMissing",
+        "Unable to fetch image \"example.com/a:2\": GET x: MANIFEST_UNKNOWN: manifest unknown",
+    );
+    let cause =
+        "The new revision a-00002 cannot pull its image example.com/a:2: manifest unknown; a-00001 is still serving.";
+    check(scene, Degraded, cause);
+}
+
+#[test]
+fn a_blank_reason_falls_back_to_pods_and_then_to_events() {
+    let mut scene = failed_deploy("", "");
+    check(scene.clone(), Degraded, "The new revision a-00002 has failed; a-00001 is still serving.");
+
+    scene.events.push(warning("ReplicaSet", "a-00002-deployment-abc", "FailedCreate", "exceeded quota: cpu"));
+    let cause = "The new revision a-00002 has failed (FailedCreate): exceeded quota: cpu; a-00001 is still serving.";
+    check(scene.clone(), Degraded, cause);
+
+    scene.pods.push(crashing_pod("a", 2));
+    check(
+        scene,
+        Degraded,
+        "The new revision a-00002 exits with code 3: Error: KEY is not set; a-00001 is still serving.",
+    );
+}
+
+#[test]
+fn events_remember_the_pull_error_that_the_deadline_overwrote() {
+    let mut scene = failed_deploy("ProgressDeadlineExceeded", "Initial scale was never achieved");
+    let pod = "a-00002-deployment-abc-gone";
+    scene.events.push(warning("Pod", pod, "Failed", "Error: ImagePullBackOff"));
+    scene.events.push(warning("Pod", pod, "Failed", "Failed to pull image \"example.com/a:2\": rpc error: not found"));
+    let cause = "The new revision a-00002 cannot pull its image example.com/a:2: not found; a-00001 is still serving.";
+    check(scene, Degraded, cause);
+}
+
+#[test]
+fn traffic_to_a_revision_that_has_since_broken_is_not_serving() {
+    let scene = Scene::serving("a")
+        .with_service(with_conditions(&[("Ready", "False", "RevisionFailed", "")]))
+        .with_revision(with_conditions(&[("Ready", "False", "ExitCode2", "Container failed with: boom")]))
+        .with_pods([]);
+    check(scene, Failed, "Revision a-00001 exits with code 2: boom.");
+}
+
+#[test]
+fn a_broken_share_of_a_split_degrades() {
+    let traffic = json!([{"revisionName": "a-00001", "percent": 90}, {"revisionName": "a-00002", "percent": 10}]);
+    let scene = failed_deploy("ExitCode1", "").with_service(json!({"status": {"traffic": traffic}}));
+    check(scene, Degraded, "Revision a-00002, which gets 10% of traffic, exits with code 1; a-00001 is still serving.");
+}
+
+#[test]
+fn an_unknown_reason_is_shown_verbatim() {
+    let scene = Scene::serving("a").with_service(with_conditions(&[("Ready", "False", "SomethingNew", "")]));
+    check(scene, Degraded, "SomethingNew; a-00001 is still serving.");
+}
+
+#[test]
+fn every_recording_gets_its_status_and_names_the_real_cause() {
+    let Some(data) = std::env::var_os("FUNCBOARD_TEST_DATA") else {
+        return println!("skipped: FUNCBOARD_TEST_DATA is not set");
+    };
+    let recordings = [
+        ("ready", Ready, "Serving with 1 pod"),
+        ("cold-start", Ready, "Starting a pod"),
+        ("traffic-split", Ready, "Serving with 3 pods"),
+        ("cluster-local", Ready, "Serving"),
+        ("no-domain-configured", Ready, "Serving"),
+        ("multi-container", Ready, "Serving"),
+        ("long-name", Ready, "Serving with 1 pod"),
+        ("scaled-to-zero", Idle, "Scaled to zero"),
+        ("just-created", Deploying, "not picked up this function"),
+        ("deploying", Deploying, "hello-00001 is starting"),
+        ("ingress-not-ready", Deploying, "Waiting for load balancer"),
+        ("stale-status", Deploying, "not picked up the latest change"),
+        ("latest-failed-before-deadline", Degraded, "dev.local/thumbnails:no-such-tag: not found; thumbnails-00001 is"),
+        ("latest-failed", Degraded, "dev.local/thumbnails:no-such-tag: not found; thumbnails-00001 is"),
+        ("missing-revision", Degraded, "\"search-00009\" referenced in traffic not found"),
+        ("crash-loop", Failed, "exits with code 1: fatal: DATABASE_URL is not set"),
+        ("crash-loop-settled", Failed, "exits with code 1: fatal: DATABASE_URL is not set"),
+        ("unschedulable", Failed, "cannot be scheduled: 0/1 nodes are available: 1 Insufficient cpu"),
+    ];
+    for (name, status, cause) in recordings {
+        let folder = Path::new(&data).join("knative/recorded").join(name);
+        let read =
+            |file: &str| -> Value { serde_json::from_slice(&std::fs::read(folder.join(file)).unwrap()).unwrap() };
+        let items = |file| read(file)["items"].as_array().unwrap().clone();
+        let scene = Scene {
+            service: read("service.json"),
+            revisions: items("revisions.json"),
+            pods: items("pods.json"),
+            events: items("events.json"),
+            pods_are_readable: true,
+        };
+        // Before the deadline, only the pod knows about the image.
+        let without_pods =
+            (name != "latest-failed-before-deadline").then(|| Scene { pods_are_readable: false, ..scene.clone() });
+        let without_events = Scene { events: Vec::new(), ..scene.clone() };
+        for scene in [scene, without_events].into_iter().chain(without_pods) {
+            let function = scene.detail().function;
+            assert_eq!(function.status, status, "{name}: {}", function.cause);
+            assert!(function.cause.contains(cause), "{name}: {}", function.cause);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Routes requests by Host, holds them through a cold start, and records each one.
+
+use std::{sync::Arc, time::Instant};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request, State},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use funcboard_knative::address::is_cluster_local;
+use futures_util::StreamExt;
+use tokio::net::TcpListener;
+
+use crate::{
+    ledger::Ledger,
+    serving::{Revision, Routes},
+};
+
+#[derive(Clone)]
+pub struct Ingress {
+    routes: Routes,
+    ledger: Arc<Ledger>,
+    is_private: bool,
+    client: reqwest::Client,
+}
+
+/// A client for loopback: it needs no certificates and must use no proxy.
+pub fn loopback_client() -> std::io::Result<reqwest::Client> {
+    let builder = reqwest::Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
+    builder.pool_max_idle_per_host(0).build().map_err(std::io::Error::other)
+}
+
+impl Ingress {
+    pub fn new(routes: Routes, ledger: Arc<Ledger>, is_private: bool) -> std::io::Result<Self> {
+        Ok(Self { routes, ledger, is_private, client: loopback_client()? })
+    }
+
+    pub async fn serve(self, listener: TcpListener) {
+        // It never returns: axum retries a failed accept.
+        let _ = axum::serve(listener, Router::new().fallback(handle).with_state(self)).await;
+    }
+
+    fn choose(&self, request: &Request) -> Option<Arc<Revision>> {
+        let host = request.headers().get(header::HOST)?.to_str().ok()?.split(':').next()?;
+        let routes = self.routes.read();
+        let targets = routes.get(host).filter(|_| self.is_private || !is_cluster_local(host))?;
+        let mut lot = fastrand::u64(..targets.iter().map(|(weight, _)| weight).sum::<u64>().max(1));
+        let chosen = targets.iter().find(|(weight, _)| lot.checked_sub(*weight).map(|rest| lot = rest).is_none());
+        chosen.map(|(_, revision)| revision.clone())
+    }
+
+    async fn forward(&self, revision: &Arc<Revision>, request: Request) -> Response {
+        let mut ticket = revision.admit();
+        let Some(port) = ticket.port().await else {
+            return (StatusCode::SERVICE_UNAVAILABLE, "no healthy pod: the function is failing\n").into_response();
+        };
+        let (head, body) = request.into_parts();
+        let url = format!("http://127.0.0.1:{port}{}", head.uri.path_and_query().map_or("/", |path| path.as_str()));
+        let has_body =
+            [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().any(|name| head.headers.contains_key(name));
+        let mut outgoing = self.client.request(head.method, url).headers(head.headers);
+        if has_body {
+            outgoing = outgoing.body(reqwest::Body::wrap_stream(body.into_data_stream()));
+        }
+        let Ok(reply) = outgoing.send().await else {
+            return (StatusCode::BAD_GATEWAY, "the function closed the connection\n").into_response();
+        };
+        let (status, mut headers) = (reply.status(), reply.headers().clone());
+        for hop in [header::CONNECTION, header::TRANSFER_ENCODING, header::HeaderName::from_static("keep-alive")] {
+            headers.remove(hop);
+        }
+        // The pod is in use until the last byte.
+        let chunks = reply.bytes_stream().inspect(move |_| {
+            let _held = &ticket;
+        });
+        (status, headers, Body::from_stream(chunks)).into_response()
+    }
+}
+
+async fn handle(State(ingress): State<Ingress>, request: Request) -> Response {
+    let Some(revision) = ingress.choose(&request) else { return StatusCode::NOT_FOUND.into_response() };
+    let began = Instant::now();
+    let response = tokio::time::timeout(revision.timeout(), ingress.forward(&revision, request)).await;
+    let response = response.unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "request timeout").into_response());
+    ingress.ledger.record_request(&revision.function, response.status().as_u16(), began.elapsed());
+    response
+}

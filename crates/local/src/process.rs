@@ -1,0 +1,201 @@
+//! A "pod": one local process, restarted when it exits, that cannot outlive the gateway.
+
+use std::{
+    collections::VecDeque,
+    io,
+    path::PathBuf,
+    process::{ExitStatus, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncRead, AsyncWriteExt},
+    net::TcpStream,
+    process::{Child, Command},
+    sync::{Notify, watch},
+    time::{sleep, timeout},
+};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, FramedRead},
+    sync::CancellationToken,
+    task::AbortOnDropHandle,
+};
+
+/// Leads the function's process group. A line on its input asks the group to stop; the end of its input kills it,
+/// and the kernel ends that input however the gateway dies. `$1` is the temporary home.
+const WATCHDOG: &str = r#"trap '' TERM; read _ && kill -TERM 0 && read _; rm -rf -- "$1"; kill -KILL 0"#;
+const STOP_GRACE: Duration = Duration::from_secs(5);
+const OUTPUT_LINES: usize = 40;
+
+/// What to run. The process gets these variables, `PORT`, `PATH` and a temporary `HOME`, and nothing else.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(String, String)>,
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    Starting,
+    Ready {
+        port: u16,
+    },
+    /// It stays so through further attempts, until one of them listens.
+    Crashed {
+        exit_code: i32,
+        output: String,
+    },
+    /// It cannot be started at all, for this reason.
+    Unrunnable(String),
+    Ended,
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub phase: Phase,
+    pub restarts: u32,
+}
+
+/// Dropping it kills the process and everything that the process started.
+pub struct Process {
+    state: watch::Receiver<State>,
+    stop: CancellationToken,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Process {
+    pub fn start(launch: Result<Launch, String>, changed: Arc<Notify>) -> Self {
+        let (sender, state) = watch::channel(State { phase: Phase::Starting, restarts: 0 });
+        let stop = CancellationToken::new();
+        let supervisor = Supervisor { state: sender, stop: stop.clone(), changed };
+        Self { state, stop, _task: AbortOnDropHandle::new(tokio::spawn(supervisor.run(launch))) }
+    }
+
+    pub fn state(&self) -> State {
+        self.state.borrow().clone()
+    }
+
+    /// SIGTERM, and SIGKILL if that is not enough.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+}
+
+struct Supervisor {
+    state: watch::Sender<State>,
+    stop: CancellationToken,
+    changed: Arc<Notify>,
+}
+
+impl Supervisor {
+    async fn run(self, launch: Result<Launch, String>) {
+        let mut delay = Duration::from_secs(1);
+        loop {
+            let phase = match &launch {
+                Ok(launch) => self.run_once(launch).await.unwrap_or_else(|error| {
+                    Phase::Unrunnable(format!("{} could not be started: {error}", launch.program.display()))
+                }),
+                Err(why) => Phase::Unrunnable(why.clone()),
+            };
+            if self.stop.is_cancelled() {
+                break;
+            }
+            self.set(phase);
+            if self.stop.run_until_cancelled(sleep(delay)).await.is_none() {
+                break;
+            }
+            delay = (delay * 2).min(Duration::from_secs(60));
+            self.state.send_modify(|state| state.restarts += u32::from(launch.is_ok()));
+        }
+        self.set(Phase::Ended);
+    }
+
+    async fn run_once(&self, launch: &Launch) -> io::Result<Phase> {
+        let home = tempfile::Builder::new().prefix("funcboard-pod-").tempdir()?;
+        let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG, "funcboard-watchdog"]).arg(home.path()).env_clear().env("PATH", "/usr/bin:/bin");
+        let watchdog =
+            watchdog.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let group = watchdog.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::NotFound)?;
+
+        let mut child = Command::new(&launch.program)
+            .args(&launch.arguments)
+            .current_dir(launch.folder.as_deref().unwrap_or(home.path()))
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", home.path())
+            .envs(launch.variables.iter().cloned())
+            .env("PORT", port.to_string())
+            // Our wrappers would otherwise listen on every interface, as they must in a pod.
+            .env("FUNCBOARD_HOST", "127.0.0.1")
+            .process_group(group)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let output = Mutex::new(VecDeque::new());
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let (status, ..) =
+            tokio::join!(self.attend(child, watchdog, port), keep(stdout, &output), keep(stderr, &output));
+        let status = status?;
+        let exit_code =
+            status.code().unwrap_or(128 + std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(0));
+        Ok(Phase::Crashed { exit_code, output: Vec::from(output.into_inner()).join("\n") })
+    }
+
+    /// Waits for the process to end. Dropping the watchdog then kills what it left behind.
+    async fn attend(&self, mut child: Child, mut watchdog: Child, port: u16) -> io::Result<ExitStatus> {
+        let probe = async {
+            while TcpStream::connect(("127.0.0.1", port)).await.is_err() {
+                sleep(Duration::from_millis(20)).await;
+            }
+            self.set(Phase::Ready { port });
+            std::future::pending().await
+        };
+        tokio::select! {
+            status = child.wait() => return status,
+            () = probe => {}
+            () = self.stop.cancelled() => {}
+        }
+        if let Some(input) = &mut watchdog.stdin {
+            input.write_all(b"\n").await?;
+        }
+        let _ = timeout(STOP_GRACE, child.wait()).await;
+        drop(watchdog);
+        child.wait().await
+    }
+
+    fn set(&self, phase: Phase) {
+        self.state.send_modify(|state| state.phase = phase);
+        self.changed.notify_one();
+    }
+}
+
+/// Keeps the last lines of a stream, as the kubelet does for a termination message.
+async fn keep(stream: Option<impl AsyncRead + Unpin>, output: &Mutex<VecDeque<String>>) {
+    let Some(stream) = stream else { return };
+    let mut lines =
+        FramedRead::new(stream, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), 16 * 1024));
+    // After an overlong line the reader reports an end once, and then goes on.
+    let mut was_overlong = false;
+    loop {
+        match lines.next().await {
+            Some(Ok(line)) => {
+                let mut output = output.lock();
+                if output.len() == OUTPUT_LINES {
+                    output.pop_front();
+                }
+                output.push_back(String::from_utf8_lossy(&line).into_owned());
+            }
+            Some(Err(_)) => was_overlong = true,
+            None if std::mem::take(&mut was_overlong) => {}
+            None => return,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What is running, written as the objects that Knative and the kubelet would write.
+
+use funcboard_api::FunctionKey;
+use funcboard_knative::object::{REVISION_LABEL, VISIBILITY_LABEL};
+use serde_json::{Value, json};
+
+use super::{
+    Function, Revision, Unrouted,
+    revision::{PodView, View},
+};
+use crate::process::Phase;
+
+const UNRUNNABLE: &str = "CannotRunLocally";
+
+pub struct Addresses {
+    function: FunctionKey,
+    /// Absent for a cluster-local function.
+    public_port: Option<u16>,
+}
+
+impl Addresses {
+    pub fn new(function: &FunctionKey, service: &Value, ingress_port: u16) -> Self {
+        let is_private = service["metadata"]["labels"][VISIBILITY_LABEL] == "cluster-local";
+        Self { function: function.clone(), public_port: (!is_private).then_some(ingress_port) }
+    }
+
+    fn host(&self, tag: Option<&str>, domain: &str) -> String {
+        let tag = tag.map(|tag| format!("{tag}-")).unwrap_or_default();
+        format!("{tag}{}.{}.{domain}", self.function.name(), self.function.namespace())
+    }
+
+    pub fn hosts(&self, tag: Option<&str>) -> impl Iterator<Item = String> {
+        std::iter::once(self.host(tag, "svc.cluster.local"))
+            .chain(self.public_port.map(|_| self.host(tag, "localhost")))
+    }
+
+    fn private_url(&self, tag: Option<&str>) -> String {
+        format!("http://{}", self.host(tag, "svc.cluster.local"))
+    }
+
+    /// Browsers and curl resolve every name under `localhost` by themselves.
+    fn url(&self, tag: Option<&str>) -> String {
+        self.public_port
+            .map_or_else(|| self.private_url(tag), |port| format!("http://{}:{port}", self.host(tag, "localhost")))
+    }
+}
+
+/// Status, reason and message.
+type Outcome = (&'static str, String, String);
+
+fn outcome(status: &'static str, reason: &str, message: &str) -> Outcome {
+    (status, reason.to_owned(), message.to_owned())
+}
+
+fn condition(name: &str, (status, reason, message): &Outcome) -> Value {
+    json!({"type": name, "status": status, "reason": reason, "message": message})
+}
+
+fn readiness(revision: &Revision) -> Outcome {
+    match revision.failure() {
+        Some(Phase::Crashed { exit_code, output }) => {
+            outcome("False", &format!("ExitCode{exit_code}"), &format!("Container failed with: {output}"))
+        }
+        Some(Phase::Unrunnable(why)) => outcome("False", UNRUNNABLE, &why),
+        _ if revision.has_been_ready() => outcome("True", "", ""),
+        _ => outcome("Unknown", "Deploying", ""),
+    }
+}
+
+pub fn service_status(
+    service: &Value,
+    function: &Function,
+    unrouted: Option<Unrouted>,
+    addresses: &Addresses,
+) -> Value {
+    let latest = function.revisions.last();
+    let configuration = match latest.map(|latest| (latest, readiness(latest))) {
+        Some((latest, ("False", _, message))) => {
+            outcome("False", "RevisionFailed", &format!("Revision {:?} failed with message: {message}.", latest.name))
+        }
+        Some((_, (status, ..))) => outcome(status, "", ""),
+        None => outcome("Unknown", "", ""),
+    };
+    let route = unrouted.map_or(outcome("True", "", ""), |(is_final, message)| {
+        outcome(if is_final { "False" } else { "Unknown" }, "RevisionMissing", &message)
+    });
+    let worst = ["False", "Unknown"]
+        .into_iter()
+        .find_map(|status| [&configuration, &route].into_iter().find(|it| it.0 == status));
+    let traffic = function.traffic.iter().map(|target| {
+        let mut entry = json!({"revisionName": target.revision.name, "percent": target.percent, "latestRevision": target.follows_latest});
+        if let Some(tag) = &target.tag {
+            (entry["tag"], entry["url"]) = (json!(tag), json!(addresses.url(Some(tag))));
+        }
+        entry
+    });
+    json!({
+        "observedGeneration": service["metadata"]["generation"],
+        "conditions": [condition("ConfigurationsReady", &configuration), condition("Ready", worst.unwrap_or(&route)), condition("RoutesReady", &route)],
+        "url": addresses.url(None),
+        "address": {"url": addresses.private_url(None)},
+        "latestCreatedRevisionName": latest.map(|latest| &latest.name),
+        "latestReadyRevisionName": function.revisions.iter().rfind(|revision| revision.has_been_ready()).map(|it| &it.name),
+        "traffic": traffic.collect::<Vec<_>>(),
+    })
+}
+
+pub fn revision(revision: &Revision, view: &View) -> Value {
+    let active = match (view.ready(), view.desired) {
+        (0, 0) => outcome("False", "NoTraffic", "The target is not receiving traffic."),
+        (0, _) => outcome("Unknown", "Queued", "Requests wait while a pod starts."),
+        _ => outcome("True", "", ""),
+    };
+    json!({
+        "apiVersion": "serving.knative.dev/v1",
+        "kind": "Revision",
+        "metadata": revision.metadata,
+        "spec": revision.spec,
+        "status": {
+            "actualReplicas": view.ready(),
+            "desiredReplicas": view.desired,
+            "conditions": [condition("Active", &active), condition("Ready", &readiness(revision))],
+        },
+    })
+}
+
+pub fn pod(revision: &Revision, pod: &PodView) -> Value {
+    let mut metadata =
+        json!({"name": pod.name, "namespace": revision.function.namespace(), "labels": revision.metadata["labels"]});
+    metadata["labels"][REVISION_LABEL] = json!(revision.name);
+    if let Some(since) = &pod.stopping_since {
+        metadata["deletionTimestamp"] = json!(since);
+    }
+    let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
+    let (state, last_state) = match &pod.state.phase {
+        Phase::Ready { .. } => (json!({"running": {}}), json!({})),
+        Phase::Starting | Phase::Ended => (waiting("ContainerCreating", ""), json!({})),
+        Phase::Unrunnable(why) => (waiting(UNRUNNABLE, why), json!({})),
+        Phase::Crashed { exit_code, output } => {
+            (waiting("CrashLoopBackOff", ""), json!({"terminated": {"exitCode": exit_code, "message": output}}))
+        }
+    };
+    let is_ready = matches!(pod.state.phase, Phase::Ready { .. });
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "status": {
+            "phase": if pod.state.phase == Phase::Starting { "Pending" } else { "Running" },
+            "conditions": [condition("Ready", &outcome(if is_ready { "True" } else { "False" }, "", ""))],
+            "containerStatuses": [{
+                "name": "user-container", "ready": is_ready, "restartCount": pod.state.restarts, "state": state, "lastState": last_state,
+            }],
+        },
+    })
+}

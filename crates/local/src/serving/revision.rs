@@ -1,0 +1,225 @@
+//! One revision's pods, and the requests that wait for them.
+
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use funcboard_api::FunctionKey;
+use funcboard_knative::object::{GENERATION_LABEL, SERVICE_LABEL, SERVICE_UID_LABEL};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use super::{
+    launch::launch,
+    scale::{Demand, Policy},
+};
+use crate::{
+    process::{Launch, Phase, Process, State},
+    timestamp,
+};
+
+pub struct Revision {
+    pub function: FunctionKey,
+    pub name: String,
+    pub number: u32,
+    pub metadata: Value,
+    pub spec: Value,
+    launch: Result<Launch, String>,
+    policy: Policy,
+    running: Mutex<Running>,
+    wake: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct Running {
+    pods: Vec<Pod>,
+    demand: Demand,
+    has_been_ready: bool,
+    /// How its first pod failed. It outlasts the pod.
+    failure: Option<Phase>,
+}
+
+struct Pod {
+    name: String,
+    process: Process,
+    /// Cloned by each request that the pod is serving.
+    users: Arc<()>,
+    stopping_since: Option<String>,
+}
+
+impl Pod {
+    fn port(&self) -> Option<u16> {
+        match self.process.state().phase {
+            Phase::Ready { port } if self.stopping_since.is_none() => Some(port),
+            _ => None,
+        }
+    }
+
+    fn failure(&self) -> Option<Phase> {
+        Some(self.process.state().phase).filter(|phase| matches!(phase, Phase::Crashed { .. } | Phase::Unrunnable(_)))
+    }
+}
+
+/// A revision at one moment.
+pub struct View {
+    pub desired: u32,
+    pub pods: Vec<PodView>,
+}
+
+pub struct PodView {
+    pub name: String,
+    pub state: State,
+    pub stopping_since: Option<String>,
+}
+
+impl View {
+    pub fn ready(&self) -> u32 {
+        self.pods
+            .iter()
+            .filter(|pod| matches!(pod.state.phase, Phase::Ready { .. }) && pod.stopping_since.is_none())
+            .count() as u32
+    }
+}
+
+impl Revision {
+    pub fn new(
+        function: &FunctionKey,
+        service: &Value,
+        number: u32,
+        own_program: &Path,
+        wake: Arc<Notify>,
+    ) -> Arc<Self> {
+        let template = &service["spec"]["template"];
+        let name = template["metadata"]["name"]
+            .as_str()
+            .map_or_else(|| format!("{}-{number:05}", function.name()), str::to_owned);
+        let map = |field: &str| Value::Object(template["metadata"][field].as_object().cloned().unwrap_or_default());
+        let mut metadata = json!({"name": name, "namespace": function.namespace(), "labels": map("labels"), "annotations": map("annotations")});
+        metadata["labels"][SERVICE_LABEL] = json!(function.name());
+        metadata["labels"][SERVICE_UID_LABEL] = service["metadata"]["uid"].clone();
+        metadata["labels"][GENERATION_LABEL] = json!(number.to_string());
+
+        let policy = Policy::of(template);
+        let launch = launch(&template["spec"], function.name(), &name, own_program);
+        // With an initial scale of zero, Knative calls a revision ready without ever having run it.
+        let running =
+            Mutex::new(Running { has_been_ready: policy.starts_empty() && launch.is_ok(), ..Running::default() });
+        Arc::new(Self {
+            function: function.clone(),
+            name,
+            number,
+            metadata,
+            spec: template["spec"].clone(),
+            launch,
+            policy,
+            running,
+            wake,
+        })
+    }
+
+    pub fn has_been_ready(&self) -> bool {
+        self.running.lock().has_been_ready
+    }
+
+    pub fn failure(&self) -> Option<Phase> {
+        self.running.lock().failure.clone()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(
+            self.spec["timeoutSeconds"].as_u64().filter(|seconds| *seconds > 0).unwrap_or(300).min(86_400),
+        )
+    }
+
+    /// Starts and stops pods until there are as many as the demand calls for.
+    pub fn scale(&self, is_routed: bool, is_latest: bool) -> View {
+        let mut running = self.running.lock();
+        let running = &mut *running;
+        running.pods.retain(|pod| pod.process.state().phase != Phase::Ended);
+        if running.pods.iter().any(|pod| pod.port().is_some()) && !running.has_been_ready {
+            (running.has_been_ready, running.failure) = (true, None);
+            // As in Knative, a new revision keeps its first pod for one window.
+            running.demand.note(1, Instant::now());
+            self.wake.notify_one();
+        } else if !running.has_been_ready {
+            running.failure = running.pods.iter().find_map(Pod::failure).or(running.failure.take());
+        }
+
+        let peak = running.demand.peak(self.policy.window, Instant::now());
+        let desired = match (running.has_been_ready, is_routed) {
+            (true, true) => self.policy.desired(peak),
+            (true, false) => u32::from(is_latest && peak > 0),
+            (false, _) => u32::from(is_latest || running.failure.is_none()),
+        };
+        let active = running.pods.iter().filter(|pod| pod.stopping_since.is_none()).count();
+        running.pods.extend((active..desired as usize).map(|_| self.start_pod()));
+        for pod in running.pods.iter_mut().filter(|pod| pod.stopping_since.is_none()).skip(desired as usize) {
+            pod.stopping_since = Some(timestamp());
+        }
+        // A pod first finishes the requests that it has.
+        let drained =
+            running.pods.iter().filter(|pod| pod.stopping_since.is_some() && Arc::strong_count(&pod.users) == 1);
+        drained.for_each(|pod| pod.process.stop());
+
+        let view = |pod: &Pod| PodView {
+            name: pod.name.clone(),
+            state: pod.process.state(),
+            stopping_since: pod.stopping_since.clone(),
+        };
+        View { desired, pods: running.pods.iter().map(view).collect() }
+    }
+
+    fn start_pod(&self) -> Pod {
+        let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(5).collect();
+        Pod {
+            name: format!("{}-deployment-local-{suffix}", self.name),
+            process: Process::start(self.launch.clone(), self.wake.clone()),
+            users: Arc::default(),
+            stopping_since: None,
+        }
+    }
+
+    /// Counts a request as demand until the ticket is dropped.
+    pub fn admit(self: &Arc<Self>) -> Ticket {
+        if self.running.lock().demand.enter(Instant::now()) {
+            self.wake.notify_one();
+        }
+        Ticket { revision: self.clone(), pod: None }
+    }
+}
+
+pub struct Ticket {
+    revision: Arc<Revision>,
+    pod: Option<Arc<()>>,
+}
+
+impl Ticket {
+    /// Waits for the port of the least busy pod. `None` when every pod is failing.
+    pub async fn port(&mut self) -> Option<u16> {
+        let limit = self.revision.spec["containerConcurrency"].as_u64().filter(|limit| *limit > 0).unwrap_or(u64::MAX);
+        loop {
+            {
+                let running = self.revision.running.lock();
+                let load = |pod: &Pod| Arc::strong_count(&pod.users) as u64 - 1;
+                let free = running.pods.iter().filter(|pod| pod.port().is_some() && load(pod) < limit);
+                if let Some(pod) = free.min_by_key(|pod| load(pod)) {
+                    self.pod = Some(pod.users.clone());
+                    return pod.port();
+                }
+                if !running.pods.is_empty() && running.pods.iter().all(|pod| pod.failure().is_some()) {
+                    return None;
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.revision.running.lock().demand.leave(Instant::now());
+    }
+}

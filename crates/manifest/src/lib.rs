@@ -1,0 +1,3 @@
+//! Reads the files that describe functions.
+
+pub mod text;

@@ -1,0 +1,74 @@
+//! Text files as people really save them: with a byte order mark, with CRLF, or in UTF-16.
+
+use std::{io::Read, path::Path};
+
+use funcboard_api::{Error, ErrorKind, Result};
+
+pub const MAX_FILE_BYTES: usize = 5 * 1024 * 1024;
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
+        |error| {
+            let kind =
+                if error.kind() == std::io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Invalid };
+            Error::new(kind, format!("{} cannot be read: {error}.", path.display()), "Check the path.")
+        },
+    )?;
+    decode(&bytes).map_err(|error| Error { message: format!("{}: {}", path.display(), error.message), ..error })
+}
+
+/// Gives text with line feeds alone, so that line numbers are those of the user's editor.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            "The file is over the limit of 5 MiB.",
+            "Check that it is the right file, or split it.",
+        ));
+    }
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, rest) = bytes.as_chunks();
+        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
+            .ok()
+            .filter(|_| rest.is_empty())
+            .ok_or(1)
+    };
+    let text = match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => std::str::from_utf8(bytes)
+            .map(str::to_owned)
+            .map_err(|error| 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count()),
+    };
+    let text = text.map_err(|line| {
+        Error::invalid(format!("Line {line} is not UTF-8 or UTF-16 text."), "Save the file as UTF-8.")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_text() {
+        let saved = "\u{feff}name: é\r\nnext: 1\r\n";
+        let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+        let forms = [
+            saved.into(),
+            utf16(saved, u16::to_le_bytes),
+            utf16(saved, u16::to_be_bytes),
+            utf16(&saved[3..], u16::to_le_bytes),
+        ];
+        for bytes in forms {
+            assert_eq!(decode(&bytes).unwrap(), "name: é\nnext: 1\n");
+        }
+    }
+
+    #[test]
+    fn another_encoding_and_an_oversized_file_are_named() {
+        assert_eq!(decode(b"a: 1\nb: caf\xe9\n").unwrap_err().message, "Line 2 is not UTF-8 or UTF-16 text.");
+        assert_eq!(decode(&vec![b'a'; MAX_FILE_BYTES + 1]).unwrap_err().kind, ErrorKind::TooLarge);
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds the one function that a name on the command line stands for.
+
+use std::sync::Arc;
+
+use funcboard_api::{Error, ErrorKind, FunctionKey, FunctionList, Result, SyncState, check_name};
+use funcboard_cluster::{Cluster, feed::list_functions};
+
+use crate::project::Project;
+
+/// `name` is `NAME` or `NAMESPACE/NAME`.
+pub async fn find_function<'a>(project: &'a Project, name: &str) -> Result<(&'a Arc<Cluster>, FunctionKey)> {
+    let key = if name.contains('/') { Some(name.parse::<FunctionKey>()?) } else { check_name(name).map(|()| None)? };
+    // With nothing to choose between, no right to list is needed.
+    if let [only] = project.environments.as_slice()
+        && let Some(key) = key.clone().or_else(|| FunctionKey::new(only.sole_namespace()?, name).ok())
+    {
+        return Ok((only, key));
+    }
+    let list = list_functions(&project.environments).await;
+    let (environment, key) =
+        choose(&list, key.as_ref().map(FunctionKey::namespace), key.as_ref().map_or(name, FunctionKey::name))?;
+    Ok((&project.environments[environment], key))
+}
+
+/// The position of its environment, and its key.
+fn choose(list: &FunctionList, namespace: Option<&str>, name: &str) -> Result<(usize, FunctionKey)> {
+    let matches: Vec<_> = list
+        .functions
+        .iter()
+        .filter(|it| it.name == name && namespace.is_none_or(|wanted| it.namespace == wanted))
+        .collect();
+    // The function meant may be in the environment that cannot be seen, and its namesake may be production.
+    let unseen = list
+        .environments
+        .iter()
+        .find(|it| it.state == SyncState::Unreachable || (matches.is_empty() && !it.state.is_whole()));
+    if let Some((environment, problem)) = unseen.and_then(|it| Some((it, it.problem.clone()?))) {
+        let next_step = if list.environments.len() > 1 {
+            format!("{} Or choose an environment with -e.", problem.next_step)
+        } else {
+            problem.next_step
+        };
+        return Err(Error::new(problem.kind, format!("{}: {}", environment.name, problem.message), next_step));
+    }
+    match matches.as_slice() {
+        [only] => {
+            Ok((list.environments.iter().position(|it| it.name == only.environment).unwrap_or_default(), only.key()?))
+        }
+        [] => Err(Error::new(
+            ErrorKind::NotFound,
+            format!("There is no function {name}."),
+            "See the functions with: funcboard list",
+        )),
+        several => {
+            let choices: Vec<_> =
+                several.iter().map(|it| format!("-e {} -n {}", it.environment, it.namespace)).collect();
+            Err(Error::invalid(
+                format!("There are several functions named {name}."),
+                format!("Choose one with: {}", choices.join(", or ")),
+            ))
+        }
+    }
+}

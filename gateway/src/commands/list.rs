@@ -1,0 +1,51 @@
+//! `funcboard list`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use funcboard_api::{Function, FunctionList};
+use funcboard_cluster::feed::list_functions;
+
+use crate::{
+    cli::{Format, List, Selection},
+    project::Project,
+    terminal::{output, remark, table},
+};
+
+/// Succeeds if any environment could be listed. The others are reported, and never hide it.
+pub async fn run(options: &List, selection: &Selection) -> Result<ExitCode> {
+    let list = list_functions(&Project::require(selection)?.environments).await;
+    let has_answer = list.environments.iter().any(|environment| environment.state.is_whole());
+    for environment in &list.environments {
+        for problem in environment.problem.iter().chain(&environment.notes) {
+            remark(&format!("{}: {}: {problem}", if has_answer { "warning" } else { "error" }, environment.name));
+        }
+    }
+    match options.output {
+        Format::Json => output(format!("{}\n", serde_json::to_string_pretty(&list)?).as_bytes())?,
+        Format::Table if !list.functions.is_empty() => output(to_table(&list).as_bytes())?,
+        Format::Table if has_answer => remark("No functions yet."),
+        Format::Table => {}
+    }
+    Ok(if has_answer { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn to_table(list: &FunctionList) -> String {
+    let row = |function: &Function| {
+        let url = function.url.as_deref().unwrap_or("-");
+        let pods = format!("{}/{}", function.pods.ready, function.pods.total());
+        [
+            &function.environment,
+            &function.namespace,
+            &function.name,
+            function.status.word(),
+            &pods,
+            url,
+            &function.cause,
+        ]
+        .map(String::from)
+        .into()
+    };
+    let head = ["ENVIRONMENT", "NAMESPACE", "NAME", "STATUS", "PODS", "URL", "CAUSE"].map(String::from).into();
+    table(&std::iter::once(head).chain(list.functions.iter().map(|function| row(function))).collect::<Vec<_>>())
+}

@@ -1,0 +1,34 @@
+//! The `funcboard` command.
+
+mod cli;
+mod commands;
+mod project;
+mod server;
+mod terminal;
+mod token;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    // Only our own events: the libraries' can hold addresses and headers.
+    let ours = Targets::new().with_target("funcboard", tracing::Level::INFO);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false))
+        .with(ours)
+        .init();
+
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(commands::run(cli));
+        // A credential plugin may still be waiting for input.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::report(&error);
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,262 @@
+//! `funcboard.toml`. `docs/configuration.md` describes it.
+
+use std::path::{Path, PathBuf};
+
+use funcboard_api::{Error, Result};
+use funcboard_cluster::{
+    Namespaces, Trust,
+    invoke::Ingresses,
+    metrics::{MetricsSetting, PrometheusUrl, Token},
+};
+use funcboard_knative::address::parse_origin;
+use funcboard_manifest::text::read_text;
+use serde::{Deserialize, Deserializer, de};
+use toml::Spanned;
+use url::Url;
+
+const FILE_NAME: &str = "funcboard.toml";
+
+pub struct ConfigFile {
+    pub project: Option<String>,
+    pub environments: Vec<EnvironmentEntry>,
+}
+
+#[derive(Clone, Default)]
+pub struct EnvironmentEntry {
+    pub name: String,
+    /// `FILE:LINE: `, to put before a message about this entry; empty when no file defines it.
+    pub origin: String,
+    pub context: Option<String>,
+    pub namespaces: Namespaces,
+    pub ingresses: Ingresses,
+    pub metrics: MetricsSetting,
+}
+
+impl EnvironmentEntry {
+    pub fn of_context(context: String) -> Self {
+        Self { name: context.clone(), context: Some(context), ..Self::default() }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawFile {
+    project: Option<String>,
+    #[serde(default)]
+    environments: Vec<RawEnvironment>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawEnvironment {
+    name: Spanned<String>,
+    context: Option<Spanned<String>>,
+    namespaces: Option<Spanned<Vec<String>>>,
+    ingress: Option<Spanned<String>>,
+    internal_ingress: Option<Spanned<String>>,
+    ca_file: Option<PathBuf>,
+    #[serde(default)]
+    insecure_skip_tls_verify: bool,
+    #[serde(default, deserialize_with = "url_or_table")]
+    prometheus: Option<RawPrometheus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawPrometheus {
+    #[serde(default, deserialize_with = "http_url")]
+    url: Option<Url>,
+    service: Option<Spanned<String>>,
+    token_file: Option<PathBuf>,
+    token_env: Option<String>,
+    ca_file: Option<PathBuf>,
+    #[serde(default)]
+    insecure_skip_tls_verify: bool,
+}
+
+/// Unlike an origin, this keeps a path.
+pub fn parse_http_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
+    url.ok_or_else(|| "expected an HTTP or HTTPS address, such as http://prometheus.example.com:9090".into())
+}
+
+fn http_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
+    parse_http_url(&String::deserialize(input)?).map(Some).map_err(de::Error::custom)
+}
+
+/// An untagged enum would lose both the line and the reason of a mistake.
+fn url_or_table<'de, D: Deserializer<'de>>(input: D) -> Result<Option<RawPrometheus>, D::Error> {
+    struct Visitor;
+    impl<'de> de::Visitor<'de> for Visitor {
+        type Value = RawPrometheus;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a URL, or a table with url or service")
+        }
+
+        fn visit_str<E: de::Error>(self, url: &str) -> Result<RawPrometheus, E> {
+            Ok(RawPrometheus { url: Some(parse_http_url(url).map_err(E::custom)?), ..RawPrometheus::default() })
+        }
+
+        fn visit_map<Map: de::MapAccess<'de>>(self, map: Map) -> Result<RawPrometheus, Map::Error> {
+            let table = RawPrometheus::deserialize(de::value::MapAccessDeserializer::new(map))?;
+            let is_for_url = table.token_file.is_some() || table.token_env.is_some() || table.ca_file.is_some();
+            match (&table.url, &table.service) {
+                (Some(_), Some(_)) | (None, None) => Err(de::Error::custom("expected either url or service")),
+                (None, _) if is_for_url => Err(de::Error::custom("a token or a CA goes with url, not with service")),
+                _ if table.token_file.is_some() && table.token_env.is_some() => {
+                    Err(de::Error::custom("expected token_file or token_env, not both"))
+                }
+                _ => Ok(table),
+            }
+        }
+    }
+    input.deserialize_any(Visitor).map(Some)
+}
+
+impl ConfigFile {
+    /// The named file, or the nearest one between the working folder and the root of its repository.
+    pub fn find(named: Option<&Path>) -> Result<Option<Self>> {
+        let nearest = || {
+            let here = std::env::current_dir().ok()?;
+            let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+            here.ancestors().take(depth + 1).map(|folder| folder.join(FILE_NAME)).find(|file| file.exists())
+        };
+        let Some(path) = named.map(Path::to_owned).or_else(nearest) else { return Ok(None) };
+        Reader { text: &read_text(&path)?, path: &path }.read().map(Some)
+    }
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl Reader<'_> {
+    fn read(&self) -> Result<ConfigFile> {
+        let raw: RawFile = toml::from_str(self.text).map_err(|error| {
+            let place = self.place(error.span().unwrap_or_default().start);
+            Error::invalid(
+                format!("{place}{}.", error.message().trim()),
+                "Correct that line; docs/configuration.md has an example of each key.",
+            )
+        })?;
+        let mut environments: Vec<EnvironmentEntry> = Vec::new();
+        for entry in raw.environments {
+            self.check(&entry.name, |name| match environments.iter().any(|earlier| earlier.name == *name) {
+                _ if name.trim().is_empty() => {
+                    Err(Error::invalid("The environment's name is empty.", "Name it, for example, production."))
+                }
+                true => {
+                    Err(Error::invalid(format!("The environment {name:?} is defined twice."), "Rename or remove one."))
+                }
+                false => Ok(()),
+            })?;
+            environments.push(self.environment(entry)?);
+        }
+        Ok(ConfigFile { project: raw.project, environments })
+    }
+
+    fn environment(&self, raw: RawEnvironment) -> Result<EnvironmentEntry> {
+        let origin = |text: &Option<Spanned<String>>| {
+            text.as_ref().map(|text| self.check(text, |text| parse_origin(text))).transpose()
+        };
+        let namespaces =
+            raw.namespaces.map(|names| self.check(&names, |names| Namespaces::new(names.clone()))).transpose()?;
+        Ok(EnvironmentEntry {
+            origin: self.place(raw.context.as_ref().unwrap_or(&raw.name).span().start),
+            name: raw.name.into_inner(),
+            context: raw.context.map(Spanned::into_inner),
+            namespaces: namespaces.unwrap_or_default(),
+            ingresses: Ingresses {
+                public: origin(&raw.ingress)?,
+                private: origin(&raw.internal_ingress)?,
+                trust: self.trust(raw.ca_file, raw.insecure_skip_tls_verify),
+            },
+            metrics: raw.prometheus.map(|prometheus| self.metrics(prometheus)).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    fn metrics(&self, raw: RawPrometheus) -> Result<MetricsSetting> {
+        let token = raw.token_file.map(|file| Token::File(self.beside(file))).or(raw.token_env.map(Token::Variable));
+        Ok(match (raw.url, raw.service) {
+            (Some(url), _) => MetricsSetting::Url(PrometheusUrl {
+                url,
+                token,
+                trust: self.trust(raw.ca_file, raw.insecure_skip_tls_verify),
+            }),
+            (None, Some(service)) => MetricsSetting::Service(self.check(&service, |service| service.parse())?),
+            (None, None) => MetricsSetting::Discover,
+        })
+    }
+
+    fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {
+        Trust { ca_file: ca_file.map(|file| self.beside(file)), insecure }
+    }
+
+    fn beside(&self, file: PathBuf) -> PathBuf {
+        let joined = self.path.parent().unwrap_or(Path::new("")).join(file);
+        std::path::absolute(&joined).unwrap_or(joined)
+    }
+
+    fn check<Raw, Checked>(
+        &self,
+        value: &Spanned<Raw>,
+        check: impl FnOnce(&Raw) -> Result<Checked>,
+    ) -> Result<Checked> {
+        check(value.get_ref())
+            .map_err(|error| Error { message: self.place(value.span().start) + &error.message, ..error })
+    }
+
+    fn place(&self, offset: usize) -> String {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        format!("{}:{line}: ", self.path.display())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<ConfigFile> {
+        Reader { path: Path::new("/repo/funcboard.toml"), text }.read()
+    }
+
+    #[test]
+    fn every_example_in_the_docs_is_valid() {
+        let examples: Vec<_> = include_str!("../../../docs/configuration.md").split("```toml\n").skip(1).collect();
+        assert!(!examples.is_empty());
+        for example in examples {
+            assert!(!read(example.split("```").next().unwrap()).unwrap().environments.is_empty());
+        }
+    }
+
+    #[test]
+    fn paths_start_at_the_files_folder() {
+        let file = read("[[environments]]\nname = 'a'\nprometheus = { url = 'https://p/x', token_file = 'secrets/t' }")
+            .unwrap();
+        let MetricsSetting::Url(prometheus) = &file.environments[0].metrics else { panic!("not a URL") };
+        assert_eq!((prometheus.url.path(), &prometheus.token), ("/x", &Some(Token::File("/repo/secrets/t".into()))));
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line() {
+        let cases = [
+            ("namespace = 'a'", "3: unknown field `namespace`, expected one of `name`, `context`, `namespaces`"),
+            ("namespaces = 'a'", "3: invalid type: string \"a\", expected a sequence"),
+            ("namespaces = ['A']", "3: \"A\" is not a valid namespace"),
+            ("ingress = 'localhost:80'", "3: \"localhost:80\" is not an HTTP or HTTPS address"),
+            ("prometheus = 'prom:9090'", "3: expected an HTTP or HTTPS address"),
+            ("prometheus = { service = 'prom' }", "3: \"prom\" does not name a Service"),
+            ("prometheus = { url = 'http://p', token = 'SECRET' }", "3: unknown field `token`"),
+            ("\n[[environments]]\nname = 'a'", "5: The environment \"a\" is defined twice"),
+        ];
+        for (mistake, expected) in cases {
+            let message = read(&format!("[[environments]]\nname = 'a'\n{mistake}")).err().unwrap().message;
+            assert!(
+                message.starts_with(&format!("/repo/funcboard.toml:{expected}")) && !message.contains("SECRET"),
+                "{message}"
+            );
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Checked parts of a request, and the one shape of every refusal.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Json,
+    extract::{FromRequestParts, Path, Query, Request},
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_large};
+use funcboard_cluster::Cluster;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+
+use super::Gateway;
+
+/// JSON can spell one byte of text with six.
+const MAX_JSON_BYTES: usize = 6 * MAX_BODY_BYTES + 1024 * 1024;
+
+pub struct Failure(pub StatusCode, pub Error);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error.kind {
+            ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
+            ErrorKind::Forbidden | ErrorKind::ReadOnly => StatusCode::FORBIDDEN,
+            ErrorKind::NotFound | ErrorKind::NoKnative => StatusCode::NOT_FOUND,
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Credential | ErrorKind::Unreachable | ErrorKind::Upstream => StatusCode::BAD_GATEWAY,
+            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        };
+        Self(status, error)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, Json(self.1)).into_response()
+    }
+}
+
+fn malformed(what: &str, why: impl std::fmt::Display) -> Failure {
+    Error::invalid(format!("The {what} cannot be read: {why}."), "See docs/api.md for its form.").into()
+}
+
+/// The environment that the path names, with the path's other parameters.
+pub struct InEnvironment(pub Arc<Cluster>, pub HashMap<String, String>);
+
+impl FromRequestParts<Arc<Gateway>> for InEnvironment {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
+        let Path(path): Path<HashMap<String, String>> =
+            Path::from_request_parts(parts, gateway).await.map_err(|why| malformed("path", why))?;
+        Ok(Self(gateway.cluster(path.get("environment").map_or("", String::as_str))?.clone(), path))
+    }
+}
+
+/// The function that the path names.
+pub struct OfFunction(pub Arc<Cluster>, pub FunctionKey);
+
+impl FromRequestParts<Arc<Gateway>> for OfFunction {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
+        let InEnvironment(cluster, path) = InEnvironment::from_request_parts(parts, gateway).await?;
+        let part = |name| path.get(name).map_or("", String::as_str);
+        Ok(Self(cluster, FunctionKey::new(part("namespace"), part("name"))?))
+    }
+}
+
+pub struct Parameters<T>(pub T);
+
+impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for Parameters<T> {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &State) -> Result<Self, Failure> {
+        Query::try_from_uri(&parts.uri).map(|Query(parameters)| Self(parameters)).map_err(|why| malformed("query", why))
+    }
+}
+
+/// A form on another page cannot send this content type.
+pub async fn read_json<T: DeserializeOwned>(request: Request) -> Result<T, Failure> {
+    let headers = request.headers();
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    if !text(header::CONTENT_TYPE)
+        .and_then(|value| value.split(';').next())
+        .is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json"))
+    {
+        let error = Error::invalid("The request is not JSON.", "Send it with Content-Type: application/json.");
+        return Err(Failure(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+    }
+    if text(header::CONTENT_LENGTH)
+        .and_then(|length| length.parse::<usize>().ok())
+        .is_some_and(|length| length > MAX_JSON_BYTES)
+    {
+        return Err(body_too_large().into());
+    }
+    let body = Limited::new(request.into_body(), MAX_JSON_BYTES).collect().await;
+    let body =
+        body.map_err(
+            |why| if why.is::<LengthLimitError>() { body_too_large().into() } else { malformed("request", why) },
+        )?;
+    serde_json::from_slice(&body.to_bytes()).map_err(|why| malformed("request", why))
+}

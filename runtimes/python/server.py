@@ -1,0 +1,191 @@
+"""Serves a Python function over HTTP. It needs only the standard library, and runs in the function's folder.
+
+FUNCBOARD_STYLE chooses the calling convention: lambda (the default) or stdio. See docs/runtimes.md.
+"""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import json
+import os
+import signal
+import socketserver
+import subprocess
+import sys
+import threading
+import traceback
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlencode
+
+MAX_BODY_BYTES = 10 * 1024 * 1024
+TEXT = {"Content-Type": "text/plain; charset=utf-8"}
+
+Reply = tuple[int, dict[str, str], bytes]
+
+
+class BadRequest(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass
+class Context:
+    method: str
+    path: str
+    query: dict[str, str]
+    headers: dict[str, str]
+    cloud_event: dict[str, Any] | None
+    function_name: str = os.environ.get("K_SERVICE", "function")
+    function_version: str = os.environ.get("K_REVISION", "")
+    aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+Handler = Callable[[bytes, Context], Reply]
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except ValueError:
+        raise BadRequest(400, "The body is not valid JSON.") from None
+
+
+def unwrap_event(headers: dict[str, str], body: bytes) -> tuple[dict[str, Any] | None, bytes]:
+    """A function sees a CloudEvent's data as the body, in either mode."""
+    if not headers.get("content-type", "").startswith("application/cloudevents+json"):
+        attributes = {name[3:]: unquote(value) for name, value in headers.items() if name.startswith("ce-")}
+        return (attributes if "id" in attributes else None), body
+    event = parse_json(body)
+    if not isinstance(event, dict):
+        raise BadRequest(400, "The body is not a CloudEvent.")
+    if "data_base64" in event:
+        return event, base64.b64decode(event.pop("data_base64"))
+    if "data" not in event:
+        return event, b""
+    data = event.pop("data")
+    is_text = isinstance(data, str) and "json" not in event.get("datacontenttype", "json")
+    return event, (data if is_text else json.dumps(data)).encode()
+
+
+def lambda_style() -> Handler:
+    name = os.environ.get("HANDLER", "function.handler")
+    module, _, attribute = name.rpartition(".")
+    if not module:
+        raise ValueError(f"HANDLER must be FILE.FUNCTION, not {name}")
+    function = getattr(importlib.import_module(module.replace("/", ".")), attribute)
+    mode = next((os.environ[key] for key in ("RESPONSE_FORMAT", "EVENT", "EVENT_TYPE") if key in os.environ), None)
+
+    def handle(body: bytes, context: Context) -> Reply:
+        if mode == "API_GATEWAY":
+            event: Any = {
+                "httpMethod": context.method,
+                "path": context.path,
+                "headers": context.headers,
+                "queryStringParameters": context.query,
+                "body": body.decode(errors="replace"),
+                "isBase64Encoded": False,
+            }
+        else:
+            event = parse_json(body) if body else None
+        result = function(event, context)
+        if mode == "API_GATEWAY" and isinstance(result, dict) and "statusCode" in result:
+            text = result.get("body") or ""
+            data = base64.b64decode(text) if result.get("isBase64Encoded") else text.encode()
+            return int(result["statusCode"]), result.get("headers") or {}, data
+        headers = {"Content-Type": "application/json"}
+        if mode == "CLOUDEVENTS":
+            source = context.function_name
+            headers |= {"ce-specversion": "1.0", "ce-id": str(uuid.uuid4())}
+            headers |= {"ce-source": source, "ce-type": f"{source}.reply"}
+        return 200, headers, json.dumps(result).encode()
+
+    return handle
+
+
+def stdio_style() -> Handler:
+    script = os.environ.get("HANDLER", "handler.py")
+    if not os.path.isfile(script):
+        raise FileNotFoundError(f"there is no script {script}")
+
+    def handle(body: bytes, context: Context) -> Reply:
+        request = {"Http_Method": context.method, "Http_Path": context.path, "Http_Query": urlencode(context.query)}
+        done = subprocess.run(
+            [sys.executable, script], input=body, stdout=subprocess.PIPE, env=os.environ | request, check=True
+        )
+        return 200, TEXT, done.stdout
+
+    return handle
+
+
+def request_handler(handle: Handler) -> type[BaseHTTPRequestHandler]:
+    class RequestHandler(BaseHTTPRequestHandler):
+        def read_exactly(self, size: int, so_far: int) -> bytes:
+            if size < 0 or so_far + size > MAX_BODY_BYTES:
+                raise BadRequest(413, "The body is over 10 MiB.")
+            return self.rfile.read(size)
+
+        def read_body(self) -> bytes:
+            if self.headers.get("Transfer-Encoding", "").lower() != "chunked":
+                return self.read_exactly(int(self.headers.get("Content-Length", 0)), 0)
+            body = bytearray()
+            while size := int(self.rfile.readline().split(b";")[0], 16):
+                body += self.read_exactly(size, len(body))
+                self.rfile.readline()
+            self.rfile.readline()
+            return bytes(body)
+
+        def answer(self) -> Reply:
+            try:
+                headers = {name.lower(): value for name, value in self.headers.items()}
+                event, body = unwrap_event(headers, self.read_body())
+                path, _, query = self.path.partition("?")
+                return handle(body, Context(self.command, path, dict(parse_qsl(query)), headers, event))
+            except BadRequest as refusal:
+                return refusal.status, TEXT, f"{refusal}\n".encode()
+            except Exception:  # noqa: BLE001
+                # The details are for the log, not for whoever called.
+                traceback.print_exc()
+                return 500, TEXT, b"The function failed; see its log.\n"
+
+        def serve(self) -> None:
+            status, headers, body = self.answer()
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": str(len(body))}).items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(body)
+
+        do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = serve
+
+        def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+            """The log is the function's own; Knative counts the requests."""
+
+    return RequestHandler
+
+
+class Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = True
+    request_queue_size = 128
+
+
+def main() -> None:
+    sys.path.insert(0, os.getcwd())
+    sys.dont_write_bytecode = True
+    handle = {"lambda": lambda_style, "stdio": stdio_style}[os.environ.get("FUNCBOARD_STYLE", "lambda")]()
+    port = int(os.environ.get("PORT", "8080"))
+    # Leaving the block waits for the requests in flight.
+    with Server((os.environ.get("FUNCBOARD_HOST", ""), port), request_handler(handle)) as server:
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=server.shutdown).start())
+        print(f"listening on port {port}", flush=True)
+        server.serve_forever(poll_interval=0.1)
+
+
+if __name__ == "__main__":
+    main()

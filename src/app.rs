@@ -1,0 +1,55 @@
+//! Starts the app, and maps addresses to pages.
+
+use funcboard_api::Session;
+use leptos::prelude::*;
+use leptos_router::{
+    components::{FlatRoutes, Route, Router},
+    path,
+};
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use crate::{
+    client::{
+        browser::{Viewport, base},
+        clock::Clock,
+        storage::adopt_token,
+        stream::{Link, Stream},
+    },
+    pages::{ConnectingPage, DetailPage, ListPage, LiveList, NotFoundPage, TokenPage},
+};
+
+#[wasm_bindgen(start)]
+pub fn start() {
+    adopt_token();
+    leptos::mount::mount_to_body(App);
+}
+
+#[component]
+fn App() -> impl IntoView {
+    provide_context(Clock::start());
+    provide_context(Viewport::start());
+    let stream = Stream::start();
+    provide_context(stream);
+    let is_refused = Memo::new(move |_| stream.link.get() == Link::Refused);
+    view! {
+        <Router base=base()>
+            {move || match stream.session.get() {
+                _ if is_refused.get() => view! { <TokenPage /> }.into_any(),
+                None => view! { <ConnectingPage /> }.into_any(),
+                Some(session) => view! { <Pages session /> }.into_any(),
+            }}
+        </Router>
+    }
+}
+
+#[component]
+fn Pages(session: Session) -> impl IntoView {
+    provide_context(LiveList::new(&session));
+    provide_context(session);
+    view! {
+        <FlatRoutes fallback=NotFoundPage>
+            <Route path=path!("/") view=ListPage />
+            <Route path=path!("/functions/:environment/:namespace/:name") view=DetailPage />
+        </FlatRoutes>
+    }
+}

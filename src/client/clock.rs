@@ -1,0 +1,53 @@
+//! The time, and times in the user's zone.
+
+use std::time::Duration;
+
+use funcboard_api::UnixTime;
+use js_sys::Date;
+use leptos::prelude::*;
+
+/// Ticks once a second.
+#[derive(Clone, Copy)]
+pub struct Clock(pub ReadSignal<UnixTime>);
+
+impl Clock {
+    pub fn start() -> Self {
+        let (time, set_time) = signal(now());
+        set_interval(move || set_time.set(now()), Duration::from_secs(1));
+        Self(time)
+    }
+}
+
+pub fn use_clock() -> ReadSignal<UnixTime> {
+    expect_context::<Clock>().0
+}
+
+pub fn now() -> UnixTime {
+    (Date::now() / 1_000.0) as UnixTime
+}
+
+fn date(time: UnixTime) -> Date {
+    Date::new(&(time as f64 * 1_000.0).into())
+}
+
+/// Seconds east of UTC.
+pub fn zone_offset(time: UnixTime) -> i64 {
+    -60 * date(time).get_timezone_offset() as i64
+}
+
+pub fn hour_and_minute(time: UnixTime) -> String {
+    format!("{:02}:{:02}", date(time).get_hours(), date(time).get_minutes())
+}
+
+pub fn time_of_day(time: UnixTime) -> String {
+    format!("{}:{:02}", hour_and_minute(time), date(time).get_seconds())
+}
+
+/// Such as `Dec 25`.
+pub fn day(time: UnixTime) -> String {
+    String::from(date(time).to_date_string()).get(4..10).unwrap_or_default().to_owned()
+}
+
+pub fn day_and_time(time: UnixTime) -> String {
+    format!("{}, {}", day(time), time_of_day(time))
+}

@@ -1,0 +1,32 @@
+//! Requests to the gateway.
+
+use funcboard_api::{Error, ErrorKind, Result};
+use gloo_net::http::{Request, RequestBuilder};
+use serde::{Serialize, de::DeserializeOwned};
+use web_sys::AbortSignal;
+
+use super::{browser::href, storage::token};
+
+pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T> {
+    parse(&send(Request::get(&href(path)), None).await?)
+}
+
+pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize, abort: Option<&AbortSignal>) -> Result<T> {
+    let request = Request::post(&href(path)).header("content-type", "application/json").abort_signal(abort);
+    parse(&send(request, serde_json::to_string(body).ok()).await?)
+}
+
+async fn send(request: RequestBuilder, body: Option<String>) -> Result<String> {
+    let unreachable = |_| {
+        Error::new(ErrorKind::Unreachable, "The gateway cannot be reached.", "Check that funcboard is still running.")
+    };
+    let request = request.header("authorization", &format!("Bearer {}", token().unwrap_or_default()));
+    let response = request.body(body).map_err(unreachable)?.send().await.map_err(unreachable)?;
+    let text = response.text().await.map_err(unreachable)?;
+    if response.ok() { Ok(text) } else { Err(parse(&text)?) }
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text)
+        .map_err(|_| Error::new(ErrorKind::Upstream, "The gateway's answer cannot be read.", "Reload the page."))
+}

@@ -1,0 +1,173 @@
+//! The one WebSocket. It reconnects by itself and renews its subscriptions, which then start over.
+
+use std::{collections::BTreeMap, rc::Rc, time::Duration};
+
+use funcboard_api::{
+    ClientMessage, HEARTBEAT_SECONDS, ServerMessage, Session, SubscriptionId, Topic, TopicUpdate, UnixTime,
+};
+use leptos::{ev, prelude::*};
+use wasm_bindgen::{JsCast, closure::Closure};
+use web_sys::{MessageEvent, WebSocket};
+
+use super::{
+    browser::href,
+    clock::now,
+    storage::{adopt_token, token},
+};
+
+const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
+const MAX_RETRY_SECONDS: i64 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Connecting,
+    Open,
+    /// What is on the page was last known to be true at this time.
+    Lost {
+        since: UnixTime,
+    },
+    /// There is no token, or the gateway does not take it.
+    Refused,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stream {
+    pub link: RwSignal<Link>,
+    pub session: RwSignal<Option<Session>>,
+    state: StoredValue<State, LocalStorage>,
+}
+
+type Listener = Rc<dyn Fn(TopicUpdate)>;
+
+#[derive(Default)]
+struct State {
+    socket: Option<Socket>,
+    subscriptions: BTreeMap<SubscriptionId, (Topic, Listener)>,
+    last_id: SubscriptionId,
+    /// The last message, or the last attempt to connect.
+    last_activity: UnixTime,
+    failures: i64,
+}
+
+struct Socket {
+    socket: WebSocket,
+    _listeners: [Closure<dyn Fn(MessageEvent)>; 3],
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.socket.set_onopen(None);
+        self.socket.set_onmessage(None);
+        self.socket.set_onclose(None);
+        let _ = self.socket.close();
+    }
+}
+
+impl Stream {
+    pub fn start() -> Self {
+        let stream = Self {
+            link: RwSignal::new(Link::Connecting),
+            session: RwSignal::new(None),
+            state: StoredValue::new_local(State::default()),
+        };
+        stream.connect();
+        set_interval(move || stream.supervise(), Duration::from_secs(1));
+        // A link pasted into this tab changes only the fragment, and loads nothing.
+        window_event_listener(ev::hashchange, move |_| _ = adopt_token().then(|| stream.connect()));
+        window_event_listener(ev::storage, move |_| {
+            _ = (stream.link.get_untracked() == Link::Refused).then(|| stream.connect())
+        });
+        stream
+    }
+
+    /// Lasts until the calling component goes.
+    pub fn subscribe(self, topic: Topic, listener: impl Fn(TopicUpdate) + 'static) {
+        let id = self.state.read_value().last_id + 1;
+        self.state.update_value(|state| {
+            state.last_id = id;
+            state.subscriptions.insert(id, (topic.clone(), Rc::new(listener)));
+        });
+        self.send(&ClientMessage::Subscribe { id, topic });
+        on_cleanup(move || {
+            self.state.update_value(|state| _ = state.subscriptions.remove(&id));
+            self.send(&ClientMessage::Unsubscribe { id });
+        });
+    }
+
+    pub fn send(self, message: &ClientMessage) {
+        let is_hello = matches!(message, ClientMessage::Hello { .. });
+        if let (Some(Socket { socket, .. }), Ok(json)) =
+            (&self.state.read_value().socket, serde_json::to_string(message))
+            && socket.ready_state() == WebSocket::OPEN
+            && (is_hello || self.link.get_untracked() == Link::Open)
+        {
+            let _ = socket.send_with_str(&json);
+        }
+    }
+
+    fn connect(self) {
+        let Some(token) = token() else { return self.link.set(Link::Refused) };
+        if matches!(self.link.get_untracked(), Link::Open | Link::Refused) {
+            self.link.set(Link::Connecting);
+        }
+        let origin = window().location().origin().unwrap_or_default().replacen("http", "ws", 1);
+        let socket = WebSocket::new(&(origin + &href("/api/v1/stream"))).ok().map(|socket| {
+            let listeners: [Closure<dyn Fn(MessageEvent)>; 3] = [
+                Closure::new(move |_| self.send(&ClientMessage::Hello { token: token.clone() })),
+                Closure::new(move |event: MessageEvent| self.receive(&event.data().as_string().unwrap_or_default())),
+                Closure::new(move |_| self.lose()),
+            ];
+            socket.set_onopen(Some(listeners[0].as_ref().unchecked_ref()));
+            socket.set_onmessage(Some(listeners[1].as_ref().unchecked_ref()));
+            socket.set_onclose(Some(listeners[2].as_ref().unchecked_ref()));
+            Socket { socket, _listeners: listeners }
+        });
+        self.state.update_value(|state| (state.socket, state.last_activity) = (socket, now()));
+    }
+
+    fn receive(self, json: &str) {
+        self.state.write_value().last_activity = now();
+        match serde_json::from_str(json) {
+            Ok(ServerMessage::Welcome(session)) => {
+                self.state.write_value().failures = 0;
+                self.link.set(Link::Open);
+                let topics: Vec<_> =
+                    self.state.read_value().subscriptions.iter().map(|(id, (topic, _))| (*id, topic.clone())).collect();
+                topics.into_iter().for_each(|(id, topic)| self.send(&ClientMessage::Subscribe { id, topic }));
+                if self.session.read_untracked().as_ref() != Some(&session) {
+                    self.session.set(Some(session));
+                }
+            }
+            Ok(ServerMessage::Refused(_)) => self.link.set(Link::Refused),
+            Ok(ServerMessage::Update { id, update }) => {
+                let listener = self.state.read_value().subscriptions.get(&id).map(|(_, listener)| listener.clone());
+                if let Some(listener) = listener {
+                    listener(update);
+                }
+            }
+            Ok(ServerMessage::Heartbeat) | Err(_) => {}
+        }
+    }
+
+    fn lose(self) {
+        let since = self.state.read_value().last_activity;
+        self.state.update_value(|state| {
+            (state.socket, state.last_activity, state.failures) = (None, now(), state.failures + 1)
+        });
+        if matches!(self.link.get_untracked(), Link::Connecting | Link::Open) {
+            self.link.set(Link::Lost { since });
+        }
+    }
+
+    /// A connection can die without closing, as it does when a laptop sleeps.
+    fn supervise(self) {
+        let (has_socket, quiet, failures) =
+            self.state.with_value(|state| (state.socket.is_some(), now() - state.last_activity, state.failures));
+        if has_socket && quiet > MAX_SILENCE {
+            self.lose();
+        } else if !has_socket && quiet >= failures.min(MAX_RETRY_SECONDS) && self.link.get_untracked() != Link::Refused
+        {
+            self.connect();
+        }
+    }
+}

@@ -1,0 +1,60 @@
+use funcboard_api::Status;
+use leptos::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Good,
+    Neutral,
+    Info,
+    Warning,
+    Bad,
+}
+
+impl Tone {
+    pub fn class(self, of: &str) -> String {
+        let tone = match self {
+            Self::Good => "good",
+            Self::Neutral => "neutral",
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+        };
+        format!("{of} {tone}")
+    }
+
+    pub fn of_status(status: Status) -> Self {
+        match status {
+            Status::Ready => Self::Good,
+            Status::Idle => Self::Neutral,
+            Status::Deploying => Self::Info,
+            Status::Degraded => Self::Warning,
+            Status::Failed => Self::Bad,
+        }
+    }
+
+    pub fn of_http_status(status: Option<u16>) -> Self {
+        match status {
+            Some(200..300) => Self::Good,
+            Some(..400) => Self::Info,
+            Some(400..500) => Self::Warning,
+            _ => Self::Bad,
+        }
+    }
+}
+
+#[component]
+pub fn StatusBadge(status: Status, is_malformed: bool) -> impl IntoView {
+    let mark = match status {
+        Status::Ready => "✓",
+        Status::Idle => "○",
+        Status::Deploying => "◔",
+        Status::Degraded => "!",
+        Status::Failed => "✕",
+    };
+    view! {
+        <span class=Tone::of_status(status).class("badge")>
+            <span aria-hidden="true">{mark}</span>
+            <span>{if is_malformed { "Malformed" } else { status.word() }}</span>
+        </span>
+    }
+}

@@ -1,0 +1,82 @@
+use funcboard_api::Session;
+use leptos::{html, prelude::*};
+
+use super::{Notice, Tone};
+use crate::client::{
+    browser::href,
+    clock::time_of_day,
+    stream::{Link, Stream},
+};
+
+/// A label and an address from `model::links`.
+#[derive(Clone, PartialEq)]
+pub struct Crumb(pub String, pub String);
+
+/// The frame of every page. `crumbs` follow "Serverless"; `is_stale` says that the page's cluster is not being followed.
+#[component]
+pub fn Page(
+    #[prop(into, optional)] crumbs: Signal<Vec<Crumb>>,
+    #[prop(into, optional)] is_stale: Signal<bool>,
+    children: Children,
+) -> impl IntoView {
+    let (link, session) = (expect_context::<Stream>().link, use_context::<Session>());
+    let project = session.as_ref().map(|session| session.project.clone());
+    let trail = move || std::iter::once(Crumb("Serverless".into(), "/".into())).chain(crumbs.get()).collect::<Vec<_>>();
+    Effect::new(move || {
+        let names: Vec<_> = trail().into_iter().rev().map(|crumb| crumb.0).collect();
+        document().set_title(&format!("{} · Funcboard", names.join(" · ")));
+    });
+    let links = move || {
+        let trail = trail();
+        let last = trail.len() - 1;
+        let item = |(index, Crumb(label, path)): (usize, Crumb)| {
+            view! { <li><a href=href(&path) aria-current=(index == last).then_some("page")>{label}</a></li> }
+        };
+        trail.into_iter().enumerate().map(item).collect_view()
+    };
+    let liveness = Memo::new(move |_| match link.get() {
+        Link::Open if is_stale.get() => (Tone::Warning, "Stale"),
+        Link::Open => (Tone::Good, "Live"),
+        Link::Connecting => (Tone::Neutral, "Connecting"),
+        Link::Lost { .. } => (Tone::Warning, "Reconnecting"),
+        Link::Refused => (Tone::Neutral, "Not connected"),
+    });
+    let has_data = session.is_some();
+    let outage = move || {
+        let Link::Lost { since } = link.get() else { return None };
+        Some(view! {
+            <Notice tone=Tone::Warning>
+                <p class="strong">{has_data.then(|| format!("Stale since {}. ", time_of_day(since)))} "The gateway cannot be reached."</p>
+                <p class="muted">"Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects by itself."</p>
+            </Notice>
+        })
+    };
+    // After a link is followed, the keyboard starts from the new page and not from the top of the document.
+    let main = NodeRef::<html::Main>::new();
+    Effect::new(move || {
+        let options = web_sys::FocusOptions::new();
+        options.set_prevent_scroll(true);
+        main.get().map(|main| main.focus_with_options(&options));
+    });
+    view! {
+        <header class="top">
+            <a class="brand" href=href("/")><span class="logo" aria-hidden="true">"ƒ"</span><span>"Funcboard"</span></a>
+            <nav aria-label="Breadcrumb">
+                <ol>
+                    {project.map(|project| view! { <li class="context">{project}</li> })}
+                    <li class="context">"Operations"</li>
+                    {links}
+                </ol>
+            </nav>
+            <span class=move || liveness.get().0.class("badge") role="status">
+                <span aria-hidden="true">"●"</span>
+                {move || liveness.get().1}
+            </span>
+        </header>
+        <main node_ref=main tabindex="-1">
+            {session.and_then(|session| session.banner).map(|banner| view! { <p class="banner">{banner}</p> })}
+            {outage}
+            {children()}
+        </main>
+    }
+}

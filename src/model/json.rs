@@ -1,0 +1,52 @@
+//! Indents JSON without reading it into values, so that numbers, escapes and the order of keys stay as sent.
+
+/// Deeper levels are indented no further, which bounds the result's size.
+const MAX_INDENT: usize = 32;
+
+/// `None` if the text is not JSON.
+pub fn indented(text: &str) -> Option<String> {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
+    let (mut out, mut depth) = (String::with_capacity(text.len()), 0usize);
+    let (mut in_string, mut is_escaped, mut has_just_opened) = (false, false, false);
+    let new_line = |out: &mut String, depth: usize| {
+        out.extend(std::iter::once('\n').chain(std::iter::repeat_n(' ', 2 * depth.min(MAX_INDENT))))
+    };
+    for character in text.chars() {
+        if in_string {
+            (in_string, is_escaped) = (is_escaped || character != '"', !is_escaped && character == '\\');
+            out.push(character);
+            continue;
+        }
+        if character.is_ascii_whitespace() {
+            continue;
+        }
+        let closes = matches!(character, '}' | ']');
+        depth -= usize::from(closes);
+        // An empty object or array stays on one line.
+        if closes != has_just_opened {
+            new_line(&mut out, depth);
+        }
+        out.push(character);
+        (in_string, has_just_opened) = (character == '"', matches!(character, '{' | '['));
+        depth += usize::from(has_just_opened);
+        match character {
+            ',' => new_line(&mut out, depth),
+            ':' => out.push(' '),
+            _ => {}
+        }
+    }
+    Some(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_white_space_changes() {
+        let text = r#" {"z":12345678901234567890.10,"a":[ ],"s":"\\\" {,:} \\","n":[1,{}]} "#;
+        let expected = "{\n  \"z\": 12345678901234567890.10,\n  \"a\": [],\n  \"s\": \"\\\\\\\" {,:} \\\\\",\n  \"n\": [\n    1,\n    {}\n  ]\n}";
+        assert_eq!(indented(text).unwrap(), expected);
+        assert_eq!(indented("{\"cut\": "), None);
+    }
+}

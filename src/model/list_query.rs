@@ -1,0 +1,198 @@
+//! The list's filters and order, which live in the URL.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use funcboard_api::{Function, Status};
+
+use super::links::{escape, unescape};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sort {
+    Status,
+    #[default]
+    Name,
+    Pods,
+    Deployed,
+}
+
+impl Sort {
+    const CODES: [(Self, &str); 4] =
+        [(Self::Status, "status"), (Self::Name, "name"), (Self::Pods, "pods"), (Self::Deployed, "deployed")];
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ListQuery {
+    pub status: Option<Status>,
+    pub search: String,
+    pub environment: Option<String>,
+    pub sort: Sort,
+    pub descending: bool,
+}
+
+impl ListQuery {
+    /// What cannot be read is left at its default.
+    pub fn parse(query: &str) -> Self {
+        let mut parsed = Self::default();
+        for (name, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
+            match &*name {
+                "status" => {
+                    parsed.status = Status::ALL.into_iter().find(|status| status.word().eq_ignore_ascii_case(&value))
+                }
+                "q" => parsed.search = value.into_owned(),
+                "environment" => parsed.environment = Some(unescape(&value)).filter(|name| !name.is_empty()),
+                "sort" => {
+                    let known = Sort::CODES.into_iter().find(|(_, code)| *code == value.trim_start_matches('-'));
+                    (parsed.sort, parsed.descending) =
+                        known.map(|(sort, _)| (sort, value.starts_with('-'))).unwrap_or_default();
+                }
+                _ => {}
+            }
+        }
+        parsed
+    }
+
+    pub fn of_environment(name: &str) -> Self {
+        Self { environment: Some(name.to_owned()), ..Self::default() }
+    }
+
+    pub fn page(&self) -> String {
+        let sort =
+            Sort::CODES.into_iter().find(|(sort, _)| *sort == self.sort && (*sort != Sort::Name || self.descending));
+        let parts = [
+            self.environment.as_deref().map(|name| format!("environment={}", escape(name))),
+            self.status.map(|status| format!("status={}", status.word().to_lowercase())),
+            (!self.search.is_empty())
+                .then(|| format!("q={}", String::from_iter(form_urlencoded::byte_serialize(self.search.as_bytes())))),
+            sort.map(|(_, code)| format!("sort={}{code}", if self.descending { "-" } else { "" })),
+        ];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { "/".into() } else { format!("/?{}", parts.join("&")) }
+    }
+
+    /// Choosing a column again reverses it. Counts and dates start with the largest.
+    pub fn sorted_by(&self, sort: Sort) -> Self {
+        let descending = if sort == self.sort { !self.descending } else { matches!(sort, Sort::Pods | Sort::Deployed) };
+        Self { sort, descending, ..self.clone() }
+    }
+
+    pub fn is_filtering(&self) -> bool {
+        self.status.is_some() || !self.search.trim().is_empty()
+    }
+
+    pub fn select<'a>(&self, functions: impl Iterator<Item = &'a Arc<Function>>) -> Selection {
+        let search = self.search.to_lowercase();
+        let terms: Vec<_> = search.split_whitespace().collect();
+        let mut selection = Selection::default();
+        for function in functions.filter(|function| terms.iter().all(|term| matches(function, term))) {
+            selection.counts[function.status as usize] += 1;
+            selection.rows.extend(self.status.is_none_or(|status| status == function.status).then(|| function.clone()));
+        }
+        let rank = |function: &Function| match self.sort {
+            Sort::Status => function.status as i64,
+            Sort::Name => 0,
+            Sort::Pods => function.pods.total().into(),
+            Sort::Deployed => function.deployed_at.unwrap_or_default(),
+        };
+        selection.rows.sort_by(|a, b| match (self.sort, self.descending) {
+            (Sort::Name, true) => b.name.cmp(&a.name),
+            (_, true) => (Reverse(rank(a)), &a.name).cmp(&(Reverse(rank(b)), &b.name)),
+            (_, false) => (rank(a), &a.name).cmp(&(rank(b), &b.name)),
+        });
+        selection
+    }
+}
+
+/// One environment's rows after filtering.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    pub rows: Vec<Arc<Function>>,
+    /// Before the status filter, so that each button says what it would show.
+    counts: [usize; 5],
+}
+
+impl Selection {
+    pub fn count(&self, status: Option<Status>) -> usize {
+        status.map_or(self.counts.iter().sum(), |status| self.counts[status as usize])
+    }
+}
+
+/// `term` is in lower case. `key=value` and `key=` match labels whole; anything else matches any part of any text.
+fn matches(function: &Function, term: &str) -> bool {
+    if let Some((key, value)) = term.split_once('=') {
+        return function.labels.iter().any(|label| {
+            label.0.eq_ignore_ascii_case(key) && (value.is_empty() || label.1.eq_ignore_ascii_case(value))
+        });
+    }
+    let has = |text: &String| {
+        if term.is_ascii() {
+            text.as_bytes().windows(term.len()).any(|part| part.eq_ignore_ascii_case(term.as_bytes()))
+        } else {
+            text.to_lowercase().contains(term)
+        }
+    };
+    let labels = function.labels.iter().flat_map(|(key, value)| [key, value]);
+    [&function.name, &function.namespace]
+        .into_iter()
+        .chain(&function.images)
+        .chain(&function.runtime)
+        .chain(&function.description)
+        .chain(labels)
+        .any(has)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(query: &str) -> Vec<String> {
+        let function = |name: &str, status, team: &str, deployed_at| {
+            let (labels, images) =
+                ([("team".into(), team.into())].into(), vec![format!("registry/{name}:V{deployed_at}")]);
+            Arc::new(Function {
+                name: name.into(),
+                status,
+                labels,
+                images,
+                deployed_at: Some(deployed_at),
+                ..Function::default()
+            })
+        };
+        let functions = [
+            function("b", Status::Failed, "pay", 3),
+            function("c", Status::Ready, "payroll", 1),
+            function("a", Status::Ready, "geo", 2),
+        ];
+        ListQuery::parse(query).select(functions.iter()).rows.iter().map(|row| row.name.clone()).collect()
+    }
+
+    #[test]
+    fn the_url_filters_and_orders_the_rows() {
+        let cases = [
+            ("", "abc"),
+            ("sort=-name", "cba"),
+            ("sort=status", "bac"),
+            ("sort=-deployed", "bac"),
+            ("status=ready", "ac"),
+            ("q=pay", "bc"),
+            ("q=team%3Dpay", "b"),
+            ("q=%3Av2", "a"),
+            ("q=pay+registry%2Fc", "c"),
+            ("status=x&sort=-x&y", "abc"),
+        ];
+        for (query, expected) in cases {
+            assert_eq!(names(query).concat(), expected, "{query}");
+        }
+    }
+
+    #[test]
+    fn a_query_survives_its_url() {
+        let query = ListQuery {
+            status: Some(Status::Idle),
+            search: "a=b & 100% ".into(),
+            ..ListQuery::of_environment("review/*")
+        };
+        let query = query.sorted_by(Sort::Pods);
+        assert_eq!(ListQuery::parse(&query.page()[1..]), query);
+        assert_eq!(ListQuery::default().page(), "/");
+    }
+}

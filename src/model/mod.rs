@@ -1,0 +1,9 @@
+//! The app's decisions, as pure functions. Nothing here knows the browser, so it is tested natively.
+
+pub mod chart;
+pub mod draft;
+pub mod format;
+pub mod json;
+pub mod links;
+pub mod list_query;
+pub mod rows;

@@ -1,0 +1,57 @@
+//! Paints a chart's lines with plotters. It draws no text: measuring text would break the content policy.
+
+use leptos::prelude::window;
+use plotters::prelude::*;
+use plotters_canvas::CanvasBackend;
+use web_sys::HtmlCanvasElement;
+
+use super::plot::Plotted;
+use crate::{client::browser::token_at, model::chart::stretches};
+
+pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
+    // The backend ignores pixel density, so the bitmap and every stroke are enlarged here.
+    let (density, size) = (window().device_pixel_ratio(), canvas.get_bounding_client_rect());
+    let (width, height) = ((size.width() * density).round(), (size.height() * density).round());
+    canvas.set_width(width as u32);
+    canvas.set_height(height as u32);
+    let area = CanvasBackend::with_canvas_object(canvas.clone())?.into_drawing_area();
+
+    let stroke = (1.5 * density).round();
+    let x = |index: usize| {
+        (stroke + index as f64 / plotted.timeline.points.saturating_sub(1).max(1) as f64 * (width - 2.0 * stroke))
+            as i32
+    };
+    let y = |value: f64| (height - stroke - value / plotted.ceiling * (height - 2.0 * stroke)) as i32;
+    let grid = colour(canvas, "--line")?;
+    for level in [0.0, 0.5, 1.0].map(|share| y(share * plotted.ceiling)) {
+        area.draw(&Rectangle::new([(0, level), (width as i32, level + density.round() as i32)], grid.filled())).ok()?;
+    }
+    for series in &plotted.series {
+        let colour = colour(canvas, &format!("--series-{}", series.name)).unwrap_or(grid);
+        for stretch in stretches(&series.values) {
+            let mut points: Vec<_> = stretch.iter().map(|(index, value)| (x(*index), y(*value))).collect();
+            if plotted.is_count {
+                points = points[..1]
+                    .iter()
+                    .copied()
+                    .chain(points.windows(2).flat_map(|pair| [(pair[1].0, pair[0].1), pair[1]]))
+                    .collect();
+            }
+            let (first, last) = (*points.first()?, *points.last()?);
+            if first == last {
+                area.draw(&Circle::new(first, stroke as i32, colour.filled())).ok()?;
+                continue;
+            }
+            let outline: Vec<_> = points.iter().copied().chain([(last.0, y(0.0)), (first.0, y(0.0))]).collect();
+            area.draw(&Polygon::new(outline, colour.mix(0.09))).ok()?;
+            area.draw(&PathElement::new(points, colour.stroke_width(stroke as u32))).ok()?;
+        }
+    }
+    area.present().ok()
+}
+
+/// From a token written as `#rrggbb`.
+fn colour(canvas: &HtmlCanvasElement, token: &str) -> Option<RGBColor> {
+    let [_, red, green, blue] = u32::from_str_radix(token_at(canvas, token).strip_prefix('#')?, 16).ok()?.to_be_bytes();
+    Some(RGBColor(red, green, blue))
+}

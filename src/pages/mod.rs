@@ -1,0 +1,9 @@
+//! One folder for each large page.
+
+mod detail;
+mod list;
+mod plain;
+
+pub use detail::DetailPage;
+pub use list::{ListPage, LiveList};
+pub use plain::{ConnectingPage, NotFoundPage, TokenPage};
