@@ -45,7 +45,8 @@ where
     });
     let loading = StoredValue::new(None::<Input>);
     Effect::new(move || {
-        round.track();
+        // A memo that is only tracked, and never read, does not run.
+        round.get();
         polled.refresh.track();
         let asked = input.get();
         let Some(path) = path(&asked).filter(|_| loading.read_value().as_ref() != Some(&asked)) else { return };

@@ -76,14 +76,6 @@ pub fn scale(Scale { min, max }: Scale) -> String {
     }
 }
 
-/// `checkout-00008` as `00008`, where Knative chose the name.
-pub fn short_revision(name: &str) -> &str {
-    name.rsplit_once('-')
-        .map(|(_, last)| last)
-        .filter(|last| last.len() == 5 && last.bytes().all(|it| it.is_ascii_digit()))
-        .unwrap_or(name)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,1 +1,62 @@
+//! Real servers, a real browser and the built binary, for the tests in `suite`.
+//!
+//! Everything listens on this machine, and everything started here ends with the test process.
 
+pub mod api_server;
+pub mod browser;
+pub mod certificates;
+pub mod function_server;
+pub mod gateway;
+pub mod knative;
+pub mod process;
+pub mod prometheus;
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+/// Only bounds a test that is failing. Nothing asserts a speed.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+/// Tries until it succeeds, and panics with the last reason if it never does.
+pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let began = Instant::now();
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(why) => assert!(began.elapsed() < PATIENCE, "gave up waiting: {why}"),
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+/// For [`eventually`].
+pub fn contains(text: String, part: &str) -> Result<String, String> {
+    if text.contains(part) { Ok(text) } else { Err(format!("no {part:?} in:\n{text}")) }
+}
+
+/// For [`eventually`].
+pub fn equals<T: PartialEq + std::fmt::Debug>(found: T, expected: T) -> Result<(), String> {
+    if found == expected { Ok(()) } else { Err(format!("found {found:?}, expected {expected:?}")) }
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl ToString, part: &str) {
+    if let Err(why) = contains(text.to_string(), part) {
+        panic!("{why}");
+    }
+}
+
+/// Knative's own CRDs and recordings, where the run has them.
+pub fn test_data() -> Option<PathBuf> {
+    std::env::var_os("FUNCBOARD_TEST_DATA").map(PathBuf::from)
+}
+
+pub fn http_client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .pool_max_idle_per_host(0)
+        .redirect(reqwest::redirect::Policy::none())
+}

@@ -81,6 +81,14 @@ pub fn check_name(name: &str) -> Result<()> {
     ))
 }
 
+/// `checkout-00008` as `00008`, where Knative chose the name.
+pub fn short_revision(name: &str) -> &str {
+    name.rsplit_once('-')
+        .map(|(_, last)| last)
+        .filter(|last| last.len() == 5 && last.bytes().all(|it| it.is_ascii_digit()))
+        .unwrap_or(name)
+}
+
 fn is_label(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !text.is_empty() && !text.starts_with('-') && !text.ends_with('-') && text.bytes().all(allowed)

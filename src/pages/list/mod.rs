@@ -3,6 +3,7 @@
 mod group;
 mod namespace_form;
 mod row;
+mod scroll;
 mod table;
 mod toolbar;
 
@@ -10,6 +11,7 @@ use funcboard_api::{Session, SyncState, Topic, TopicUpdate};
 use group::EnvironmentGroup;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
+use scroll::ScrollMemory;
 use toolbar::Toolbar;
 
 use super::plain::NotFound;
@@ -28,12 +30,14 @@ pub struct LiveList {
     environments: StoredValue<Vec<(String, RwSignal<Rows>)>>,
     /// Set by the first visit, since a deep link to one function needs no list.
     is_wanted: RwSignal<bool>,
+    scroll: ScrollMemory,
 }
 
 impl LiveList {
     pub fn new(session: &Session) -> Self {
         let rows = session.environments.iter().map(|name| (name.clone(), RwSignal::default())).collect();
-        let list = Self { environments: StoredValue::new(rows), is_wanted: RwSignal::new(false) };
+        let list =
+            Self { environments: StoredValue::new(rows), is_wanted: RwSignal::new(false), scroll: ScrollMemory::new() };
         let (stream, is_wanted) = (expect_context::<Stream>(), Memo::new(move |_| list.is_wanted.get()));
         Effect::new(move || {
             if is_wanted.get() {
@@ -83,6 +87,7 @@ impl Filters {
 pub fn ListPage() -> impl IntoView {
     let list = expect_context::<LiveList>();
     list.is_wanted.set(true);
+    list.scroll.attach();
     let search = use_location().search;
     let query = Memo::new(move |_| ListQuery::parse(&search.read()));
     provide_context(Filters { query, address_bar: use_address_bar(), layout: Trigger::new() });

@@ -78,8 +78,11 @@ impl Published {
 
 pub struct ListSubscription {
     feed: Lease<ListFeed>,
-    reading: Option<(std::vec::IntoIter<Arc<RowChanges>>, broadcast::Receiver<Arc<RowChanges>>)>,
+    reading: Option<Reading>,
 }
+
+/// What is left of a snapshot, and the changes that follow it.
+type Reading = (std::vec::IntoIter<Arc<RowChanges>>, broadcast::Receiver<Arc<RowChanges>>);
 
 impl Cluster {
     pub fn subscribe_to_list(self: &Arc<Self>) -> ListSubscription {

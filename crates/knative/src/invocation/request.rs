@@ -32,6 +32,7 @@ const ROUTING_HEADERS: [&str; 3] = ["knative-serving-namespace", "knative-servin
 const NOT_IN_PATH: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
+    .add(b'\'')
     .add(b'#')
     .add(b'<')
     .add(b'>')

@@ -8,7 +8,7 @@ mod fault;
 mod tests;
 
 pub use fault::{Fault, pod_fault, pod_state, revision_fault};
-use funcboard_api::{PodState, Status};
+use funcboard_api::{PodState, Status, short_revision};
 
 use crate::{family::Family, object::Condition};
 
@@ -48,6 +48,7 @@ pub fn verdict(family: &Family) -> Verdict {
     }
     let latest = service.status.latest_created_revision_name.as_deref();
     if let Some((revision, fault)) = latest.and_then(|name| Some((name, revision_fault(family, name)?))) {
+        let revision = short_revision(revision);
         let cause = match serving.as_slice() {
             [] => format!("Revision {revision} {}.", fault.predicate),
             _ => format!("The new revision {revision} {}; {}.", fault.predicate, still_serving(&serving)),
@@ -78,17 +79,18 @@ fn can_serve(family: &Family, revision: &str) -> bool {
 }
 
 fn routed_fault(family: &Family, revision: &str, fault: Fault, serving: &[&str]) -> Verdict {
+    let short = short_revision(revision);
     let cause = if serving.contains(&revision) {
         let pods = family.pod_counts(Some(revision));
         match pods.failing {
-            0 => format!("Revision {revision} {}, though a pod still serves.", fault.predicate),
-            _ => format!("Revision {revision} {}, in {} of its {} pods.", fault.predicate, pods.failing, pods.total()),
+            0 => format!("Revision {short} {}, though a pod still serves.", fault.predicate),
+            _ => format!("Revision {short} {}, in {} of its {} pods.", fault.predicate, pods.failing, pods.total()),
         }
     } else if serving.is_empty() {
-        format!("Revision {revision} {}.", fault.predicate)
+        format!("Revision {short} {}.", fault.predicate)
     } else {
         let share = family.service.share_of(revision);
-        format!("Revision {revision}, which gets {share}% of traffic, {}; {}.", fault.predicate, still_serving(serving))
+        format!("Revision {short}, which gets {share}% of traffic, {}; {}.", fault.predicate, still_serving(serving))
     };
     Verdict::faulty(!serving.is_empty(), cause, fault.next_step)
 }

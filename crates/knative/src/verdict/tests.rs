@@ -26,7 +26,7 @@ fn failed_deploy(reason: &str, message: &str) -> Scene {
     scene.with_revision(with_conditions(&[("Ready", "False", reason, message)]))
 }
 
-const CRASH: &str = "Revision a-00001 exits with code 3: Error: KEY is not set";
+const CRASH: &str = "Revision 00001 exits with code 3: Error: KEY is not set";
 
 #[test]
 fn a_crashing_pod_overrides_ready() {
@@ -36,7 +36,7 @@ fn a_crashing_pod_overrides_ready() {
 #[test]
 fn a_crash_loop_stays_failed_while_the_container_briefly_runs() {
     let running = json!({"restartCount": 3, "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 3}}});
-    check(Scene::serving("a").with_pods([unready_pod("a", 1, running)]), Failed, "Revision a-00001 exits with code 3.");
+    check(Scene::serving("a").with_pods([unready_pod("a", 1, running)]), Failed, "Revision 00001 exits with code 3.");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn the_record_of_an_evicted_pod_does_not_fail_its_function() {
 fn running_out_of_memory_is_named() {
     let killed = json!({"state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}});
     let scene = Scene::serving("a").with_pods([unready_pod("a", 1, killed)]);
-    check(scene, Failed, "Revision a-00001 runs out of memory (OOMKilled, exit code 137).");
+    check(scene, Failed, "Revision 00001 runs out of memory (OOMKilled, exit code 137).");
 }
 
 #[test]
@@ -85,24 +85,24 @@ fn a_failed_deploy_says_that_the_previous_revision_serves() {
         "Unable to fetch image \"example.com/a:2\": GET x: MANIFEST_UNKNOWN: manifest unknown",
     );
     let cause =
-        "The new revision a-00002 cannot pull its image example.com/a:2: manifest unknown; a-00001 is still serving.";
+        "The new revision 00002 cannot pull its image example.com/a:2: manifest unknown; a-00001 is still serving.";
     check(scene, Degraded, cause);
 }
 
 #[test]
 fn a_blank_reason_falls_back_to_pods_and_then_to_events() {
     let mut scene = failed_deploy("", "");
-    check(scene.clone(), Degraded, "The new revision a-00002 has failed; a-00001 is still serving.");
+    check(scene.clone(), Degraded, "The new revision 00002 has failed; a-00001 is still serving.");
 
     scene.events.push(warning("ReplicaSet", "a-00002-deployment-abc", "FailedCreate", "exceeded quota: cpu"));
-    let cause = "The new revision a-00002 has failed (FailedCreate): exceeded quota: cpu; a-00001 is still serving.";
+    let cause = "The new revision 00002 has failed (FailedCreate): exceeded quota: cpu; a-00001 is still serving.";
     check(scene.clone(), Degraded, cause);
 
     scene.pods.push(crashing_pod("a", 2));
     check(
         scene,
         Degraded,
-        "The new revision a-00002 exits with code 3: Error: KEY is not set; a-00001 is still serving.",
+        "The new revision 00002 exits with code 3: Error: KEY is not set; a-00001 is still serving.",
     );
 }
 
@@ -112,7 +112,7 @@ fn events_remember_the_pull_error_that_the_deadline_overwrote() {
     let pod = "a-00002-deployment-abc-gone";
     scene.events.push(warning("Pod", pod, "Failed", "Error: ImagePullBackOff"));
     scene.events.push(warning("Pod", pod, "Failed", "Failed to pull image \"example.com/a:2\": rpc error: not found"));
-    let cause = "The new revision a-00002 cannot pull its image example.com/a:2: not found; a-00001 is still serving.";
+    let cause = "The new revision 00002 cannot pull its image example.com/a:2: not found; a-00001 is still serving.";
     check(scene, Degraded, cause);
 }
 
@@ -122,14 +122,14 @@ fn traffic_to_a_revision_that_has_since_broken_is_not_serving() {
         .with_service(with_conditions(&[("Ready", "False", "RevisionFailed", "")]))
         .with_revision(with_conditions(&[("Ready", "False", "ExitCode2", "Container failed with: boom")]))
         .with_pods([]);
-    check(scene, Failed, "Revision a-00001 exits with code 2: boom.");
+    check(scene, Failed, "Revision 00001 exits with code 2: boom.");
 }
 
 #[test]
 fn a_broken_share_of_a_split_degrades() {
     let traffic = json!([{"revisionName": "a-00001", "percent": 90}, {"revisionName": "a-00002", "percent": 10}]);
     let scene = failed_deploy("ExitCode1", "").with_service(json!({"status": {"traffic": traffic}}));
-    check(scene, Degraded, "Revision a-00002, which gets 10% of traffic, exits with code 1; a-00001 is still serving.");
+    check(scene, Degraded, "Revision 00002, which gets 10% of traffic, exits with code 1; a-00001 is still serving.");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The canvas, with its axis labels, deploy markers and hover values laid over it in HTML.
 
-use funcboard_api::{Series, Timeline};
+use funcboard_api::{Series, Timeline, short_revision};
 use leptos::{ev, html, prelude::*};
 
 use super::canvas::paint;
@@ -11,7 +11,7 @@ use crate::{
     },
     model::{
         chart::{along, ceiling, markers, nearest_point, time_ticks},
-        format::{figure, short_revision},
+        format::figure,
     },
     pages::detail::Subject,
 };

@@ -1,0 +1,216 @@
+//! A real etcd and kube-apiserver, with RBAC. No controller runs: tests write the status that Knative would.
+
+use std::{
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::{
+    certificates::Authority,
+    contains, equals, eventually, http_client,
+    process::{Daemon, free_port},
+    test_data,
+};
+
+pub const ADMIN_TOKEN: &str = "admin-token-MARKER";
+const USERS: usize = 100;
+
+pub struct ApiServer {
+    pub url: String,
+    pub authority: Authority,
+    client: reqwest::Client,
+    next: AtomicUsize,
+    _daemon: Daemon,
+}
+
+pub struct User {
+    pub name: String,
+    pub token: String,
+}
+
+fn user(number: usize) -> User {
+    User { name: format!("user-{number}"), token: format!("token-{number}-MARKER") }
+}
+
+impl ApiServer {
+    /// With Knative's CRDs. Tests share it, each in namespaces of its own.
+    pub async fn shared() -> &'static Self {
+        static SERVER: OnceCell<ApiServer> = OnceCell::const_new();
+        SERVER.get_or_init(async || Self::start().await.with_knative().await).await
+    }
+
+    pub async fn start() -> Self {
+        let daemon = Daemon::prepare();
+        let authority = Authority::create(daemon.folder());
+        authority.issue("server", "IP:127.0.0.1");
+        let users: String =
+            (0..USERS).map(user).map(|User { name, token }| format!("{token},{name},{name}\n")).collect();
+        daemon.write("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n{users}"));
+
+        let (etcd, peer, port) =
+            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()), free_port());
+        let flags = format!(
+            "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd} --advertise-client-urls={etcd} \
+             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
+        );
+        daemon.start(Command::new("etcd").args(flags.split(' ')));
+        let flags = format!(
+            "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt --token-auth-file=tokens.csv \
+             --authorization-mode=RBAC --endpoint-reconciler-type=none --service-account-issuer=https://tests.invalid \
+             --service-account-key-file=server.crt --service-account-signing-key-file=server.key \
+             --service-cluster-ip-range=127.100.0.0/16 --disable-admission-plugins=ServiceAccount"
+        );
+        daemon.start(Command::new("kube-apiserver").args(flags.split(' ')));
+
+        let trusted = reqwest::Certificate::from_pem(&std::fs::read(authority.certificate()).unwrap()).unwrap();
+        let client = http_client().tls_certs_only([trusted]).build().unwrap();
+        let url = format!("https://127.0.0.1:{port}");
+        eventually(async || {
+            let ready = client.get(format!("{url}/readyz")).bearer_auth(ADMIN_TOKEN).send().await;
+            ready
+                .and_then(|reply| reply.error_for_status())
+                .map_err(|error| format!("{error}\n{}", daemon.read("stderr")))
+        })
+        .await;
+        Self { url, authority, client, next: AtomicUsize::new(0), _daemon: daemon }
+    }
+
+    /// Knative's own CRDs where the run has them, and otherwise ones with no schema.
+    pub async fn with_knative(self) -> Self {
+        for kind in ["Service", "Revision"] {
+            self.define("serving.knative.dev", kind, &format!("serving-{}.yaml", kind.to_lowercase())).await;
+        }
+        self
+    }
+
+    pub async fn define(&self, group: &str, kind: &str, file: &str) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schemaless = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{
+                "name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }]},
+        });
+        let real = test_data().map(|data| std::fs::read_to_string(data.join("knative/crds").join(file)).unwrap());
+        let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        self.send(Method::POST, path, "application/yaml", real.unwrap_or(schemaless.to_string())).await.unwrap();
+        eventually(async || self.send(Method::GET, &format!("/apis/{group}/v1/{plural}"), "", String::new()).await)
+            .await;
+    }
+
+    pub async fn send(&self, method: Method, path: &str, media_type: &str, body: String) -> Result<Value, String> {
+        let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN);
+        let reply =
+            request.header("content-type", media_type).body(body).send().await.map_err(|error| error.to_string())?;
+        let (status, text) = (reply.status(), reply.text().await.unwrap());
+        if status.is_success() {
+            Ok(serde_json::from_str(&text).unwrap_or_default())
+        } else {
+            Err(format!("{path}: {status} {text}"))
+        }
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        self.send(Method::GET, path, "", String::new()).await.unwrap()
+    }
+
+    /// Creates an object, and then writes its status if it has one.
+    pub async fn create(&self, collection: &str, object: &Value) -> Value {
+        let created = self.send(Method::POST, collection, "application/json", object.to_string()).await.unwrap();
+        let Some(status) = object.get("status") else { return created };
+        self.patch(
+            &format!("{collection}/{}/status", created["metadata"]["name"].as_str().unwrap()),
+            json!({"status": status}),
+        )
+        .await
+    }
+
+    pub async fn patch(&self, path: &str, patch: Value) -> Value {
+        self.send(Method::PATCH, path, "application/merge-patch+json", patch.to_string()).await.unwrap()
+    }
+
+    pub async fn delete(&self, path: &str) {
+        self.send(Method::DELETE, path, "application/json", String::new()).await.unwrap();
+    }
+
+    pub async fn create_namespace(&self, name: &str) {
+        self.create("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await;
+    }
+
+    /// A new, empty namespace.
+    pub async fn namespace(&self) -> String {
+        let name = format!("test-{}", self.next.fetch_add(1, Ordering::Relaxed));
+        self.create_namespace(&name).await;
+        name
+    }
+
+    /// A user with no rights yet.
+    pub fn user(&self) -> User {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        user(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Grants verbs on resources of one API group, and waits until the server honours them. Returns the binding's path.
+    pub async fn grant(&self, user: &str, namespace: &str, group: &str, resources: &[&str], verbs: &[&str]) -> String {
+        let root = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}");
+        let name = format!("grant-{}", self.next.fetch_add(1, Ordering::Relaxed));
+        let rules = json!([{"apiGroups": [group], "resources": resources, "verbs": verbs}]);
+        self.create(&format!("{root}/roles"), &json!({"metadata": {"name": name}, "rules": rules})).await;
+        let binding = json!({"metadata": {"name": name}, "roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]});
+        self.create(&format!("{root}/rolebindings"), &binding).await;
+
+        let (resource, subresource) = resources[0].split_once('/').unwrap_or((resources[0], ""));
+        let attributes = json!({"namespace": namespace, "group": group, "resource": resource, "subresource": subresource, "verb": verbs[0]});
+        let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        eventually(async || equals(&self.create(path, &review).await["status"]["allowed"], &json!(true))).await;
+        format!("{root}/rolebindings/{name}")
+    }
+
+    /// The right to see functions and their revisions, and no more.
+    pub async fn let_view(&self, user: &str, namespace: &str) -> String {
+        self.grant(user, namespace, "serving.knative.dev", &["services", "revisions"], &["list", "get", "watch"]).await
+    }
+
+    /// One context called `test`, for this user. `user` is the kubeconfig's own form, such as `{"token": ...}`.
+    pub fn kubeconfig(&self, user: Value, namespace: Option<&str>) -> Value {
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "tests", "cluster": {"server": self.url, "certificate-authority": self.authority.certificate()}}],
+            "users": [{"name": "tester", "user": user}],
+            "contexts": [{"name": "test", "context": {"cluster": "tests", "user": "tester", "namespace": namespace}}],
+        })
+    }
+
+    pub fn admin_kubeconfig(&self) -> Value {
+        self.kubeconfig(json!({"token": ADMIN_TOKEN}), None)
+    }
+
+    /// A Service whose one pod is a server of the test's own, at the address that `cargo xtask test` sets up.
+    pub async fn expose(&self, namespace: &str, name: &str, service_port: u16, pod_port: u16) {
+        let (root, address) = (format!("/api/v1/namespaces/{namespace}"), pod_address());
+        let pod = json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "a", "image": "a"}]}, "status": {"podIP": address, "podIPs": [{"ip": address}]}});
+        self.create(&format!("{root}/pods"), &pod).await;
+        self.create(
+            &format!("{root}/services"),
+            &json!({"metadata": {"name": name}, "spec": {"ports": [{"port": service_port}]}}),
+        )
+        .await;
+        let addresses = json!([{"ip": address, "targetRef": {"kind": "Pod", "namespace": namespace, "name": name}}]);
+        let endpoints =
+            json!({"metadata": {"name": name}, "subsets": [{"addresses": addresses, "ports": [{"port": pod_port}]}]});
+        contains(self.create(&format!("{root}/endpoints"), &endpoints).await.to_string(), &address).unwrap();
+    }
+}
+
+pub fn pod_address() -> String {
+    std::env::var("FUNCBOARD_TEST_POD_ADDRESS")
+        .expect("this test needs the network that cargo xtask test makes as root")
+}

@@ -1,0 +1,110 @@
+//! A function's page: its diagnosis, deploy board and charts.
+
+use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, knative::*, prometheus::*, *};
+use serde_json::json;
+use thirtyfour::Key;
+
+use crate::metrics::{Scheme, add_autoscaler, add_pod, two_a_second};
+
+#[tokio::test]
+async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "echo").await;
+    server.deploy(&function.namespace, "echo-js").await;
+    let mut history = History::default();
+    add_pod(&mut history, Scheme::Scraped, (&function.namespace, "echo"), "a", History::ALWAYS, two_a_second);
+    add_autoscaler(&mut history, Scheme::Scraped, (&function.namespace, "echo"));
+    let prometheus = Prometheus::with_history(&history).await;
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--prometheus", &prometheus.url]).await;
+    let browser = Browser::open(&gateway, &function.page()).await;
+    browser.sees_in("region", "Pods", "1 of 1 ready").await;
+    assert_contains(browser.sees_in("figure", "Invocations per second", "in 1 h").await, "\n7,200 in 1 h");
+
+    function.add_pod(1, "starting", json!({"phase": "Pending"})).await;
+    function.add_pod(1, "leaving", ready_pod()).await;
+    server.delete(&function.pod_path(1, "leaving")).await;
+    function.add_revision(2).await;
+    function.add_pod(2, "crashing", crashing_pod()).await;
+    function.set_status(json!({"latestCreatedRevisionName": "echo-00002", "conditions": [{"type": "Ready", "status": "Unknown", "reason": "NovelReason"}]})).await;
+    let event = json!({"metadata": {"name": "e"}, "involvedObject": {"kind": "Pod", "namespace": function.namespace, "name": "echo-00002-deployment-abc-crashing"}, "type": "Warning", "reason": "BackOff", "message": "Back-off restarting"});
+    server.create(&collection(&function.namespace, "events"), &event).await;
+
+    browser
+        .sees_in(
+            "region",
+            "Diagnosis",
+            "The new revision 00002 exits with code 3: fatal: KEY is not set; echo-00001 is still serving.",
+        )
+        .await;
+    assert_contains(browser.sees_in("region", "Pods", "1 of 4 ready").await, "100%");
+    let squares = [
+        "echo-00001-deployment-abc-a: ready",
+        "echo-00001-deployment-abc-starting: starting",
+        "echo-00001-deployment-abc-leaving: stopping",
+        "echo-00002-deployment-abc-crashing: failing (CrashLoopBackOff), 4 restarts",
+    ];
+    for square in squares {
+        assert_contains(
+            browser.find("image", &format!("Pod {square}")).await.attr("title").await.unwrap().unwrap(),
+            square,
+        );
+    }
+    browser.click("DisclosureTriangle", "Conditions and events").await;
+    browser.sees_in("table", "Conditions", "NovelReason").await;
+    browser.sees_in("table", "Events", "Back-off restarting").await;
+    browser.look("degraded-detail").await;
+
+    // The chart: sharp on a dense screen, with values from the pointer, from the keyboard and as a table.
+    browser
+        .devtools(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": 1200, "height": 900, "deviceScaleFactor": 2, "mobile": false}),
+        )
+        .await
+        .unwrap();
+    let density = "const it = document.querySelector('canvas'); return Math.round(it.width / it.clientWidth)";
+    eventually(async || equals(browser.script(density).await, json!(2))).await;
+    let painted = "const it = document.querySelector('canvas'), pixels = it.getContext('2d').getImageData(it.width / 2, 0, 1, it.height).data;
+                   return pixels.some((blue, at) => at % 4 == 2 && blue > pixels[at - 2] + 100 && pixels[at + 1] > 200)";
+    assert_eq!(browser.script(painted).await, true);
+    let chart = browser.find("image", "Chart of Latency…").await;
+    chart.scroll_into_view().await.unwrap();
+    browser.driver.action_chain().move_to_element_center(&chart).perform().await.unwrap();
+    browser.sees_in("figure", "Latency, ms", "p50: 75").await;
+    browser.find("image", "Chart of Pods…").await.send_keys(Key::Left).await.unwrap();
+    browser.sees_in("figure", "Pods", "requested: 3").await;
+    browser.click("button", "Table").await;
+    browser.sees_in("figure", "Invocations per second", "1.8 0.2").await;
+
+    server.delete(&function.path()).await;
+    browser.sees("Function not found").await;
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn markup_from_the_cluster_stays_text_and_only_web_addresses_are_links() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let markup = "<img src=x onerror=alert(1)><h1>owned</h1>";
+    server.patch(&function.path(), json!({"metadata": {"annotations": {"description": markup}}})).await;
+    let traffic = json!([{"revisionName": "hello-00001", "percent": 100, "tag": "blue", "url": "https://blue-hello.functions.invalid"}]);
+    function.set_status(json!({"url": "javascript:alert(1)", "traffic": traffic})).await;
+    // It accepts connections and never answers, so the charts stay loading.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let flags =
+        ["-n", &function.namespace, "--read-only", "--prometheus", &format!("http://{}", silent.local_addr().unwrap())];
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&flags).await;
+    let browser = Browser::open(&gateway, "/").await;
+
+    let foreign_links =
+        "return [...document.links].filter(link => link.origin != location.origin).map(link => link.href)";
+    assert_contains(browser.sees(markup).await, "javascript:alert(1)");
+    assert_eq!(browser.script(foreign_links).await, json!([]));
+    browser.click("link", "hello").await;
+    browser.sees_in("figure", "Pods", "Loading…").await;
+    assert_contains(browser.sees(markup).await, "This gateway is read-only");
+    assert_eq!(browser.script(foreign_links).await, json!(["https://blue-hello.functions.invalid/"]));
+    assert!(!browser.names("heading").await.contains(&"owned".into()));
+    assert!(!browser.find("button", "Send").await.is_enabled().await.unwrap());
+    browser.assert_console_is_clean().await;
+}

@@ -1,0 +1,97 @@
+//! From the list to a function to its reply, with no cluster and with a real one.
+
+use funcboard_tests::{
+    api_server::ApiServer, browser::Browser, function_server::FunctionServer, gateway::Home, prometheus::Prometheus, *,
+};
+use thirtyfour::Key;
+
+#[tokio::test]
+async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
+    let gateway = Home::empty().serve(&["--local"]).await;
+    let browser = Browser::start().await;
+    browser.go(&gateway.link).await;
+    browser.sees("Local cluster").await;
+    browser.sees_in("region", "staging", "MAPS_KEY is not set").await;
+    browser.find("image", "Invocations, peaking at…").await;
+    assert_eq!(browser.url().await, format!("{}/", gateway.address), "the token is erased from the address");
+    browser.look("local-list").await;
+
+    browser.click("link", "shop-echo").await;
+    browser.sees_in("region", "Diagnosis", "Scaled to zero").await;
+    browser.sees_in("figure", "Invocations per second", "No requests in the last 5 min").await;
+    assert_contains(browser.sees("none running").await, "Local cluster");
+    browser.click("button", "Send").await;
+    browser.find("image", "Pod shop-echo-00001-deployment…").await;
+    let reply = browser.sees_in("region", "Reply", "200 OK").await;
+    assert_contains(&reply, "cold start");
+    assert_contains(&reply, "\"revision\": \"shop-echo-00001\"");
+    browser.sees_in("figure", "Invocations per second", "1 in 5 min").await;
+    browser.look("local-detail").await;
+
+    let sizes = browser
+        .script(
+            "return performance.getEntries().filter(it => !it.name.includes('/api/')).map(it => it.transferSize ?? 0)",
+        )
+        .await;
+    let over_the_wire: u64 = sizes.as_array().unwrap().iter().map(|size| size.as_u64().unwrap()).sum();
+    println!("the app is {over_the_wire} bytes over the wire");
+    assert!((100_000..=450_000).contains(&over_the_wire), "{sizes}");
+    assert_eq!(browser.script("return document.cookie").await, "");
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn on_a_real_cluster_the_requests_that_were_sent_are_the_total_on_the_page() {
+    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let function = server.deploy(&server.namespace().await, "checkout").await;
+    ingress.count_as(&function.namespace, "checkout");
+    let prometheus = Prometheus::scraping(ingress.address).await;
+    let flags = [
+        "-n",
+        &function.namespace,
+        "--ingress",
+        &ingress.url(),
+        "--prometheus",
+        &prometheus.url,
+        "--base-path",
+        "/tools/fn/",
+    ];
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&flags).await;
+    let browser = Browser::open(&gateway, "").await;
+
+    // By keyboard alone.
+    browser.sees("All about checkout").await;
+    let tab_to = async |text: &str| {
+        for _ in 0..40 {
+            browser.press(Key::Tab).await;
+            if browser.script("const it = document.activeElement; return it.ariaLabel ?? it.innerText").await == text {
+                return;
+            }
+        }
+        panic!("Tab never reached {text}");
+    };
+    tab_to("checkout").await;
+    browser.press(Key::Enter).await;
+    browser.sees("Serving with 1 pod.").await;
+    tab_to("Body").await;
+    browser.press("{\"a\": 1}").await;
+    for sent in 1..=7 {
+        browser.press(Key::Control + Key::Enter).await;
+        eventually(async || equals(ingress.received().len(), sent)).await;
+        browser.sees_in("region", "Reply", "hello from the function").await;
+    }
+    assert_eq!(
+        (ingress.last().method.as_str(), ingress.last().headers["host"].to_str().unwrap()),
+        ("POST", function.host().as_str())
+    );
+
+    browser.click("button", "5 min").await;
+    browser.sees_in("figure", "Invocations per second", "about 7 in 5 min").await;
+    browser.driver.refresh().await.unwrap();
+    browser.sees_in("figure", "Invocations per second", "about 7 in 5 min").await;
+    assert_eq!(browser.url().await, format!("{}{}?range=5m", gateway.address, function.page()));
+    assert!(gateway.address.ends_with("/tools/fn"));
+    browser.click("link", "Serverless").await;
+    browser.find("image", "Invocations, peaking at…").await;
+    browser.assert_console_is_clean().await;
+}

@@ -1,0 +1,6 @@
+//! The app in a real browser.
+
+mod detail;
+mod journeys;
+mod list;
+mod test_panel;

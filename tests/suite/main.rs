@@ -1,0 +1,12 @@
+//! Tests through the built binary. They are one program, so that they can share servers.
+
+mod access;
+mod browser;
+mod command_line;
+mod contract;
+mod environments;
+mod invocation;
+mod local_cluster;
+mod metrics;
+mod service_proxy;
+mod stream;

@@ -1,0 +1,261 @@
+//! Charts from a real Prometheus whose past is known, so that totals are exact.
+
+use axum::http::{HeaderMap, StatusCode};
+use funcboard_api::{Chart, ErrorKind, Metrics, NoDataReason, Sparklines, Total};
+use funcboard_tests::{api_server::ApiServer, gateway::*, knative::*, process::free_port, prometheus::*, *};
+use serde_json::json;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scheme {
+    OpenCensus,
+    Scraped,
+    Pushed,
+    Promoted,
+}
+
+/// One pod's series for `count(time)` requests, a tenth of them failing and all between 50 and 100 ms.
+/// The activator sees the same requests again, and a second job scrapes the same pod.
+pub fn add_pod(
+    history: &mut History,
+    scheme: Scheme,
+    (namespace, name): (&str, &str),
+    pod: &str,
+    during: std::ops::Range<i64>,
+    count: impl Fn(i64) -> f64,
+) {
+    let old = format!("namespace_name='{namespace}',service_name='{name}',revision_name='{name}-00001'");
+    let new = format!("k8s_namespace_name='{namespace}',kn_service_name='{name}',kn_revision_name='{name}-00001'");
+    let jobs = if matches!(scheme, Scheme::Pushed | Scheme::Promoted) { vec![name] } else { vec!["pods", "services"] };
+    for job in jobs {
+        let target = format!("job='{job}',instance='{name}-{pod}'");
+        if scheme != Scheme::OpenCensus {
+            history.add("target_info", &format!("{target},{new}"), during.clone(), |_| 1.0);
+        }
+        for (code, share) in [(200, 0.9), (503, 0.1)] {
+            let (counter, histogram, labels, bounds) = match scheme {
+                Scheme::OpenCensus => (
+                    "revision_request_count",
+                    "revision_request_latencies_bucket",
+                    format!("{target},{old},response_code='{code}'"),
+                    ["50", "100"],
+                ),
+                _ => {
+                    let identity = if scheme == Scheme::Promoted { format!("{new},") } else { String::new() };
+                    let labels =
+                        format!("{target},{identity}kn_route_tag='kn:disabled',http_response_status_code='{code}'");
+                    (
+                        "http_server_request_duration_seconds_count",
+                        "http_server_request_duration_seconds_bucket",
+                        labels,
+                        ["0.05", "0.1"],
+                    )
+                }
+            };
+            history.add(counter, &labels, during.clone(), |time| share * count(time));
+            for (bound, within) in [(bounds[0], 0.0), (bounds[1], share), ("+Inf", share)] {
+                history.add(histogram, &format!("{labels},le='{bound}'"), during.clone(), |time| within * count(time));
+            }
+        }
+    }
+    let activator = format!("job='activator',instance='activator-{pod}'");
+    match scheme {
+        Scheme::OpenCensus => {
+            history.add("activator_request_count", &format!("{activator},{old},response_code='200'"), during, count)
+        }
+        _ => history.add(
+            "http_server_request_duration_seconds_count",
+            &format!("{activator},{new},http_response_status_code='200'"),
+            during,
+            count,
+        ),
+    }
+}
+
+/// Three pods requested and two ready, while `desired` says something else.
+pub fn add_autoscaler(history: &mut History, scheme: Scheme, (namespace, name): (&str, &str)) {
+    let (names, labels) = match scheme {
+        Scheme::OpenCensus => (
+            ["autoscaler_requested_pods", "autoscaler_actual_pods", "autoscaler_desired_pods"],
+            format!("namespace_name='{namespace}',service_name='{name}',revision_name='r'"),
+        ),
+        _ => (
+            ["kn_revision_pods_requested", "kn_revision_pods_count", "kn_revision_pods_desired"],
+            format!("k8s_namespace_name='{namespace}',kn_service_name='{name}',kn_revision_name='r'"),
+        ),
+    };
+    for (metric, value) in names.into_iter().zip([3.0, 2.0, 9.0]) {
+        history.add(metric, &labels, History::ALWAYS, |_| value);
+    }
+}
+
+pub fn two_a_second(time: i64) -> f64 {
+    2.0 * (time + 6_000) as f64
+}
+
+async fn gateway_for(functions: &[(&str, &str)], prometheus: &str) -> Gateway {
+    let server = ApiServer::shared().await;
+    for (namespace, name) in functions {
+        server.create(&collection(namespace, "services"), &service(namespace, name)).await;
+    }
+    Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--prometheus", prometheus]).await
+}
+
+async fn metrics(gateway: &Gateway, (namespace, name): (&str, &str), range: &str) -> Metrics {
+    gateway
+        .get(&format!("/environments/test/namespaces/{namespace}/functions/{name}/metrics?range={range}"))
+        .await
+        .unwrap()
+}
+
+/// Each series' name and its values without repeats, rounded.
+fn levels(chart: &Chart) -> Vec<(&str, Vec<Option<f64>>)> {
+    let Chart::Series(series) = chart else { panic!("{chart:?}") };
+    let distinct = |values: &[Option<f64>]| {
+        let mut values: Vec<_> =
+            values.iter().map(|value| value.map(|value| (value * 100.0).round() / 100.0)).collect();
+        values.dedup();
+        values
+    };
+    series.iter().map(|series| (series.name.as_str(), distinct(&series.values))).collect()
+}
+
+fn reason(chart: &Chart) -> (NoDataReason, String) {
+    let Chart::NoData(gap) = chart else { panic!("{chart:?}") };
+    (gap.reason, format!("{} {}", gap.message, gap.next_step))
+}
+
+#[tokio::test]
+async fn the_same_traffic_gives_the_same_charts_in_every_naming_scheme() {
+    let server = ApiServer::shared().await;
+    let (namespace, neighbour) = (server.namespace().await, server.namespace().await);
+    let schemes = [
+        ("echo", Scheme::OpenCensus),
+        ("echo-js", Scheme::Scraped),
+        ("pushed", Scheme::Pushed),
+        ("promoted", Scheme::Promoted),
+    ];
+    let mut history = History::default();
+    for (name, scheme) in schemes {
+        add_pod(&mut history, scheme, (&namespace, name), "ours", History::ALWAYS, two_a_second);
+        add_pod(&mut history, scheme, (&neighbour, name), "theirs", History::ALWAYS, two_a_second);
+        add_autoscaler(&mut history, scheme, (&namespace, name));
+    }
+    let prometheus = Prometheus::with_history(&history).await;
+    let functions = schemes.map(|(name, _)| (namespace.as_str(), name));
+    let gateway = gateway_for(&functions, &prometheus.url).await;
+
+    for function in functions {
+        let hour = metrics(&gateway, function, "1h").await;
+        assert_eq!(hour.total, Some(Total { requests: 7_200, approximate: false }), "{function:?}: {hour:?}");
+        assert_eq!(levels(&hour.invocations), [("2xx", vec![Some(1.8)]), ("5xx", vec![Some(0.2)])], "{function:?}");
+        assert_eq!(
+            levels(&hour.latency),
+            [("p50", vec![Some(75.0)]), ("p95", vec![Some(97.5)]), ("p99", vec![Some(99.5)])],
+            "{function:?}"
+        );
+        assert_eq!(levels(&hour.pods), [("requested", vec![Some(3.0)]), ("ready", vec![Some(2.0)])], "{function:?}");
+        assert_eq!(metrics(&gateway, function, "5m").await.total.unwrap().requests, 600, "{function:?}");
+    }
+
+    // One query serves every row, and a function that the caller cannot see in the cluster gets nothing.
+    let before = prometheus.queries().await;
+    let asked = functions.map(|(namespace, name)| format!("{namespace}/{name}")).join(",");
+    let sparklines: Sparklines =
+        gateway.get(&format!("/environments/test/sparklines?functions={asked},{neighbour}/echo")).await.unwrap();
+    assert_eq!(sparklines.rates.values().map(|rates| rates[29].map(f64::round)).collect::<Vec<_>>(), [Some(2.0); 4]);
+    let unseen =
+        gateway.get::<Metrics>(&format!("/environments/test/namespaces/{neighbour}/functions/echo/metrics")).await;
+    assert_eq!((unseen.unwrap_err().kind, prometheus.queries().await), (ErrorKind::NotFound, before + 1));
+}
+
+#[tokio::test]
+async fn counters_that_begin_above_zero_end_or_reset_are_counted_whole_and_marked() {
+    let namespace = ApiServer::shared().await.namespace().await;
+    let mut history = History::default();
+    let functions = ["old", "new", "upgraded", "reset"].map(|name| (namespace.as_str(), name));
+    let eras = [[Scheme::OpenCensus; 2], [Scheme::Scraped; 2], [Scheme::OpenCensus, Scheme::Scraped]];
+    for (function, [first, second]) in functions.into_iter().zip(eras) {
+        add_pod(&mut history, first, function, "first", -3_000..-2_000, |time| if time < -2_500 { 50.0 } else { 80.0 });
+        add_pod(&mut history, second, function, "second", -1_000..-400, |time| if time < -700 { 10.0 } else { 20.0 });
+    }
+    add_pod(&mut history, Scheme::Scraped, functions[3], "only", History::ALWAYS, |time| {
+        [900.0, 980.0, 20.0][usize::from(time > -2_000) + usize::from(time > -1_000)]
+    });
+    let prometheus = Prometheus::with_history(&history).await;
+    let gateway = gateway_for(&functions, &prometheus.url).await;
+
+    for function in functions {
+        let hour = metrics(&gateway, function, "1h").await;
+        assert_eq!(hour.total, Some(Total { requests: 100, approximate: true }), "{function:?}");
+        let (_, values) = levels(&hour.invocations).remove(0);
+        assert!(values.iter().flatten().all(|rate| *rate >= 0.0), "{values:?}");
+        assert_eq!(
+            values.contains(&None),
+            function.1 != "reset",
+            "a time with no pod is a gap, and not zero: {values:?}"
+        );
+    }
+    assert_eq!(metrics(&gateway, functions[1], "7d").await.total.unwrap().requests, 100);
+}
+
+#[tokio::test]
+async fn an_empty_chart_says_which_series_are_missing() {
+    let server = ApiServer::shared().await;
+    let (bare, autoscaled, quiet) = (server.namespace().await, server.namespace().await, server.namespace().await);
+    let mut history = History::default();
+    add_autoscaler(&mut history, Scheme::Scraped, (&autoscaled, "a"));
+    add_pod(&mut history, Scheme::Scraped, (&quiet, "a"), "ended", -5_000..-4_500, |_| 10.0);
+    let prometheus = Prometheus::with_history(&history).await;
+    let functions = [&bare, &autoscaled, &quiet].map(|namespace| (namespace.as_str(), "a"));
+    let gateway = gateway_for(&functions, &prometheus.url).await;
+
+    let expected = [NoDataReason::NoKnativeSeries, NoDataReason::NoRequestSeries, NoDataReason::NoRequests];
+    for (function, expected) in functions.into_iter().zip(expected) {
+        let hour = metrics(&gateway, function, "1h").await;
+        let (found, text) = reason(&hour.invocations);
+        assert_eq!((found, hour.total, &hour.latency), (expected, None, &hour.invocations));
+        assert_eq!(text.contains("request-metrics-protocol"), expected != NoDataReason::NoRequests, "{text}");
+        assert_eq!(matches!(hour.pods, Chart::Series(_)), expected == NoDataReason::NoRequestSeries);
+    }
+    let sparklines = async |namespace| {
+        gateway.get::<Sparklines>(&format!("/environments/test/sparklines?functions={namespace}/a")).await.unwrap()
+    };
+    assert_eq!(
+        (sparklines(&bare).await.no_data.unwrap().reason, sparklines(&quiet).await),
+        (NoDataReason::NoKnativeSeries, Sparklines::default())
+    );
+}
+
+#[tokio::test]
+async fn a_missing_unreachable_or_refusing_prometheus_each_say_so() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let guard = axum::Router::new().fallback(async |headers: HeaderMap| match headers.get("authorization") {
+        Some(token) if token == "Bearer right" => (StatusCode::OK, json!({"data": {"result": []}}).to_string()),
+        token => (StatusCode::FORBIDDEN, json!({"error": format!("{token:?} is wrong")}).to_string()),
+    });
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let guarded = format!("prometheus = {{ url = 'http://{}', token_file = 'token' }}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, guard).into_future());
+
+    let cases = [
+        (String::new(), "", NoDataReason::NotConfigured, "--prometheus"),
+        (
+            format!("prometheus = 'http://user:pw-MARKER@127.0.0.1:{}'", free_port()),
+            "",
+            NoDataReason::Unreachable,
+            "connection refused",
+        ),
+        (guarded.clone(), "wrong-MARKER", NoDataReason::Forbidden, "token_file"),
+        (guarded, "right\r\n", NoDataReason::NoKnativeSeries, "Prometheus answers"),
+    ];
+    for (setting, token, expected, fix) in cases {
+        let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+        home.write("funcboard.toml", format!("[[environments]]\nname = 'test'\n{setting}"));
+        home.write("token", token);
+        let answer = metrics(&home.serve(&[]).await, (&function.namespace, "hello"), "1h").await;
+        assert_eq!(reason(&answer.pods).0, expected);
+        assert_contains(reason(&answer.pods).1, fix);
+        assert!(!format!("{answer:?}").contains("MARKER"));
+    }
+}

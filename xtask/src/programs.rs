@@ -1,0 +1,156 @@
+//! Gets outside programs: from PATH, else from Debian where we may install, else from conda-forge into `target/`.
+
+use std::{ffi::OsString, process::Command};
+
+use anyhow::{Result, bail};
+
+use crate::shell::{cargo, is_root, root, run, succeeds, tools_folder};
+
+#[derive(Clone, Copy)]
+pub struct Program {
+    /// Any one of these will do.
+    commands: &'static [&'static str],
+    debian: Option<&'static str>,
+    conda: Option<&'static str>,
+}
+
+const fn program(
+    commands: &'static [&'static str],
+    debian: Option<&'static str>,
+    conda: Option<&'static str>,
+) -> Program {
+    Program { commands, debian, conda }
+}
+
+pub const IP: Program = program(&["ip"], Some("iproute2"), None);
+pub const TRUNK: Program = program(&["trunk"], None, Some("trunk=0.21.14"));
+pub const NODE: Program = program(&["node"], Some("nodejs"), Some("nodejs"));
+pub const NPM: Program = program(&["npm"], Some("npm"), Some("nodejs"));
+pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
+
+pub const FOR_TESTS: &[Program] = &[
+    program(&["etcd"], None, Some("etcd")),
+    program(&["kube-apiserver"], None, Some("kubernetes-server=1.34")),
+    program(&["prometheus"], Some("prometheus"), Some("prometheus")),
+    program(&["promtool"], Some("prometheus"), Some("prometheus")),
+    program(&["chromium", "chromium-browser", "google-chrome"], Some("chromium"), None),
+    program(&["chromedriver"], Some("chromium-driver"), None),
+    program(&["openssl"], Some("openssl"), Some("openssl")),
+    program(&["curl"], Some("curl"), Some("curl")),
+    program(&["ps"], Some("procps"), Some("procps-ng")),
+    NODE,
+    PYTHON,
+];
+
+/// Returns a PATH on which all of them are found.
+pub fn provide(wanted: &[Program]) -> Result<OsString> {
+    let packages = |of: fn(&Program) -> Option<&'static str>| -> Result<Vec<_>> {
+        let mut names: Vec<_> = missing(wanted)?.iter().filter_map(of).collect();
+        names.dedup();
+        Ok(names)
+    };
+    // One source failing leaves the next to try.
+    let warn = |error: anyhow::Error| eprintln!("warning: {error:#}");
+    let from_debian = packages(|program| program.debian)?;
+    if !from_debian.is_empty() && is_root() && which::which("apt-get").is_ok() {
+        install_from_debian(&from_debian).unwrap_or_else(warn);
+    }
+    for package in packages(|program| program.conda)? {
+        install_from_conda_forge(package).unwrap_or_else(warn);
+    }
+    let advice: String = missing(wanted)?.iter().map(Program::advice).collect();
+    if !advice.is_empty() {
+        bail!("these programs could not be had; put them on PATH and run this again:{advice}");
+    }
+    search_path()
+}
+
+impl Program {
+    fn advice(&self) -> String {
+        let ways = [
+            self.debian.map(|name| format!("sudo apt-get install {name}")),
+            self.conda.map(|name| format!("conda-forge's {name}")),
+        ];
+        format!("\n  {}: {}", self.commands.join(" or "), ways.into_iter().flatten().collect::<Vec<_>>().join(", or "))
+    }
+}
+
+fn missing(wanted: &[Program]) -> Result<Vec<Program>> {
+    let path = search_path()?;
+    let is_found = |command: &&str| which::which_in(command, Some(&path), root()).is_ok();
+    Ok(wanted.iter().filter(|program| !program.commands.iter().any(is_found)).copied().collect())
+}
+
+/// The user's PATH, then everything that was fetched.
+fn search_path() -> Result<OsString> {
+    let own = std::env::var_os("PATH").unwrap_or_default();
+    let fetched =
+        std::fs::read_dir(tools_folder()).into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
+    Ok(std::env::join_paths(std::env::split_paths(&own).chain(fetched))?)
+}
+
+fn install_from_debian(packages: &[&str]) -> Result<()> {
+    run(Command::new("apt-get").args(["update", "-qq"]))?;
+    let mut install = Command::new("apt-get");
+    run(install
+        .args(["install", "-qq", "--no-install-recommends"])
+        .args(packages)
+        .env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+/// Each package gets a folder of its own, so that they cannot conflict.
+fn install_from_conda_forge(package: &str) -> Result<()> {
+    eprintln!("Fetching {package} from conda-forge");
+    let (prefix, cache) = (tools_folder().join(package.replace('=', "-")), tools_folder().join("conda-cache"));
+    let with_client = || {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            package,
+            "--prefix",
+        ]);
+        run(micromamba.arg(&prefix).env("MAMBA_ROOT_PREFIX", &cache))
+    };
+    if which::which("micromamba").is_ok() && with_client().is_ok() {
+        return Ok(());
+    }
+    let mut python = python_with("rattler", &["py-rattler"])?;
+    run(python.arg(root().join("xtask/conda_install.py")).arg(package).arg(prefix).env("RATTLER_CACHE_DIR", cache))
+}
+
+/// A Python that can import these packages, which are installed under `target/`.
+pub fn python_with(name: &str, packages: &[&str]) -> Result<Command> {
+    let folder = tools_folder().join("python").join(name);
+    if !folder.exists() {
+        let mut pip = Command::new("python3");
+        run(pip
+            .args(["-m", "pip", "install", "--quiet", "--target"])
+            .arg(&folder)
+            .args(packages)
+            .env("PIP_ROOT_USER_ACTION", "ignore"))?;
+    }
+    let mut python = Command::new("python3");
+    python.current_dir(root()).env("PYTHONPATH", folder);
+    Ok(python)
+}
+
+/// Trunk needs the very version that the app was compiled with, and would otherwise download a binary.
+pub fn provide_wasm_bindgen() -> Result<()> {
+    let manifest = std::fs::read_to_string(root().join("Cargo.toml"))?;
+    let Some(version) = manifest.lines().find_map(|line| line.strip_prefix("wasm-bindgen = \"=")?.strip_suffix('"'))
+    else {
+        bail!("Cargo.toml does not pin wasm-bindgen");
+    };
+    let is_current = format!("wasm-bindgen --version | grep -qx 'wasm-bindgen {version}'");
+    if succeeds(Command::new("sh").args(["-c", &is_current]).env("PATH", search_path()?)) {
+        return Ok(());
+    }
+    let mut install =
+        cargo(&["install", "wasm-bindgen-cli", "--bin", "wasm-bindgen", "--debug", "--force", "--version", version]);
+    run(install.arg("--root").arg(tools_folder().join("wasm-bindgen")))
+}
