@@ -22,14 +22,17 @@ impl ScrollMemory {
 
     /// Call it from the list's page.
     pub fn attach(self) {
+        let left_at = self.position.get_value();
         // The router hears of Back first, so this page can be drawn before the listener above has run.
         request_animation_frame(move || {
             if self.has_come_back.try_get_value() == Some(true) {
-                window().scroll_to_with_x_and_y(0.0, self.position.get_value());
+                window().scroll_to_with_x_and_y(0.0, left_at);
             }
         });
-        let listener =
-            window_event_listener(ev::click, move |_| self.position.set_value(window().scroll_y().unwrap_or_default()));
+        // By the time that a click arrives here, the router has already scrolled to the top.
+        let listener = window_event_listener(ev::scroll, move |_| {
+            self.position.set_value(window().scroll_y().unwrap_or_default())
+        });
         on_cleanup(move || listener.remove());
     }
 }
