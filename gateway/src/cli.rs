@@ -30,6 +30,8 @@ pub enum Command {
         funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
         funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
     Invoke(Invoke),
+    /// Print the JSON Schema of serverless.yml
+    Schema,
     #[command(name = funcboard_local::example::SUBCOMMAND, hide = true)]
     ExampleFunction { name: String },
 }

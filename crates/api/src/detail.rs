@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Function, PodCounts, PodState, UnixTime};
+use crate::{Error, Function, PodCounts, PodState, Source, UnixTime};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Detail {
     pub function: Function,
     /// Settings that do not do what they seem to.
     pub warnings: Vec<String>,
+    pub source: Option<Source>,
     pub scale: Scale,
     pub tags: Vec<Tag>,
     /// Newest first.

@@ -10,6 +10,15 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub next_step: String,
+    /// The fields that it is about, where that is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<FieldProblem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FieldProblem {
+    pub field: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +33,8 @@ pub enum ErrorKind {
     NotFound,
     NoKnative,
     Invalid,
+    /// Someone else has changed or made the object meanwhile.
+    Conflict,
     TooLarge,
     Busy,
     Unreachable,
@@ -34,7 +45,13 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>, next_step: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), next_step: next_step.into() }
+        Self { kind, message: message.into(), next_step: next_step.into(), fields: Vec::new() }
+    }
+
+    /// Says which field it is about.
+    pub fn at(mut self, field: &str) -> Self {
+        self.fields.push(FieldProblem { field: field.to_owned(), message: self.message.clone() });
+        self
     }
 
     pub fn invalid(message: impl Into<String>, next_step: impl Into<String>) -> Self {

@@ -58,6 +58,10 @@ pub struct Function {
     pub labels: BTreeMap<String, String>,
     pub pods: PodCounts,
     pub deployed_at: Option<UnixTime>,
+    /// Counts the changes to its spec.
+    pub generation: i64,
+    /// Knative has yet to finish with the latest change, or to fail at it.
+    pub rolling_out: bool,
     /// The object could not be read; `cause` says why, and only its name is known.
     pub malformed: bool,
 }

@@ -3,22 +3,28 @@
 //! Times are whole seconds since the Unix epoch. Readers ignore fields that they do not know.
 
 mod detail;
+mod diff;
 mod environment;
 mod error;
 mod function;
 mod invocation;
 mod metrics;
 mod name;
+mod repository;
 mod stream;
+mod trigger;
 
 pub use detail::*;
+pub use diff::*;
 pub use environment::*;
 pub use error::*;
 pub use function::*;
 pub use invocation::*;
 pub use metrics::*;
 pub use name::*;
+pub use repository::*;
 pub use stream::*;
+pub use trigger::*;
 
 /// Seconds since the Unix epoch.
 pub type UnixTime = i64;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Detail, Environment, Error, Function, FunctionKey, Range};
+use crate::{Detail, Environment, Error, Function, FunctionKey, Range, Repository};
 
 /// The gateway sends something at least this often, so silence means a lost connection.
 pub const HEARTBEAT_SECONDS: u64 = 5;
@@ -36,7 +36,12 @@ pub enum ClientMessage {
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     List,
-    Function { environment: String, function: FunctionKey },
+    /// What the repository that the gateway was started in defines.
+    Repository,
+    Function {
+        environment: String,
+        function: FunctionKey,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +66,8 @@ pub enum TopicUpdate {
         environment: Box<Environment>,
         detail: Option<Arc<Detail>>,
     },
+    /// Absent outside a repository.
+    Repository(Option<Arc<Repository>>),
     Failed(Error),
 }
 

@@ -77,6 +77,10 @@ impl Cluster {
         }
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn retry_now(&self) {
         self.retry.send_replace(());
     }

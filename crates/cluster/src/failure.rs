@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use funcboard_api::{Error, ErrorKind};
+use funcboard_api::{Error, ErrorKind, FieldProblem};
+use funcboard_knative::admission::refused_fields;
 use http::StatusCode;
 use kube::client::AuthError;
 use serde::Deserialize;
@@ -17,16 +18,40 @@ pub struct ApiStatus {
     pub kind: String,
     pub code: u16,
     pub message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    field: String,
+    message: String,
 }
 
 pub fn from_status(status: StatusCode, body: &[u8]) -> Error {
-    let message = serde_json::from_slice::<ApiStatus>(body).map(|status| status.message).unwrap_or_default();
-    from_code(status.as_u16(), &message)
+    let ApiStatus { message, details, .. } = serde_json::from_slice(body).unwrap_or_default();
+    let causes = details.causes.into_iter().filter(|cause| !cause.field.is_empty());
+    let fields = causes.map(|Cause { field, message }| FieldProblem { field, message }).chain(refused_fields(&message));
+    Error { fields: fields.collect(), ..from_code(status.as_u16(), &message) }
 }
 
 pub fn from_code(code: u16, message: &str) -> Error {
     let said = if message.is_empty() { format!("The API server answered {code}.") } else { sentence(message) };
     match code {
+        400 | 422 => {
+            let said = message
+                .split_once("denied the request: ")
+                .map_or(said, |(_, why)| format!("The cluster refused it: {}", sentence(why)));
+            Error::invalid(said, "Correct that, and try again.")
+        }
+        409 => Error::new(ErrorKind::Conflict, said, "Look at what is there now, and try again."),
+        413 => Error::new(ErrorKind::TooLarge, said, "Make the object smaller."),
         401 => Error::new(ErrorKind::Credential, "The cluster does not accept the credential.", SIGN_IN),
         403 => Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that right."),
         404 => Error::new(ErrorKind::NotFound, said, "Check the name and the namespace."),

@@ -6,6 +6,7 @@ mod failure;
 pub mod feed;
 pub mod invoke;
 pub mod metrics;
+pub mod objects;
 mod outbound;
 mod scope;
 

@@ -20,6 +20,7 @@ pub fn detail(environment: &str, entry: &Entry) -> Detail {
     Detail {
         warnings: warnings(service, function.internal),
         function,
+        source: crate::marks::source(&service.metadata),
         scale: scale(&service.spec.template.metadata),
         tags: tags(service),
         revisions: family.revisions.iter().map(|each| revision(family, each)).collect(),

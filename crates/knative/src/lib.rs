@@ -3,13 +3,20 @@
 //! Objects go in ([`object`], grouped by [`index`]); wire types come out ([`row`], [`detail`]), judged by [`verdict`].
 
 pub mod address;
+pub mod admission;
 pub mod detail;
+pub mod diff;
 pub mod family;
+pub mod fields;
 pub mod index;
 pub mod invocation;
+pub mod marks;
 pub mod metrics;
+pub mod naming;
 pub mod object;
+pub mod resource;
 pub mod row;
+pub mod trigger;
 pub mod verdict;
 
 #[cfg(test)]

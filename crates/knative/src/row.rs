@@ -7,11 +7,11 @@ use crate::{
     family::Family,
     index::Entry,
     object::{Malformed, Service},
-    verdict::verdict,
+    verdict::{is_rolling_out, verdict},
 };
 
 /// Ours, then the one that Knative's `func` sets.
-const RUNTIME_LABELS: [&str; 2] = ["funcboard.dev/runtime", "function.knative.dev/runtime"];
+const RUNTIME_LABELS: [&str; 2] = [crate::marks::RUNTIME, "function.knative.dev/runtime"];
 
 pub fn row(environment: &str, entry: &Entry) -> Function {
     match entry {
@@ -38,6 +38,8 @@ fn family_row(environment: &str, family: &Family) -> Function {
         labels: metadata.labels.clone(),
         pods: family.pod_counts(None),
         deployed_at: family.revisions.first().and_then(|newest| newest.metadata.created_at()).or(metadata.created_at()),
+        generation: metadata.generation,
+        rolling_out: is_rolling_out(family),
         malformed: false,
     }
 }
@@ -64,14 +66,20 @@ fn description(service: &Service) -> Option<String> {
 fn runtime(service: &Service) -> Option<String> {
     let places = [&service.metadata, &service.spec.template.metadata];
     let runtime = RUNTIME_LABELS.iter().find_map(|key| places.iter().find_map(|metadata| metadata.label(key)))?;
+    Some(runtime_title(runtime))
+}
+
+/// The value of a runtime label, as people write it.
+pub fn runtime_title(runtime: &str) -> String {
     let name = match runtime {
+        "dockerfile" => "Dockerfile",
         "node" | "nodejs" => "node.js",
         "python" => "Python",
         "go" => "Go",
         "rust" => "Rust",
         other => other,
     };
-    Some(name.to_owned())
+    name.to_owned()
 }
 
 #[cfg(test)]

@@ -1,3 +1,142 @@
-//! Reads the files that describe functions.
+//! Reads the files that describe functions, and gives the objects that they stand for together with every problem.
+//!
+//! ```text
+//! text -> yaml (a tree with positions) -> conform (against a schema) -> format -> function -> Manifest
+//!                                      `-> objects (Knative's own manifests) ------------------^
+//! ```
+//!
+//! Only `load` and `source` touch files, and nothing here touches the network.
 
+mod conform;
+mod convention;
+mod format;
+mod function;
+mod load;
+mod objects;
+mod report;
+mod runtime;
+mod source;
+#[cfg(test)]
+mod tests;
 pub mod text;
+mod yaml;
+
+use std::{path::PathBuf, time::Duration};
+
+pub use convention::service_name;
+pub use format::schema;
+use funcboard_api::{Defined, FileProblem, FunctionKey, Repository, Severity, TriggerSpec};
+use funcboard_knative::{
+    fields::{change_container, name_of, namespace_of, set},
+    marks, trigger,
+};
+pub use load::{Fetch, Loading, check_registry, find, load};
+pub use objects::read_service;
+pub use runtime::{Runtime, Style};
+use serde_json::Value;
+pub use source::{GitSource, Location};
+
+#[derive(Debug, Default)]
+pub struct Manifest {
+    pub folder: PathBuf,
+    /// Absent where the functions were found by convention.
+    pub file: Option<PathBuf>,
+    /// Absent for a file of Knative's own manifests.
+    pub service: Option<String>,
+    pub namespace: Option<String>,
+    pub registry: Option<String>,
+    /// A Secret in the cluster with the credentials to push.
+    pub registry_secret: Option<String>,
+    /// For one build, and for one rollout.
+    pub timeout: Option<Duration>,
+    pub functions: Vec<Function>,
+    /// Objects of other kinds, applied as they are.
+    pub others: Vec<Value>,
+    pub problems: Vec<FileProblem>,
+    /// False if an include was left unread, so that functions may be missing.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// As the file calls it.
+    pub key: String,
+    /// With a placeholder image if it has code.
+    pub service: Value,
+    pub code: Option<Code>,
+    /// Variables of the deploying process, whose values go into a Secret for the function.
+    pub secret_variables: Vec<String>,
+    /// The variable that holds the token of its GitLab webhook.
+    pub hook_variable: Option<String>,
+    pub triggers: Vec<TriggerSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Code {
+    /// Absent where only the files can tell, and they are not at hand.
+    pub runtime: Option<Runtime>,
+    pub location: Location,
+    /// `HANDLER` or `DOCKERFILE`, as given.
+    pub entry: Option<String>,
+    /// The file that `source` named, or gitlabktl's `handler`. It is the entry if it turns out to be one.
+    pub entry_hint: Option<String>,
+}
+
+impl Function {
+    pub fn name(&self) -> &str {
+        name_of(&self.service)
+    }
+}
+
+impl Manifest {
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+
+    /// The objects, with no cluster and no build.
+    pub fn render(&self, registry: Option<&str>, namespace: Option<&str>) -> Vec<Value> {
+        let namespace = namespace.or(self.namespace.as_deref());
+        let mut objects = Vec::new();
+        for function in &self.functions {
+            let mut service = function.service.clone();
+            if let Some(registry) = registry.or(self.registry.as_deref()).filter(|_| function.code.is_some()) {
+                change_container(&mut service, |it| {
+                    set(it, &["image"], function::placeholder(registry, function.name()))
+                });
+            }
+            objects.push(service);
+            let key = FunctionKey::new(namespace.unwrap_or("default"), function.name());
+            for made in function.triggers.iter().filter_map(|spec| trigger::objects(key.as_ref().ok()?, spec).ok()) {
+                objects.extend(made.prerequisite.filter(|shared| !objects.contains(shared)));
+                objects.push(made.own);
+            }
+        }
+        for object in objects.iter_mut().filter(|it| namespace_of(it).is_empty() && it["kind"] != "ClusterDomainClaim")
+        {
+            set(object, &["metadata", "namespace"], namespace);
+        }
+        objects.into_iter().chain(self.others.iter().cloned()).collect()
+    }
+
+    pub fn summary(&self) -> Repository {
+        let defined = |function: &Function| Defined {
+            name: function.name().to_owned(),
+            description: function.service["metadata"]["annotations"][marks::DESCRIPTION]
+                .as_str()
+                .and_then(|it| it.lines().last())
+                .map(str::to_owned),
+            runtime: function.service["metadata"]["labels"][marks::RUNTIME]
+                .as_str()
+                .map(funcboard_knative::row::runtime_title),
+        };
+        Repository {
+            file: self
+                .file
+                .as_ref()
+                .and_then(|file| file.file_name())
+                .map_or("This folder".into(), |name| name.to_string_lossy().into_owned()),
+            functions: self.functions.iter().map(defined).collect(),
+            problems: self.problems.clone(),
+        }
+    }
+}

@@ -22,6 +22,10 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::Serve(serve) => serve::run(serve, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
+        Command::Schema => {
+            crate::terminal::output(format!("{:#}\n", funcboard_manifest::schema()).as_bytes())?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::ExampleFunction { name } => {
             funcboard_local::example::serve_function(&name).await.map_err(anyhow::Error::msg)?;
             Ok(ExitCode::SUCCESS)

@@ -27,6 +27,7 @@ impl From<Error> for Failure {
             ErrorKind::Forbidden | ErrorKind::ReadOnly => StatusCode::FORBIDDEN,
             ErrorKind::NotFound | ErrorKind::NoKnative => StatusCode::NOT_FOUND,
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Conflict => StatusCode::CONFLICT,
             ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Credential | ErrorKind::Unreachable | ErrorKind::Upstream => StatusCode::BAD_GATEWAY,

@@ -97,6 +97,7 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
             });
             stream::select_all(lists).boxed()
         }
+        Topic::Repository => stream::iter([TopicUpdate::Repository(None)]).boxed(),
         Topic::Function { environment, function } => {
             let subscription = gateway.cluster(environment)?.subscribe_to_function(function)?;
             let views =

@@ -88,7 +88,7 @@ fn FunctionPage(address: Address) -> impl IntoView {
             environment.set(*seen);
         }
         TopicUpdate::Failed(error) => latest.set(Presence::Refused(error)),
-        TopicUpdate::Rows(_) => {}
+        _ => {}
     });
 
     let presence = Memo::new(move |_| latest.get());

@@ -169,6 +169,7 @@ impl Metadata {
 fn annotations_in_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
     let mut annotations = BTreeMap::<String, String>::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    annotations.remove(crate::marks::APPLIED);
     Ok(annotations)
 }
 

@@ -73,6 +73,17 @@ pub fn verdict(family: &Family) -> Verdict {
     healthy(family, &routed)
 }
 
+/// Until this ends, a fault may be the old revision's and about to go.
+pub fn is_rolling_out(family: &Family) -> bool {
+    let status = &family.service.status;
+    let latest_has_failed =
+        status.latest_created_revision_name.as_ref().is_some_and(|name| revision_fault(family, name).is_some());
+    let is_settled = status.conditions.is_true("Ready") || status.conditions.failed("Ready").is_some();
+    // After a failed revision, the route still says False while its successor starts.
+    let is_starting = status.conditions.get("ConfigurationsReady").is_some_and(|it| it.status == "Unknown");
+    !family.service.is_observed() || (!latest_has_failed && (is_starting || !is_settled))
+}
+
 /// `status.traffic` can name a revision that has since broken, and a Ready revision can have only failing pods.
 fn can_serve(family: &Family, revision: &str) -> bool {
     family.pods_of(revision).any(|pod| pod_state(pod) == PodState::Ready) || revision_fault(family, revision).is_none()

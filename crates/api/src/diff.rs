@@ -1,0 +1,24 @@
+//! A difference between two texts.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DiffLine {
+    Same(String),
+    Removed(String),
+    Added(String),
+    /// Unchanged lines were left out here.
+    Gap,
+}
+
+impl std::fmt::Display for DiffLine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Same(text) => write!(f, "  {text}"),
+            Self::Removed(text) => write!(f, "- {text}"),
+            Self::Added(text) => write!(f, "+ {text}"),
+            Self::Gap => f.write_str("  ..."),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Makes a cluster run what a manifest defines.

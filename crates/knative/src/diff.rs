@@ -1,0 +1,70 @@
+//! Objects as YAML, and the differences between them.
+
+use std::time::Duration;
+
+use funcboard_api::DiffLine;
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use crate::fields::without_bookkeeping;
+
+const CONTEXT_LINES: usize = 3;
+
+pub fn to_yaml(value: &Value) -> String {
+    // A folded line would make one changed word look like several changed lines.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: 1 << 24, min_fold_chars: 1 << 24 };
+    // JSON is YAML too.
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+/// Empty when the texts are the same.
+pub fn diff_texts(old: &str, new: &str) -> Vec<DiffLine> {
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
+    let mut lines = Vec::new();
+    for group in diff.grouped_ops(CONTEXT_LINES) {
+        lines.extend((!lines.is_empty()).then_some(DiffLine::Gap));
+        lines.extend(group.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
+            let text = change.value().trim_end_matches('\n').to_owned();
+            match change.tag() {
+                ChangeTag::Equal => DiffLine::Same(text),
+                ChangeTag::Delete => DiffLine::Removed(text),
+                ChangeTag::Insert => DiffLine::Added(text),
+            }
+        }));
+    }
+    lines
+}
+
+/// Null stands for no object. A Secret's values are never part of it.
+pub fn diff_objects(old: &Value, new: &Value) -> Vec<DiffLine> {
+    let shown = |object: &Value, other: &Value, changed: &str| {
+        let mut object = without_bookkeeping(object);
+        if object["kind"] == "Secret" {
+            for field in ["data", "stringData"] {
+                for (key, value) in object.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten() {
+                    let differs = other[field].get(key).is_some_and(|other| other != value);
+                    *value = if differs { changed } else { "(hidden)" }.into();
+                }
+            }
+        }
+        if object.is_null() { String::new() } else { to_yaml(&object) }
+    };
+    diff_texts(&shown(old, new, "(hidden, old)"), &shown(new, old, "(hidden, new)"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_shows_which_keys_change_and_no_value() {
+        let secret = |value| json!({"kind": "Secret", "data": {"a": "SAME", "b": value}});
+        let lines: Vec<_> = diff_objects(&secret("OLD"), &secret("NEW")).iter().map(DiffLine::to_string).collect();
+        assert_eq!(
+            lines,
+            ["  kind: Secret", "  data:", "    a: (hidden)", "-   b: (hidden, old)", "+   b: (hidden, new)"]
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! The labels and annotations that Funcboard writes into clusters. Their names and meanings never change.
+
+use funcboard_api::Source;
+
+use crate::object::Metadata;
+
+/// Label: the language, or `dockerfile`.
+pub const RUNTIME: &str = "funcboard.dev/runtime";
+/// Label: a hash of the project and the `service`. A deploy deletes only what bears its own.
+pub const OWNER: &str = "funcboard.dev/owner";
+/// Label on a trigger or Secret: the function that it belongs to.
+pub const FUNCTION: &str = "funcboard.dev/function";
+/// Label, as `tm` wrote it: the file's `service`.
+pub const SERVICE: &str = "service";
+/// Label on the schedules that `tm` made: the function that they call.
+pub const TM_FUNCTION: &str = "cli.triggermesh.io/service";
+
+pub const DESCRIPTION: &str = "description";
+pub const PROJECT: &str = "funcboard.dev/project";
+/// The defining file and the code's folder, from the repository's root.
+pub const FILE: &str = "funcboard.dev/file";
+pub const SOURCE: &str = "funcboard.dev/source";
+/// The repository's web address.
+pub const REPOSITORY: &str = "funcboard.dev/repository";
+/// On the Service, of the last deploy that changed it; on the template, of the one that made the revision.
+pub const COMMIT: &str = "funcboard.dev/commit";
+pub const AUTHOR: &str = "funcboard.dev/author";
+/// Which fields the last deploy wrote, without their values.
+pub const APPLIED: &str = "funcboard.dev/applied";
+/// On the template. A new value makes a new revision, whose pods read their Secrets afresh.
+pub const RESTART: &str = "funcboard.dev/restart";
+/// The SHA-256 of the token that GitLab's webhooks must present.
+pub const HOOK: &str = "funcboard.dev/hook";
+
+/// What will deploy this Service again, and so undo an edit.
+pub fn source(service: &Metadata) -> Option<Source> {
+    let text = |key| service.annotation(key).filter(|text| !text.is_empty()).map(str::to_owned);
+    if service.label(OWNER).is_some() {
+        let path = text(SOURCE).or(text(FILE));
+        let url = path.as_deref().and_then(|path| browse_url(service, "tree", &format!("/{path}")));
+        return Some(Source { owner: text(FILE).unwrap_or("the repository".into()), path, commit: text(COMMIT), url });
+    }
+    let argo = text("argocd.argoproj.io/tracking-id").and_then(|id| Some(id.split(':').next()?.to_owned()));
+    let owners = [
+        ("Argo CD application", argo.as_deref().or(service.label("argocd.argoproj.io/instance"))),
+        ("Flux Kustomization", service.label("kustomize.toolkit.fluxcd.io/name")),
+        ("Flux HelmRelease", service.label("helm.toolkit.fluxcd.io/name")),
+        ("Helm release", service.annotation("meta.helm.sh/release-name")),
+    ];
+    let owner = owners.into_iter().find_map(|(kind, name)| Some(format!("the {kind} {}", name?)))?;
+    Some(Source { owner, ..Source::default() })
+}
+
+/// GitLab, GitHub and Gitea all answer `REPOSITORY/VIEW/COMMIT`.
+pub fn browse_url(object: &Metadata, view: &str, rest: &str) -> Option<String> {
+    let mut url =
+        url::Url::parse(object.annotation(REPOSITORY)?).ok().filter(|url| url.scheme().starts_with("http"))?;
+    let path = rest.split('/').filter(|segment| !matches!(*segment, "" | "."));
+    url.path_segments_mut().ok()?.pop_if_empty().extend([view, object.annotation(COMMIT)?]).extend(path);
+    Some(url.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn source_of(metadata: Value) -> Option<Source> {
+        source(&serde_json::from_value(metadata).unwrap())
+    }
+
+    #[test]
+    fn each_deployer_is_named() {
+        for (metadata, owner) in [
+            (
+                json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:a/b:c/d"}}),
+                "the Argo CD application shop",
+            ),
+            (json!({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}), "the Flux Kustomization apps"),
+            (json!({"annotations": {"meta.helm.sh/release-name": "fn"}}), "the Helm release fn"),
+        ] {
+            assert_eq!(source_of(metadata).unwrap().owner, owner);
+        }
+        assert_eq!(source_of(json!({})), None);
+    }
+
+    #[test]
+    fn only_a_web_repository_is_linked() {
+        let url = |repository: &str| {
+            let annotations = json!({REPOSITORY: repository, COMMIT: "abc", SOURCE: "functions/a b#"});
+            source_of(json!({"labels": {OWNER: "x"}, "annotations": annotations})).unwrap().url
+        };
+        assert_eq!(
+            url("https://git.example.com/acme/shop").unwrap(),
+            "https://git.example.com/acme/shop/tree/abc/functions/a%20b%23"
+        );
+        assert_eq!(url("javascript:alert(1)"), None);
+    }
+}

@@ -1,0 +1,160 @@
+//! Triggers: the objects that a [`TriggerSpec`] stands for.
+
+pub mod schedule;
+
+use funcboard_api::{Error, FunctionKey, Result, TriggerSpec, check_name, check_namespace};
+use serde_json::{Value, json};
+
+use crate::{
+    fields::{set, set_label, set_unless_empty},
+    marks,
+    naming::{child_name, short_hash},
+    resource::*,
+};
+
+const DEFAULT_INGRESS: &str = "kourier-system/kourier-internal";
+const MAX_RETRIES: u32 = 100;
+const MAX_DATA_BYTES: usize = 64 * 1024;
+
+pub struct TriggerObjects {
+    /// It belongs to the function, and is in its namespace.
+    pub own: Value,
+    /// Shared with others: made where it is missing, and then never changed or deleted.
+    pub prerequisite: Option<Value>,
+}
+
+pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObjects> {
+    let sink = |name: &str| json!({"ref": SERVICE.reference(name)});
+    // The same wish always gets the same name, so asking twice makes one trigger.
+    let named = |resource: &Resource, what: &str| {
+        resource.named(&child_name(function.name(), &format!("{what}-{}", short_hash(json!(spec).to_string(), 6))))
+    };
+    let (mut own, prerequisite) = match spec {
+        TriggerSpec::Schedule { cron, timezone, data } => {
+            schedule::Schedule::parse(cron, timezone.as_deref())?;
+            if data.len() > MAX_DATA_BYTES {
+                return Err(Error::invalid("The schedule's data is over the limit of 64 KiB.", "Send less.").at("data"));
+            }
+            let mut source = named(&PING_SOURCE, "schedule");
+            source["spec"] = json!({"schedule": cron.trim(), "sink": sink(function.name())});
+            set(&mut source, &["spec", "timezone"], timezone.clone());
+            if !data.is_empty() {
+                let is_json = serde_json::from_str::<Value>(data).is_ok();
+                set(&mut source, &["spec", "contentType"], if is_json { "application/json" } else { "text/plain" });
+                set(&mut source, &["spec", "data"], data.as_str());
+            }
+            (source, None)
+        }
+        TriggerSpec::Subscription { broker, filters, retries, dead_letter } => {
+            check_namespace(broker).map_err(|error| {
+                Error { message: format!("{broker:?} cannot be a broker's name."), ..error }.at("broker")
+            })?;
+            filters.keys().try_for_each(|name| check_attribute(name))?;
+            if *retries > MAX_RETRIES {
+                return Err(Error::invalid(format!("{retries} retries are too many."), "Use up to 100.").at("retries"));
+            }
+            let mut trigger = named(&TRIGGER, "events");
+            trigger["spec"] = json!({"broker": broker, "subscriber": sink(function.name())});
+            set_unless_empty(&mut trigger, &["spec", "filter", "attributes"], json!(filters));
+            if *retries > 0 {
+                trigger["spec"]["delivery"] =
+                    json!({"retry": retries, "backoffPolicy": "exponential", "backoffDelay": "PT0.5S"});
+            }
+            if let Some(name) = dead_letter {
+                check_name(name).map_err(|error| error.at("dead_letter"))?;
+                set(&mut trigger, &["spec", "delivery", "deadLetterSink"], sink(name));
+            }
+            (trigger, Some(BROKER.named(broker)))
+        }
+        TriggerSpec::Domain { host } => {
+            check_host(host).map_err(|error| error.at("host"))?;
+            let (mut mapping, mut claim) = (DOMAIN_MAPPING.named(host), DOMAIN_CLAIM.named(host));
+            mapping["spec"] = sink(function.name());
+            claim["spec"] = json!({"namespace": function.namespace()});
+            (mapping, Some(claim))
+        }
+        TriggerSpec::Path { url, gateway, ingress } => path_route(
+            named(&HTTP_ROUTE, "path"),
+            function,
+            url,
+            gateway,
+            ingress.as_deref().unwrap_or(DEFAULT_INGRESS),
+        )?,
+    };
+    set_label(&mut own, marks::FUNCTION, function.name());
+    Ok(TriggerObjects { own, prerequisite })
+}
+
+/// A function's own Service is an ExternalName, which the Gateway API does not route to. So the route leads to the
+/// private ingress, under the function's private host.
+fn path_route(
+    mut route: Value,
+    function: &FunctionKey,
+    url: &str,
+    gateway: &str,
+    ingress: &str,
+) -> Result<(Value, Option<Value>)> {
+    let bare = url.trim().trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
+    let (host, path) = bare.split_once('/').unwrap_or((bare, ""));
+    check_host(host).map_err(|error| error.at("url"))?;
+    let is_segment = |it: &str| {
+        !matches!(it, "" | "." | "..") && it.chars().all(|it| it.is_ascii_alphanumeric() || "-._~".contains(it))
+    };
+    if !path.split('/').all(is_segment) {
+        return Err(Error::invalid(
+            format!("{url:?} is not a host with a plain path."),
+            "Write it as example.com/api/thumbnail.",
+        )
+        .at("url"));
+    }
+    let parse = |text: &str, field| {
+        text.parse::<FunctionKey>().map_err(|_| {
+            Error::invalid(format!("{text:?} does not name the {field}."), "Write it as NAMESPACE/NAME.").at(field)
+        })
+    };
+    let (gateway, ingress) = (parse(gateway, "gateway")?, parse(ingress, "ingress")?);
+    let private_host = format!("{}.{}.svc.cluster.local", function.name(), function.namespace());
+    route["spec"] = json!({
+        "parentRefs": [{"namespace": gateway.namespace(), "name": gateway.name()}],
+        "hostnames": [host],
+        "rules": [{
+            "matches": [{"path": {"type": "PathPrefix", "value": format!("/{path}")}}],
+            "filters": [{"type": "URLRewrite", "urlRewrite": {
+                "hostname": private_host,
+                "path": {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/"},
+            }}],
+            "backendRefs": [{"namespace": ingress.namespace(), "name": ingress.name(), "port": 80}],
+        }],
+    });
+    let mut grant =
+        REFERENCE_GRANT.named(&child_name("funcboard", &format!("{}-{}", function.namespace(), ingress.name())));
+    grant["metadata"]["namespace"] = json!(ingress.namespace());
+    grant["spec"] = json!({
+        "from": [{"group": HTTP_ROUTE.group(), "kind": "HTTPRoute", "namespace": function.namespace()}],
+        "to": [{"group": "", "kind": "Service", "name": ingress.name()}],
+    });
+    Ok((route, Some(grant)))
+}
+
+pub fn check_host(host: &str) -> Result<()> {
+    if check_name(host).is_ok() && host.contains('.') && !crate::address::is_cluster_local(host) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        format!("{host:?} is not a public domain name."),
+        "Write it in lower case, with no scheme or port, as in api.example.com.",
+    ))
+}
+
+fn check_attribute(name: &str) -> Result<()> {
+    if name.starts_with(|it: char| it.is_ascii_lowercase())
+        && name.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        format!("{name:?} is not the name of a CloudEvent attribute."),
+        "Use lower-case letters and digits, as in type or source.",
+    )
+    .at("filters"))
+}

@@ -1,0 +1,231 @@
+//! The keys of `serverless.yml`. The comments here are the descriptions in the published JSON Schema.
+
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+type Texts = BTreeMap<String, String>;
+
+/// Functions for Funcboard to deploy to Knative.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "serverless.yml", extend("patternProperties" = {"^(x-|\\.)": {}}))]
+pub struct File {
+    /// The beginning of every function's name. Required.
+    pub service: String,
+    /// The first line of every function's description.
+    pub description: Option<String>,
+    pub provider: Provider,
+    /// One Knative Service for each, named SERVICE-KEY.
+    pub functions: BTreeMap<String, Entry>,
+    /// Files or Git addresses whose functions are added.
+    pub include: Vec<String>,
+    /// Accepted and ignored.
+    #[serde(rename = "repository")]
+    _repository: Option<String>,
+    /// Accepted and ignored.
+    #[serde(rename = "apiVersion")]
+    _api_version: Option<String>,
+    /// Accepted and ignored.
+    #[serde(rename = "kind")]
+    _kind: Option<String>,
+}
+
+/// What all functions share.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Provider {
+    /// triggermesh, knative, funcboard, or nothing.
+    pub name: Option<String>,
+    /// For functions that name none.
+    pub runtime: Option<String>,
+    /// Used where neither the command line, KUBE_NAMESPACE nor the environment gives one.
+    pub namespace: Option<String>,
+    /// Variables.
+    pub environment: Texts,
+    /// The same as environment.
+    pub envs: Texts,
+    /// Secrets in the cluster whose keys become variables.
+    pub env_secrets: Vec<String>,
+    /// The same as env-secrets.
+    pub secrets: Vec<String>,
+    /// Variables of the CI job, which the deploy passes to the functions through a Secret.
+    pub secret_variables: Vec<String>,
+    /// Annotations of the revision template.
+    pub annotations: Texts,
+    pub pull_policy: Option<PullPolicy>,
+    /// How long to wait for a build, and for a rollout, such as 10m.
+    pub buildtimeout: Option<String>,
+    /// Where built images go, as HOST/PATH.
+    pub registry: Option<String>,
+    /// A Secret in the cluster with the credentials to push.
+    pub registry_secret: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
+}
+
+/// One function.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Entry {
+    /// A folder, a file, a Git address or an image. By default functions/KEY.
+    pub source: Option<String>,
+    /// Beside source, the entry point. Alone, the old name of source.
+    pub handler: Option<String>,
+    /// A ready image, whatever the provider's runtime is.
+    pub image: Option<String>,
+    /// node, node-lambda, node-stdio, python, python-stdio, go or dockerfile. By default told from the files.
+    pub runtime: Option<String>,
+    /// The branch, tag or commit of a Git source.
+    pub revision: Option<String>,
+    pub description: Option<String>,
+    /// DIRECTORY=, HANDLER= or DOCKERFILE=.
+    pub buildargs: Vec<String>,
+    /// Each as KEY=VALUE.
+    pub labels: Vec<String>,
+    /// Annotations of the revision template.
+    pub annotations: Texts,
+    /// The most requests that one pod gets at a time; 0 is no limit.
+    pub concurrency: Option<u32>,
+    /// Variables.
+    pub environment: Texts,
+    /// The same as environment.
+    pub envs: Texts,
+    /// Secrets in the cluster whose keys become variables.
+    pub env_secrets: Vec<String>,
+    /// The same as env-secrets.
+    pub secrets: Vec<String>,
+    /// Variables of the CI job, which the deploy passes to the function through a Secret.
+    pub secret_variables: Vec<String>,
+    pub scale: Scale,
+    pub resources: Resources,
+    /// The longest that a request may take: seconds, or a duration such as 2m.
+    pub timeout: Option<String>,
+    pub visibility: Option<Visibility>,
+    /// Times at which the function is called.
+    pub schedule: Vec<Schedule>,
+    /// The old spelling of schedule.
+    pub events: Vec<Event>,
+    /// Events that the function gets from brokers.
+    pub subscribe: Vec<Subscription>,
+    /// Domain names of its own.
+    pub domains: Vec<String>,
+    /// Paths on a shared host.
+    pub paths: Vec<Path>,
+    /// The variable of the CI job that holds the secret token of a GitLab webhook.
+    pub gitlab_hook: Option<String>,
+}
+
+/// The number of pods.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scale {
+    pub min: Option<u32>,
+    /// 0 is no limit.
+    pub max: Option<u32>,
+    /// Concurrent requests for each pod that the autoscaler aims at.
+    pub target: Option<u32>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resources {
+    pub requests: Amounts,
+    pub limits: Amounts,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Amounts {
+    /// Such as 250m or 0.5.
+    pub cpu: Option<String>,
+    /// Such as 128Mi.
+    pub memory: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Visibility {
+    Public,
+    ClusterLocal,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Schedule {
+    /// Minute, hour, day, month and weekday.
+    pub cron: String,
+    /// Such as Europe/Lisbon. By default UTC.
+    pub timezone: Option<String>,
+    /// The body of each call.
+    pub jsondata: String,
+    /// For the reader of the file.
+    #[serde(rename = "description")]
+    _description: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Event {
+    pub schedule: OldSchedule,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct OldSchedule {
+    /// Minute, hour, day, month and weekday.
+    pub rate: String,
+    /// The body of each call.
+    pub data: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Subscription {
+    /// It is created if need be. By default, default.
+    pub broker: Option<String>,
+    /// Attributes that an event must have, such as its type.
+    pub filter: Texts,
+    pub retries: u32,
+    /// The function, by key or full name, that gets what could not be delivered.
+    pub dead_letter: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Path {
+    /// Such as example.com/api/thumbnail.
+    pub url: String,
+    /// The Gateway API's Gateway, as NAMESPACE/NAME.
+    pub gateway: String,
+    /// The private ingress's Service, as NAMESPACE/NAME. By default kourier-system/kourier-internal.
+    pub ingress: Option<String>,
+}
+
+/// The JSON Schema that files are read by, and that editors are given.
+pub fn schema() -> Value {
+    let mut schema = SchemaSettings::draft07()
+        .with(|it| it.inline_subschemas = true)
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value();
+    allow_unquoted(&mut schema);
+    schema["required"] = json!(["service"]);
+    schema
+}
+
+/// An editor must not mark `8080` or `true` where text is expected. The first type stays the one that is meant.
+fn allow_unquoted(schema: &mut Value) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    if fields.get("type").is_some_and(|kind| kind == "string" || kind[0] == "string") && !fields.contains_key("enum") {
+        fields.insert("type".into(), json!(["string", "number", "boolean", "null"]));
+    }
+    fields.values_mut().for_each(allow_unquoted);
+}

@@ -1,0 +1,57 @@
+//! The keys of a function that say what calls it.
+
+use funcboard_api::{FunctionKey, TriggerSpec};
+use funcboard_knative::trigger;
+
+use super::Reading;
+use crate::report::Report;
+
+impl Reading<'_> {
+    pub(super) fn triggers(&self, report: &mut Report) -> Vec<TriggerSpec> {
+        let entry = self.entry;
+        let schedule = |cron: &String, timezone: Option<String>, data: &String| TriggerSpec::Schedule {
+            cron: cron.clone(),
+            timezone,
+            data: data.clone(),
+        };
+        let subscriptions = entry.subscribe.iter().map(|it| TriggerSpec::Subscription {
+            broker: it.broker.clone().unwrap_or("default".into()),
+            filters: it.filter.clone(),
+            retries: it.retries,
+            dead_letter: it
+                .dead_letter
+                .as_ref()
+                .map(|name| if self.file.functions.contains_key(name) { self.full_name(name) } else { name.clone() }),
+        });
+        let paths = entry.paths.iter().map(|it| TriggerSpec::Path {
+            url: it.url.clone(),
+            gateway: it.gateway.clone(),
+            ingress: it.ingress.clone(),
+        });
+        let by_key: [(&str, Vec<_>); 5] = [
+            (
+                "schedule",
+                entry.schedule.iter().map(|it| schedule(&it.cron, it.timezone.clone(), &it.jsondata)).collect(),
+            ),
+            ("events", entry.events.iter().map(|it| schedule(&it.schedule.rate, None, &it.schedule.data)).collect()),
+            ("subscribe", subscriptions.collect()),
+            ("domains", entry.domains.iter().map(|host| TriggerSpec::Domain { host: host.clone() }).collect()),
+            ("paths", paths.collect()),
+        ];
+        let mut triggers = Vec::new();
+        for (key, (index, spec)) in
+            by_key.into_iter().flat_map(|(key, specs)| specs.into_iter().enumerate().map(move |it| (key, it)))
+        {
+            // Whether a trigger is valid does not depend on whose it is.
+            match FunctionKey::new("any", "any").and_then(|function| trigger::objects(&function, &spec)) {
+                Ok(_) if triggers.contains(&spec) => {}
+                Ok(_) => triggers.push(spec),
+                Err(error) => {
+                    let field = error.fields.first().map_or("", |problem| &problem.field).to_owned();
+                    report.refusal(self.at(&[key, &index.to_string(), &field]), error);
+                }
+            }
+        }
+        triggers
+    }
+}

@@ -1,0 +1,390 @@
+use std::path::Path;
+
+use funcboard_knative::{diff::to_yaml, fields::container_of};
+use serde_json::json;
+
+use crate::*;
+
+/// The first file is the one that is loaded.
+fn read_files(files: &[(&str, &[u8])], needs_sources: bool) -> Manifest {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().join("My Shop");
+    for (name, contents) in files {
+        std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+        std::fs::write(root.join(name), contents).unwrap();
+    }
+    load(&root, Loading { needs_sources, fetch: None }).unwrap()
+}
+
+fn read(text: &str) -> Manifest {
+    read_files(&[("serverless.yml", text.as_bytes())], false)
+}
+
+fn problems(manifest: &Manifest) -> Vec<String> {
+    manifest.problems.iter().map(|it| format!("{}: {} {}", it.line, it.message, it.next_step)).collect()
+}
+
+#[track_caller]
+fn check_problems(text: &str, expected: &[&str]) {
+    let found = problems(&read(text));
+    assert_eq!(found.len(), expected.len(), "{found:#?}");
+    found
+        .iter()
+        .zip(expected)
+        .for_each(|(found, expected)| assert!(found.starts_with(expected), "{found:?} is not {expected:?}"));
+}
+
+const EVERY_KEY: &str = "\
+service: shop
+description: The shop
+x-small: &small
+  scale: {min: 1, max: 3}
+  timeout: 2m
+provider:
+  name: triggermesh
+  pull-policy: Always
+  environment: {PORT_NUMBER: 8080, SHARED: no}
+  env-secrets: [database]
+  annotations: {a: provider, b: provider}
+functions:
+  checkout:
+    <<: *small
+    source: registry.example.com/checkout:1
+    description: Prices a basket
+    concurrency: 5
+    visibility: cluster-local
+    labels: ['team:pay', tier=1]
+    annotations: {b: own}
+    envs:
+      VERSION: 1.10
+      SHARED: off
+      EMPTY:
+    secrets: [payments]
+    resources: {limits: {cpu: 0.5}}
+    schedule: [{cron: '0 9 * * *', jsondata: '{}'}]
+    events: [{schedule: {rate: '*/5 * * * *', data: tick}}]
+";
+
+#[test]
+fn every_key_reaches_the_objects_as_it_was_meant() {
+    let manifest = read(EVERY_KEY);
+    assert_eq!(problems(&manifest), [""; 0]);
+    let objects = manifest.render(None, None);
+    let variables = [("EMPTY", ""), ("PORT_NUMBER", "8080"), ("SHARED", "off"), ("VERSION", "1.10")];
+    let expected = json!({
+        "apiVersion": "serving.knative.dev/v1", "kind": "Service",
+        "metadata": {
+            "name": "shop-checkout",
+            "annotations": {"description": "The shop\nPrices a basket"},
+            "labels": {"service": "shop", "team": "pay", "tier": "1", "networking.knative.dev/visibility": "cluster-local"},
+        },
+        "spec": {"template": {
+            "metadata": {
+                "labels": {"service": "shop", "team": "pay", "tier": "1"},
+                "annotations": {"a": "provider", "b": "own", "autoscaling.knative.dev/min-scale": "1", "autoscaling.knative.dev/max-scale": "3"},
+            },
+            "spec": {"containerConcurrency": 5, "timeoutSeconds": 120, "containers": [{
+                "image": "registry.example.com/checkout:1", "imagePullPolicy": "Always",
+                "env": variables.map(|(name, value)| json!({"name": name, "value": value})),
+                "envFrom": [{"secretRef": {"name": "database", "optional": true}}, {"secretRef": {"name": "payments", "optional": true}}],
+                "resources": {"limits": {"cpu": "0.5"}},
+            }]},
+        }},
+    });
+    assert_eq!(objects[0], expected);
+    let schedules: Vec<_> = objects[1..]
+        .iter()
+        .map(|it| json!([it["spec"]["schedule"], it["spec"]["data"], it["spec"]["contentType"]]))
+        .collect();
+    assert_eq!(
+        schedules,
+        [json!(["0 9 * * *", "{}", "application/json"]), json!(["*/5 * * * *", "tick", "text/plain"])]
+    );
+    assert_eq!(read_service(&to_yaml(&expected)).unwrap(), expected, "what is rendered reads back the same");
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_objects() {
+    let windows = format!("\u{feff}{}", EVERY_KEY.replace('\n', "\r\n"));
+    let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [windows.as_bytes(), &utf16, format!("---\n{}\n...\n", EVERY_KEY.trim_end()).as_bytes()] {
+        assert_eq!(
+            read_files(&[("serverless.yaml", bytes)], true).render(None, None),
+            read(EVERY_KEY).render(None, None)
+        );
+    }
+}
+
+#[test]
+fn any_text_survives_being_written_as_yaml() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let pieces = [
+        "no", "1.10", "0x1", "null", "~", " ", "\n", "\t", "\r", ": ", "#", "'", "\"", "\\", "- ", "é", "$(X)",
+        "\u{85}", "a",
+    ];
+    for _ in 0..500 {
+        let value: String = (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let object = json!({"metadata": {"annotations": {"a": value}}, "other": value});
+        assert_eq!(read_service(&to_yaml(&object)).unwrap(), object, "{}", to_yaml(&object));
+    }
+}
+
+#[test]
+fn all_problems_come_at_once_with_their_lines() {
+    let text = "\
+service: shop
+functions:
+  one:
+    image: a.io/b
+    enviroment: {A: b}
+    concurrency: many
+    visibility: cluster_local
+  Two:
+    runtime: https://raw.githubusercontent.com/triggermesh/knative-lambda-runtime/master/ruby25/runtime.yaml
+    environment:
+      PORT: 80
+    scale: {min: 5, max: 2}
+    schedule:
+      - cron: 0 0 * * 7
+    labels: {a: b}
+";
+    check_problems(
+        text,
+        &[
+            "5: There is no key enviroment in one. Did you mean environment?",
+            "6: concurrency must be a whole number",
+            "7: visibility cannot be \"cluster_local\". Did you mean cluster-local?",
+            "8: The name \"shop-Two\" has upper-case letters.",
+            "9: The Ruby runtime is not supported. Add a Dockerfile",
+            "11: PORT is a reserved environment variable.",
+            "12: max-scale=2 is less than min-scale=5.",
+            "14: \"0 0 * * 7\" is not a schedule",
+            "15: labels must be a list.",
+        ],
+    );
+    assert_eq!(read(text).problems[0].snippet, "5 |     enviroment: {A: b}\n  |     ^");
+}
+
+#[test]
+fn other_kinds_of_file_are_named_for_what_they_are() {
+    check_problems(
+        "service: a\nprovider:\n  name: aws\n  region: x\n",
+        &["3: This is a Serverless Framework file for the provider AWS"],
+    );
+    check_problems("kind: Service\nmetadata:\n  name: {{ .Release.Name }}-a\n", &["3: This is a Helm template"]);
+    check_problems("service: a\n  b: [\n", &["2: This is not valid YAML"]);
+    check_problems("# nothing\n", &["0: The file is empty."]);
+    check_problems("- a\n", &["1: The file must be a map."]);
+    check_problems("service: a\nservice: b\n", &["2: The key service appears twice."]);
+    check_problems("functions: {}\n", &["1: The file has no service."]);
+}
+
+#[test]
+fn a_file_over_a_budget_is_refused() {
+    let aliases: String =
+        (1..12).map(|level| format!("x-{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9))).collect();
+    check_problems(&format!("x-0: &a0 a\n{aliases}"), &["8: With its aliases written out"]);
+    check_problems(&format!("a: {}{}", "[".repeat(70), "]".repeat(70)), &["1: The file is nested more than 64"]);
+    let chain: String = (1..80).map(|level| format!("x-{level}: &a{level} [*a{}]\n", level - 1)).collect();
+    check_problems(&format!("x-0: &a0 a\n{chain}"), &["66: The file is nested more than 64"]);
+}
+
+#[test]
+fn a_source_is_a_folder_a_file_a_repository_or_an_image() {
+    let text = "\
+service: s
+functions:
+  under: {handler: a, runtime: node, buildargs: [DIRECTORY=inner]}
+  beside: {handler: a, runtime: node, buildargs: ['DIRECTORY:b']}
+  file: {source: b/main.py}
+  gitlabktl: {handler: echo, source: ./a, runtime: gitlab/runtimes/nodejs}
+  git: {source: 'https://git.example.com/a/b/-/tree/v1/sub'}
+  image: {source: docker.io/hello-world}
+include: [more]
+";
+    let more = b"functions:\n  included: {source: ../b}\n";
+    let manifest = read_files(
+        &[
+            ("serverless.yml", text.as_bytes()),
+            ("a/inner/index.js", b""),
+            ("b/main.py", b""),
+            ("more/serverless.yml", more),
+        ],
+        true,
+    );
+    assert_eq!(problems(&manifest), [""; 0]);
+    let described = manifest.functions.iter().map(|function| match &function.code {
+        None => container_of(&function.service)["image"].to_string(),
+        Some(Code { location: Location::Git(git), .. }) => {
+            format!("{} {:?} {}", git.url, git.revision, git.path.display())
+        }
+        Some(Code { location: Location::Folder(folder), runtime, entry_hint, .. }) => {
+            format!(
+                "{} {} {entry_hint:?}",
+                folder.strip_prefix(&manifest.folder).unwrap().display(),
+                runtime.unwrap().language()
+            )
+        }
+    });
+    assert_eq!(
+        described.collect::<Vec<_>>(),
+        [
+            "a/inner node None",
+            "b node None",
+            "b python Some(\"main.py\")",
+            "a node Some(\"echo\")",
+            "https://git.example.com/a/b Some(\"v1\") sub",
+            "\"docker.io/hello-world\"",
+            "more/../b python None",
+        ]
+    );
+}
+
+#[test]
+fn rendering_needs_no_source_and_reads_no_remote_include() {
+    let text = b"service: s\nfunctions:\n  a: {source: helo, runtime: go}\ninclude: ['https://git.invalid/a/b']\n";
+    let files = [("serverless.yml", &text[..]), ("hello/a.go", b"")];
+    let manifest = read_files(&files, false);
+    assert_eq!((manifest.has_errors(), manifest.is_whole), (false, false));
+    assert_eq!(
+        container_of(&manifest.render(Some("r.example.com/team"), None)[0])["image"],
+        "r.example.com/team/s-a:unbuilt"
+    );
+    assert_eq!(problems(&read_files(&files, true))[0], "3: The source helo does not exist. Did you mean hello?");
+}
+
+#[test]
+fn with_no_file_the_folders_are_the_functions() {
+    let names = |files: &[(&str, &[u8])]| {
+        Vec::from_iter(
+            read_files(files, true)
+                .summary()
+                .functions
+                .into_iter()
+                .map(|it| format!("{} {}", it.name, it.runtime.unwrap())),
+        )
+    };
+    assert_eq!(
+        names(&[
+            ("functions/Send_Mail/index.js", b""),
+            ("functions/b/main.go", b""),
+            ("functions/README.md", b""),
+            ("Dockerfile", b"")
+        ]),
+        ["my-shop-b Go", "my-shop-send-mail node.js"]
+    );
+    assert_eq!(names(&[("Dockerfile", b"")]), ["my-shop Dockerfile"]);
+}
+
+#[test]
+fn an_old_release_becomes_v1_traffic_and_says_what_was_dropped() {
+    let manifest = read(
+        "\
+apiVersion: serving.knative.dev/v1alpha1
+kind: Service
+metadata: {name: old, resourceVersion: '7'}
+spec:
+  release:
+    revisions: [old-1, '@latest']
+    rolloutPercent: 20
+    configuration:
+      build: {}
+      revisionTemplate:
+        spec:
+          concurrencyModel: Single
+          container: {image: a.io/b, env: [{name: A, value: no}]}
+status: {}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {version: 1.10}
+",
+    );
+    assert_eq!(manifest.problems.iter().map(|it| it.line).collect::<Vec<_>>(), [1, 9]);
+    assert_eq!(
+        manifest.render(None, None),
+        [
+            json!({"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "old"}, "spec": {
+                "template": {"spec": {"containerConcurrency": 1, "containers": [{"image": "a.io/b", "env": [{"name": "A", "value": "no"}]}]}},
+                "traffic": [
+                    {"revisionName": "old-1", "percent": 80, "tag": "current"},
+                    {"latestRevision": true, "percent": 20, "tag": "candidate"},
+                    {"latestRevision": true, "percent": 0, "tag": "latest"},
+                ],
+            }}),
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"version": "1.10"}}),
+        ]
+    );
+}
+
+#[test]
+fn no_input_makes_the_reader_panic_or_say_nothing() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let service = to_yaml(&read(EVERY_KEY).render(None, None)[0]);
+    let noise = [
+        "[",
+        "{",
+        "&a ",
+        "*a",
+        "<<: ",
+        "\n",
+        "  ",
+        "- ",
+        ": ",
+        "null",
+        "é",
+        "{{",
+        "---\n",
+        "\"",
+        "9999999999999999999999",
+        "../",
+    ];
+    for round in 0..200 {
+        let mut text = if round % 2 == 0 { EVERY_KEY.to_owned() } else { service.clone() };
+        for _ in 0..random.usize(1..4) {
+            let start = text.floor_char_boundary(random.usize(..text.len()));
+            text.replace_range(
+                start..text.floor_char_boundary(start + random.usize(..20)),
+                noise[random.usize(..noise.len())],
+            );
+        }
+        let manifest = read(&text);
+        assert!(
+            manifest.has_errors() || manifest.service.is_some() || !manifest.render(None, None).is_empty(),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn the_published_schema_is_the_one_in_use() {
+    let published =
+        std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/serverless.schema.json")).unwrap();
+    assert!(
+        serde_json::from_slice::<serde_json::Value>(&published).unwrap() == schema(),
+        "run: funcboard schema > docs/serverless.schema.json"
+    );
+}
+
+#[test]
+fn every_public_sample_renders_or_names_its_cause() {
+    let Some(data) = std::env::var_os("FUNCBOARD_TEST_DATA") else { return };
+    let causes = [
+        ("aws/", "provider AWS"),
+        ("tm/07", "Lambda Go runtime"),
+        ("tm/10", "OpenFaaS Go runtime"),
+        ("ksvc/12", "MC_SERVICE_NAME"),
+        ("ksvc/15", "Helm template"),
+    ];
+    let folders = ["aws", "tm", "ksvc"]
+        .map(|folder| std::fs::read_dir(Path::new(&data).join("formats/samples").join(folder)).unwrap());
+    for path in folders.into_iter().flatten().map(|entry| entry.unwrap().path()) {
+        let manifest = load(&path, Loading::default()).unwrap();
+        let said = format!("{}: {:#?}", path.display(), problems(&manifest));
+        match causes.iter().find(|(name, _)| path.to_string_lossy().contains(name)) {
+            Some((_, cause)) => assert!(manifest.has_errors() && said.contains(cause), "{said}"),
+            None => assert!(!manifest.has_errors() && !manifest.functions.is_empty(), "{said}"),
+        }
+    }
+}

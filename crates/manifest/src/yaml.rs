@@ -1,0 +1,222 @@
+//! YAML as a tree that remembers positions and leaves scalars as they were written.
+//!
+//! serde's readers stop at the first mistake, and turn `1.10` into `1.1` before anyone knows that text was meant.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle};
+
+use crate::report::Report;
+
+const MAX_DEPTH: usize = 64;
+/// Counted with every alias written out, which is what reading the tree will cost.
+const MAX_NODES: usize = 1_000_000;
+const MAX_EXPANDED_BYTES: usize = 16 * 1024 * 1024;
+
+/// Both count from 1. The default stands for the file as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl From<&Marker> for Position {
+    fn from(marker: &Marker) -> Self {
+        Self { line: marker.line(), column: marker.col() + 1 }
+    }
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub at: Position,
+    pub content: Content,
+    cost: Cost,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    /// Only a plain scalar can be a number, a boolean or null.
+    Scalar {
+        text: String,
+        is_plain: bool,
+    },
+    List(Vec<Rc<Node>>),
+    /// With merge keys resolved.
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: String,
+    pub at: Position,
+    pub value: Rc<Node>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Cost {
+    nodes: usize,
+    bytes: usize,
+    depth: usize,
+}
+
+impl Node {
+    pub fn text(&self) -> Option<&str> {
+        if let Content::Scalar { text, .. } = &self.content { Some(text) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.content, Content::Scalar { text, is_plain: true } if matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        if let Content::Map(entries) = &self.content { entries } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Rc<Self>] {
+        if let Content::List(items) = &self.content { items } else { &[] }
+    }
+
+    fn step(&self, key: &str) -> Option<(Position, &Self)> {
+        let item = || self.items().get(key.parse::<usize>().ok()?).map(|item| (item.at, &**item));
+        self.entries().iter().find(|entry| entry.key == key).map(|entry| (entry.at, &*entry.value)).or_else(item)
+    }
+
+    pub fn get(&self, path: &[&str]) -> Option<&Self> {
+        path.iter().try_fold(self, |node, key| Some(node.step(key)?.1))
+    }
+
+    /// Where the path leads, or as far along it as the file goes.
+    pub fn position(&self, path: &[&str]) -> Position {
+        let mut node = self;
+        let reached = path.iter().map_while(|key| node.step(key).map(|(at, next)| (node = next, at).1));
+        reached.last().unwrap_or(self.at)
+    }
+}
+
+/// The documents that hold something. `None` after a mistake that ends the reading.
+pub fn parse(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
+    let mut tree = Tree::default();
+    for event in Parser::new_from_str(text) {
+        let outcome = event
+            .map_err(|error| {
+                (
+                    Position::from(error.marker()),
+                    format!("This is not valid YAML: {}.", error.info()),
+                    "Check the indentation, quotes and brackets on this line and the one before.",
+                )
+            })
+            .and_then(|(event, span)| {
+                let at = Position::from(&span.start);
+                tree.take(event, at, report).map_err(|(message, next_step)| (at, message.to_owned(), next_step))
+            });
+        if let Err((at, message, next_step)) = outcome {
+            report.error(at, message, next_step);
+            return None;
+        }
+    }
+    Some(tree.documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+#[derive(Default)]
+struct Tree {
+    documents: Vec<Rc<Node>>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Rc<Node>>,
+    spent: Cost,
+}
+
+/// A list or map whose end has not come yet. A map's children are its keys and values in turn.
+struct Open {
+    at: Position,
+    anchor: usize,
+    children: Vec<Rc<Node>>,
+}
+
+const TOO_DEEP: (&str, &str) = ("The file is nested more than 64 levels deep.", "Check that it is the right file.");
+
+impl Tree {
+    fn take(&mut self, event: Event, at: Position, report: &mut Report) -> Result<(), (&'static str, &'static str)> {
+        let (node, anchor, added) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let cost = Cost { nodes: 1, bytes: text.len(), depth: 0 };
+                let is_plain = style == ScalarStyle::Plain && tag.is_none_or(|tag| !tag.to_string().ends_with("str"));
+                (
+                    Rc::new(Node { at, content: Content::Scalar { text: text.into_owned(), is_plain }, cost }),
+                    anchor,
+                    cost,
+                )
+            }
+            Event::Alias(anchor) => {
+                let node = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or(("This alias stands inside its own anchor.", "Write the value out."))?;
+                (node.clone(), 0, node.cost)
+            }
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                self.open.push(Open { at, anchor, children: Vec::new() });
+                return if self.open.len() > MAX_DEPTH { Err(TOO_DEEP) } else { Ok(()) };
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { at, anchor, children }) = self.open.pop() else { return Ok(()) };
+                let own = Cost { nodes: 1, bytes: 0, depth: 1 };
+                let cost = children.iter().fold(own, |sum, child| Cost {
+                    nodes: sum.nodes + child.cost.nodes,
+                    bytes: sum.bytes + child.cost.bytes,
+                    depth: sum.depth.max(child.cost.depth + 1),
+                });
+                let content = if matches!(event, Event::MappingEnd) {
+                    Content::Map(pair_up(&children, report))
+                } else {
+                    Content::List(children)
+                };
+                (Rc::new(Node { at, content, cost }), anchor, own)
+            }
+            _ => return Ok(()),
+        };
+        (self.spent.nodes, self.spent.bytes) = (self.spent.nodes + added.nodes, self.spent.bytes + added.bytes);
+        if self.spent.nodes > MAX_NODES || self.spent.bytes > MAX_EXPANDED_BYTES {
+            return Err((
+                "With its aliases written out, the file is over the limit of a million values or 16 MiB.",
+                "Use fewer aliases within aliases.",
+            ));
+        }
+        if node.cost.depth > MAX_DEPTH {
+            return Err(TOO_DEEP);
+        }
+        self.anchors.extend((anchor != 0).then(|| (anchor, node.clone())));
+        self.open.last_mut().map_or(&mut self.documents, |open| &mut open.children).push(node);
+        Ok(())
+    }
+}
+
+fn pair_up(children: &[Rc<Node>], report: &mut Report) -> Vec<Entry> {
+    let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for [key, value] in children.as_chunks().0 {
+        match &key.content {
+            Content::Scalar { text, is_plain: true } if text == "<<" => {
+                let maps = if value.items().is_empty() { std::slice::from_ref(value) } else { value.items() };
+                if !maps.iter().all(|map| matches!(map.content, Content::Map(_))) {
+                    report.error(key.at, "Only maps can be merged with <<.", "Point it at the anchor of a map.");
+                }
+                merged.extend(maps.iter().flat_map(|map| map.entries()));
+            }
+            Content::Scalar { text, .. } if seen.insert(text.as_str()) => {
+                entries.push(Entry { key: text.clone(), at: key.at, value: value.clone() })
+            }
+            Content::Scalar { text, .. } => {
+                report.error(key.at, format!("The key {text} appears twice."), "Rename or remove one.")
+            }
+            _ => report.error(
+                key.at,
+                "A key must be text, not a list or a map.",
+                "Put quotes around a value that starts with a bracket.",
+            ),
+        }
+    }
+    entries.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.as_str())).cloned());
+    entries
+}
