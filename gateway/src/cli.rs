@@ -6,6 +6,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use funcboard_knative::address::parse_origin;
 use url::Url;
 
+use crate::commands::{deploy, files, init};
+
 /// The Serverless tab for Knative. With no command, it serves the app.
 #[derive(Parser)]
 #[command(name = "funcboard", version)]
@@ -30,10 +32,22 @@ pub enum Command {
         funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
         funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
     Invoke(Invoke),
+    Init(init::Init),
+    Validate(files::Validate),
+    Render(files::Render),
+    Deploy(deploy::Deploy),
+    Delete(deploy::Delete),
     /// Print the JSON Schema of serverless.yml
     Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(funcboard completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(name = funcboard_local::example::SUBCOMMAND, hide = true)]
-    ExampleFunction { name: String },
+    ExampleFunction {
+        name: String,
+    },
 }
 
 /// Which clusters to talk to, and how.
@@ -74,9 +88,9 @@ pub struct Serve {
     /// Print the link without opening it
     #[arg(long)]
     pub no_open: bool,
-    /// Run the built-in example on this machine, with no cluster
-    #[arg(long)]
-    pub local: bool,
+    /// Run a repository, or the built-in example, on this machine with no cluster
+    #[arg(long, value_name = "DIR")]
+    pub local: Option<Option<PathBuf>>,
     /// Refuse every write and every invocation
     #[arg(long)]
     pub read_only: bool,

@@ -1,13 +1,16 @@
 // Serves a node.js function over HTTP. It needs nothing but node itself, and runs in the function's folder.
 //
 // FUNCBOARD_STYLE chooses the calling convention: plain (the default), lambda or stdio. See docs/runtimes.md.
+// Code that was not built into an image comes in FUNCBOARD_FILE_n, or in FUNCTION if FUNCBOARD_PASTED names its file.
 "use strict";
 
 const { spawn } = require("node:child_process");
 const { randomUUID } = require("node:crypto");
+const { mkdirSync, mkdtempSync, readFileSync, writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
 const { createRequire } = require("node:module");
-const { join, resolve } = require("node:path");
+const { tmpdir } = require("node:os");
+const { basename, dirname, join, resolve } = require("node:path");
 const { pathToFileURL } = require("node:url");
 
 /** @typedef {{ method: string, path: string, query: Record<string, string>, headers: import("node:http").IncomingHttpHeaders, cloudEvent: Record<string, unknown> | undefined }} Context */
@@ -68,6 +71,23 @@ async function readCall(request) {
 const reply = (status, type, body) => ({ status, headers: { "content-type": type }, body });
 /** @param {number} status @param {string | Uint8Array} body */
 const textReply = (status, body) => reply(status, "text/plain; charset=utf-8", body);
+
+function unpack() {
+  /** @type {[string, string][]} */
+  const files = env.FUNCBOARD_PASTED ? [[env.FUNCBOARD_PASTED, env.FUNCTION ?? ""]] : [];
+  for (const name of Object.keys(env).filter((key) => key.startsWith("FUNCBOARD_FILE_"))) {
+    const [path, ...lines] = String(env[name]).split("\n");
+    files.push([path, lines.join("\n")]);
+    delete env[name];
+  }
+  if (files.length === 0) return;
+  // A local pod's home is removed with it.
+  process.chdir(mkdtempSync(join((env.FUNCBOARD_HOST && env.HOME) || tmpdir(), "function-")));
+  for (const [path, text] of files) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text);
+  }
+}
 
 /** Loads CommonJS and ES modules alike.
  * @param {string} name @returns {Promise<any>} */
@@ -140,10 +160,18 @@ async function lambda() {
 /** @returns {Promise<Handler>} */
 async function stdio() {
   const script = createRequire(join(process.cwd(), "function")).resolve(resolve(env.HANDLER ?? "handler.js"));
+  const source = readFileSync(script, "utf8");
+  // OpenFaaS's template hid standard input behind an exported (text, callback) function.
+  const isTemplate = /module\.exports\s*=/.test(source) && !source.includes("stdin");
+  const template = `require(process.argv[1])(require("node:fs").readFileSync(0, "utf8"), (error, result) => {
+    if (error) throw error;
+    process.stdout.write(typeof result === "object" ? JSON.stringify(result) : String(result ?? ""));
+  })`;
+  const command = isTemplate ? ["-e", template, script] : [script];
   return ({ context, body }) =>
     new Promise((succeed, fail) => {
       const request = { Http_Method: context.method, Http_Path: context.path, Http_Query: String(new URLSearchParams(context.query)) };
-      const child = spawn(process.execPath, [script], { env: { ...env, ...request }, stdio: ["pipe", "pipe", "inherit"] });
+      const child = spawn(process.execPath, command, { env: { ...env, ...request }, stdio: ["pipe", "pipe", "inherit"] });
       /** @type {Buffer[]} */
       const output = [];
       child.stdout.on("data", (chunk) => output.push(chunk));
@@ -157,6 +185,7 @@ async function stdio() {
 }
 
 async function main() {
+  unpack();
   /** @type {Record<string, () => Promise<Handler>>} */
   const styles = { plain, lambda, stdio };
   const handle = await /** @type {() => Promise<Handler>} */ (callable(styles[env.FUNCBOARD_STYLE ?? "plain"], "FUNCBOARD_STYLE"))();
@@ -181,5 +210,8 @@ async function main() {
 
 main().catch((error) => {
   console.error(error);
+  // The diagnosis quotes the last line that names an error.
+  const place = String(error?.stack).match(/(\/[^\s(:]+\.[cm]?js):(\d+)/);
+  if (place) console.error(`${String(error).split("\n")[0]} (${basename(place[1])}, line ${place[2]})`);
   process.exit(1);
 });

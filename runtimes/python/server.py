@@ -1,6 +1,7 @@
 """Serves a Python function over HTTP. It needs only the standard library, and runs in the function's folder.
 
 FUNCBOARD_STYLE chooses the calling convention: lambda (the default) or stdio. See docs/runtimes.md.
+Code that was not built into an image comes in FUNCBOARD_FILE_n, or in FUNCTION if FUNCBOARD_PASTED names its file.
 """
 
 from __future__ import annotations
@@ -13,12 +14,14 @@ import signal
 import socketserver
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
@@ -112,12 +115,15 @@ def stdio_style() -> Handler:
     script = os.environ.get("HANDLER", "handler.py")
     if not os.path.isfile(script):
         raise FileNotFoundError(f"there is no script {script}")
+    source = Path(script).read_text(errors="replace")
+    # OpenFaaS's template hid standard input behind handle(text).
+    is_template = "def handle(" in source and "stdin" not in source
+    template = "import runpy, sys; print(runpy.run_path(sys.argv[1])['handle'](sys.stdin.read()) or '')"
+    command = [sys.executable, "-c", template, script] if is_template else [sys.executable, script]
 
     def handle(body: bytes, context: Context) -> Reply:
         request = {"Http_Method": context.method, "Http_Path": context.path, "Http_Query": urlencode(context.query)}
-        done = subprocess.run(
-            [sys.executable, script], input=body, stdout=subprocess.PIPE, env=os.environ | request, check=True
-        )
+        done = subprocess.run(command, input=body, stdout=subprocess.PIPE, env=os.environ | request, check=True)
         return 200, TEXT, done.stdout
 
     return handle
@@ -175,10 +181,33 @@ class Server(socketserver.ThreadingTCPServer):
     request_queue_size = 128
 
 
+def unpack() -> None:
+    carried = [os.environ.pop(name) for name in list(os.environ) if name.startswith("FUNCBOARD_FILE_")]
+    files = {path: text for path, _, text in (value.partition("\n") for value in carried)}
+    if pasted := os.environ.get("FUNCBOARD_PASTED"):
+        files[pasted] = os.environ.get("FUNCTION", "")
+    if files:
+        # A local pod's home is removed with it.
+        os.chdir(tempfile.mkdtemp(dir=os.environ.get("HOME") if "FUNCBOARD_HOST" in os.environ else None))
+    for path, text in files.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(os.fsencode(text))
+
+
+def load() -> Handler:
+    try:
+        return {"lambda": lambda_style, "stdio": stdio_style}[os.environ.get("FUNCBOARD_STYLE", "lambda")]()
+    except SyntaxError as error:
+        traceback.print_exc()
+        # The diagnosis quotes the last line that names an error.
+        sys.exit(f"{type(error).__name__}: {error}")
+
+
 def main() -> None:
+    unpack()
     sys.path.insert(0, os.getcwd())
     sys.dont_write_bytecode = True
-    handle = {"lambda": lambda_style, "stdio": stdio_style}[os.environ.get("FUNCBOARD_STYLE", "lambda")]()
+    handle = load()
     port = int(os.environ.get("PORT", "8080"))
     # Leaving the block waits for the requests in flight.
     with Server((os.environ.get("FUNCBOARD_HOST", ""), port), request_handler(handle)) as server:

@@ -93,6 +93,30 @@ pub struct Metrics {
     /// Milliseconds.
     pub latency: Chart,
     pub pods: Chart,
+    /// Millicores.
+    pub cpu: Chart,
+    /// MiB.
+    pub memory: Chart,
+    /// Each chart has a series for each revision. Latency is then the 95th percentile, and pods are the ready ones.
+    pub by_revision: bool,
+}
+
+/// Each revision's requests over one range. A revision with none is left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    pub revisions: BTreeMap<String, RevisionFigures>,
+    pub no_data: Option<NoData>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RevisionFigures {
+    pub requests: u64,
+    /// Those answered with 5xx.
+    pub errors: u64,
+    /// Milliseconds.
+    pub p50: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,6 +157,7 @@ pub enum NoDataReason {
     NoKnativeSeries,
     NoRequestSeries,
     NoPodSeries,
+    NoUsageSeries,
     /// Requests would have been counted, and there were none.
     NoRequests,
 }

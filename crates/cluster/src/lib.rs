@@ -5,6 +5,7 @@ mod connection;
 mod failure;
 pub mod feed;
 pub mod invoke;
+pub mod logs;
 pub mod metrics;
 pub mod objects;
 mod outbound;

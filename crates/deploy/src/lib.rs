@@ -1,1 +1,78 @@
-//! Makes a cluster run what a manifest defines.
+//! Makes a cluster run what a manifest defines: plan, build, apply, wait, prune.
+//!
+//! Nothing is written until the whole plan has been accepted by the server, and nothing is deleted until everything
+//! else has worked. Each step reads the cluster first, so running a deploy again finishes one that was interrupted.
+
+mod apply;
+pub mod build;
+mod credentials;
+mod git;
+mod merge;
+mod ownership;
+mod prepare;
+mod prune;
+mod run;
+pub mod source;
+mod wait;
+
+use std::{collections::HashMap, sync::Arc};
+
+pub use apply::{Action, Step};
+use funcboard_api::Function;
+use funcboard_cluster::Cluster;
+use funcboard_manifest::Manifest;
+pub use git::{Clones, Origin};
+
+pub struct Deploy<'a> {
+    pub cluster: &'a Arc<Cluster>,
+    pub manifest: &'a Manifest,
+    pub origin: &'a Origin,
+    pub clones: &'a Clones,
+    pub options: Options,
+    pub report: &'a (dyn Fn(Progress) + Sync),
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// For the objects that name none.
+    pub namespace: String,
+    pub creates_namespace: bool,
+    /// Keys or full names. With any, nothing else is touched.
+    pub functions: Vec<String>,
+    pub is_dry_run: bool,
+    pub waits: bool,
+    pub allows_empty: bool,
+    /// Take over namesakes that something else made.
+    pub adopts: bool,
+    pub registry: Option<String>,
+    pub kaniko_image: Option<String>,
+    /// The cluster's pods are processes of this machine, which can run code where it lies.
+    pub runs_in_place: bool,
+    /// Those of the deploying process.
+    pub variables: HashMap<String, String>,
+    /// Labels this deploy's build pods.
+    pub run_id: String,
+}
+
+pub enum Progress<'a> {
+    /// Everything that is about to happen.
+    Plan(Vec<&'a Step>),
+    Warning(String),
+    /// A function, and what has just happened to it.
+    Note(&'a str, String),
+    BuildLog(&'a str, &'a str),
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// As they stand at the end, if the deploy waited.
+    pub functions: Vec<Arc<Function>>,
+    /// A function, and why it was not deployed or does not work.
+    pub failures: Vec<(String, funcboard_api::Error)>,
+}
+
+impl Options {
+    fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}

@@ -12,7 +12,7 @@ pub struct Resource {
     pub is_namespaced: bool,
 }
 
-const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
+pub const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
     Resource {
         api_version: Cow::Borrowed(api_version),
         kind: Cow::Borrowed(kind),

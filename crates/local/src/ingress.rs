@@ -14,6 +14,7 @@ use futures_util::StreamExt;
 use tokio::net::TcpListener;
 
 use crate::{
+    eventing::{BROKER_HOST, Eventing},
     ledger::Ledger,
     serving::{Revision, Routes},
 };
@@ -22,7 +23,8 @@ use crate::{
 pub struct Ingress {
     routes: Routes,
     ledger: Arc<Ledger>,
-    is_private: bool,
+    /// Only the private ingress leads to brokers and to cluster-local functions.
+    eventing: Option<Eventing>,
     client: reqwest::Client,
 }
 
@@ -33,8 +35,8 @@ pub fn loopback_client() -> std::io::Result<reqwest::Client> {
 }
 
 impl Ingress {
-    pub fn new(routes: Routes, ledger: Arc<Ledger>, is_private: bool) -> std::io::Result<Self> {
-        Ok(Self { routes, ledger, is_private, client: loopback_client()? })
+    pub fn new(routes: Routes, ledger: Arc<Ledger>, eventing: Option<Eventing>) -> std::io::Result<Self> {
+        Ok(Self { routes, ledger, eventing, client: loopback_client()? })
     }
 
     pub async fn serve(self, listener: TcpListener) {
@@ -45,7 +47,7 @@ impl Ingress {
     fn choose(&self, request: &Request) -> Option<Arc<Revision>> {
         let host = request.headers().get(header::HOST)?.to_str().ok()?.split(':').next()?;
         let routes = self.routes.read();
-        let targets = routes.get(host).filter(|_| self.is_private || !is_cluster_local(host))?;
+        let targets = routes.get(host).filter(|_| self.eventing.is_some() || !is_cluster_local(host))?;
         let mut lot = fastrand::u64(..targets.iter().map(|(weight, _)| weight).sum::<u64>().max(1));
         let chosen = targets.iter().find(|(weight, _)| lot.checked_sub(*weight).map(|rest| lot = rest).is_none());
         chosen.map(|(_, revision)| revision.clone())
@@ -80,10 +82,19 @@ impl Ingress {
 }
 
 async fn handle(State(ingress): State<Ingress>, request: Request) -> Response {
+    if let Some(eventing) = ingress.eventing.as_ref().filter(|_| {
+        request.headers().get(header::HOST).is_some_and(|host| host.as_bytes().starts_with(BROKER_HOST.as_bytes()))
+    }) {
+        let (head, body) = request.into_parts();
+        let body = axum::body::to_bytes(body, funcboard_api::MAX_BODY_BYTES).await;
+        return body
+            .map_or(StatusCode::PAYLOAD_TOO_LARGE, |body| eventing.receive(head.uri.path(), &head.headers, body))
+            .into_response();
+    }
     let Some(revision) = ingress.choose(&request) else { return StatusCode::NOT_FOUND.into_response() };
     let began = Instant::now();
     let response = tokio::time::timeout(revision.timeout(), ingress.forward(&revision, request)).await;
     let response = response.unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "request timeout").into_response());
-    ingress.ledger.record_request(&revision.function, response.status().as_u16(), began.elapsed());
+    ingress.ledger.record_request(&revision.function, &revision.name, response.status().as_u16(), began.elapsed());
     response
 }

@@ -4,9 +4,11 @@
 //! reports has really happened: no history or figure is invented.
 
 mod api;
+mod eventing;
 pub mod example;
 mod ingress;
 mod ledger;
+mod output;
 mod process;
 mod serving;
 
@@ -16,7 +18,7 @@ use funcboard_cluster::{Cluster, Connection, Namespaces, Settings, invoke::Ingre
 use tokio::{net::TcpListener, task::JoinSet};
 use url::Url;
 
-use crate::{api::Store, ingress::Ingress, ledger::Ledger, serving::Serving};
+use crate::{api::Store, eventing::Eventing, ingress::Ingress, ledger::Ledger, serving::Serving};
 
 pub struct LocalCluster {
     connection: Arc<Connection>,
@@ -36,9 +38,12 @@ impl LocalCluster {
         let (store, ledger) = (Arc::new(Store::default()), Arc::new(Ledger::default()));
         let serving = Serving::new(store.clone(), ledger.clone(), public.local_addr()?.port(), own_program);
         let mut tasks = JoinSet::new();
-        for (listener, is_private) in [(public, false), (private, true)] {
-            tasks.spawn(Ingress::new(serving.routes(), ledger.clone(), is_private)?.serve(listener));
+        let eventing =
+            Eventing::new(store.clone(), ingresses.private.clone().ok_or(std::io::ErrorKind::AddrNotAvailable)?)?;
+        for (listener, eventing) in [(public, None), (private, Some(eventing.clone()))] {
+            tasks.spawn(Ingress::new(serving.routes(), ledger.clone(), eventing)?.serve(listener));
         }
+        tasks.spawn(eventing.run());
         tasks.spawn(serving.run());
         let connection = Connection::from_client(kube::Client::new(api::router(store), "default"));
         Ok(Self { connection, ingresses, ledger, _tasks: tasks })

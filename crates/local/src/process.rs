@@ -1,7 +1,6 @@
 //! A "pod": one local process, restarted when it exits, that cannot outlive the gateway.
 
 use std::{
-    collections::VecDeque,
     io,
     path::PathBuf,
     process::{ExitStatus, Stdio},
@@ -9,26 +8,21 @@ use std::{
     time::Duration,
 };
 
-use futures_util::StreamExt;
-use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncRead, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::TcpStream,
     process::{Child, Command},
     sync::{Notify, watch},
     time::{sleep, timeout},
 };
-use tokio_util::{
-    codec::{AnyDelimiterCodec, FramedRead},
-    sync::CancellationToken,
-    task::AbortOnDropHandle,
-};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use crate::output::{Output, Runs, keep};
 
 /// Leads the function's process group. A line on its input asks the group to stop; the end of its input kills it,
 /// and the kernel ends that input however the gateway dies. `$1` is the temporary home.
 const WATCHDOG: &str = r#"trap '' TERM; read _ && kill -TERM 0 && read _; rm -rf -- "$1"; kill -KILL 0"#;
 const STOP_GRACE: Duration = Duration::from_secs(5);
-const OUTPUT_LINES: usize = 40;
 
 /// What to run. The process gets these variables, `PORT`, `PATH` and a temporary `HOME`, and nothing else.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +32,9 @@ pub struct Launch {
     pub variables: Vec<(String, String)>,
     pub folder: Option<PathBuf>,
 }
+
+/// The error says why nothing can be run.
+pub type Launcher = Arc<dyn Fn() -> Result<Launch, String> + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Phase {
@@ -59,6 +56,8 @@ pub enum Phase {
 pub struct State {
     pub phase: Phase,
     pub restarts: u32,
+    pub runs: Runs,
+    pub process_id: Option<u32>,
 }
 
 /// Dropping it kills the process and everything that the process started.
@@ -69,8 +68,10 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start(launch: Result<Launch, String>, changed: Arc<Notify>) -> Self {
-        let (sender, state) = watch::channel(State { phase: Phase::Starting, restarts: 0 });
+    /// `launch` is asked at each start, as the kubelet reads Secrets at each start.
+    pub fn start(launch: Launcher, changed: Arc<Notify>) -> Self {
+        let (sender, state) =
+            watch::channel(State { phase: Phase::Starting, restarts: 0, runs: Runs::default(), process_id: None });
         let stop = CancellationToken::new();
         let supervisor = Supervisor { state: sender, stop: stop.clone(), changed };
         Self { state, stop, _task: AbortOnDropHandle::new(tokio::spawn(supervisor.run(launch))) }
@@ -93,9 +94,10 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    async fn run(self, launch: Result<Launch, String>) {
+    async fn run(self, launcher: Launcher) {
         let mut delay = Duration::from_secs(1);
         loop {
+            let launch = launcher();
             let phase = match &launch {
                 Ok(launch) => self.run_once(launch).await.unwrap_or_else(|error| {
                     Phase::Unrunnable(format!("{} could not be started: {error}", launch.program.display()))
@@ -139,14 +141,21 @@ impl Supervisor {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let output = Mutex::new(VecDeque::new());
+        let (output, reader) = watch::channel(Output::default());
+        self.state.send_modify(|state| {
+            state.runs = Runs { previous: state.runs.current.take(), current: Some(reader) };
+            state.process_id = child.id();
+        });
+        self.changed.notify_one();
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let (status, ..) =
             tokio::join!(self.attend(child, watchdog, port), keep(stdout, &output), keep(stderr, &output));
         let status = status?;
         let exit_code =
             status.code().unwrap_or(128 + std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(0));
-        Ok(Phase::Crashed { exit_code, output: Vec::from(output.into_inner()).join("\n") })
+        // Until the next start, the run that has just crashed is the previous one too.
+        self.state.send_modify(|state| (state.runs.previous, state.process_id) = (state.runs.current.clone(), None));
+        Ok(Phase::Crashed { exit_code, output: output.borrow().last_words() })
     }
 
     /// Waits for the process to end. Dropping the watchdog then kills what it left behind.
@@ -174,28 +183,5 @@ impl Supervisor {
     fn set(&self, phase: Phase) {
         self.state.send_modify(|state| state.phase = phase);
         self.changed.notify_one();
-    }
-}
-
-/// Keeps the last lines of a stream, as the kubelet does for a termination message.
-async fn keep(stream: Option<impl AsyncRead + Unpin>, output: &Mutex<VecDeque<String>>) {
-    let Some(stream) = stream else { return };
-    let mut lines =
-        FramedRead::new(stream, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), 16 * 1024));
-    // After an overlong line the reader reports an end once, and then goes on.
-    let mut was_overlong = false;
-    loop {
-        match lines.next().await {
-            Some(Ok(line)) => {
-                let mut output = output.lock();
-                if output.len() == OUTPUT_LINES {
-                    output.pop_front();
-                }
-                output.push_back(String::from_utf8_lossy(&line).into_owned());
-            }
-            Some(Err(_)) => was_overlong = true,
-            None if std::mem::take(&mut was_overlong) => {}
-            None => return,
-        }
     }
 }

@@ -176,6 +176,8 @@ fn read_serverless(tree: &Node, loading: Loading, manifest: &mut Manifest, repor
         );
         // One mistake, and not one for each function.
         file.service = "service".into();
+    } else {
+        manifest.service = Some(file.service.clone());
     }
     read_provider(&file, tree, manifest, report);
     let folder = manifest.folder.clone();
@@ -216,7 +218,6 @@ fn read_provider(file: &File, tree: &Node, manifest: &mut Manifest, report: &mut
             check(value).map_err(|error| report.refusal(tree.position(&["provider", key]), error)).is_ok()
         })
     };
-    manifest.service = Some(file.service.clone());
     manifest.namespace = checked("namespace", &provider.namespace, &check_namespace);
     manifest.registry_secret = checked("registry-secret", &provider.registry_secret, &check_name);
     manifest.registry = checked("registry", &provider.registry, &check_registry);

@@ -1,8 +1,12 @@
 //! One file for each command.
 
+pub mod deploy;
+pub mod files;
 mod find;
+pub mod init;
 mod invoke;
 mod list;
+mod local;
 mod serve;
 
 use std::process::ExitCode;
@@ -22,8 +26,16 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::Serve(serve) => serve::run(serve, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
-        Command::Schema => {
-            crate::terminal::output(format!("{:#}\n", funcboard_manifest::schema()).as_bytes())?;
+        Command::Init(init) => init::run(&init),
+        Command::Validate(validate) => files::validate(&validate),
+        Command::Render(render) => files::render(&render, &selection),
+        Command::Deploy(asked) => deploy::deploy(asked, &selection).await,
+        Command::Delete(asked) => deploy::delete(asked, &selection).await,
+        Command::Schema => files::print_schema(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "funcboard", &mut script);
+            crate::terminal::output(&script)?;
             Ok(ExitCode::SUCCESS)
         }
         Command::ExampleFunction { name } => {

@@ -4,15 +4,18 @@ use std::{net::SocketAddr, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use funcboard_api::{Range, Session};
-use funcboard_local::{LocalCluster, example::Example};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 
+use super::local::Local;
 use crate::{
     cli::{Selection, Serve},
-    project::Project,
+    project::{
+        Project,
+        workspace::{Workspace, no_repository},
+    },
     server::{self, Gateway},
     terminal::{output, remark},
     token::{Token, state_folder, write_private},
@@ -23,26 +26,30 @@ const DEFAULT_PORT: u16 = 7878;
 pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
     let names_cluster = selection.kubeconfig.is_some() || !selection.contexts.is_empty() || selection.config.is_some();
     ensure!(
-        !(options.local && names_cluster),
+        !(options.local.is_some() && names_cluster),
         "--local uses no cluster, so it cannot go with --kubeconfig, --context or --config; leave one out"
     );
-    let project = if options.local { None } else { Project::find(selection)? };
+    let project = if options.local.is_some() { None } else { Project::find(selection)? };
     let token = Token::load()?;
     let listener = listen(options.listen).await?;
     let mut terminate = signal(SignalKind::terminate())?;
 
-    let (project, session, _running) = match project {
-        Some(project) => (project, Session::default(), None),
+    let (project, session, repository, _running) = match project {
+        Some(project) => {
+            let repository = match funcboard_manifest::find(&std::env::current_dir()?) {
+                Some(folder) => Workspace::open(folder, None).await,
+                None => no_repository(),
+            };
+            (project, Session::default(), repository, None)
+        }
         None => {
-            let local =
-                LocalCluster::start(std::env::current_exe()?).await.context("the local cluster cannot start")?;
-            let example = Example::start(&local).await?;
-            let session =
-                Session { banner: Some(banner(&example)), default_range: Range::FiveMinutes, ..Session::default() };
+            let Local { project, banner, repository, cluster } =
+                Local::start(options.local.flatten().as_deref()).await?;
             (
-                Project { name: "example/shop".into(), environments: example.environments.clone() },
-                session,
-                Some((local, example)),
+                project,
+                Session { banner: Some(banner), default_range: Range::FiveMinutes, ..Session::default() },
+                repository,
+                Some(cluster),
             )
         }
     };
@@ -63,25 +70,19 @@ pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
         read_only: options.read_only,
         ..session
     };
-    let gateway =
-        Gateway::new(session, project.environments, token, server::Site { own_address, base_path, dev_origin });
+    let gateway = Gateway::new(
+        session,
+        project.environments,
+        repository,
+        token,
+        server::Site { own_address, base_path, dev_origin },
+    );
     tokio::select! {
         stopped = server::serve(listener, gateway) => stopped?,
         interrupted = tokio::signal::ctrl_c() => interrupted?,
         _ = terminate.recv() => {}
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn banner(example: &Example) -> String {
-    let left_out: String = example
-        .missing
-        .iter()
-        .map(|program| format!(" Its {program} function is left out: {program} is not installed."))
-        .collect();
-    format!(
-        "Local cluster: these functions run as processes on this machine, and the example sends some of them a light stream of real requests.{left_out}"
-    )
 }
 
 async fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {

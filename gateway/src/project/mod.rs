@@ -2,7 +2,7 @@
 
 mod file;
 mod kubeconfig;
-mod name;
+pub mod workspace;
 
 use std::sync::Arc;
 
@@ -48,7 +48,9 @@ impl Project {
         if faults.len() == environments.len() {
             return Err(faults.swap_remove(0));
         }
-        let name = file.and_then(|file| file.project).unwrap_or_else(name::of_working_folder);
+        let name = file
+            .and_then(|file| file.project)
+            .unwrap_or_else(|| funcboard_deploy::Origin::of(".".as_ref(), None, &Default::default()).project);
         Ok(Some(Self { name, environments }))
     }
 
@@ -56,6 +58,13 @@ impl Project {
     pub fn require(selection: &Selection) -> Result<Self> {
         Self::find(selection)?.ok_or_else(no_cluster)
     }
+}
+
+/// The project's name in `funcboard.toml`, and whether that file defines environments.
+pub fn configured(selection: &Selection) -> Result<(Option<String>, bool)> {
+    Ok(ConfigFile::find(selection.config.as_deref())?
+        .map(|file| (file.project, !file.environments.is_empty()))
+        .unwrap_or_default())
 }
 
 fn no_cluster() -> Error {

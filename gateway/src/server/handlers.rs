@@ -9,11 +9,11 @@ use axum::{
     response::IntoResponse,
 };
 use funcboard_api::{
-    CurlCommand, Detail, Error, ErrorKind, FunctionList, Invocation, Metrics, NamespaceRequest, Range, Reply,
-    Sparklines,
+    Comparison, CurlCommand, Detail, Error, ErrorKind, FunctionList, Invocation, Metrics, NamespaceRequest, Range,
+    Reply, Sparklines,
 };
 use funcboard_cluster::feed::list_functions;
-use funcboard_knative::invocation::gateway_curl_command;
+use funcboard_knative::{invocation::gateway_curl_command, metrics::Split};
 use serde::Deserialize;
 
 use super::{
@@ -42,13 +42,23 @@ pub async fn add_namespace(InEnvironment(cluster, _): InEnvironment, request: Re
 pub struct MetricsParameters {
     #[serde(default)]
     range: Range,
+    #[serde(default)]
+    by_revision: bool,
 }
 
 pub async fn metrics(
     OfFunction(cluster, key): OfFunction,
     Parameters(asked): Parameters<MetricsParameters>,
 ) -> Answer<Metrics> {
-    Ok(Json(cluster.metrics(&key, asked.range).await?))
+    let split = if asked.by_revision { Split::ByRevision } else { Split::Whole };
+    Ok(Json(cluster.metrics(&key, asked.range, split).await?))
+}
+
+pub async fn comparison(
+    OfFunction(cluster, key): OfFunction,
+    Parameters(asked): Parameters<MetricsParameters>,
+) -> Answer<Comparison> {
+    Ok(Json(cluster.comparison(&key, asked.range).await?))
 }
 
 #[derive(Deserialize)]

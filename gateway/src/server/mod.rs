@@ -22,7 +22,10 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
 };
 
-use crate::{project::no_such_environment, token::Token};
+use crate::{
+    project::{no_such_environment, workspace::RepositoryFeed},
+    token::Token,
+};
 
 const MAX_INVOCATIONS: usize = 16;
 const MAX_SOCKETS: usize = 512;
@@ -39,6 +42,7 @@ pub struct Site {
 pub struct Gateway {
     session: Session,
     clusters: Vec<Arc<Cluster>>,
+    repository: RepositoryFeed,
     token: Token,
     site: Site,
     invocations: Limit,
@@ -55,6 +59,7 @@ fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
         .route(&format!("{ENVIRONMENT}/sparklines"), get(handlers::sparklines))
         .route(&function, get(handlers::detail))
         .route(&format!("{function}/metrics"), get(handlers::metrics))
+        .route(&format!("{function}/comparison"), get(handlers::comparison))
         .route(&format!("{function}/invoke"), post(handlers::invoke))
         .route(&format!("{function}/curl"), post(handlers::curl))
         .route(&objects, get(handlers::read_objects))
@@ -80,9 +85,15 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> std::io::Res
 }
 
 impl Gateway {
-    pub fn new(session: Session, clusters: Vec<Arc<Cluster>>, token: Token, site: Site) -> Arc<Self> {
+    pub fn new(
+        session: Session,
+        clusters: Vec<Arc<Cluster>>,
+        repository: RepositoryFeed,
+        token: Token,
+        site: Site,
+    ) -> Arc<Self> {
         let (invocations, sockets) = (Limit::new(MAX_INVOCATIONS, "invocations"), Limit::new(MAX_SOCKETS, "streams"));
-        Arc::new(Self { session, clusters, token, site, invocations, sockets })
+        Arc::new(Self { session, clusters, repository, token, site, invocations, sockets })
     }
 
     /// A request chooses a cluster by its configured name, and in no other way.

@@ -97,7 +97,16 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
             });
             stream::select_all(lists).boxed()
         }
-        Topic::Repository => stream::iter([TopicUpdate::Repository(None)]).boxed(),
+        Topic::Repository => {
+            let mut feed = gateway.repository.clone();
+            let first = feed.borrow_and_update().clone();
+            let later = stream::unfold(feed, async |mut feed| {
+                feed.changed().await.ok()?;
+                let repository = feed.borrow_and_update().clone();
+                Some((repository, feed))
+            });
+            stream::iter([first]).chain(later).map(TopicUpdate::Repository).boxed()
+        }
         Topic::Function { environment, function } => {
             let subscription = gateway.cluster(environment)?.subscribe_to_function(function)?;
             let views =

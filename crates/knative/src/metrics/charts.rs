@@ -25,7 +25,7 @@ impl Findings {
         })
     }
 
-    fn why_no_requests(&self, range: Range) -> NoData {
+    pub fn why_no_requests(&self, range: Range) -> NoData {
         if self.has(Finding::RequestsAreCounted) {
             return NoData {
                 reason: NoDataReason::NoRequests,

@@ -2,30 +2,45 @@
 
 mod charts;
 mod promql;
+pub mod revisions;
+mod usage;
 
 use std::collections::BTreeMap;
 
 pub use charts::*;
 use funcboard_api::{FunctionKey, Range, Timeline, UnixTime};
 pub use promql::promql;
+pub use usage::Usage;
 
 /// The labels by which answers are grouped, whatever Knative calls them.
 pub const CLASS: &str = "class";
 pub const NAMESPACE: &str = "function_namespace";
 pub const NAME: &str = "function_name";
+pub const REVISION: &str = "revision";
+/// `function`, or `queue-proxy`.
+pub const PART: &str = "part";
 pub const FINDING: &str = "finding";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Split {
+    Whole,
+    /// Also by [`REVISION`].
+    ByRevision,
+}
 
 /// Every question that is ever put to a metrics source.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Query {
     /// Requests in the window before each point, by [`CLASS`].
-    Requests(FunctionKey),
+    Requests(FunctionKey, Split),
     /// Requests in the window before each point, by [`NAMESPACE`] and [`NAME`]. Never empty.
     RequestsOfEach(Vec<FunctionKey>),
     /// This quantile of the latency in the window before each point, in milliseconds.
-    Latency(FunctionKey, f64),
+    Latency(FunctionKey, f64, Split),
     PodsRequested(FunctionKey),
-    PodsReady(FunctionKey),
+    PodsReady(FunctionKey, Split),
+    /// Of these revisions. Unless it is split, by [`PART`].
+    Usage(FunctionKey, Vec<String>, Usage, Split),
     /// One series for each [`Finding`] that holds within the window, labelled [`FINDING`]. Never empty.
     Findings(Vec<FunctionKey>),
 }

@@ -1,14 +1,14 @@
 //! PromQL for each query. `docs/metrics.md` explains the method.
 //!
 //! Every query covers all of Knative's naming schemes at once. A pod exports exactly one of them, so nothing is
-//! counted twice, and a chart stays whole across an upgrade. Only queue-proxy series are read: the activator sees
-//! some of the same requests again.
+//! counted twice, and a chart stays whole across an upgrade. The activator's series are never read, and Istio's only
+//! where the queue-proxy has none: both see the same requests again.
 
 use std::collections::BTreeSet;
 
 use funcboard_api::FunctionKey;
 
-use super::{CLASS, FINDING, Finding, NAME, NAMESPACE, Query};
+use super::{CLASS, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, Split, usage};
 
 /// How far back a counter's previous value is looked for. After a longer gap in scraping it counts as new.
 const MEMORY_SECONDS: i64 = 3_600;
@@ -25,6 +25,8 @@ enum Scheme {
     Promoted,
     /// From 1.19, with the identity only on `target_info`.
     Joined,
+    /// Knative up to 0.6, counted by the mesh.
+    Istio,
 }
 
 #[derive(Clone, Copy)]
@@ -34,13 +36,18 @@ enum Part {
 }
 
 impl Scheme {
-    const ALL: [Self; 3] = [Self::OpenCensus, Self::Promoted, Self::Joined];
+    const QUEUE_PROXY: [Self; 3] = [Self::OpenCensus, Self::Promoted, Self::Joined];
 
-    /// The labels of the namespace, the function and the status code.
-    fn labels(self) -> [&'static str; 3] {
+    /// The labels of the namespace, the function, the status code and the revision.
+    fn labels(self) -> [&'static str; 4] {
         match self {
-            Self::OpenCensus => ["namespace_name", "service_name", "response_code"],
-            Self::Promoted | Self::Joined => ["k8s_namespace_name", "kn_service_name", "http_response_status_code"],
+            Self::Istio => {
+                ["destination_namespace", "destination_configuration", "response_code", "destination_revision"]
+            }
+            Self::OpenCensus => ["namespace_name", "service_name", "response_code", "revision_name"],
+            Self::Promoted | Self::Joined => {
+                ["k8s_namespace_name", "kn_service_name", "http_response_status_code", "kn_revision_name"]
+            }
         }
     }
 }
@@ -66,7 +73,7 @@ impl Subject {
     }
 
     fn matchers(&self, scheme: Scheme) -> String {
-        let [namespace, name, _] = scheme.labels();
+        let [namespace, name, ..] = scheme.labels();
         format!(r#"{namespace}=~"{}",{name}=~"{}""#, self.namespaces, self.names)
     }
 
@@ -78,6 +85,8 @@ impl Subject {
         match (scheme, part) {
             (Scheme::OpenCensus, Part::Count) => format!("revision_request_count{{{matchers}}}"),
             (Scheme::OpenCensus, Part::Buckets) => format!("revision_request_latencies_bucket{{{matchers}}}"),
+            (Scheme::Istio, Part::Count) => format!("istio_revision_request_count{{{matchers}}}"),
+            (Scheme::Istio, Part::Buckets) => format!("istio_revision_request_duration_bucket{{{matchers}}}"),
             (_, part) => {
                 let suffix = if matches!(part, Part::Count) { "count" } else { "bucket" };
                 // The activator exports the same name, without kn_route_tag. Some OTLP receivers drop the unit.
@@ -96,7 +105,7 @@ impl Subject {
         // last_over_time keeps a pod that has just ended; topk keeps the join one-to-one when an address is reused.
         let info = format!("last_over_time(target_info{{{}}}[{}s])", self.matchers(scheme), window + 300);
         format!(
-            "(({series}) * on(job,instance,pod) group_left(k8s_namespace_name,kn_service_name) \
+            "(({series}) * on(job,instance,pod) group_left(k8s_namespace_name,kn_service_name,kn_revision_name) \
              topk by(job,instance,pod)(1,{info}))"
         )
     }
@@ -112,57 +121,83 @@ impl Subject {
         format!("(({now} - {before}) >= 0 or {now})")
     }
 
-    fn pods(&self, old_name: &str, new_name: &str, window: i64) -> String {
+    fn pods(&self, old_name: &str, new_name: &str, split: Split, window: i64) -> String {
         let by_revision = |name: &str, scheme, revision: &str| {
             let selector = format!("{name}{{{}}}", self.matchers(scheme));
             // Over long steps, show the peak: a burst between two points would otherwise vanish.
             let series = if window > 60 { format!("max_over_time({selector}[{window}s])") } else { selector };
-            format!("sum(max by({revision})({series}))")
+            let each = format!("max by({revision})({series})");
+            if split == Split::Whole {
+                format!("sum({each})")
+            } else {
+                format!("sum by({REVISION})({})", relabelled(each, scheme, &[BY_REVISION]))
+            }
         };
         let new = by_revision(new_name, Scheme::Promoted, "kn_revision_name");
         format!("{new} or {}", by_revision(old_name, Scheme::OpenCensus, "revision_name"))
     }
 }
 
+/// A label to make, the position in [`Scheme::labels`] of its source, a pattern and a replacement.
+type Group = (&'static str, usize, &'static str, &'static str);
+const BY_CLASS: Group = (CLASS, 2, "(.).*", "${1}xx");
+const BY_REVISION: Group = (REVISION, 3, "(.*)", "$1");
+
 pub fn promql(query: &Query, window: i64) -> String {
+    let groups = |split: &Split| if *split == Split::Whole { &[][..] } else { &[BY_REVISION] };
     match query {
-        Query::Requests(function) => requests(&Subject::one(function), window, &[(CLASS, 2, "(.).*", "${1}xx")]),
+        Query::Requests(function, split) => {
+            requests(&Subject::one(function), window, &[&[BY_CLASS], groups(split)].concat())
+        }
         Query::RequestsOfEach(functions) => {
             requests(&Subject::of(functions), window, &[(NAMESPACE, 0, "(.*)", "$1"), (NAME, 1, "(.*)", "$1")])
         }
-        Query::Latency(function, quantile) => latency(&Subject::one(function), *quantile, window),
+        Query::Latency(function, quantile, split) => latency(&Subject::one(function), *quantile, window, groups(split)),
         Query::PodsRequested(function) => {
-            Subject::one(function).pods("autoscaler_requested_pods", "kn_revision_pods_requested", window)
+            Subject::one(function).pods("autoscaler_requested_pods", "kn_revision_pods_requested", Split::Whole, window)
         }
-        Query::PodsReady(function) => {
-            Subject::one(function).pods("autoscaler_actual_pods", "kn_revision_pods_count", window)
+        Query::PodsReady(function, split) => {
+            Subject::one(function).pods("autoscaler_actual_pods", "kn_revision_pods_count", *split, window)
         }
+        Query::Usage(function, revisions, what, split) => usage::promql(function, revisions, *what, *split, window),
         Query::Findings(functions) => findings(&Subject::of(functions), window),
     }
 }
 
-/// Each group is a label to make, the position in [`Scheme::labels`] of its source, a pattern and a replacement.
-fn requests(subject: &Subject, window: i64, groups: &[(&str, usize, &str, &str)]) -> String {
-    let of_scheme = |scheme: Scheme| {
-        groups.iter().fold(subject.growth(scheme, Part::Count, window), |series, (label, source, pattern, value)| {
-            format!(r#"label_replace({series},"{label}","{value}","{}","{pattern}")"#, scheme.labels()[*source])
-        })
-    };
-    let labels: Vec<_> = groups.iter().map(|group| group.0).collect();
-    format!("sum by({})({})", labels.join(","), Scheme::ALL.map(of_scheme).join(" or "))
+fn relabelled(series: String, scheme: Scheme, groups: &[Group]) -> String {
+    groups.iter().fold(series, |series, (label, source, pattern, value)| {
+        format!(r#"label_replace({series},"{label}","{value}","{}","{pattern}")"#, scheme.labels()[*source])
+    })
 }
 
-fn latency(subject: &Subject, quantile: f64, window: i64) -> String {
+fn summed(subject: &Subject, schemes: &[Scheme], part: Part, window: i64, groups: &[Group]) -> String {
+    let each: Vec<_> =
+        schemes.iter().map(|scheme| relabelled(subject.growth(*scheme, part, window), *scheme, groups)).collect();
+    let labels: Vec<_> =
+        groups.iter().map(|group| group.0).chain(matches!(part, Part::Buckets).then_some("le")).collect();
+    format!("sum by({})({})", labels.join(","), each.join(" or "))
+}
+
+fn requests(subject: &Subject, window: i64, groups: &[Group]) -> String {
+    let of = |schemes: &[Scheme]| summed(subject, schemes, Part::Count, window, groups);
+    format!("{} or {}", of(&Scheme::QUEUE_PROXY), of(&[Scheme::Istio]))
+}
+
+fn latency(subject: &Subject, quantile: f64, window: i64, groups: &[Group]) -> String {
     let of = |schemes: &[Scheme]| {
-        let buckets: Vec<_> = schemes.iter().map(|scheme| subject.growth(*scheme, Part::Buckets, window)).collect();
-        format!("histogram_quantile({quantile},sum by(le)({}))", buckets.join(" or "))
+        format!("histogram_quantile({quantile},{})", summed(subject, schemes, Part::Buckets, window, groups))
     };
     // The eras differ in unit and buckets, so they cannot be added. The comparison drops the NaN of an idle window.
-    format!("{} * 1000 >= 0 or {} >= 0", of(&[Scheme::Promoted, Scheme::Joined]), of(&[Scheme::OpenCensus]))
+    format!(
+        "{} * 1000 >= 0 or {} >= 0 or {} * 1000 >= 0",
+        of(&[Scheme::Promoted, Scheme::Joined]),
+        of(&[Scheme::OpenCensus]),
+        of(&[Scheme::Istio])
+    )
 }
 
 fn findings(subject: &Subject, window: i64) -> String {
-    let restarted = Scheme::ALL.map(|scheme| {
+    let restarted = [Scheme::OpenCensus, Scheme::Promoted, Scheme::Joined, Scheme::Istio].map(|scheme| {
         let counter = subject.selector(scheme, Part::Count);
         let born = format!(
             "last_over_time({counter}[{window}s]) unless last_over_time({counter}[{MEMORY_SECONDS}s] offset {window}s)"
@@ -175,6 +210,7 @@ fn findings(subject: &Subject, window: i64) -> String {
     let counted = [
         seen(neighbours.selector(Scheme::OpenCensus, Part::Count)),
         seen(neighbours.selector(Scheme::Promoted, Part::Count)),
+        seen(neighbours.selector(Scheme::Istio, Part::Count)),
         // A queue-proxy exports this before its first request.
         named("target_info", Scheme::Joined),
     ];
@@ -212,7 +248,7 @@ mod tests {
             };
             self.0 += 1;
             let matchers = &selector.matchers.matchers;
-            let namespace = matchers.iter().find(|matcher| matcher.name.ends_with("namespace_name"));
+            let namespace = matchers.iter().find(|matcher| matcher.name.contains("namespace"));
             let is_confined =
                 namespace.is_some_and(|it| it.is_match("demo") && !it.is_match("demo-2") && !it.is_match("other"));
             let admits_neighbour =
@@ -225,17 +261,22 @@ mod tests {
     fn every_selector_of_every_query_is_confined_to_the_functions_namespace() {
         let key = FunctionKey::new("demo", "a.b").unwrap();
         let catalogue = [
-            Query::Requests(key.clone()),
+            Query::Requests(key.clone(), Split::Whole),
+            Query::Requests(key.clone(), Split::ByRevision),
+            Query::Latency(key.clone(), 0.5, Split::ByRevision),
+            Query::PodsReady(key.clone(), Split::ByRevision),
+            Query::Usage(key.clone(), vec!["a.b-1".into(), "\"}".into()], usage::Usage::Cpu, Split::Whole),
+            Query::Usage(key.clone(), vec!["a.b-1".into()], usage::Usage::Memory, Split::ByRevision),
             Query::RequestsOfEach(vec![key.clone(), FunctionKey::new("demo", "c").unwrap()]),
-            Query::Latency(key.clone(), 0.95),
+            Query::Latency(key.clone(), 0.95, Split::Whole),
             Query::PodsRequested(key.clone()),
-            Query::PodsReady(key.clone()),
+            Query::PodsReady(key.clone(), Split::Whole),
             Query::Findings(vec![key]),
         ];
         for (query, window) in catalogue.iter().flat_map(|query| [(query, 60), (query, 3_600)]) {
             let mut selectors = Selectors(0);
             assert_eq!(walk_expr(&mut selectors, &parse(&promql(query, window)).unwrap()), Ok(true), "{query:?}");
-            assert!(selectors.0 >= 2, "{query:?}");
+            assert!(selectors.0 >= 1, "{query:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Answers the Kubernetes requests that Funcboard makes. Anything else gets 501.
 
+mod log;
 mod read;
 mod store;
 mod write;
@@ -8,27 +9,45 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{Path, Query, State},
+    extract::{DefaultBodyLimit, Path, Query, State},
     http::{Method, StatusCode},
     response::{IntoResponse, Response},
-    routing::{any, post},
+    routing::{any, get, post},
 };
+use funcboard_knative::resource::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 pub use store::{Id, Store};
 
-/// Group and version, plural, and whether clients may write it.
-const KINDS: [(&str, &str, bool); 4] = [
-    ("serving.knative.dev/v1", "services", true),
-    ("serving.knative.dev/v1", "revisions", false),
-    ("v1", "pods", false),
-    ("v1", "events", false),
+static EVENT: Resource = namespaced("v1", "Event", "events");
+
+/// Each kind, and whether clients may create and change it.
+static KINDS: [(&Resource, bool); 10] = [
+    (&SERVICE, true),
+    (&REVISION, false),
+    (&DOMAIN_MAPPING, true),
+    (&PING_SOURCE, true),
+    (&BROKER, true),
+    (&TRIGGER, true),
+    (&SECRET, true),
+    (&CONFIG_MAP, true),
+    (&POD, false),
+    (&EVENT, false),
 ];
+/// Groups that a real cluster need not have either, and that Funcboard therefore asks about.
+const OPTIONAL_GROUPS: [&str; 4] =
+    ["gateway.networking.k8s.io", "messaging.knative.dev", "networking.internal.knative.dev", "sources.knative.dev"];
 
 pub fn router(store: Arc<Store>) -> Router {
     let mut router = Router::new();
     for root in ["/api/{version}", "/apis/{group}/{version}"] {
-        for rest in ["/{plural}", "/namespaces/{namespace}/{plural}", "/namespaces/{namespace}/{plural}/{name}"] {
+        router = router.route(root, get(discover));
+        for rest in [
+            "/{plural}",
+            "/{plural}/{name}",
+            "/namespaces/{namespace}/{plural}",
+            "/namespaces/{namespace}/{plural}/{name}",
+        ] {
             router = router.route(&format!("{root}{rest}"), any(dispatch));
         }
     }
@@ -36,7 +55,9 @@ pub fn router(store: Arc<Store>) -> Router {
     let allow = post(|| async { (StatusCode::CREATED, Json(json!({"status": {"allowed": true}}))) });
     router
         .route("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", allow)
+        .route("/api/{version}/namespaces/{namespace}/{plural}/{name}/log", get(log::read))
         .fallback(|| async { unsupported() })
+        .layer(DefaultBodyLimit::max(3 * 1024 * 1024))
         .with_state(store)
 }
 
@@ -45,8 +66,16 @@ struct Address {
     group: Option<String>,
     version: String,
     namespace: Option<String>,
+    #[serde(default)]
     plural: String,
     name: Option<String>,
+}
+
+impl Address {
+    fn kinds(&self) -> impl Iterator<Item = (&'static Resource, bool)> {
+        let api = self.group.as_ref().map_or(self.version.clone(), |group| format!("{group}/{}", self.version));
+        KINDS.into_iter().filter(move |(resource, _)| resource.api_version == api)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -57,6 +86,13 @@ struct Options {
     watch: bool,
     resource_version: u64,
     timeout_seconds: Option<u64>,
+    dry_run: Option<String>,
+}
+
+async fn discover(Path(address): Path<Address>) -> Result<Json<Value>, Refusal> {
+    let resources: Vec<_> =
+        address.kinds().map(|(it, _)| json!({"name": it.plural, "kind": it.kind, "namespaced": true})).collect();
+    if resources.is_empty() { Err(no_such_kind()) } else { Ok(Json(json!({"resources": resources}))) }
 }
 
 async fn dispatch(
@@ -66,24 +102,24 @@ async fn dispatch(
     Query(options): Query<Options>,
     body: axum::body::Bytes,
 ) -> Result<Response, Refusal> {
-    let api = address.group.map_or(address.version.clone(), |group| format!("{group}/{}", address.version));
-    let &(_, plural, is_writable) =
-        KINDS.iter().find(|kind| (kind.0, kind.1) == (&api, &address.plural)).ok_or_else(unsupported)?;
-    let id = |name: String| Id { plural, namespace: address.namespace.clone().unwrap_or_default(), name };
+    let is_optional = address.group.as_deref().is_some_and(|group| OPTIONAL_GROUPS.contains(&group));
+    let kind = address.kinds().find(|(resource, _)| resource.plural == address.plural);
+    let (resource, is_writable) = kind.ok_or_else(|| if is_optional { no_such_kind() } else { unsupported() })?;
+    let id =
+        |name: String| Id { plural: &resource.plural, namespace: address.namespace.clone().unwrap_or_default(), name };
     let object = || {
-        let object = serde_json::from_slice::<Value>(&body).ok().filter(|object| object["metadata"].is_object());
+        let object = serde_json::from_slice::<Value>(&body).ok().filter(Value::is_object);
         object.ok_or_else(|| Refusal(StatusCode::BAD_REQUEST, "BadRequest", "the body is not an object".into()))
     };
+    let writer = write::Writer { store: &store, is_dry_run: options.dry_run.is_some() };
     let object = match (method, address.name.clone()) {
-        (Method::GET, None) => return read::list_or_watch(store, plural, address.namespace, &options),
+        (Method::GET, None) => return read::list_or_watch(store, &resource.plural, address.namespace, &options),
         (Method::GET, Some(name)) => store.get(&id(name.clone())).ok_or_else(|| not_found(&id(name)))?,
+        (Method::DELETE, Some(name)) if is_writable || *resource == REVISION => writer.delete(&id(name))?,
         _ if !is_writable || address.namespace.is_none() => return Err(unsupported()),
-        (Method::POST, None) => {
-            let object = object()?;
-            write::create(&store, &id(Id::of(plural, &object).name), object)?
-        }
-        (Method::PUT, Some(name)) => write::replace(&store, &id(name), object()?)?,
-        (Method::DELETE, Some(name)) => write::delete(&store, &id(name))?,
+        (Method::POST, None) => writer.create(&id(Id::of("", &object()?).name), object()?)?,
+        (Method::PUT, Some(name)) => writer.replace(&id(name), object()?)?,
+        (Method::PATCH, Some(name)) => writer.patch(&id(name), &object()?)?,
         _ => return Err(unsupported()),
     };
     Ok(Json(object).into_response())
@@ -106,6 +142,10 @@ impl IntoResponse for Refusal {
 
 fn unsupported() -> Refusal {
     Refusal(StatusCode::NOT_IMPLEMENTED, "NotImplemented", "the local cluster does not support this request".into())
+}
+
+fn no_such_kind() -> Refusal {
+    Refusal(StatusCode::NOT_FOUND, "NotFound", "the server could not find the requested resource".into())
 }
 
 fn not_found(id: &Id) -> Refusal {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::timestamp;
+use crate::{output::Runs, timestamp};
 
 /// A watch from further back than this gets 410, as from a real server.
 const HISTORY: usize = 2_000;
@@ -48,6 +48,8 @@ struct Contents {
 pub struct Store {
     contents: Mutex<Contents>,
     changed: watch::Sender<()>,
+    /// By pod.
+    pub logs: Mutex<BTreeMap<Id, Runs>>,
 }
 
 impl Store {

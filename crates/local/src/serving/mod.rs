@@ -13,6 +13,7 @@ use std::{
 };
 
 use funcboard_api::FunctionKey;
+use funcboard_knative::fields::{name_of, namespace_of};
 use parking_lot::RwLock;
 pub use revision::Revision;
 use serde_json::{Value, json};
@@ -90,6 +91,7 @@ impl Serving {
 
     fn reconcile(&mut self) {
         let mut earlier = std::mem::take(&mut self.functions);
+        let mut logs = BTreeMap::new();
         let (mut routes, mut revisions, mut pods, mut statuses) = (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
         for service in self.store.list("services").0 {
             let id = Id::of("services", &service);
@@ -101,15 +103,19 @@ impl Serving {
             self.stamp_revision(&key, &service, &mut function);
             let unrouted = resolve_traffic(&service, &function).map(|traffic| function.traffic = traffic).err();
 
-            let (mut requested, mut ready) = (0, 0);
             for (position, revision) in function.revisions.iter().enumerate() {
                 let is_routed = function.traffic.iter().any(|target| Arc::ptr_eq(&target.revision, revision));
                 let view = revision.scale(is_routed, position + 1 == function.revisions.len());
-                (requested, ready) = (requested + view.desired, ready + view.ready());
+
                 revisions.push(objects::revision(revision, &view));
-                pods.extend(view.pods.iter().map(|pod| objects::pod(revision, pod)));
+                for pod in &view.pods {
+                    let object = objects::pod(revision, pod);
+                    logs.insert(Id::of("pods", &object), pod.state.runs.clone());
+                    pods.push(object);
+                }
+                let processes = view.pods.iter().filter_map(|pod| pod.state.process_id);
+                self.ledger.record_revision(&key, &revision.name, (view.desired, view.ready()), processes);
             }
-            self.ledger.record_pods(&key, requested, ready);
 
             let addresses = objects::Addresses::new(&key, &service, self.ingress_port);
             let live: Vec<_> =
@@ -120,11 +126,17 @@ impl Serving {
                     addresses.hosts(target.tag.as_deref()).map(|host| (host, vec![(1, target.revision.clone())])),
                 );
             }
+            let mappings = self.store.list("domainmappings").0;
+            let own = mappings
+                .iter()
+                .filter(|it| namespace_of(it) == key.namespace() && it["spec"]["ref"]["name"] == key.name());
+            routes.extend(own.map(|mapping| (name_of(mapping).to_owned(), live.clone())));
             statuses.push((id, objects::service_status(&service, &function, unrouted, &addresses)));
             self.functions.insert(uid.to_owned(), function);
         }
         // Children first, so that a Service never says Ready before its revision does and its route works.
         *self.routes.write() = routes;
+        *self.store.logs.lock() = logs;
         self.store.replace_all("pods", pods);
         self.store.replace_all("revisions", revisions);
         for (id, status) in statuses {
@@ -138,9 +150,21 @@ impl Serving {
 
     fn stamp_revision(&self, key: &FunctionKey, service: &Value, function: &mut Function) {
         let template = &service["spec"]["template"];
+        let is_deleted = |revision: &Revision| {
+            self.store
+                .get(&Id { plural: "revisions", namespace: key.namespace().into(), name: revision.name.clone() })
+                .is_none()
+        };
+        function.revisions.retain(|revision| !is_deleted(revision));
         if function.revisions.is_empty() || function.template != *template {
             let number = function.revisions.last().map_or(1, |last| last.number + 1);
-            function.revisions.push(Revision::new(key, service, number, &self.own_program, self.wake.clone()));
+            function.revisions.push(Revision::new(
+                key,
+                service,
+                number,
+                (self.store.clone(), self.own_program.clone()),
+                self.wake.clone(),
+            ));
             function.template = template.clone();
         }
     }

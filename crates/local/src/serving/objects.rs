@@ -134,6 +134,7 @@ pub fn pod(revision: &Revision, pod: &PodView) -> Value {
     let waiting = |reason: &str, message: &str| json!({"waiting": {"reason": reason, "message": message}});
     let (state, last_state) = match &pod.state.phase {
         Phase::Ready { .. } => (json!({"running": {}}), json!({})),
+        Phase::Starting if pod.state.runs.current.is_some() => (json!({"running": {}}), json!({})),
         Phase::Starting | Phase::Ended => (waiting("ContainerCreating", ""), json!({})),
         Phase::Unrunnable(why) => (waiting(UNRUNNABLE, why), json!({})),
         Phase::Crashed { exit_code, output } => {

@@ -1,7 +1,7 @@
 //! One revision's pods, and the requests that wait for them.
 
 use std::{
-    path::Path,
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::{
-    launch::launch,
+    launch::{Site, launch},
     scale::{Demand, Policy},
 };
 use crate::{
-    process::{Launch, Phase, Process, State},
+    api::Store,
+    process::{Launcher, Phase, Process, State},
     timestamp,
 };
 
@@ -27,7 +28,7 @@ pub struct Revision {
     pub number: u32,
     pub metadata: Value,
     pub spec: Value,
-    launch: Result<Launch, String>,
+    launch: Launcher,
     policy: Policy,
     running: Mutex<Running>,
     wake: Arc<Notify>,
@@ -89,7 +90,7 @@ impl Revision {
         function: &FunctionKey,
         service: &Value,
         number: u32,
-        own_program: &Path,
+        (store, own_program): (Arc<Store>, PathBuf),
         wake: Arc<Notify>,
     ) -> Arc<Self> {
         let template = &service["spec"]["template"];
@@ -103,10 +104,18 @@ impl Revision {
         metadata["labels"][GENERATION_LABEL] = json!(number.to_string());
 
         let policy = Policy::of(template);
-        let launch = launch(&template["spec"], function.name(), &name, own_program);
+        let (spec, key, revision) = (template["spec"].clone(), function.clone(), name.clone());
+        let launch: Launcher = Arc::new(move || {
+            launch(
+                &spec,
+                key.name(),
+                &revision,
+                &Site { store: &store, namespace: key.namespace(), own_program: &own_program },
+            )
+        });
         // With an initial scale of zero, Knative calls a revision ready without ever having run it.
         let running =
-            Mutex::new(Running { has_been_ready: policy.starts_empty() && launch.is_ok(), ..Running::default() });
+            Mutex::new(Running { has_been_ready: policy.starts_empty() && launch().is_ok(), ..Running::default() });
         Arc::new(Self {
             function: function.clone(),
             name,

@@ -1,0 +1,5 @@
+//! Logs of pods.
+
+mod pod;
+
+pub use pod::{LogOptions, RawLine};

@@ -1,0 +1,145 @@
+//! Builds an image with kaniko, as a pod in the cluster.
+
+mod pod;
+
+use std::time::Duration;
+
+use funcboard_api::{Error, ErrorKind, Result};
+use funcboard_cluster::{Cluster, logs::LogOptions};
+use funcboard_knative::{
+    fields::*,
+    naming::child_name,
+    resource::{POD, SECRET},
+};
+use funcboard_manifest::GitSource;
+use futures_util::StreamExt;
+pub use pod::{CONTAINER, State, state};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+/// On build pods and their Secrets; its value tells one run's from another's.
+pub const LABEL: &str = "funcboard.dev/build";
+const POLL: Duration = Duration::from_millis(500);
+
+pub enum Input {
+    /// A gzipped tar.
+    Archive(Vec<u8>),
+    /// kaniko clones it.
+    Git(GitSource),
+}
+
+pub struct Build {
+    pub function: String,
+    pub namespace: String,
+    pub input: Input,
+    pub dockerfile: String,
+    /// With a tag, and no digest.
+    pub image: String,
+    pub kaniko_image: Option<String>,
+    /// A Secret with the credentials to push, made for this build alone.
+    pub login: Option<Value>,
+    /// Or else the name and key of one that is already there.
+    pub login_secret: Option<(String, String)>,
+    /// Texts that are blanked in the log.
+    pub hidden: Vec<String>,
+    pub timeout: Duration,
+    pub run_id: String,
+}
+
+impl Build {
+    /// Gives the image with its digest. The pod and its Secrets are gone afterwards, however it went.
+    pub async fn run(&self, cluster: &Cluster, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
+        let pod = self.start(cluster).await?;
+        // The pod's own deadline does not run while it waits for a node.
+        let ended = timeout(self.timeout + 4 * POLL, self.follow(cluster, name_of(&pod), log)).await;
+        remove(cluster, &pod).await;
+        let late = |_| {
+            Error::new(
+                ErrorKind::Timeout,
+                format!("The build did not end within {} s.", self.timeout.as_secs()),
+                "Raise provider.buildtimeout, or look at the namespace's events.",
+            )
+        };
+        Ok(format!("{}@{}", self.image, ended.map_err(late)??))
+    }
+
+    /// The Secrets belong to the pod, so Kubernetes removes them with it whatever becomes of this process.
+    pub async fn start(&self, cluster: &Cluster) -> Result<Value> {
+        let (pod, secrets) =
+            self.objects(&child_name(&self.function, &format!("build-{:06x}", fastrand::u32(..1 << 24))));
+        let pod = cluster.objects().create(&POD, &pod).await?;
+        for mut secret in secrets {
+            set_owner(&mut secret, &pod);
+            if let Err(error) = cluster.objects().create(&SECRET, &secret).await {
+                remove(cluster, &pod).await;
+                return Err(error);
+            }
+        }
+        Ok(pod)
+    }
+
+    async fn follow(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
+        let (mut has_logged, mut last_reason) = (false, String::new());
+        loop {
+            let gone = || Error::new(ErrorKind::NotFound, "The build's pod was deleted.", "Deploy again.");
+            let state = match cluster.objects().get(&POD, &self.namespace, name).await {
+                Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Busy) => {
+                    State::Waiting(error.message)
+                }
+                pod => state(&pod?.ok_or_else(gone)?),
+            };
+            if !matches!(state, State::Waiting(_)) && !std::mem::replace(&mut has_logged, true) {
+                let options = LogOptions { container: CONTAINER, follows: true, ..LogOptions::default() };
+                match cluster.pod_log(&self.namespace, name, options).await {
+                    Ok(lines) => {
+                        lines
+                            .for_each(async |line| {
+                                log(&self
+                                    .hidden
+                                    .iter()
+                                    .fold(line.text, |text, secret| text.replace(secret, "[hidden]")))
+                            })
+                            .await
+                    }
+                    Err(error) => log(&format!("The log cannot be read: {}", error.message)),
+                }
+            }
+            match state {
+                State::Ended(outcome) => return outcome,
+                State::Waiting(reason) if reason != last_reason && !reason.is_empty() => {
+                    (log(&reason), last_reason = reason).1
+                }
+                _ => sleep(POLL).await,
+            }
+        }
+    }
+}
+
+/// What cannot be deleted now is swept up by a later deploy.
+pub async fn remove(cluster: &Cluster, pod: &Value) {
+    let volumes = items(&pod["spec"]["volumes"]);
+    let parts = volumes
+        .iter()
+        .flat_map(|volume| items(&volume["projected"]["sources"]))
+        .map(|source| text(&source["secret"]["name"]));
+    let names = parts.chain(volumes.iter().map(|volume| text(&volume["secret"]["secretName"])));
+    for name in names.filter(|name| name.starts_with(name_of(pod))) {
+        let mut secret = SECRET.named(name);
+        set(&mut secret, &["metadata", "namespace"], namespace_of(pod));
+        let _ = cluster.objects().delete(&SECRET, &secret).await;
+    }
+    let _ = cluster.objects().delete(&POD, pod).await;
+}
+
+/// Removes this run's build pods, and those of any run that are an hour past their deadline.
+pub async fn sweep(cluster: &Cluster, namespace: &str, run_id: &str) {
+    for pod in cluster.objects().list(&POD, namespace, LABEL).await.ok().flatten().unwrap_or_default() {
+        let created = serde_json::from_value::<funcboard_knative::object::Metadata>(pod["metadata"].clone())
+            .ok()
+            .and_then(|it| it.created_at());
+        let deadline = created.unwrap_or_default() + pod["spec"]["activeDeadlineSeconds"].as_i64().unwrap_or_default();
+        if pod["metadata"]["labels"][LABEL] == run_id || deadline + 3_600 < funcboard_cluster::now() {
+            remove(cluster, &pod).await;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The Secrets that a deploy writes: to pull images, to push them, and to pass on the CI job's variables.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use funcboard_api::{Error, Result};
+use funcboard_knative::{
+    fields::{set, set_annotation, set_label},
+    marks,
+    naming::child_name,
+    resource::SECRET,
+};
+use funcboard_manifest::Function;
+use serde_json::{Map, Value, json};
+
+use crate::Options;
+
+/// On a function's Secret and on its template. It changes with the values, and says nothing about them.
+pub const VERSION: &str = "funcboard.dev/secrets";
+
+pub fn host_of(image: &str) -> &str {
+    image.split('/').next().filter(|host| host.contains(['.', ':']) || *host == "localhost").unwrap_or("docker.io")
+}
+
+/// A user and a password for one registry.
+pub struct Login<'a> {
+    host: &'a str,
+    user: &'a str,
+    password: &'a str,
+}
+
+impl<'a> Login<'a> {
+    /// From `PREFIX_USER` and `PREFIX_PASSWORD`. Where `CI_REGISTRY` is set, they go to that registry and no other.
+    pub fn find(options: &'a Options, prefix: &str, image: &'a str) -> Option<Self> {
+        let host =
+            Some(host_of(image)).filter(|host| options.variable("CI_REGISTRY").is_none_or(|own| own == *host))?;
+        Some(Self {
+            host,
+            user: options.variable(&format!("{prefix}_USER"))?,
+            password: options.variable(&format!("{prefix}_PASSWORD"))?,
+        })
+    }
+
+    fn encoded(&self) -> String {
+        BASE64_STANDARD.encode(format!("{}:{}", self.user, self.password))
+    }
+
+    /// What must not reach a log.
+    pub fn secrets(&self) -> Vec<String> {
+        vec![self.encoded(), self.password.to_owned()]
+    }
+
+    pub fn secret(&self, name: &str) -> Value {
+        let host = if self.host == "docker.io" { "https://index.docker.io/v1/" } else { self.host };
+        let mut secret = SECRET.named(name);
+        secret["type"] = json!("kubernetes.io/dockerconfigjson");
+        secret["data"] = json!({".dockerconfigjson": BASE64_STANDARD.encode(json!({"auths": {host: {"auth": self.encoded()}}}).to_string())});
+        secret
+    }
+}
+
+pub fn variables_secret_name(function: &Function) -> String {
+    child_name(function.name(), "variables")
+}
+
+pub fn required<'a>(options: &'a Options, function: &Function, name: &str) -> Result<&'a String> {
+    options.variables.get(name).ok_or_else(|| {
+        Error::invalid(
+            format!("{} needs the variable {name}, which is not set.", function.name()),
+            "Set it for this job; a protected variable reaches only protected branches.",
+        )
+    })
+}
+
+pub fn variables_secret(options: &Options, function: &Function, live: Option<&Value>) -> Result<Value> {
+    let each = |name: &String| Ok((name.clone(), json!(BASE64_STANDARD.encode(required(options, function, name)?))));
+    let data = Value::Object(function.secret_variables.iter().map(each).collect::<Result<Map<_, _>>>()?);
+    let kept =
+        live.filter(|live| live["data"] == data).and_then(|live| live["metadata"]["annotations"][VERSION].as_str());
+    let mut secret = SECRET.named(&variables_secret_name(function));
+    set_annotation(&mut secret, VERSION, kept.map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned));
+    set_label(&mut secret, marks::FUNCTION, function.name());
+    set(&mut secret, &["data"], data);
+    Ok(secret)
+}
+
+/// The server keeps only `data`, so that is what can be compared and merged.
+pub fn without_string_data(mut object: Value) -> Value {
+    let texts = object.get("stringData").filter(|_| SECRET.is_kind_of(&object)).cloned();
+    for (key, value) in texts.iter().flat_map(funcboard_knative::fields::entries) {
+        set(&mut object, &["data", key], BASE64_STANDARD.encode(value.as_str().unwrap_or_default()));
+        set(&mut object, &["stringData", key], Value::Null);
+    }
+    object
+}

@@ -1,0 +1,80 @@
+//! What a pod's process has written.
+
+use std::collections::VecDeque;
+
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use tokio::{io::AsyncRead, sync::watch};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+const MAX_LINES: usize = 50_000;
+const MAX_BYTES: usize = 8 * 1024 * 1024;
+const MAX_LINE_BYTES: usize = 64 * 1024;
+
+/// The latest lines of one run. A position counts every line since the run began.
+#[derive(Debug, Default)]
+pub struct Output {
+    lines: VecDeque<(Timestamp, String)>,
+    forgotten: usize,
+    bytes: usize,
+}
+
+/// The kubelet keeps the present run of a container and the one before.
+#[derive(Clone, Debug, Default)]
+pub struct Runs {
+    pub current: Option<watch::Receiver<Output>>,
+    pub previous: Option<watch::Receiver<Output>>,
+}
+
+impl Output {
+    pub fn end(&self) -> usize {
+        self.forgotten + self.lines.len()
+    }
+
+    pub fn start_of(&self, tail: Option<usize>, since: Option<Timestamp>) -> usize {
+        let by_time = self.forgotten + self.lines.partition_point(|(time, _)| Some(*time) < since);
+        by_time.max(tail.map_or(0, |lines| self.end().saturating_sub(lines)))
+    }
+
+    /// Each line after its time.
+    pub fn text_from(&self, position: usize) -> String {
+        self.lines
+            .iter()
+            .skip(position.saturating_sub(self.forgotten))
+            .map(|(time, line)| format!("{time} {line}\n"))
+            .collect()
+    }
+
+    /// As the kubelet makes a termination message.
+    pub fn last_words(&self) -> String {
+        Vec::from_iter(self.lines.iter().skip(self.lines.len().saturating_sub(40)).map(|(_, line)| line.as_str()))
+            .join("\n")
+    }
+
+    fn push(&mut self, line: String) {
+        self.bytes += line.len();
+        self.lines.push_back((Timestamp::now(), line));
+        while let Some((_, oldest)) =
+            (self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES).then(|| self.lines.pop_front()).flatten()
+        {
+            (self.bytes, self.forgotten) = (self.bytes - oldest.len(), self.forgotten + 1);
+        }
+    }
+}
+
+pub async fn keep(stream: Option<impl AsyncRead + Unpin>, output: &watch::Sender<Output>) {
+    let Some(stream) = stream else { return };
+    let mut lines =
+        FramedRead::new(stream, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_LINE_BYTES));
+    // After an overlong line the reader reports an end once, and then goes on.
+    let mut was_overlong = false;
+    loop {
+        let line = match lines.next().await {
+            Some(Ok(line)) => String::from_utf8_lossy(&line).into_owned(),
+            Some(Err(_)) => (was_overlong = true, "(a line of over 64 KiB was dropped)".to_owned()).1,
+            None if std::mem::take(&mut was_overlong) => continue,
+            None => return,
+        };
+        output.send_modify(|output| output.push(line));
+    }
+}

@@ -1,0 +1,161 @@
+//! `funcboard deploy` and `funcboard delete`
+
+mod progress;
+mod target;
+
+use std::{collections::HashMap, process::ExitCode};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use funcboard_deploy::{Clones, Deploy as Deployment, Options, Origin, Outcome, build::sweep};
+use funcboard_manifest::{Loading, Manifest};
+use target::Target;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::files::{FileChoice, parse_registry};
+use crate::{
+    cli::Selection,
+    terminal::{counted, output, remark, table},
+};
+
+/// Build and deploy the functions of serverless.yml, and delete those that it no longer has
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  funcboard deploy --dry-run\n  funcboard deploy -e production --registry registry.example.com/acme\n  funcboard deploy checkout"
+)]
+pub struct Deploy {
+    #[command(flatten)]
+    choice: FileChoice,
+    /// Only these; no other function is then changed or deleted
+    #[arg(value_name = "FUNCTION")]
+    functions: Vec<String>,
+    /// Where built images go [default: $CI_REGISTRY_IMAGE, or provider.registry]
+    #[arg(long, value_name = "HOST/PATH", value_parser = parse_registry)]
+    registry: Option<String>,
+    /// kaniko's executor [default: $FUNCBOARD_KANIKO_IMAGE, or a pinned release]
+    #[arg(long, value_name = "IMAGE")]
+    kaniko_image: Option<String>,
+    /// Stop at the plan, which the server has checked
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not wait for the functions to become ready
+    #[arg(long)]
+    no_wait: bool,
+    /// Let a file with no function delete all that it deployed
+    #[arg(long)]
+    allow_empty: bool,
+    /// Take over Services of the same name that something else made
+    #[arg(long)]
+    adopt: bool,
+}
+
+/// Delete what a deploy of this file made
+#[derive(Args)]
+#[command(after_help = "Examples:\n  funcboard delete -e review/fix-tax\n  funcboard delete checkout")]
+pub struct Delete {
+    #[command(flatten)]
+    choice: FileChoice,
+    /// Only these
+    #[arg(value_name = "FUNCTION")]
+    functions: Vec<String>,
+    /// Stop at the plan
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn variables() -> HashMap<String, String> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
+}
+
+/// Finds where the manifest goes, and says so.
+fn aim(manifest: &Manifest, selection: &Selection) -> Result<(Target, Origin, Options)> {
+    let variables = variables();
+    let target = Target::find(selection, manifest, &variables)?;
+    let origin = Origin::of(&manifest.folder, target.project.clone(), &variables);
+    remark(&format!("{}: the namespace {} of {}", origin.project, target.namespace, target.cluster.name()));
+    let options = Options {
+        namespace: target.namespace.clone(),
+        creates_namespace: target.is_review,
+        kaniko_image: variables.get("FUNCBOARD_KANIKO_IMAGE").cloned(),
+        run_id: format!("{:x}-{:x}", funcboard_cluster::now(), std::process::id()),
+        variables,
+        ..Options::default()
+    };
+    Ok((target, origin, options))
+}
+
+pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
+    let clones = Clones::default();
+    let manifest =
+        asked.choice.load_valid(Loading { needs_sources: true, fetch: Some(&|source| clones.fetch(source)) })?;
+    let (target, origin, options) = aim(&manifest, selection)?;
+    let options = Options {
+        functions: asked.functions,
+        is_dry_run: asked.dry_run,
+        waits: !asked.no_wait,
+        allows_empty: asked.allow_empty,
+        adopts: asked.adopt,
+        registry: asked.registry,
+        kaniko_image: asked.kaniko_image.or(options.kaniko_image),
+        ..options
+    };
+    let deployment = Deployment {
+        cluster: &target.cluster,
+        manifest: &manifest,
+        origin: &origin,
+        clones: &clones,
+        options,
+        report: &progress::print,
+    };
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let outcome = tokio::select! {
+        outcome = deployment.run() => Some(outcome?),
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+    };
+    let Some(outcome) = outcome else {
+        sweep(&target.cluster, &target.namespace, &deployment.options.run_id).await;
+        bail!("interrupted; run the same command again to finish");
+    };
+    conclude(&outcome, asked.dry_run)
+}
+
+fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Result<ExitCode> {
+    let rows = functions
+        .iter()
+        .map(|it| vec![it.name.clone(), it.status.word().to_owned(), it.url.clone().unwrap_or_default()]);
+    output(table(&rows.collect::<Vec<_>>()).as_bytes())?;
+    for (name, error) in failures {
+        remark(&format!("error: {name}: {}\n  {}", error.message, error.next_step));
+    }
+    if is_dry_run {
+        remark("This was a dry run: the server accepted the plan, and nothing was changed.");
+    }
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// A mistake in a function must not keep a review app running, so the file need only say whose functions they are.
+pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
+    let manifest = match asked.choice.load(Loading::default())? {
+        manifest if manifest.service.is_some() || !manifest.has_errors() => manifest,
+        _ => asked.choice.load_valid(Loading::default())?,
+    };
+    let (target, origin, options) = aim(&manifest, selection)?;
+    let options = Options { functions: asked.functions, is_dry_run: asked.dry_run, ..options };
+    let deployment = Deployment {
+        cluster: &target.cluster,
+        manifest: &manifest,
+        origin: &origin,
+        clones: &Clones::default(),
+        options,
+        report: &progress::print,
+    };
+    remark(&match deployment.delete().await? {
+        0 => "Nothing that this file deployed is there.".to_owned(),
+        _ if asked.dry_run => "This was a dry run: nothing was deleted.".to_owned(),
+        count => format!("Deleted {}.", counted(count, "object")),
+    });
+    Ok(ExitCode::SUCCESS)
+}
