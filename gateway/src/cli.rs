@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use funcboard_knative::address::parse_origin;
 use url::Url;
 
-use crate::commands::{deploy, files, init};
+use crate::commands::{deploy, files, init, logs};
 
 /// The Serverless tab for Knative. With no command, it serves the app.
 #[derive(Parser)]
@@ -32,6 +32,7 @@ pub enum Command {
         funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
         funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
     Invoke(Invoke),
+    Logs(logs::Logs),
     Init(init::Init),
     Validate(files::Validate),
     Render(files::Render),
@@ -133,6 +134,10 @@ pub struct Invoke {
     /// A traffic tag to call instead of live traffic
     #[arg(long)]
     pub tag: Option<String>,
+    /// Send a mock event: gitlab-push, gitlab-tag, gitlab-merge-request, gitlab-issue, gitlab-comment,
+    /// gitlab-pipeline, schedule or custom. --data replaces its data
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["method", "ce_type"])]
+    pub event: Option<String>,
     /// Send a CloudEvent of this type, with the body as its data
     #[arg(long, value_name = "TYPE", conflicts_with = "method")]
     pub ce_type: Option<String>,

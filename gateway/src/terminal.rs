@@ -13,10 +13,15 @@ pub fn printable(text: &str) -> String {
 
 /// A result, to standard output. A reader that has stopped reading, as `head` does, is no failure.
 pub fn output(bytes: &[u8]) -> std::io::Result<()> {
+    write_unless_closed(bytes).map(drop)
+}
+
+/// Gives whether anyone still reads.
+pub fn write_unless_closed(bytes: &[u8]) -> std::io::Result<bool> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        other => other,
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        other => other.map(|()| true),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     process::{Child, Command},
 };
 
-use funcboard_api::{ClientMessage, Error, FunctionList, Reply, ServerMessage};
+use funcboard_api::{ClientMessage, Error, FunctionList, Reply, ServerMessage, Status, Topic, TopicUpdate};
 use futures_util::{SinkExt, StreamExt};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
@@ -61,6 +61,20 @@ impl Home {
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.into(), value.into()));
         self
+    }
+
+    /// Go would otherwise compile its standard library for each test.
+    pub fn with_go_cache(self) -> Self {
+        static WARM: std::sync::Once = std::sync::Once::new();
+        let home = self.with_variable("GOCACHE", binary().with_file_name("go-cache").to_str().unwrap());
+        WARM.call_once(|| {
+            _ = crate::process::run(
+                home.command("go")
+                    .args(["build", "-trimpath", "net/http", "encoding/json", "os/signal"])
+                    .env("CGO_ENABLED", "0"),
+            )
+        });
+        home
     }
 
     pub fn path(&self) -> &Path {
@@ -163,6 +177,41 @@ impl Gateway {
 
     pub async fn list(&self) -> FunctionList {
         self.get("/functions").await.unwrap()
+    }
+
+    pub async fn until_all_are_ready(&self) {
+        let waiting = async || {
+            self.list()
+                .await
+                .functions
+                .iter()
+                .filter(|it| it.status != Status::Ready)
+                .map(|it| it.cause.clone())
+                .collect::<String>()
+        };
+        eventually(async || crate::equals(waiting().await.as_str(), "")).await;
+    }
+
+    /// Follows a function's log until it says this, and returns all that it said. `function` is `NAMESPACE/NAME`.
+    pub async fn until_logged(&self, environment: &str, function: &str, part: &str) -> String {
+        let mut socket = self.connect().await;
+        let topic = Topic::Logs {
+            environment: environment.into(),
+            function: function.parse().unwrap(),
+            selection: Default::default(),
+        };
+        socket.send(ClientMessage::Hello { token: self.token.clone() }).await;
+        socket.send(ClientMessage::Subscribe { id: 1, topic }).await;
+        let (mut said, began) = (String::new(), std::time::Instant::now());
+        while !said.contains(part) {
+            assert!(began.elapsed() < crate::PATIENCE, "no {part:?} in:\n{said}");
+            if let Ok(Some(ServerMessage::Update { update: TopicUpdate::Logs(batch), .. })) =
+                tokio::time::timeout(std::time::Duration::from_secs(1), socket.receive()).await
+            {
+                said.extend(batch.lines.iter().map(|line| format!("{}\n", line.text)));
+            }
+        }
+        said
     }
 
     /// `function` is the function's route.

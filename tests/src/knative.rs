@@ -1,8 +1,23 @@
 //! Writes into an API server what Knative's controllers and the kubelet would.
 
+use funcboard_knative::resource::*;
+use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
-use crate::api_server::ApiServer;
+use crate::{api_server::ApiServer, eventually, test_data};
+
+/// Each kind, and the file of its real CRD.
+static FOR_TRIGGERS: [(&Resource, &str); 8] = [
+    (&PING_SOURCE, "eventing-pingsource"),
+    (&BROKER, "eventing-broker"),
+    (&TRIGGER, "eventing-trigger"),
+    (&SUBSCRIPTION, "eventing-subscription"),
+    (&DOMAIN_MAPPING, "serving-domain-mapping"),
+    (&DOMAIN_CLAIM, "none"),
+    (&HTTP_ROUTE, "gateway-httproutes"),
+    (&REFERENCE_GRANT, "gateway-referencegrants"),
+];
 
 pub struct Deployed<'a> {
     server: &'a ApiServer,
@@ -11,8 +26,10 @@ pub struct Deployed<'a> {
 }
 
 pub fn collection(namespace: &str, plural: &str) -> String {
-    let root = if matches!(plural, "services" | "revisions") { "/apis/serving.knative.dev/v1" } else { "/api/v1" };
-    format!("{root}/namespaces/{namespace}/{plural}")
+    let mut known = [&SERVICE, &REVISION].into_iter().chain(FOR_TRIGGERS.map(|(resource, _)| resource));
+    known
+        .find(|resource| resource.plural == plural)
+        .map_or(format!("/api/v1/namespaces/{namespace}/{plural}"), |it| it.collection(namespace))
 }
 
 pub fn condition(name: &str, status: &str) -> Value {
@@ -37,9 +54,49 @@ pub fn service(namespace: &str, name: &str) -> Value {
 }
 
 impl ApiServer {
+    /// The shared server, with Eventing, domains and the Gateway API too.
+    pub async fn with_triggers() -> &'static Self {
+        static DEFINED: OnceCell<()> = OnceCell::const_new();
+        let server = Self::shared().await;
+        DEFINED
+            .get_or_init(async || {
+                for (resource, file) in FOR_TRIGGERS {
+                    server.define_kind(resource, file).await
+                }
+            })
+            .await;
+        server
+    }
+
+    async fn define_kind(&self, resource: &Resource, file: &str) {
+        let (group, version) = resource.api_version.split_once('/').unwrap();
+        let schemaless = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{}.{group}", resource.plural), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+            "spec": {
+                "group": group, "scope": if resource.is_namespaced { "Namespaced" } else { "Cluster" },
+                "names": {"kind": resource.kind, "plural": resource.plural},
+                "versions": [{
+                    "name": version, "served": true, "storage": true, "subresources": {"status": {}},
+                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                }],
+            },
+        });
+        let real =
+            test_data().and_then(|data| std::fs::read_to_string(data.join(format!("knative/crds/{file}.yaml"))).ok());
+        let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        self.send(Method::POST, path, "application/yaml", real.unwrap_or(schemaless.to_string())).await.unwrap();
+        eventually(async || self.send(Method::GET, &resource.collection(""), "", String::new()).await).await;
+    }
+
+    /// One that something else has made, or will.
+    pub fn function(&self, namespace: &str, name: &str) -> Deployed<'_> {
+        Deployed { server: self, namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
     /// A function that serves with one revision and one pod.
     pub async fn deploy(&self, namespace: &str, name: &str) -> Deployed<'_> {
-        let deployed = Deployed { server: self, namespace: namespace.to_owned(), name: name.to_owned() };
+        let deployed = self.function(namespace, name);
         deployed.add_revision(1).await;
         deployed.add_pod(1, "a", ready_pod()).await;
         self.create(&collection(namespace, "services"), &service(namespace, name)).await;

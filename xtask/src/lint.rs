@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     WASM,
-    programs::{NODE, NPM, PYTHON, provide, python_with},
+    programs::{GO, NODE, NPM, PYTHON, SHELLCHECK, provide, python_with},
     shell::{cargo, root, run, tools_folder},
 };
 
@@ -28,7 +28,22 @@ pub fn all() -> Result<()> {
         "warnings",
     ]))?;
     javascript()?;
+    go()?;
     python()
+}
+
+fn go() -> Result<()> {
+    let script = r#"unformatted=$(gofmt -d "$@") && echo "$unformatted" && test -z "$unformatted" && go vet "$@""#;
+    run(Command::new("sh")
+        .current_dir(root())
+        .env("PATH", provide(&[GO, SHELLCHECK])?)
+        .args(["-c", script, "sh"])
+        .args(tracked("*.go")?))?;
+    run(Command::new("sh")
+        .current_dir(root())
+        .env("PATH", provide(&[])?)
+        .args(["-c", r#"shellcheck .ci/run "$@""#, "sh"])
+        .args(tracked("*.sh")?))
 }
 
 fn javascript() -> Result<()> {

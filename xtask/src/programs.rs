@@ -23,12 +23,20 @@ const fn program(
 }
 
 pub const IP: Program = program(&["ip"], Some("iproute2"), None);
+/// Only the tests that need root use these.
+const FOR_ROOT: [Program; 2] =
+    [program(&["buildah"], Some("buildah"), None), program(&["docker-registry"], Some("docker-registry"), None)];
 pub const TRUNK: Program = program(&["trunk"], None, Some("trunk=0.21.14"));
 pub const NODE: Program = program(&["node"], Some("nodejs"), Some("nodejs"));
 pub const NPM: Program = program(&["npm"], Some("npm"), Some("nodejs"));
 pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
 
+pub const SHELLCHECK: Program = program(&["shellcheck"], Some("shellcheck"), Some("shellcheck"));
+pub const GO: Program = program(&["go"], None, Some("go-nocgo"));
+
 pub const FOR_TESTS: &[Program] = &[
+    GO,
+    program(&["git"], Some("git"), Some("git")),
     program(&["etcd"], None, Some("etcd")),
     program(&["kube-apiserver"], None, Some("kubernetes-server=1.34")),
     program(&["prometheus"], Some("prometheus"), Some("prometheus")),
@@ -44,6 +52,7 @@ pub const FOR_TESTS: &[Program] = &[
 
 /// Returns a PATH on which all of them are found.
 pub fn provide(wanted: &[Program]) -> Result<OsString> {
+    let wanted = &[wanted, if wanted.iter().any(|it| it.commands == IP.commands) { &FOR_ROOT } else { &[] }].concat();
     let packages = |of: fn(&Program) -> Option<&'static str>| -> Result<Vec<_>> {
         let mut names: Vec<_> = missing(wanted)?.iter().filter_map(of).collect();
         names.dedup();

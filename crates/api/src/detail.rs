@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Function, PodCounts, PodState, Source, UnixTime};
+use crate::{Error, Function, PodCounts, PodState, Source, Status, UnixTime};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Detail {
@@ -38,6 +38,10 @@ pub struct Tag {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Revision {
     pub name: String,
+    pub status: Status,
+    pub image: String,
+    pub author: Option<String>,
+    pub commit: Option<String>,
     /// The share of traffic that it really gets.
     pub percent: u32,
     pub tags: Vec<String>,
@@ -55,6 +59,8 @@ pub struct Pod {
     pub state: PodState,
     pub reason: Option<String>,
     pub restarts: u32,
+    /// The one that serves comes first.
+    pub containers: Vec<String>,
     pub created_at: Option<UnixTime>,
 }
 

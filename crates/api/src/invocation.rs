@@ -181,6 +181,21 @@ pub struct CurlCommand {
     pub command: String,
 }
 
+/// One request, sent to each of two tags.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PairedInvocation {
+    pub invocation: Invocation,
+    pub tags: [String; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PairedReplies {
+    pub replies: Vec<Reply>,
+    /// Of their statuses, headers and bodies.
+    pub diff: Vec<crate::DiffLine>,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,24 +2,32 @@
 //!
 //! Times are whole seconds since the Unix epoch. Readers ignore fields that they do not know.
 
+mod change;
+mod creation;
+mod definition;
 mod detail;
 mod diff;
 mod environment;
 mod error;
 mod function;
 mod invocation;
+mod logs;
 mod metrics;
 mod name;
 mod repository;
 mod stream;
 mod trigger;
 
+pub use change::*;
+pub use creation::*;
+pub use definition::*;
 pub use detail::*;
 pub use diff::*;
 pub use environment::*;
 pub use error::*;
 pub use function::*;
 pub use invocation::*;
+pub use logs::*;
 pub use metrics::*;
 pub use name::*;
 pub use repository::*;

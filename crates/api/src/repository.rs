@@ -61,6 +61,8 @@ pub struct Source {
     /// The folder of its code.
     pub path: Option<String>,
     pub commit: Option<String>,
+    /// The repository on the web.
+    pub repository: Option<String>,
     /// That folder at that commit, on the web.
     pub url: Option<String>,
 }

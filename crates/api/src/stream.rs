@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Detail, Environment, Error, Function, FunctionKey, Range, Repository};
+use crate::{Detail, Environment, Error, Function, FunctionKey, LogBatch, LogSelection, Range, Repository};
 
 /// The gateway sends something at least this often, so silence means a lost connection.
 pub const HEARTBEAT_SECONDS: u64 = 5;
@@ -42,6 +42,12 @@ pub enum Topic {
         environment: String,
         function: FunctionKey,
     },
+    Logs {
+        environment: String,
+        function: FunctionKey,
+        #[serde(default)]
+        selection: LogSelection,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +74,7 @@ pub enum TopicUpdate {
     },
     /// Absent outside a repository.
     Repository(Option<Arc<Repository>>),
+    Logs(LogBatch),
     Failed(Error),
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, FunctionKey, Invocation, UnixTime};
+
 /// A trigger as a user asks for it, on the page or in `serverless.yml`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -37,4 +39,47 @@ pub enum TriggerSpec {
         /// The private ingress's Service, as `NAMESPACE/NAME`.
         ingress: Option<String>,
     },
+}
+
+/// Everything that feeds one function, or an environment's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Triggers {
+    pub triggers: Vec<Trigger>,
+    pub has_eventing: bool,
+    /// The Gateway API, for paths on a shared host.
+    pub has_routes: bool,
+    /// Why some may be missing.
+    pub problems: Vec<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub function: FunctionKey,
+    /// Its object's kind, or [`HOOK_KIND`].
+    pub kind: String,
+    pub name: String,
+    /// Such as `Schedule`.
+    pub label: String,
+    /// Such as `At 09:00`.
+    pub title: String,
+    /// The broker, channel or gateway in between.
+    pub via: Option<String>,
+    pub details: Vec<String>,
+    /// Absent until its controller has said.
+    pub is_ready: Option<bool>,
+    pub next_runs: Vec<UnixTime>,
+    /// What it would send.
+    pub event: Option<Invocation>,
+    pub is_removable: bool,
+    /// A deploy made it, and the next one would make it again.
+    pub is_from_file: bool,
+}
+
+pub const HOOK_KIND: &str = "GitLab";
+
+/// One of the mock events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedEvent {
+    pub name: String,
+    pub invocation: Invocation,
 }

@@ -86,6 +86,14 @@ impl Cluster {
         Self::new(Settings { namespaces, ..self.settings.clone() }, self.connection.clone())
     }
 
+    /// A single empty name stands for the whole cluster.
+    pub async fn readable_namespaces(&self) -> Result<Vec<String>> {
+        Ok(match self.resolve_scope().await? {
+            crate::scope::Scope::Everywhere => vec![String::new()],
+            crate::scope::Scope::Within(names) => names.into_iter().collect(),
+        })
+    }
+
     pub fn settings(&self) -> &Settings {
         &self.settings
     }

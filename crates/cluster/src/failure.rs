@@ -120,7 +120,7 @@ pub fn no_knative() -> Error {
     Error::new(
         ErrorKind::NoKnative,
         "Knative Serving is not installed on this cluster.",
-        "Install it (see knative.dev/docs/install), or choose another context.",
+        "Install it with funcboard install-knative, or choose another context.",
     )
 }
 

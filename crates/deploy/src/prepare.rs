@@ -70,6 +70,7 @@ impl Deploy<'_> {
                 ));
             }
             set_annotation(&mut service, marks::HOOK, sha256(token));
+            set_label(&mut service, marks::HOOK, "gitlab");
         }
         let mut build = None;
         if let Some(code) = &function.code {

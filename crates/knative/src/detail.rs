@@ -1,10 +1,11 @@
 //! What a function's own page shows.
 
-use funcboard_api::{self as api, Detail};
+use funcboard_api::{self as api, Detail, Status};
 
 use crate::{
     family::Family,
     index::Entry,
+    marks,
     object::{Conditions, Metadata, Pod, Revision, Service, VISIBILITY_LABEL},
     row::row,
     verdict::{pod_fault, pod_state, revision_fault},
@@ -20,7 +21,7 @@ pub fn detail(environment: &str, entry: &Entry) -> Detail {
     Detail {
         warnings: warnings(service, function.internal),
         function,
-        source: crate::marks::source(&service.metadata),
+        source: marks::source(&service.metadata),
         scale: scale(&service.spec.template.metadata),
         tags: tags(service),
         revisions: family.revisions.iter().map(|each| revision(family, each)).collect(),
@@ -60,23 +61,43 @@ fn revision(family: &Family, revision: &Revision) -> api::Revision {
     let name = &revision.metadata.name;
     let mut pods: Vec<_> = family.pods_of(name).map(pod).collect();
     pods.sort_by_key(|pod| pod.created_at);
+    let (fault, counts) = (revision_fault(family, name), family.pod_counts(Some(name)));
+    let status = match (&fault, revision.status.conditions.is_true("Ready")) {
+        (Some(_), _) if counts.ready > 0 => Status::Degraded,
+        (Some(_), _) => Status::Failed,
+        (None, false) => Status::Deploying,
+        (None, true) if counts.ready + counts.starting > 0 => Status::Ready,
+        (None, true) => Status::Idle,
+    };
+    let noted = |key| revision.metadata.annotation(key).map(str::to_owned);
     api::Revision {
         name: name.clone(),
+        status,
+        image: revision.spec.serving_image().unwrap_or_default().to_owned(),
+        author: noted(marks::AUTHOR).or(noted("serving.knative.dev/creator")),
+        commit: noted(marks::COMMIT),
         percent: family.service.share_of(name),
         tags: family.service.targets_of(name).filter_map(|target| target.tag.clone()).collect(),
         created_at: revision.metadata.created_at(),
-        fault: revision_fault(family, name).map(|fault| fault.reason),
-        counts: family.pod_counts(Some(name)),
+        fault: fault.map(|fault| fault.reason),
+        counts,
         pods,
     }
 }
 
 fn pod(pod: &Pod) -> api::Pod {
+    let names = || pod.status.container_statuses.iter().map(|container| container.name.as_str());
+    let serving = pod
+        .metadata
+        .annotation("kubectl.kubernetes.io/default-container")
+        .or(names().find(|name| *name != "queue-proxy"))
+        .unwrap_or("user-container");
     api::Pod {
         name: pod.metadata.name.clone(),
         state: pod_state(pod),
         reason: pod_fault(pod).map(|fault| fault.reason),
         restarts: pod.restarts(),
+        containers: [serving].into_iter().chain(names().filter(|name| *name != serving)).map(str::to_owned).collect(),
         created_at: pod.metadata.created_at(),
     }
 }

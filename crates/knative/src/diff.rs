@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use funcboard_api::DiffLine;
+use funcboard_api::{DiffLine, Payload, Reply};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -50,6 +50,28 @@ pub fn diff_objects(old: &Value, new: &Value) -> Vec<DiffLine> {
         if object.is_null() { String::new() } else { to_yaml(&object) }
     };
     diff_texts(&shown(old, new, "(hidden, old)"), &shown(new, old, "(hidden, new)"))
+}
+
+/// Without the headers that differ between any two replies. JSON is indented, so that the lines are its fields.
+pub fn diff_replies(old: &Reply, new: &Reply) -> Vec<DiffLine> {
+    const MAX_BYTES: usize = 200 * 1024;
+    let shown = |reply: &Reply| {
+        let is_telling = |name: &str| {
+            !["date", "content-length", "ce-id", "ce-time"].contains(&name) && !name.starts_with("x-envoy-")
+        };
+        let headers =
+            reply.headers.iter().filter(|(name, _)| is_telling(name)).map(|(name, value)| format!("{name}: {value}\n"));
+        let body = match &reply.body {
+            Payload::Text(text) if text.len() <= MAX_BYTES => {
+                serde_json::from_str::<Value>(text).map_or(text.clone(), |json| format!("{json:#}"))
+            }
+            Payload::Text(all) | Payload::Base64(all) => {
+                format!("({} bytes, hash {})", reply.size, crate::naming::short_hash(all, 12))
+            }
+        };
+        format!("{} {}\n{}\n{body}\n", reply.status, reply.reason, headers.collect::<String>())
+    };
+    diff_texts(&shown(old), &shown(new))
 }
 
 #[cfg(test)]

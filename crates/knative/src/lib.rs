@@ -6,6 +6,7 @@ pub mod address;
 pub mod admission;
 pub mod detail;
 pub mod diff;
+pub mod edit;
 pub mod family;
 pub mod fields;
 pub mod index;

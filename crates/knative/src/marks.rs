@@ -29,7 +29,7 @@ pub const AUTHOR: &str = "funcboard.dev/author";
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.
 pub const RESTART: &str = "funcboard.dev/restart";
-/// The SHA-256 of the token that GitLab's webhooks must present.
+/// The SHA-256 of the token that GitLab's webhooks must present. A label of the same key makes it findable.
 pub const HOOK: &str = "funcboard.dev/hook";
 
 /// What will deploy this Service again, and so undo an edit.
@@ -38,7 +38,13 @@ pub fn source(service: &Metadata) -> Option<Source> {
     if service.label(OWNER).is_some() {
         let path = text(SOURCE).or(text(FILE));
         let url = path.as_deref().and_then(|path| browse_url(service, "tree", &format!("/{path}")));
-        return Some(Source { owner: text(FILE).unwrap_or("the repository".into()), path, commit: text(COMMIT), url });
+        return Some(Source {
+            owner: text(FILE).unwrap_or("the repository".into()),
+            path,
+            commit: text(COMMIT),
+            repository: text(REPOSITORY),
+            url,
+        });
     }
     let argo = text("argocd.argoproj.io/tracking-id").and_then(|id| Some(id.split(':').next()?.to_owned()));
     let owners = [
@@ -52,7 +58,7 @@ pub fn source(service: &Metadata) -> Option<Source> {
 }
 
 /// GitLab, GitHub and Gitea all answer `REPOSITORY/VIEW/COMMIT`.
-pub fn browse_url(object: &Metadata, view: &str, rest: &str) -> Option<String> {
+fn browse_url(object: &Metadata, view: &str, rest: &str) -> Option<String> {
     let mut url =
         url::Url::parse(object.annotation(REPOSITORY)?).ok().filter(|url| url.scheme().starts_with("http"))?;
     let path = rest.split('/').filter(|segment| !matches!(*segment, "" | "."));

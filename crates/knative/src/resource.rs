@@ -21,7 +21,7 @@ pub const fn namespaced(api_version: &'static str, kind: &'static str, plural: &
     }
 }
 
-const fn cluster_wide(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
+pub const fn cluster_wide(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
     let mut resource = namespaced(api_version, kind, plural);
     resource.is_namespaced = false;
     resource

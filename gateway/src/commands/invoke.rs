@@ -45,12 +45,13 @@ fn invocation(options: &Invoke) -> Result<Invocation> {
         source: options.ce_source.clone(),
         ..CloudEvent::default()
     });
+    let mock = options.event.as_deref().map(funcboard_knative::trigger::events::named).transpose()?.unwrap_or_default();
     Ok(Invocation {
         method: options.method.clone().unwrap_or_else(|| if options.data.is_some() { "POST" } else { "GET" }.into()),
         path: options.path.clone(),
         headers: options.headers.iter().map(|line| parse_header(line)).collect::<Result<_, _>>()?,
-        body: options.data.as_deref().map(body).transpose()?.unwrap_or_default(),
-        event,
+        body: options.data.as_deref().map(body).transpose()?.unwrap_or(mock.body),
+        event: event.or(mock.event),
         tag: options.tag.clone(),
     })
 }

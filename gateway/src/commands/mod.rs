@@ -7,6 +7,7 @@ pub mod init;
 mod invoke;
 mod list;
 mod local;
+pub mod logs;
 mod serve;
 
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::Serve(serve) => serve::run(serve, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
+        Command::Logs(logs) => logs::run(logs, &selection).await,
         Command::Init(init) => init::run(&init),
         Command::Validate(validate) => files::validate(&validate),
         Command::Render(render) => files::render(&render, &selection),

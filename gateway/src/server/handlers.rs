@@ -9,11 +9,11 @@ use axum::{
     response::IntoResponse,
 };
 use funcboard_api::{
-    Comparison, CurlCommand, Detail, Error, ErrorKind, FunctionList, Invocation, Metrics, NamespaceRequest, Range,
-    Reply, Sparklines,
+    Comparison, CurlCommand, Detail, Error, ErrorKind, FunctionKey, FunctionList, Invocation, Metrics,
+    NamespaceRequest, PairedInvocation, PairedReplies, Range, Reply, Sparklines,
 };
-use funcboard_cluster::feed::list_functions;
-use funcboard_knative::{invocation::gateway_curl_command, metrics::Split};
+use funcboard_cluster::{Cluster, feed::list_functions};
+use funcboard_knative::{diff::diff_replies, invocation::gateway_curl_command, metrics::Split};
 use serde::Deserialize;
 
 use super::{
@@ -22,7 +22,7 @@ use super::{
     extract::{Failure, InEnvironment, OfFunction, Parameters, read_json},
 };
 
-type Answer<T> = Result<Json<T>, Failure>;
+pub type Answer<T> = Result<Json<T>, Failure>;
 
 pub async fn list(State(gateway): State<Arc<Gateway>>) -> Json<FunctionList> {
     Json(list_functions(&gateway.clusters).await)
@@ -82,16 +82,36 @@ pub async fn invoke(
     OfFunction(cluster, key): OfFunction,
     request: Request,
 ) -> Answer<Reply> {
-    let invocation: Invocation = read_json(request).await?;
-    let audit = Audit::begin("invoke", cluster.name(), &key);
+    Ok(Json(send(&gateway, &cluster, &key, &read_json(request).await?).await?))
+}
+
+pub async fn invoke_both(
+    State(gateway): State<Arc<Gateway>>,
+    OfFunction(cluster, key): OfFunction,
+    request: Request,
+) -> Answer<PairedReplies> {
+    let PairedInvocation { invocation, tags } = read_json(request).await?;
+    let [first, second] = tags.map(|tag| Invocation { tag: Some(tag), ..invocation.clone() });
+    let (first, second) =
+        tokio::try_join!(send(&gateway, &cluster, &key, &first), send(&gateway, &cluster, &key, &second))?;
+    Ok(Json(PairedReplies { diff: diff_replies(&first, &second), replies: vec![first, second] }))
+}
+
+async fn send(
+    gateway: &Gateway,
+    cluster: &Cluster,
+    key: &FunctionKey,
+    invocation: &Invocation,
+) -> Result<Reply, Error> {
+    let audit = Audit::begin("invoke", cluster.name(), key);
     let sending = async {
         gateway.check_not_read_only()?;
         let _place = gateway.invocations.enter()?;
-        cluster.prepare_invocation(&key, &invocation).await?.send().await
+        cluster.prepare_invocation(key, invocation).await?.send().await
     };
     let reply = sending.await;
     audit.end(&reply, |reply| reply.status.to_string());
-    Ok(Json(reply?))
+    reply
 }
 
 pub async fn curl(

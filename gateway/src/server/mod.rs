@@ -5,6 +5,8 @@ mod assets;
 mod audit;
 mod extract;
 mod handlers;
+mod hook;
+mod operate;
 mod stream;
 
 use std::sync::Arc;
@@ -28,6 +30,7 @@ use crate::{
 };
 
 const MAX_INVOCATIONS: usize = 16;
+const MAX_HOOKS: usize = 64;
 const MAX_SOCKETS: usize = 512;
 
 /// Where the gateway is served.
@@ -47,6 +50,7 @@ pub struct Gateway {
     site: Site,
     invocations: Limit,
     sockets: Limit,
+    hooks: Limit,
 }
 
 fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
@@ -57,7 +61,16 @@ fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
         .route("/functions", get(handlers::list))
         .route(&format!("{ENVIRONMENT}/namespaces"), post(handlers::add_namespace))
         .route(&format!("{ENVIRONMENT}/sparklines"), get(handlers::sparklines))
+        .route("/events", get(operate::mock_events))
+        .route(&format!("{ENVIRONMENT}/triggers"), get(operate::all_triggers))
         .route(&function, get(handlers::detail))
+        .route(&format!("{function}/definition"), get(operate::definition))
+        .route(&format!("{function}/differences"), get(operate::differences))
+        .route(&format!("{function}/triggers"), get(operate::triggers))
+        .route(&format!("{function}/build"), get(operate::build))
+        .route(&format!("{function}/create"), post(operate::create))
+        .route(&format!("{function}/change"), post(operate::change))
+        .route(&format!("{function}/invoke-both"), post(handlers::invoke_both))
         .route(&format!("{function}/metrics"), get(handlers::metrics))
         .route(&format!("{function}/comparison"), get(handlers::comparison))
         .route(&format!("{function}/invoke"), post(handlers::invoke))
@@ -68,7 +81,8 @@ fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
         .fallback(handlers::unknown_route)
         .layer(from_fn_with_state(gateway.clone(), access::require_token))
         // A browser cannot put a header on a WebSocket, so this one takes the token as its first message.
-        .route("/stream", any(stream::upgrade));
+        .route("/stream", any(stream::upgrade))
+        .route(&format!("{function}/hooks/gitlab"), post(hook::gitlab));
     let base = &gateway.site.base_path;
     Router::new()
         .nest(&format!("{base}/api/v1"), api)
@@ -93,7 +107,16 @@ impl Gateway {
         site: Site,
     ) -> Arc<Self> {
         let (invocations, sockets) = (Limit::new(MAX_INVOCATIONS, "invocations"), Limit::new(MAX_SOCKETS, "streams"));
-        Arc::new(Self { session, clusters, repository, token, site, invocations, sockets })
+        Arc::new(Self {
+            session,
+            clusters,
+            repository,
+            token,
+            site,
+            invocations,
+            sockets,
+            hooks: Limit::new(MAX_HOOKS, "webhooks"),
+        })
     }
 
     /// A request chooses a cluster by its configured name, and in no other way.

@@ -107,6 +107,10 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
             });
             stream::iter([first]).chain(later).map(TopicUpdate::Repository).boxed()
         }
+        Topic::Logs { environment, function, selection } => {
+            let logs = gateway.cluster(environment)?.subscribe_to_logs(function, selection.clone())?;
+            stream::unfold(logs, async |mut logs| Some((TopicUpdate::Logs(logs.next().await), logs))).boxed()
+        }
         Topic::Function { environment, function } => {
             let subscription = gateway.cluster(environment)?.subscribe_to_function(function)?;
             let views =

@@ -98,7 +98,7 @@ fn RevisionRow(name: String) -> impl IntoView {
 #[component]
 fn PodSquare(index: usize, pod: Pod) -> impl IntoView {
     let clock = use_clock();
-    let Pod { name, state, reason, restarts, created_at } = pod;
+    let Pod { name, state, reason, restarts, created_at, .. } = pod;
     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
     let restarts = if restarts > 0 { format!(", {}", counted(restarts as usize, "restart")) } else { String::new() };
     let label = format!("Pod {name}: {}{reason}{restarts}", state.word());

@@ -112,8 +112,8 @@ fn FirstFunction(environment: Memo<Environment>) -> impl IntoView {
     view! {
         <div class="empty">
             <h3>"No functions yet"</h3>
-            <p class="muted">"Every Knative Service is a function. Deploy a first one, and it appears here at once:"</p>
-            <pre tabindex="0">"kn service create hello --image ghcr.io/knative/helloworld-go:latest" {namespace}</pre>
+            <p class="muted">"Every Knative Service is a function. Create one here, or deploy a repository:"</p>
+            <pre tabindex="0">"funcboard init && funcboard deploy" {namespace}</pre>
         </div>
     }
 }

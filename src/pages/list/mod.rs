@@ -2,15 +2,19 @@
 
 mod group;
 mod namespace_form;
+mod repository;
 mod row;
 mod scroll;
 mod table;
 mod toolbar;
 
-use funcboard_api::{Session, SyncState, Topic, TopicUpdate};
+use std::sync::Arc;
+
+use funcboard_api::{Repository, Session, SyncState, Topic, TopicUpdate};
 use group::EnvironmentGroup;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
+use repository::RepositoryCard;
 use scroll::ScrollMemory;
 use toolbar::Toolbar;
 
@@ -30,25 +34,36 @@ pub struct LiveList {
     environments: StoredValue<Vec<(String, RwSignal<Rows>)>>,
     /// Set by the first visit, since a deep link to one function needs no list.
     is_wanted: RwSignal<bool>,
+    repository: RwSignal<Option<Arc<Repository>>>,
     scroll: ScrollMemory,
 }
 
 impl LiveList {
     pub fn new(session: &Session) -> Self {
         let rows = session.environments.iter().map(|name| (name.clone(), RwSignal::default())).collect();
-        let list =
-            Self { environments: StoredValue::new(rows), is_wanted: RwSignal::new(false), scroll: ScrollMemory::new() };
+        let list = Self {
+            environments: StoredValue::new(rows),
+            is_wanted: RwSignal::new(false),
+            repository: RwSignal::new(None),
+            scroll: ScrollMemory::new(),
+        };
         let (stream, is_wanted) = (expect_context::<Stream>(), Memo::new(move |_| list.is_wanted.get()));
         Effect::new(move || {
             if is_wanted.get() {
-                stream.subscribe(Topic::List, move |update| list.apply(update));
+                for topic in [Topic::List, Topic::Repository] {
+                    stream.subscribe(topic, move |update| list.apply(update));
+                }
             }
         });
         list
     }
 
     fn apply(self, update: TopicUpdate) {
-        let TopicUpdate::Rows(changes) = update else { return };
+        let changes = match update {
+            TopicUpdate::Rows(changes) => changes,
+            TopicUpdate::Repository(repository) => return self.repository.set(repository),
+            _ => return,
+        };
         if let Some((_, rows)) =
             self.environments.read_value().iter().find(|(name, _)| *name == changes.environment.name)
         {
@@ -118,6 +133,7 @@ pub fn ListPage() -> impl IntoView {
         <Page crumbs is_stale>
             <h1>"Serverless"</h1>
             <Toolbar groups />
+            <RepositoryCard repository=list.repository />
             {body}
         </Page>
     }

@@ -47,12 +47,18 @@ pub struct Build {
 }
 
 impl Build {
-    /// Gives the image with its digest. The pod and its Secrets are gone afterwards, however it went.
+    /// The pod and its Secrets are gone afterwards, however it went.
     pub async fn run(&self, cluster: &Cluster, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
         let pod = self.start(cluster).await?;
-        // The pod's own deadline does not run while it waits for a node.
-        let ended = timeout(self.timeout + 4 * POLL, self.follow(cluster, name_of(&pod), log)).await;
+        let built = self.wait(cluster, &pod, log).await;
         remove(cluster, &pod).await;
+        built
+    }
+
+    /// Gives the image with its digest.
+    pub async fn wait(&self, cluster: &Cluster, pod: &Value, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
+        // The pod's own deadline does not run while it waits for a node.
+        let ended = timeout(self.timeout + 4 * POLL, self.follow(cluster, name_of(pod), log)).await;
         let late = |_| {
             Error::new(
                 ErrorKind::Timeout,

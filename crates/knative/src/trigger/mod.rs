@@ -1,7 +1,10 @@
 //! Triggers: the objects that a [`TriggerSpec`] stands for.
 
+mod describe;
+pub mod events;
 pub mod schedule;
 
+pub use describe::describe;
 use funcboard_api::{Error, FunctionKey, Result, TriggerSpec, check_name, check_namespace};
 use serde_json::{Value, json};
 

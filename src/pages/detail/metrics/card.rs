@@ -48,6 +48,7 @@ pub fn no_data(NoData { reason, message, next_step }: NoData) -> impl IntoView {
         NoDataReason::NoKnativeSeries => "No Knative metrics",
         NoDataReason::NoRequestSeries => "No request metrics",
         NoDataReason::NoPodSeries => "No autoscaler metrics",
+        NoDataReason::NoUsageSeries => "No pod metrics",
         NoDataReason::NoRequests => "No requests",
     };
     view! { <div class="no-data"><p class="strong">{title}</p><p>{message}</p><p class="muted">{next_step}</p></div> }

@@ -1,0 +1,90 @@
+//! The one way to change a function. The same request is first previewed and then applied.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DiffLine, Right, Settings, TrafficTarget, TriggerSpec};
+
+/// It has no `Debug`, since an edit can hold a secret.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    /// The [`crate::Definition`]'s that the user saw.
+    pub version: String,
+    pub edit: Edit,
+    /// The server checks it, and nothing is written.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Edit {
+    Settings(Settings),
+    Traffic(Vec<TrafficTarget>),
+    /// All traffic to this revision.
+    RollBack(String),
+    FollowLatest,
+    /// Gives each of these revisions a tag, unless it has one.
+    Tag(Vec<String>),
+    Redeploy,
+    Yaml(String),
+    Code(String),
+    /// Sets one key of a Secret, and has the function read it.
+    Secret {
+        name: String,
+        key: String,
+        value: String,
+    },
+    AddTrigger(TriggerSpec),
+    RemoveTrigger {
+        kind: String,
+        name: String,
+    },
+    /// Makes a new token for GitLab's webhooks, or removes it.
+    Hook(bool),
+    DeleteRevision(String),
+    Delete,
+}
+
+impl Edit {
+    /// For the audit log.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Settings(_) => "change settings",
+            Self::Traffic(_) | Self::Tag(_) => "change traffic",
+            Self::RollBack(_) => "roll back",
+            Self::FollowLatest => "follow latest",
+            Self::Redeploy => "redeploy",
+            Self::Yaml(_) => "edit yaml",
+            Self::Code(_) => "edit code",
+            Self::Secret { .. } => "set secret",
+            Self::AddTrigger(_) | Self::Hook(true) => "add trigger",
+            Self::RemoveTrigger { .. } | Self::Hook(false) => "remove trigger",
+            Self::DeleteRevision(_) => "delete revision",
+            Self::Delete => "delete",
+        }
+    }
+
+    pub fn right(&self) -> Right {
+        match self {
+            Self::Secret { .. } => Right::WriteSecret,
+            Self::AddTrigger(TriggerSpec::Domain { .. }) => Right::AddDomain,
+            Self::RemoveTrigger { kind, .. } if kind == "DomainMapping" => Right::AddDomain,
+            Self::AddTrigger(_) | Self::RemoveTrigger { .. } => Right::AddTrigger,
+            Self::DeleteRevision(_) => Right::DeleteRevision,
+            Self::Delete => Right::Delete,
+            _ => Right::Edit,
+        }
+    }
+}
+
+/// What a change does or did, or how two revisions differ. With no `diff`, nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Differences {
+    /// In plain terms.
+    pub summary: Vec<String>,
+    pub warnings: Vec<String>,
+    pub diff: Vec<DiffLine>,
+    /// A webhook's new token. It is given this once, and only its hash is kept.
+    pub token: Option<String>,
+}

@@ -1,0 +1,161 @@
+//! A function as it is defined, for the forms that change it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Language;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    /// Changes when anyone edits the function, and not when Knative reports on it.
+    pub version: String,
+    pub yaml: String,
+    pub settings: Settings,
+    /// What was asked for, which need not be what happens yet.
+    pub traffic: Vec<TrafficTarget>,
+    pub pasted: Option<Pasted>,
+    /// What the caller may not do, and why.
+    pub denied: BTreeMap<Right, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Right {
+    Invoke,
+    Edit,
+    Delete,
+    DeleteRevision,
+    WriteSecret,
+    AddDomain,
+    AddTrigger,
+}
+
+impl Right {
+    pub const ALL: [Self; 7] = [
+        Self::Invoke,
+        Self::Edit,
+        Self::Delete,
+        Self::DeleteRevision,
+        Self::WriteSecret,
+        Self::AddDomain,
+        Self::AddTrigger,
+    ];
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// As typed. An empty one is the cluster's default, and one that is left out stays as it is.
+    pub values: BTreeMap<Setting, String>,
+    /// Left out, they stay as they are.
+    pub variables: Option<Vec<Variable>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setting {
+    Description,
+    Image,
+    /// `cluster-local`, or empty.
+    Visibility,
+    MinScale,
+    MaxScale,
+    Concurrency,
+    Timeout,
+    CpuRequest,
+    CpuLimit,
+    MemoryRequest,
+    MemoryLimit,
+}
+
+impl Setting {
+    pub const ALL: [Self; 11] = [
+        Self::Description,
+        Self::Image,
+        Self::Visibility,
+        Self::MinScale,
+        Self::MaxScale,
+        Self::Concurrency,
+        Self::Timeout,
+        Self::CpuRequest,
+        Self::CpuLimit,
+        Self::MemoryRequest,
+        Self::MemoryLimit,
+    ];
+
+    /// Also the `field` of a problem with it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Description => "Description",
+            Self::Image => "Image",
+            Self::Visibility => "Visibility",
+            Self::MinScale => "Minimum pods",
+            Self::MaxScale => "Maximum pods",
+            Self::Concurrency => "Requests per pod",
+            Self::Timeout => "Timeout in seconds",
+            Self::CpuRequest => "CPU request",
+            Self::CpuLimit => "CPU limit",
+            Self::MemoryRequest => "Memory request",
+            Self::MemoryLimit => "Memory limit",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variable {
+    /// For a whole Secret or ConfigMap, the prefix of its keys.
+    pub name: String,
+    pub kind: VariableKind,
+    /// The value itself, `OBJECT/KEY`, or `OBJECT`.
+    pub value: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VariableKind {
+    #[default]
+    Value,
+    SecretKey,
+    ConfigMapKey,
+    Secret,
+    ConfigMap,
+    /// Such as a field of the pod. It can be kept or removed.
+    Other,
+}
+
+impl VariableKind {
+    pub const CHOICES: [Self; 5] = [Self::Value, Self::SecretKey, Self::ConfigMapKey, Self::Secret, Self::ConfigMap];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Value => "Value",
+            Self::SecretKey => "Key of a Secret",
+            Self::ConfigMapKey => "Key of a ConfigMap",
+            Self::Secret => "Whole Secret",
+            Self::ConfigMap => "Whole ConfigMap",
+            Self::Other => "Other source",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrafficTarget {
+    /// Absent for a target that follows the latest ready revision.
+    pub revision: Option<String>,
+    pub percent: u32,
+    pub tag: String,
+}
+
+/// Code that lives in the function's own `FUNCTION` variable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pasted {
+    pub language: Language,
+    pub code: String,
+    /// The code as a file of a repository.
+    pub file: String,
+    /// Its entry in `serverless.yml`.
+    pub entry: String,
+}

@@ -1,0 +1,180 @@
+//! Edits to a Service. Each touches its own fields and no others.
+
+pub mod settings;
+pub mod traffic;
+mod variables;
+
+use funcboard_api::{Differences, Error, Result, check_pasted};
+use serde_json::Value;
+pub use variables::{PASTED, pasted_language, write as write_variables};
+
+use crate::{diff::diff_objects, fields::*, marks, naming::short_hash};
+
+/// It ignores the status, which Knative writes throughout a rollout, and the notes of who wrote last.
+pub fn version(service: &Value) -> String {
+    let mut content = without_bookkeeping(service);
+    content.sort_all_objects();
+    short_hash(format!("{}{content}", service["metadata"]["uid"]), 20)
+}
+
+pub fn set_code(service: &mut Value, code: &str) -> Result<()> {
+    check_pasted(code)?;
+    if pasted_language(container_of(service)).is_none() {
+        return Err(Error::invalid(
+            "This function's code was not pasted.",
+            "Change it where it comes from, and deploy it.",
+        ));
+    }
+    change_container(service, |container| set_variable(container, "FUNCTION", &literal(code)));
+    Ok(())
+}
+
+/// `typed` began as the object without its bookkeeping, which is put back here.
+pub fn replace_with(service: &mut Value, mut typed: Value) -> Result<()> {
+    for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"], &["metadata", "namespace"]] {
+        if at(&typed, path) != at(service, path) {
+            let field = path.join(".");
+            return Err(Error::invalid(
+                format!("{field} cannot be changed."),
+                format!("Set it back to {}.", at(service, path)),
+            )
+            .at(&field));
+        }
+    }
+    let (shown, mut kept) = (without_bookkeeping(service), Vec::new());
+    typed = without_bookkeeping(&typed);
+    for holder in [&[][..], &["metadata"], &["metadata", "annotations"]] {
+        let hidden = entries(at(service, holder))
+            .filter(|(key, _)| at(&shown, holder).get(key).is_none() && *key != "annotations");
+        kept.extend(hidden.map(|(key, value)| (holder, key.clone(), value.clone())));
+    }
+    kept.into_iter().for_each(|(holder, key, value)| set(&mut typed, &[holder, &[&key]].concat(), value));
+    *service = typed;
+    Ok(())
+}
+
+/// What every edit needs at its end. Gives the warnings that go with it.
+pub fn finish(old: &Value, new: &mut Value, author: Option<&str>) -> Vec<String> {
+    let (mut warnings, template) = (Vec::new(), |service: &Value| service["spec"]["template"].clone());
+    let makes_revision = template(old) != template(new);
+    if makes_revision {
+        let name = text(&old["spec"]["template"]["metadata"]["name"]);
+        if !name.is_empty() && template(new)["metadata"]["name"] == name {
+            set(new, &["spec", "template", "metadata", "name"], Value::Null);
+            warnings.push(format!(
+                "The revision name {name} is taken, so it is cleared and Knative names the new revision."
+            ));
+        }
+        set_template_annotation(new, marks::AUTHOR, author);
+    }
+    if traffic::is_pinned(&traffic::read(new)) && (makes_revision || traffic::read(old) != traffic::read(new)) {
+        warnings.push(if makes_revision {
+            "Traffic is pinned, so the new revision gets none until you choose Follow latest.".into()
+        } else {
+            "This pins traffic: later deploys get none until you choose Follow latest.".into()
+        });
+    }
+    // A file that says nothing about traffic leaves it alone.
+    let is_traffic_only =
+        !makes_revision && old["metadata"] == new["metadata"] && old["metadata"]["labels"].get(marks::OWNER).is_some();
+    warnings.extend(undo_warning(old).filter(|_| old != new && !is_traffic_only));
+    warnings
+}
+
+pub fn undo_warning(object: &Value) -> Option<String> {
+    let source = marks::source(&serde_json::from_value(object["metadata"].clone()).ok()?)?;
+    Some(format!("This is defined in {}, and its next deploy will undo the edit.", source.owner))
+}
+
+pub fn differences(old: &Value, new: &Value) -> Differences {
+    let mut summary = settings::summarise(old, new);
+    let (before, after) = (traffic::read(old), traffic::read(new));
+    summary.extend(
+        (before != after).then(|| format!("Traffic: {} → {}", traffic::describe(&before), traffic::describe(&after))),
+    );
+    Differences { summary, diff: diff_objects(old, new), ..Differences::default() }
+}
+
+/// Without the labels and annotations that Knative gives each revision, which always differ.
+pub fn revision_differences(old: &Value, new: &Value) -> Differences {
+    let as_template = |revision: &Value| {
+        let mut template = serde_json::json!({"spec": revision["spec"]});
+        for field in ["labels", "annotations"] {
+            for (key, value) in
+                entries(&revision["metadata"][field]).filter(|(key, _)| !key.starts_with("serving.knative.dev/"))
+            {
+                set(&mut template, &["metadata", field, key], value.clone());
+            }
+        }
+        template
+    };
+    let (old, new, as_service) =
+        (as_template(old), as_template(new), |template: &Value| serde_json::json!({"spec": {"template": template}}));
+    Differences {
+        summary: settings::summarise(&as_service(&old), &as_service(&new)),
+        diff: diff_objects(&old, &new),
+        ..Differences::default()
+    }
+}
+
+/// Has the function read this key: by a new variable, or by new pods if it reads it already.
+pub fn use_secret(service: &mut Value, secret: &str, key: &str, nonce: &str) {
+    let container = container_of(service);
+    let is_read = items(&container["envFrom"]).iter().any(|it| it["secretRef"]["name"] == secret)
+        || items(&container["env"])
+            .iter()
+            .map(|it| &it["valueFrom"]["secretKeyRef"])
+            .any(|it| it["name"] == secret && it["key"] == key)
+        || items(&service["spec"]["template"]["spec"]["volumes"]).iter().any(|it| it["secret"]["secretName"] == secret);
+    if is_read {
+        return set_template_annotation(service, marks::RESTART, nonce);
+    }
+    change_container(service, |container| {
+        let mut others: Vec<_> = items(&container["env"]).iter().filter(|it| it["name"] != key).cloned().collect();
+        others.push(serde_json::json!({"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}));
+        set(container, &["env"], others);
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn named() -> Value {
+        json!({
+            "apiVersion": "serving.knative.dev/v1", "kind": "Service",
+            "metadata": {"name": "bg", "uid": "1", "resourceVersion": "5", "annotations": {"serving.knative.dev/creator": "a"}},
+            "spec": {"template": {"metadata": {"name": "bg-2"}, "spec": {"containers": [{"image": "a"}]}}},
+            "status": {"url": "http://a"},
+        })
+    }
+
+    #[test]
+    fn the_version_follows_edits_and_not_the_status() {
+        let (mut reported, mut edited) = (named(), named());
+        (reported["status"], reported["metadata"]["resourceVersion"]) = (json!({}), json!("6"));
+        set_label(&mut edited, "a", "b");
+        assert_eq!((version(&reported) == version(&named()), version(&edited) == version(&named())), (true, false));
+    }
+
+    #[test]
+    fn a_changed_template_loses_its_used_name_and_says_so() {
+        let mut new = named();
+        assert_eq!((finish(&named(), &mut new, Some("ada")), &new), (vec![], &named()));
+        change_container(&mut new, |it| it["image"] = json!("b"));
+        assert!(finish(&named(), &mut new, None)[0].contains("bg-2 is taken"));
+        assert_eq!(new["spec"]["template"], json!({"spec": {"containers": [{"image": "b"}]}}));
+    }
+
+    #[test]
+    fn yaml_saved_as_it_was_shown_changes_nothing_and_cannot_rename() {
+        let mut service = named();
+        replace_with(&mut service, without_bookkeeping(&named())).unwrap();
+        assert_eq!(service, named());
+        let mut renamed = named();
+        renamed["metadata"]["name"] = json!("other");
+        assert_eq!(replace_with(&mut service, renamed).unwrap_err().fields[0].field, "metadata.name");
+    }
+}

@@ -1,0 +1,170 @@
+//! `spec.traffic`: splits, tags, rolling back and following the latest revision.
+
+use funcboard_api::{Error, Result, TrafficTarget, short_revision};
+use serde_json::{Value, json};
+
+use crate::{
+    admission::name_fault,
+    fields::{items, name_of, set, text},
+    naming::short_hash,
+};
+
+/// With none written, all of it follows the latest revision.
+pub fn read(service: &Value) -> Vec<TrafficTarget> {
+    let target = |it: &Value| TrafficTarget {
+        revision: it["revisionName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
+        percent: it["percent"].as_u64().and_then(|percent| percent.try_into().ok()).unwrap_or_default(),
+        tag: text(&it["tag"]).to_owned(),
+    };
+    match items(&service["spec"]["traffic"]) {
+        [] => vec![TrafficTarget { percent: 100, ..TrafficTarget::default() }],
+        targets => targets.iter().map(target).collect(),
+    }
+}
+
+pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
+    !targets.iter().any(|target| target.revision.is_none() && target.percent > 0)
+}
+
+pub fn describe(targets: &[TrafficTarget]) -> String {
+    let each = |it: &TrafficTarget| {
+        let tag = if it.tag.is_empty() { String::new() } else { format!(" (tag {})", it.tag) };
+        format!("{} {}%{tag}", it.revision.as_deref().map_or("latest", short_revision), it.percent)
+    };
+    targets.iter().map(each).collect::<Vec<_>>().join(", ")
+}
+
+/// A target with no share and no tag is left out. `revisions` are the function's, where they may be read.
+pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&[&str]>) -> Result<()> {
+    let before = read(service);
+    let sum: u64 = targets.iter().map(|target| u64::from(target.percent)).sum();
+    if sum != 100 {
+        return Err(Error::invalid(format!("The shares add up to {sum}%."), "Make them add up to 100."));
+    }
+    let mut written = Vec::new();
+    for (row, target) in targets.iter().enumerate().filter(|(_, it)| it.percent > 0 || !it.tag.trim().is_empty()) {
+        let (tag, field) = (target.tag.trim(), format!("Tag {}", row + 1));
+        if let Some(fault) = name_fault(tag).filter(|_| !tag.is_empty()) {
+            return Err(Error::invalid(
+                format!("The tag {tag:?} {fault}."),
+                "Use lower-case letters, digits and hyphens, starting with a letter.",
+            )
+            .at(&field));
+        }
+        if !tag.is_empty() && targets[..row].iter().any(|earlier| earlier.tag.trim() == tag) {
+            return Err(Error::invalid(format!("The tag {tag} is used twice."), "Rename or remove one.").at(&field));
+        }
+        let is_new = |name: &&str| !before.iter().any(|it| it.revision.as_deref() == Some(name));
+        if let Some(name) =
+            target.revision.as_deref().filter(is_new).filter(|name| revisions.is_some_and(|all| !all.contains(name)))
+        {
+            return Err(Error::invalid(
+                format!("{} has no revision {name}.", name_of(service)),
+                "Choose one of its revisions.",
+            ));
+        }
+        let mut item = json!({"latestRevision": target.revision.is_none(), "percent": target.percent});
+        set(&mut item, &["revisionName"], target.revision.clone());
+        set(&mut item, &["tag"], Some(tag).filter(|tag| !tag.is_empty()));
+        // An untouched target keeps its own spelling.
+        written.push(
+            before
+                .iter()
+                .position(|it| it == target)
+                .and_then(|position| service["spec"]["traffic"].get(position))
+                .cloned()
+                .unwrap_or(item),
+        );
+    }
+    if targets != before {
+        set(service, &["spec", "traffic"], written);
+    }
+    Ok(())
+}
+
+/// All live traffic to one revision, or to the latest. Tags stay, with no share.
+pub fn all_to(mut targets: Vec<TrafficTarget>, revision: Option<&str>) -> Vec<TrafficTarget> {
+    targets.iter_mut().for_each(|target| target.percent = 0);
+    match targets.iter_mut().find(|target| target.revision.as_deref() == revision) {
+        Some(target) => target.percent = 100,
+        None => {
+            targets.insert(0, TrafficTarget { revision: revision.map(str::to_owned), percent: 100, tag: String::new() })
+        }
+    }
+    targets
+}
+
+/// Each revision gets an address of its own, and no share changes.
+pub fn tagged(service: &Value, revisions: &[String]) -> Vec<TrafficTarget> {
+    let mut targets = read(service);
+    let has_tag = |name: &str| {
+        items(&service["status"]["traffic"]).iter().any(|it| it["revisionName"] == name && !text(&it["tag"]).is_empty())
+    };
+    for name in revisions.iter().filter(|name| !has_tag(name)) {
+        let short = short_revision(name);
+        let tag = if short == name {
+            format!("rev-{}", short_hash(name, 5))
+        } else {
+            format!("rev-{}", short.trim_start_matches('0'))
+        };
+        if !targets.iter().any(|target| target.tag == tag) {
+            targets.push(TrafficTarget { revision: Some(name.clone()), percent: 0, tag });
+        }
+    }
+    targets
+}
+
+pub fn check_unused(service: &Value, revision: &str) -> Result<()> {
+    let targets = items(&service["spec"]["traffic"]).iter().chain(items(&service["status"]["traffic"]));
+    if targets.into_iter().any(|target| target["revisionName"] == revision) {
+        return Err(Error::invalid(
+            format!("{revision} has traffic or a tag."),
+            "Move its traffic and remove its tag first.",
+        ));
+    }
+    if [&service["status"]["latestCreatedRevisionName"], &service["status"]["latestReadyRevisionName"]]
+        .iter()
+        .any(|latest| **latest == revision)
+    {
+        return Err(Error::invalid(
+            format!("{revision} is the latest revision, which Knative keeps."),
+            "Deploy another first.",
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn twice_tagged() -> Value {
+        json!({"metadata": {"name": "a"}, "spec": {"traffic": [
+            {"revisionName": "a-00001", "percent": 60, "tag": "x"},
+            {"revisionName": "a-00001", "percent": 40, "tag": "y"},
+        ]}})
+    }
+
+    #[test]
+    fn rolling_back_and_following_latest_keep_every_tag() {
+        let mut service = twice_tagged();
+        let targets = read(&service);
+        write(&mut service, &targets, None).unwrap();
+        assert_eq!(service, twice_tagged());
+        write(&mut service, &all_to(targets, None), None).unwrap();
+        assert_eq!(describe(&read(&service)), "latest 100%, 00001 0% (tag x), 00001 0% (tag y)");
+        let back = all_to(read(&service), Some("a-00001"));
+        write(&mut service, &back, None).unwrap();
+        assert_eq!(
+            (describe(&read(&service)).as_str(), is_pinned(&read(&service))),
+            ("00001 100% (tag x), 00001 0% (tag y)", true)
+        );
+    }
+
+    #[test]
+    fn traffic_never_goes_to_anothers_revision_and_a_used_one_is_kept() {
+        let error = write(&mut twice_tagged(), &all_to(Vec::new(), Some("b-00001")), Some(&["a-00001"])).unwrap_err();
+        assert_eq!(error.message, "a has no revision b-00001.");
+        assert!(check_unused(&twice_tagged(), "a-00001").is_err() && check_unused(&twice_tagged(), "a-00002").is_ok());
+    }
+}

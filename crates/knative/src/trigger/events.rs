@@ -1,0 +1,115 @@
+//! The events that triggers send, and mock ones to try a function with.
+
+use funcboard_api::{CloudEvent, Error, ErrorKind, Invocation, NamedEvent, Payload, Result};
+use serde_json::{Value, json};
+
+use crate::fields::{entries, name_of, namespace_of, text};
+
+/// Our name for each hook, and its `object_kind`.
+const HOOKS: [(&str, &str); 6] = [
+    ("gitlab-push", "push"),
+    ("gitlab-tag", "tag_push"),
+    ("gitlab-merge-request", "merge_request"),
+    ("gitlab-issue", "issue"),
+    ("gitlab-comment", "note"),
+    ("gitlab-pipeline", "pipeline"),
+];
+
+fn event(event_type: &str, source: &str, body: Payload) -> Invocation {
+    let event = CloudEvent { event_type: event_type.into(), source: source.into(), ..CloudEvent::default() };
+    Invocation { method: "POST".into(), body, event: Some(event), ..Invocation::default() }
+}
+
+/// The types are those of Knative's GitLabSource, so a function written for that works unchanged.
+/// `None` for a kind of hook that is not passed on.
+pub fn from_gitlab(body: &[u8], id: Option<&str>) -> Result<Option<Invocation>> {
+    let hook: Value = serde_json::from_slice(body)
+        .map_err(|_| Error::invalid("The hook is not JSON.", "Remove the webhook's custom template."))?;
+    // GitLab calls some issues work items.
+    let kind = text(&hook["object_kind"]).replace("work_item", "issue");
+    let source = hook["project"]["web_url"].as_str().filter(|url| !url.trim().is_empty()).unwrap_or("/gitlab");
+    let mut invocation = event(&format!("dev.knative.sources.gitlab.{kind}"), source, Payload::from_bytes(body));
+    invocation.event.iter_mut().for_each(|event| event.id = id.map(str::to_owned));
+    Ok(HOOKS.iter().any(|(_, known)| *known == kind).then_some(invocation))
+}
+
+pub fn ping(source: &Value) -> Invocation {
+    let (spec, origin) =
+        (&source["spec"], format!("/apis/v1/namespaces/{}/pingsources/{}", namespace_of(source), name_of(source)));
+    let body = spec["dataBase64"]
+        .as_str()
+        .map_or(Payload::Text(text(&spec["data"]).into()), |data| Payload::Base64(data.into()));
+    let headers = spec["contentType"].as_str().map(|media_type| ("Content-Type".into(), media_type.into()));
+    Invocation { headers: headers.into_iter().collect(), ..event("dev.knative.sources.ping", &origin, body) }
+}
+
+/// An event that these exact filters let through.
+pub fn passing(filters: &[(&str, &str)]) -> Invocation {
+    let wanted = |name, otherwise| {
+        filters.iter().find(|(each, value)| *each == name && !value.is_empty()).map_or(otherwise, |(_, value)| *value)
+    };
+    let others = filters.iter().filter(|(name, _)| !["type", "source"].contains(name));
+    let headers = others.map(|(name, value)| (format!("ce-{name}"), (*value).to_owned())).collect();
+    Invocation {
+        headers,
+        ..event(wanted("type", "dev.funcboard.test"), wanted("source", "/funcboard"), Payload::Text("{}".into()))
+    }
+}
+
+/// Shaped like GitLab's payloads, with the fields that functions mostly read.
+fn mock_hook(kind: &str) -> Value {
+    const PROJECT: &str = "https://gitlab.example.com/acme/shop";
+    let (commit, user) =
+        ("3f9a1c2".repeat(6)[..40].to_owned(), json!({"id": 1, "name": "Example User", "username": "example"}));
+    let issue = json!({"id": 70, "iid": 7, "title": "Tax is rounded twice", "state": "opened", "action": "open", "url": format!("{PROJECT}/-/issues/7")});
+    let pushed = |reference: &str| {
+        json!({
+            "event_name": kind, "ref": reference, "before": "0".repeat(40), "after": commit, "checkout_sha": commit,
+            "user_name": user["name"], "user_username": user["username"], "total_commits_count": 1,
+            "commits": [{"id": commit, "title": "Round tax once", "message": "Round tax once\n", "added": [], "modified": ["tax.js"], "removed": []}],
+        })
+    };
+    let own = match kind {
+        "push" => pushed("refs/heads/main"),
+        "tag_push" => pushed("refs/tags/v1.0.0"),
+        "issue" => json!({"user": user, "object_attributes": issue, "labels": []}),
+        "note" => {
+            json!({"user": user, "object_attributes": {"id": 90, "note": "Confirmed.", "noteable_type": "Issue"}, "issue": issue})
+        }
+        "pipeline" => {
+            json!({"user": user, "object_attributes": {"id": 31, "ref": "main", "sha": commit, "status": "success", "stages": ["test", "deploy"]}, "builds": []})
+        }
+        _ => json!({"user": user, "object_attributes": {
+            "id": 80, "iid": 8, "title": "Round tax once", "state": "opened", "action": "open", "source_branch": "fix-tax", "target_branch": "main",
+        }}),
+    };
+    let mut hook = json!({"object_kind": kind, "project": {"id": 1, "name": "shop", "path_with_namespace": "acme/shop", "web_url": PROJECT, "default_branch": "main"}});
+    entries(&own).for_each(|(key, value)| hook[key] = value.clone());
+    hook
+}
+
+pub fn library() -> Vec<NamedEvent> {
+    let hooks = HOOKS.iter().filter_map(|(name, kind)| {
+        Some((*name, from_gitlab(format!("{:#}", mock_hook(kind)).as_bytes(), None).ok()??))
+    });
+    let tick = ping(&json!({"metadata": {"namespace": "default", "name": "example"}}));
+    let custom = event("dev.funcboard.test", "/funcboard", Payload::Text(r#"{"hello": "world"}"#.into()));
+    hooks
+        .chain([("schedule", tick), ("custom", custom)])
+        .map(|(name, invocation)| NamedEvent { name: name.into(), invocation })
+        .collect()
+}
+
+/// A hook's name works without its `gitlab-` too.
+pub fn named(name: &str) -> Result<Invocation> {
+    let found =
+        library().into_iter().find(|event| event.name == name || event.name.strip_prefix("gitlab-") == Some(name));
+    found.map(|event| event.invocation).ok_or_else(|| {
+        let names: Vec<_> = library().into_iter().map(|event| event.name).collect();
+        Error::new(
+            ErrorKind::NotFound,
+            format!("There is no event {name:?}."),
+            format!("The events are: {}.", names.join(", ")),
+        )
+    })
+}

@@ -1,0 +1,47 @@
+//! What the page does to a function. Every write can be previewed, and a preview is a dry run by the server.
+
+mod change;
+mod create;
+mod definition;
+mod export;
+mod feeds;
+mod trigger;
+
+use std::sync::Arc;
+
+pub use feeds::triggers_of_environment;
+use funcboard_api::{FunctionKey, Result};
+use funcboard_cluster::Cluster;
+use funcboard_knative::{
+    object::SERVICE_LABEL,
+    resource::{REVISION, SERVICE},
+};
+use serde_json::Value;
+
+/// A function, which need not exist, in a namespace that its environment covers.
+#[derive(Clone)]
+pub struct Function {
+    cluster: Arc<Cluster>,
+    key: FunctionKey,
+}
+
+impl Function {
+    pub fn new(cluster: &Arc<Cluster>, key: &FunctionKey) -> Result<Self> {
+        cluster.check_in_scope(key.namespace())?;
+        Ok(Self { cluster: cluster.clone(), key: key.clone() })
+    }
+
+    async fn service(&self) -> Result<Value> {
+        let service = self.cluster.objects().get(&SERVICE, self.key.namespace(), self.key.name()).await?;
+        service.ok_or_else(|| self.cluster.no_such_function(&self.key))
+    }
+
+    /// Never another function's.
+    async fn revision(&self, name: &str) -> Result<Value> {
+        let revision = self.cluster.objects().get(&REVISION, self.key.namespace(), name).await?;
+        revision.filter(|revision| revision["metadata"]["labels"][SERVICE_LABEL] == self.key.name()).ok_or_else(|| {
+            let message = format!("{} has no revision {name}.", self.key.name());
+            funcboard_api::Error::new(funcboard_api::ErrorKind::NotFound, message, "It may have been deleted.")
+        })
+    }
+}

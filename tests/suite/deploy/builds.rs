@@ -1,0 +1,279 @@
+//! Builds. There is no kubelet to run kaniko, so the tests do with its pod what it would.
+
+use std::{path::PathBuf, process::Command};
+
+use funcboard_api::Payload;
+use funcboard_knative::fields::*;
+use funcboard_tests::{
+    gateway::{Home, Outcome},
+    process::{Daemon, free_port, run},
+    *,
+};
+use serde_json::{Value, json};
+
+use super::Site;
+use crate::kubelet::Kubelet;
+
+/// The passwords are `push-MARKER` and `pull-MARKER`.
+const USERS: &str = "pusher:$2b$04$hLNya552BgMOaNyV/K43jOUzEnjIxayP5.QCNo8moLt2Lfx.8oU5C\npuller:$2b$04$cLEHYjQmb8vrVxXBcxPBuelK6WjUsLvxFMkCvfllQw8C5CWbbdYtS\n";
+
+fn in_gitlab(site: Site, registry: &str) -> Site {
+    let variables = [
+        ("CI_REGISTRY", registry),
+        ("CI_REGISTRY_IMAGE", &format!("{registry}/acme")),
+        ("CI_REGISTRY_USER", "pusher"),
+        ("CI_REGISTRY_PASSWORD", "push-MARKER"),
+        ("CI_DEPLOY_USER", "puller"),
+        ("CI_DEPLOY_PASSWORD", "pull-MARKER"),
+    ];
+    variables.into_iter().fold(site, |site, (name, value)| site.with_variable(name, value))
+}
+
+fn decoded(value: &Value) -> Vec<u8> {
+    Payload::Base64(text(value).into()).to_bytes().unwrap()
+}
+
+/// A build pod, with what its volumes would hold written into a folder.
+struct Job {
+    pod: Value,
+    folder: PathBuf,
+}
+
+impl Job {
+    async fn next(site: &Site) -> Self {
+        eventually(async || {
+            let pod = site
+                .all("pods")
+                .await
+                .into_iter()
+                .find(|pod| pod["status"]["phase"] == "Pending")
+                .ok_or("no build pod")?;
+            let secrets = site.all("secrets").await;
+            let secret = |name: &Value| {
+                secrets.iter().find(|it| it["metadata"]["name"] == *name).ok_or("a Secret is not there yet")
+            };
+            let (volumes, name) = (items(&pod["spec"]["volumes"]), name_of(&pod));
+            let mut archive = Vec::new();
+            for part in volumes.iter().flat_map(|volume| items(&volume["projected"]["sources"])) {
+                let part = secret(&part["secret"]["name"])?;
+                assert_eq!(part["metadata"]["ownerReferences"][0]["uid"], pod["metadata"]["uid"]);
+                archive.extend(entries(&part["data"]).flat_map(|(_, data)| decoded(data)));
+            }
+            let login = &volumes.iter().find(|volume| volume["name"] == "login").unwrap()["secret"];
+            site.home.write(
+                &format!("{name}/config.json"),
+                decoded(&secret(&login["secretName"])?["data"][text(&login["items"][0]["key"])]),
+            );
+            let folder = site.home.write(&format!("{name}/context.tar.gz"), archive).with_file_name("");
+            run(Command::new("sh")
+                .args(["-c", "mkdir -p context && tar -xzf context.tar.gz -C context"])
+                .current_dir(&folder));
+            Ok(Self { pod, folder })
+        })
+        .await
+    }
+
+    fn flag(&self, name: &str) -> &str {
+        items(&self.pod["spec"]["containers"][0]["args"])
+            .iter()
+            .find_map(|it| text(it).strip_prefix(&format!("--{name}=")))
+            .unwrap()
+    }
+
+    async fn end(&self, site: &Site, exit_code: i32, message: &str) {
+        let container = json!({"name": "kaniko", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": exit_code, "message": message}}});
+        let status =
+            json!({"phase": if exit_code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
+        site.server
+            .patch(&format!("{}/status", site.path("pods", name_of(&self.pod))), json!({"status": status}))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_build_streams_its_log_pins_the_digest_cleans_up_and_is_not_repeated() {
+    let site = Site::new().await;
+    site.home.write("functions/a/Dockerfile", "FROM scratch\n");
+    site.home.write("functions/a/.dockerignore", "*.env\r\nDockerfile\r\n");
+    site.home.write("functions/a/private.env", "MARKER");
+    site.home.run_program("sh", &["-c", "head -c 2000000 /dev/urandom > functions/a/large"]).await.success();
+    site.define("  a:\n");
+    assert_contains(site.deploy(&[]).await.failure(), "there is no registry for its image");
+    assert_contains(
+        site.deploy(&["--dry-run", "--registry", "r.invalid/acme"]).await.success().stderr,
+        "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set",
+    );
+
+    let (site, kubelet) = (in_gitlab(site, "r.invalid"), Kubelet::shared().await);
+    let digest = format!("sha256:{}", "7".repeat(64));
+    let built = async |exit_code| -> (Outcome, Job) {
+        tokio::join!(site.deploy(&[]), async {
+            let job = Job::next(&site).await;
+            kubelet.bind(&site.namespace, name_of(&job.pod)).await;
+            kubelet.write(name_of(&job.pod), "kaniko", "Unpacking rootfs\nlogging in with push-MARKER\n");
+            job.end(&site, exit_code, &digest).await;
+            job
+        })
+    };
+    assert_contains(built(1).await.0.failure(), "kaniko exited with code 1");
+    assert_eq!(site.names("services").await, [""; 0]);
+    let (outcome, job) = built(0).await;
+    assert_contains(outcome.success().stderr, "shop-a | Unpacking rootfs\nshop-a | logging in with [hidden]\n");
+    assert_eq!(
+        run(Command::new("ls").arg("-A").env("LC_ALL", "C").arg(job.folder.join("context"))),
+        ".dockerignore\nDockerfile\nlarge\n"
+    );
+    assert_eq!(
+        std::fs::read(job.folder.join("context/large")).unwrap(),
+        std::fs::read(site.home.path().join("functions/a/large")).unwrap()
+    );
+    assert!(!job.pod.to_string().contains("MARKER"));
+    let service = site.service("shop-a").await;
+    assert_eq!(container_of(&service)["image"], format!("{}@{digest}", job.flag("destination")));
+    assert_eq!(service["spec"]["template"]["spec"]["imagePullSecrets"], json!([{"name": "shop-registry"}]));
+    assert_eq!((site.names("pods").await.len(), site.names("secrets").await), (0, vec!["shop-registry".to_owned()]));
+
+    site.home.write("functions/a/private.env", "changed, and ignored");
+    site.home.write("functions/a/Dockerfile", "FROM scratch\n");
+    let site = site.with_variable("CI_DEPLOY_PASSWORD", "");
+    assert_eq!(site.deploy(&[]).await.success().stdout, "unchanged Secret shop-registry\nunchanged Service shop-a\n");
+
+    site.home.write("functions/a/Dockerfile", "FROM scratch\nCOPY large /\n");
+    let mut deploy = site
+        .home
+        .command(gateway::binary())
+        .arg("deploy")
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    Job::next(&site).await;
+    run(Command::new("kill").arg(deploy.id().to_string()));
+    assert!(!deploy.wait().unwrap().success());
+    assert_eq!(
+        (site.names("pods").await.len(), site.names("secrets").await.len()),
+        (0, 1),
+        "an interrupted deploy removes its build"
+    );
+}
+
+/// Stands in for the official images, which cannot be pulled here: empty, with this machine's programs mounted.
+struct Buildah {
+    home: Home,
+    mounts: Vec<String>,
+}
+
+impl Buildah {
+    fn new() -> Self {
+        let home = Home::empty().with_go_cache();
+        let ask = |script: &str| run(home.command("sh").args(["-c", script])).trim().to_owned();
+        let roots = [
+            ask("go env GOROOT"),
+            ask("python3 -c 'import sys; print(sys.base_prefix)'"),
+            ask("node -p 'path.resolve(process.execPath, \"../..\")'"),
+        ];
+        let (cache, path) =
+            (ask("mkdir -p $GOCACHE; echo $GOCACHE"), roots.clone().map(|root| format!("{root}/bin:")).concat());
+        let mut folders: Vec<_> = roots
+            .into_iter()
+            .filter(|root| !root.starts_with("/usr"))
+            .chain(["/usr".into(), "/etc/alternatives".into()])
+            .collect();
+        folders.dedup();
+        let mounts = folders
+            .iter()
+            .map(|folder| format!("--volume={folder}:{folder}:ro"))
+            .chain([format!("--volume={cache}:{cache}")])
+            .collect();
+        ask(
+            "mkdir -p base/root/tmp && cd base/root && chmod 1777 tmp && for name in bin lib lib64; do ln -s usr/$name $name; done",
+        );
+        home.write(
+            "base/Dockerfile",
+            format!("FROM scratch\nCOPY root/ /\nENV PATH={path}/usr/bin GOCACHE={cache} HOME=/tmp\n"),
+        );
+        let buildah = Self { home, mounts };
+        let tags = ["node:24-slim", "python:3.13-slim", "golang:1.26-alpine", "alpine:3.22"]
+            .map(|image| format!("--tag=docker.io/library/{image}"));
+        run(buildah.command("bud").args(tags).arg("base"));
+        buildah
+    }
+
+    fn command(&self, verb: &str) -> Command {
+        let mut command = self.home.command("buildah");
+        command
+            .args(["--storage-driver=vfs", "--root=storage", "--runroot=state", verb])
+            .env("BUILDAH_ISOLATION", "chroot");
+        command.args(self.mounts.iter().filter(|_| matches!(verb, "bud" | "run")));
+        command
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn each_generated_context_builds_pushes_pulls_and_serves() {
+    let (registry, address) = (Daemon::prepare(), format!("127.0.0.1:{}", free_port()));
+    registry.write("users", USERS);
+    registry.write("config.yml", format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: data}}}}\nhttp: {{addr: '{address}'}}\nauth: {{htpasswd: {{realm: test, path: users}}}}"));
+    registry.start(Command::new("docker-registry").args(["serve", "config.yml"]));
+    let (site, buildah) = (in_gitlab(Site::new().await, &address), Buildah::new());
+    for (name, contents) in [
+        ("node/package.json", r#"{"dependencies": {"words": "file:./words"}}"#),
+        ("node/.npmrc", "audit=false\nupdate-notifier=false\n"),
+        ("node/words/package.json", r#"{"name": "words", "version": "1.0.0"}"#),
+        ("node/words/index.js", "module.exports = 'built'"),
+        ("node/index.js", "module.exports = () => require('words')"),
+        ("python/requirements.txt", "--no-index\n--disable-pip-version-check\n"),
+        ("python/main.py", "def handler(event, context): return 'built'"),
+        (
+            "go/a.go",
+            "package a\nimport \"net/http\"\nfunc Handler(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(\"built\")) }\n",
+        ),
+    ] {
+        site.home.write(&format!("functions/{name}"), contents);
+    }
+    site.define("  node:\n  python:\n  go:\n");
+    for name in ["node", "python", "go"] {
+        let arguments = [name];
+        let (outcome, ()) = tokio::join!(site.deploy(&arguments), async {
+            let job = Job::next(&site).await;
+            let (context, digest) = (job.folder.join("context"), job.folder.join("digest"));
+            run(buildah
+                .command("bud")
+                .args(["--pull-never", "--tag", job.flag("destination"), "--file"])
+                .arg(context.join(job.flag("dockerfile")))
+                .arg(&context));
+            run(buildah
+                .command("push")
+                .args(["--tls-verify=false", "--authfile"])
+                .arg(job.folder.join("config.json"))
+                .arg("--digestfile")
+                .arg(&digest)
+                .arg(job.flag("destination")));
+            run(buildah.command("rmi").arg(job.flag("destination")));
+            job.end(&site, 0, &std::fs::read_to_string(digest).unwrap()).await;
+        });
+        outcome.success();
+
+        let container = container_of(&site.service(&format!("shop-{name}")).await).clone();
+        let login = site.home.write(
+            "pull.json",
+            decoded(&site.server.get(&site.path("secrets", "shop-registry")).await["data"][".dockerconfigjson"]),
+        );
+        // The runtime goes by the digest alone, as containerd does.
+        let image = format!("{address}/acme/shop-{name}@{}", text(&container["image"]).split_once('@').unwrap().1);
+        run(buildah.command("from").args(["--tls-verify=false", "--name", name, "--authfile"]).arg(login).arg(image));
+        let inspected: Value = serde_json::from_str(&run(buildah.command("inspect").arg(name))).unwrap();
+        let (daemon, port, config) = (Daemon::prepare(), free_port(), &inspected["OCIv1"]["config"]);
+        assert_eq!(config["User"], "1000");
+        let variables =
+            items(&container["env"]).iter().map(|it| format!("--env={}={}", text(&it["name"]), text(&it["value"])));
+        // buildah puts the command in a session of its own, where the watchdog cannot end it.
+        let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "timeout", "60"]
+            .into_iter()
+            .chain(items(&config["Cmd"]).iter().map(text));
+        daemon.start(buildah.command("run").args(variables).arg(format!("--env=PORT={port}")).args(command));
+        let answer = async || http_client().build()?.get(format!("http://127.0.0.1:{port}")).send().await?.text().await;
+        eventually(async || contains(answer().await.map_err(|_| daemon.read("stderr"))?, "built")).await;
+    }
+}

@@ -1,0 +1,139 @@
+//! Each wrapper, by running it.
+
+use std::path::Path;
+
+use funcboard_api::Payload;
+use funcboard_tests::{
+    gateway::{Gateway, Home},
+    process::{Daemon, free_port, run},
+    *,
+};
+use serde_json::{Value, json};
+
+const GO: &str = "package hello\n\nimport (\"io\"; \"net/http\"; \"time\"; \"fmt\")\n
+func Handle(w http.ResponseWriter, r *http.Request) {
+    body, _ := io.ReadAll(r.Body)
+    if string(body) == `\"fail\"` { panic(\"MARKER\") }
+    if r.URL.Path == \"/slow\" { fmt.Println(\"begun\"); time.Sleep(time.Second) }
+    fmt.Fprintf(w, \"got %s\", body)
+}\n";
+
+/// Runtime, file and code. Each answers with "got" and its input, and fails for "fail".
+const FUNCTIONS: [(&str, &str, &str); 8] = [
+    (
+        "node",
+        "index.mjs",
+        "export default (body) => { if (body === 'fail') throw Error('MARKER'); return `got ${body}` }",
+    ),
+    (
+        "node-lambda",
+        "function.js",
+        "exports.handler = (event, _, done) => event === 'fail' ? done(Error('MARKER')) : done(null, `got ${event}`)",
+    ),
+    (
+        "node-stdio",
+        "handler.js",
+        "const it = require('fs').readFileSync(0, 'utf8'); if (it.includes('fail')) throw Error('MARKER'); console.log(`got ${it}`)",
+    ),
+    (
+        "openfaas/classic/node",
+        "handler.js",
+        "module.exports = (it, done) => it.includes('fail') ? done(Error('MARKER')) : done(null, `got ${it}`)",
+    ),
+    (
+        "python",
+        "function.py",
+        "def handler(event, context):\n    assert event != 'fail', 'MARKER'\n    return f'got {event}'\n",
+    ),
+    (
+        "python-stdio",
+        "handler.py",
+        "import sys\nit = sys.stdin.read()\nassert 'fail' not in it, 'MARKER'\nprint('got', it)\n",
+    ),
+    (
+        "openfaas/classic/python3",
+        "handler.py",
+        "def handle(it):\n    assert 'fail' not in it, 'MARKER'\n    return 'got ' + it\n",
+    ),
+    ("go", "hello.go", GO),
+];
+
+async fn call(gateway: &Gateway, number: usize, body: &str, event: Value) -> (u16, String) {
+    let route = format!("/environments/local/namespaces/default/functions/s-f{number}");
+    let reply =
+        gateway.invoke(&route, json!({"method": "POST", "body": {"text": body}, "event": event})).await.unwrap();
+    let Payload::Text(text) = reply.body else { panic!("not text") };
+    (reply.status, text.replace(['"', '\n'], ""))
+}
+
+#[tokio::test]
+async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
+    let home = Home::empty().with_go_cache();
+    let mut file = "service: s\nfunctions:\n".to_owned();
+    for (number, (runtime, name, code)) in FUNCTIONS.iter().enumerate() {
+        home.write(&format!("functions/f{number}/{name}"), code);
+        file += &format!("  f{number}: {{runtime: {runtime}}}\n");
+    }
+    home.write("serverless.yml", file);
+    let gateway = home.serve(&["--local", "."]).await;
+    gateway.until_all_are_ready().await;
+    for (number, (runtime, ..)) in FUNCTIONS.iter().enumerate() {
+        for event in [
+            Value::Null,
+            json!({"type": "t", "source": "s"}),
+            json!({"type": "t", "source": "s", "mode": "structured"}),
+        ] {
+            assert_eq!(
+                call(&gateway, number, "\"$(A) $$\"", event.clone()).await,
+                (200, "got $(A) $$".into()),
+                "{runtime} {event}"
+            );
+        }
+        assert_eq!(
+            call(&gateway, number, "\"fail\"", Value::Null).await,
+            (500, "The function failed; see its log.".into()),
+            "{runtime}"
+        );
+        gateway.until_logged("local", &format!("default/s-f{number}"), "MARKER").await;
+    }
+}
+
+#[tokio::test]
+async fn every_wrapper_finishes_its_requests_on_sigterm() {
+    let runtimes = Path::new(env!("CARGO_MANIFEST_DIR")).join("../runtimes");
+    let path = |name: &str| runtimes.join(name).to_str().unwrap().to_owned();
+    let go_server = std::fs::read_to_string(path("go/server.go")).unwrap();
+    let node = "module.exports = () => (console.log('begun'), new Promise((done) => setTimeout(done, 1000, 'got')))";
+    let python = "import time\ndef handler(event, context):\n    print('begun', flush=True)\n    time.sleep(1)\n    return 'got'\n";
+    for (name, code, command) in [
+        ("index.js", node, vec!["node".into(), path("node/server.js")]),
+        ("function.py", python, vec!["python3".into(), path("python/server.py")]),
+        ("hello.go", GO, vec!["sh".into(), path("go/build.sh"), go_server]),
+    ] {
+        let (daemon, home, port) = (Daemon::prepare(), Home::empty().with_go_cache(), free_port());
+        let folder = home.write(&format!("source/{name}"), code).with_file_name("");
+        let mut process = home.command(&command[0]);
+        process
+            .args(&command[1..])
+            .current_dir(folder)
+            .env("PORT", port.to_string())
+            .env("FUNCBOARD_HOST", "127.0.0.1");
+        let mut process = daemon.spawn(&mut process);
+        eventually(async || contains(daemon.read("stdout"), "listening").map_err(|_| daemon.read("stderr"))).await;
+        let request = eventually(async || {
+            http_client()
+                .build()
+                .unwrap()
+                .get(format!("http://127.0.0.1:{port}/slow"))
+                .send()
+                .await
+                .map_err(|error| error.to_string())
+        });
+        let (reply, _) = tokio::join!(request, async {
+            eventually(async || contains(daemon.read("stdout"), "begun")).await;
+            run(std::process::Command::new("kill").arg(process.id().to_string()))
+        });
+        assert_contains(reply.text().await.unwrap(), "got");
+        assert!(process.wait().unwrap().success(), "{name}");
+    }
+}

@@ -1,0 +1,67 @@
+//! Plays the kubelet's log endpoint behind the real API server.
+
+use std::{io::Write, process::Command};
+
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use funcboard_tests::{
+    api_server::ApiServer,
+    contains, eventually,
+    process::{Daemon, free_port},
+};
+
+/// The node that the tests' pods are bound to.
+const NODE: &str = "node";
+/// Serves the file `POD.CONTAINER`, or `POD.CONTAINER.previous`. It follows only a file that has `.open` beside it.
+const SERVER: &str = r#"
+const fs = require("fs"), [cert, key, port] = process.argv.slice(1);
+require("https").createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, reply) => {
+  const url = new URL(request.url, "https://kubelet"), asked = (name) => url.searchParams.get(name) === "true";
+  const file = url.pathname.split("/").slice(3).join(".") + (asked("previous") ? ".previous" : "");
+  let sent = 0;
+  const send = () => {
+    const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
+    reply.write(text.slice(sent));
+    sent = text.length;
+    if (asked("follow") && fs.existsSync(file + ".open") && !reply.destroyed) setTimeout(send, 50); else reply.end();
+  };
+  send();
+}).listen(port, "127.0.0.1", () => console.log("listening"));
+"#;
+
+pub struct Kubelet(Daemon);
+
+impl Kubelet {
+    pub async fn shared() -> &'static Self {
+        static KUBELET: OnceCell<Kubelet> = OnceCell::const_new();
+        let start = async || {
+            let (server, daemon, port) = (ApiServer::shared().await, Daemon::prepare(), free_port());
+            let (certificate, key) = server.authority.issue("kubelet", "IP:127.0.0.1");
+            daemon.start(Command::new("node").args(["-e", SERVER]).args([certificate, key]).arg(port.to_string()));
+            eventually(async || contains(daemon.read("stdout"), "listening")).await;
+            let status = json!({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}});
+            server.create("/api/v1/nodes", &json!({"metadata": {"name": NODE}, "status": status})).await;
+            Self(daemon)
+        };
+        KUBELET.get_or_init(start).await
+    }
+
+    pub async fn bind(&self, namespace: &str, pod: &str) {
+        let binding = json!({"metadata": {"name": pod}, "target": {"kind": "Node", "name": NODE}});
+        ApiServer::shared().await.create(&format!("/api/v1/namespaces/{namespace}/pods/{pod}/binding"), &binding).await;
+    }
+
+    /// Adds lines to a container's log. `container` may end in `.previous`, or in `.open` to keep the log open.
+    pub fn write(&self, pod: &str, container: &str, lines: &str) {
+        let mut file = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.0.folder().join(format!("{pod}.{container}")))
+            .unwrap();
+        file.write_all(
+            lines.lines().map(|line| format!("{} {line}\n", jiff::Timestamp::now())).collect::<String>().as_bytes(),
+        )
+        .unwrap();
+    }
+}
