@@ -48,6 +48,7 @@ fn Pages(session: Session) -> impl IntoView {
     provide_context(session);
     view! {
         <FlatRoutes fallback=NotFoundPage>
+            <Route path=path!("/environments/:environment") view=crate::pages::setup::SetupPage />
             <Route path=path!("/") view=ListPage />
             <Route path=path!("/functions/:environment/:namespace/:name") view=DetailPage />
         </FlatRoutes>

@@ -30,10 +30,14 @@ pub enum Command {
         funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
         funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
     Invoke(Invoke),
+    Doctor(crate::commands::setup::Doctor),
+    InstallKnative(crate::commands::setup::InstallKnative),
     /// Print the JSON Schema of serverless.yml
     Schema,
     #[command(name = funcboard_local::example::SUBCOMMAND, hide = true)]
-    ExampleFunction { name: String },
+    ExampleFunction {
+        name: String,
+    },
 }
 
 /// Which clusters to talk to, and how.

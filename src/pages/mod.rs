@@ -3,6 +3,7 @@
 mod detail;
 mod list;
 mod plain;
+pub mod setup;
 
 pub use detail::DetailPage;
 pub use list::{ListPage, LiveList};

@@ -9,4 +9,5 @@ mod invocation;
 mod local_cluster;
 mod metrics;
 mod service_proxy;
+mod setup;
 mod stream;

@@ -11,6 +11,7 @@ mod invocation;
 mod metrics;
 mod name;
 mod repository;
+mod setup;
 mod stream;
 mod trigger;
 
@@ -23,6 +24,7 @@ pub use invocation::*;
 pub use metrics::*;
 pub use name::*;
 pub use repository::*;
+pub use setup::*;
 pub use stream::*;
 pub use trigger::*;
 

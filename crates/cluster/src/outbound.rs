@@ -1,12 +1,17 @@
-//! HTTP clients for servers other than the API server. They follow no redirect and repeat no request.
+//! HTTP clients for servers other than the API server. They repeat no request, and only a download follows a redirect.
 
 use std::{path::PathBuf, time::Duration};
 
-use funcboard_api::{Error, Result};
+use bytes::Bytes;
+use funcboard_api::{Error, ErrorKind, Result};
+use http_body_util::{BodyExt, Limited};
+use url::Url;
 
 use crate::failure::root_cause;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_DOWNLOAD_BYTES: usize = 16 * 1024 * 1024;
 
 /// Which certificates a server may present. Only the operator's configuration sets this.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +22,26 @@ pub struct Trust {
 }
 
 impl Trust {
+    /// A file from an address that the operator chose. A redirect never leads from HTTPS to HTTP.
+    pub async fn download(&self, url: &Url) -> Result<Bytes> {
+        let failed = |kind, why: String| {
+            // The origin leaves out any user name and password.
+            let message = format!("{}{} cannot be downloaded: {why}.", url.origin().ascii_serialization(), url.path());
+            Error::new(kind, message, "Check the address, the network and HTTPS_PROXY.")
+        };
+        let client = self.client(|builder| {
+            let redirects = reqwest::redirect::Policy::limited(5);
+            builder.redirect(redirects).https_only(url.scheme() == "https").timeout(DOWNLOAD_TIMEOUT)
+        })?;
+        let response = client.get(url.clone()).send().await;
+        let response = response.map_err(|error| failed(ErrorKind::Unreachable, root_cause(&error.without_url())))?;
+        if !response.status().is_success() {
+            return Err(failed(ErrorKind::Upstream, format!("the server answered {}", response.status())));
+        }
+        let body = Limited::new(http::Response::from(response).into_body(), MAX_DOWNLOAD_BYTES).collect().await;
+        Ok(body.map_err(|error| failed(ErrorKind::Upstream, root_cause(&*error)))?.to_bytes())
+    }
+
     pub(crate) fn client(
         &self,
         adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,

@@ -4,6 +4,7 @@ mod find;
 mod invoke;
 mod list;
 mod serve;
+pub mod setup;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
     );
     match command {
         Command::Serve(serve) => serve::run(serve, &selection).await,
+        Command::Doctor(doctor) => setup::doctor(doctor, &selection).await,
+        Command::InstallKnative(install) => setup::install_knative(install, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
         Command::Schema => {

@@ -5,6 +5,7 @@ mod assets;
 mod audit;
 mod extract;
 mod handlers;
+mod setup;
 mod stream;
 
 use std::sync::Arc;
@@ -59,6 +60,10 @@ fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
         .route(&format!("{function}/curl"), post(handlers::curl))
         .route(&objects, get(handlers::read_objects))
         .route(&format!("{objects}/{{name}}"), get(handlers::read_objects))
+        .route(&format!("{ENVIRONMENT}/doctor"), get(setup::doctor))
+        .route(&format!("{ENVIRONMENT}/installation"), get(setup::progress))
+        .route(&format!("{ENVIRONMENT}/installation/plan"), post(setup::plan))
+        .route(&format!("{ENVIRONMENT}/installation/apply"), post(setup::apply))
         .method_not_allowed_fallback(handlers::wrong_method)
         .fallback(handlers::unknown_route)
         .layer(from_fn_with_state(gateway.clone(), access::require_token))

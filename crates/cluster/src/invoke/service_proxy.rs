@@ -58,6 +58,15 @@ pub struct Found {
 pub struct FoundIngresses(Mutex<Option<Found>>);
 
 impl Cluster {
+    /// The namespaces and names of the ingress's private and public Services, as they are now.
+    pub async fn ingress_services(&self) -> Result<[Option<(&'static str, &'static str)>; 2]> {
+        let found = match tokio::join!(self.first_existing(&PRIVATE), self.first_existing(&PUBLIC)) {
+            (Err(error), Ok(None) | Err(_)) => return Err(error),
+            (private, public) => [private, public],
+        };
+        Ok(found.map(|service| service.ok().flatten().map(|IngressService(namespace, name)| (namespace, name))))
+    }
+
     pub(super) async fn find_ingress_services(&self) -> Found {
         if let Some(found) = self.invoker.found_ingresses.0.lock().clone() {
             return found;

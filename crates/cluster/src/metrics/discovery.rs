@@ -2,8 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use funcboard_api::{ErrorKind, NoData, NoDataReason, check_name};
-use funcboard_knative::object::Metadata;
+use funcboard_api::{ErrorKind, FunctionKey, NoData, NoDataReason, Range, check_name};
+use funcboard_knative::{
+    metrics::{FINDING, Finding, Query, Sampling},
+    object::Metadata,
+};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use tokio::{sync::Mutex, time::Instant};
@@ -33,6 +36,14 @@ type Outcome = Result<Arc<dyn MetricsSource>, NoData>;
 pub struct MetricsFinder(Mutex<Option<(Instant, Outcome)>>);
 
 impl Cluster {
+    /// The source's name, and what it holds for the namespaces of these functions, which the caller has read.
+    pub async fn metrics_findings(&self, functions: Vec<FunctionKey>) -> Result<(String, Vec<Finding>), NoData> {
+        let source = self.find_metrics_source().await?;
+        let answer = source.ask(Query::Findings(functions), Sampling::whole(Range::Hour, crate::now())).await?;
+        let holds = |finding: &Finding| answer.iter().any(|series| series.label(FINDING) == finding.word());
+        Ok((source.name(), [Finding::RequestsAreCounted, Finding::PodsAreCounted].into_iter().filter(holds).collect()))
+    }
+
     pub(super) async fn metrics_source(&self) -> Outcome {
         let mut last = self.metrics.0.lock().await;
         let is_configured = !matches!(self.settings.metrics, MetricsSetting::Discover);

@@ -1,0 +1,201 @@
+//! Turns a release's objects into those to write: configured, marked and in order. Pure.
+
+use funcboard_api::{Error, Result, check_name};
+use funcboard_knative::{
+    fields::{name_of, namespace_of, set, set_annotation, set_label, text},
+    naming::short_hash,
+    resource::{CONFIG_MAP, NAMESPACE},
+};
+use serde_json::Value;
+
+use crate::part::{CONTENT, DOMAIN, INSTALLED, Part, RECEIPT, is_ours};
+
+pub const KOURIER_CLASS: &str = "kourier.ingress.networking.knative.dev";
+
+/// In the order in which they are applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Definitions,
+    Namespaces,
+    Configuration,
+    Bindings,
+    Workloads,
+    /// A webhook whose pods have not started would refuse whatever came after it.
+    Webhooks,
+    Receipt,
+}
+
+impl Stage {
+    pub fn of(object: &Value) -> Self {
+        match text(&object["kind"]) {
+            "CustomResourceDefinition" => Self::Definitions,
+            "Namespace" => Self::Namespaces,
+            "RoleBinding" | "ClusterRoleBinding" => Self::Bindings,
+            "Deployment" | "StatefulSet" => Self::Workloads,
+            "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => Self::Webhooks,
+            "ConfigMap" if name_of(object) == RECEIPT => Self::Receipt,
+            _ => Self::Configuration,
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Definitions => "CustomResourceDefinitions",
+            Self::Namespaces => "namespaces",
+            Self::Configuration => "settings, roles and Services",
+            Self::Bindings => "role bindings",
+            Self::Workloads => "workloads",
+            Self::Webhooks => "webhooks",
+            Self::Receipt => "the record of the installation",
+        }
+    }
+}
+
+/// Such as `Deployment knative-serving/webhook`.
+pub fn identity(object: &Value) -> String {
+    match namespace_of(object) {
+        "" => format!("{} {}", text(&object["kind"]), name_of(object)),
+        namespace => format!("{} {namespace}/{}", text(&object["kind"]), name_of(object)),
+    }
+}
+
+/// Takes a domain as people copy it from a DNS zone.
+pub fn parse_domain(typed: &str) -> Result<String> {
+    let domain = typed.trim().trim_start_matches("*.").trim_end_matches('.').to_ascii_lowercase();
+    let is_name = check_name(&domain).is_ok() && domain.split('.').all(|label| label.len() <= 63);
+    if is_name && domain.parse::<std::net::IpAddr>().is_err() {
+        return Ok(domain);
+    }
+    let next_step = "Write a DNS name with no scheme, port or path, such as functions.example.com.";
+    Err(Error::invalid(format!("{typed:?} is not a domain."), next_step).at("domain"))
+}
+
+/// The settings go in before anything is created, so Knative never runs without them.
+pub fn configure_serving(objects: &mut Vec<Value>, domain: Option<&str>) {
+    set(settings(objects, "config-network"), &["data", "ingress-class"], KOURIER_CLASS);
+    for key in ["metrics-protocol", "request-metrics-protocol"] {
+        set(settings(objects, "config-observability"), &["data", key], "prometheus");
+    }
+    if let Some(domain) = domain {
+        let domains = settings(objects, "config-domain");
+        set(domains, &["data", domain], "");
+        set_annotation(domains, DOMAIN, domain);
+    }
+}
+
+fn config_map(part: Part, name: &str) -> Value {
+    let mut map = CONFIG_MAP.named(name);
+    set(&mut map, &["metadata", "namespace"], part.namespace());
+    map
+}
+
+fn settings<'a>(objects: &'a mut Vec<Value>, name: &str) -> &'a mut Value {
+    let blank = config_map(Part::Serving, name);
+    let found = objects.iter().rposition(|object| identity(object) == identity(&blank));
+    let position = found.unwrap_or(objects.len());
+    objects.extend(found.is_none().then_some(blank));
+    &mut objects[position]
+}
+
+/// A release's files repeat its definitions. As with kubectl, the last copy wins.
+pub fn arrange(part: Part, objects: Vec<Value>) -> Vec<Value> {
+    let mut seen = std::collections::HashSet::new();
+    let mut objects: Vec<_> =
+        objects.into_iter().rev().filter(|it| seen.insert((it["apiVersion"].to_string(), identity(it)))).collect();
+    objects.reverse();
+    let workloads: Vec<_> = objects.iter().filter(|it| Stage::of(it) == Stage::Workloads).map(identity).collect();
+    let mut receipt = config_map(part, RECEIPT);
+    set(&mut receipt, &["data", "workloads"], workloads.join("\n"));
+    objects.push(receipt);
+    objects.sort_by_key(Stage::of);
+    for object in &mut objects {
+        set_label(object, INSTALLED, part.namespace());
+        let content = short_hash(object.to_string(), 16);
+        set_annotation(object, CONTENT, content);
+    }
+    objects
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Create,
+    /// With this merge patch.
+    Update(Value),
+    Keep,
+    /// Someone else's object has its name.
+    Clash,
+}
+
+/// Compares with what was last written, not with what is there: Knative fills in certificates and webhook rules,
+/// autoscalers set replicas, and administrators tune settings.
+pub fn action(desired: &Value, found: Option<&Value>) -> Action {
+    let Some(found) = found else { return Action::Create };
+    let note = |object: &Value, key: &str| object["metadata"]["annotations"][key].as_str().map(str::to_owned);
+    if !is_ours(found) {
+        // Administrators make namespaces beforehand, for quotas and policies.
+        return if NAMESPACE.is_kind_of(desired) { Action::Keep } else { Action::Clash };
+    }
+    if note(found, CONTENT) == note(desired, CONTENT) {
+        return Action::Keep;
+    }
+    let mut patch = desired.clone();
+    // It must still be the object that was seen to be ours.
+    set(&mut patch, &["metadata", "uid"], found["metadata"]["uid"].clone());
+    if let Some(old) = note(found, DOMAIN)
+        && let Some(data) = patch.get_mut("data").and_then(Value::as_object_mut)
+    {
+        data.entry(old).or_insert(Value::Null);
+    }
+    Action::Update(patch)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(kind: &str, name: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}})
+    }
+
+    fn domains(domain: &str) -> Value {
+        let mut objects = Vec::new();
+        configure_serving(&mut objects, Some(domain));
+        arrange(Part::Serving, objects).into_iter().find(|it| name_of(it) == "config-domain").unwrap()
+    }
+
+    #[test]
+    fn definitions_come_first_and_once_and_webhooks_after_what_they_would_judge() {
+        let kinds = "ValidatingWebhookConfiguration Deployment RoleBinding CustomResourceDefinition Role Namespace \
+                     CustomResourceDefinition";
+        let arranged = arrange(Part::Eventing, kinds.split(' ').map(|kind| object(kind, "a")).collect());
+        assert_eq!(
+            arranged.iter().map(|it| text(&it["kind"])).collect::<Vec<_>>().join(" "),
+            "CustomResourceDefinition Namespace Role RoleBinding Deployment ValidatingWebhookConfiguration ConfigMap"
+        );
+        assert!(arranged.iter().all(is_ours));
+        assert_eq!(arranged[6]["data"]["workloads"], "Deployment a");
+    }
+
+    #[test]
+    fn only_our_own_objects_are_updated_and_only_when_the_wish_has_changed() {
+        let (old, new) = (domains("old.example"), domains("new.example"));
+        let mut tuned = old.clone();
+        tuned["data"]["other.example"] = json!("selector: {a: b}");
+        assert_eq!(action(&old, None), Action::Create);
+        assert_eq!(action(&old, Some(&tuned)), Action::Keep);
+        assert_eq!(action(&old, Some(&object("ConfigMap", "config-domain"))), Action::Clash);
+        assert_eq!(action(&object("Namespace", "a"), Some(&object("Namespace", "a"))), Action::Keep);
+        let Action::Update(patch) = action(&new, Some(&tuned)) else { panic!("it is not updated") };
+        assert_eq!(patch["data"], json!({"new.example": "", "old.example": null}));
+    }
+
+    #[test]
+    fn a_domain_is_a_dns_name() {
+        assert_eq!(parse_domain(" *.Fn.Example.com. ").unwrap(), "fn.example.com");
+        for bad in ["", "https://example.com", "example.com:80", "a b", "192.0.2.1", "_example", &"a".repeat(64)] {
+            assert!(parse_domain(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The user's rights in the environment's namespaces.
+
+use funcboard_api::{Environment, SetupCheck};
+use funcboard_cluster::objects::Objects;
+use funcboard_knative::resource::{POD, REVISION, Resource, SERVICE};
+
+use super::RIGHTS;
+use crate::{
+    check::some_of,
+    kinds::kind,
+    rights::{Right, lacking},
+};
+
+const MAX_NAMESPACES: usize = 10;
+static EVENT: Resource = kind("v1", "Event", "events", true);
+static LOG: Resource = kind("v1", "Pod", "pods/log", true);
+
+/// What each thing that Funcboard does needs, beyond the list of functions.
+static NEEDS: [(&str, &[&Resource], &[&str]); 4] = [
+    ("follow functions", &[&SERVICE, &REVISION], &["get", "list", "watch"]),
+    ("say why one fails", &[&POD, &EVENT], &["list", "watch"]),
+    ("show logs", &[&LOG], &["get"]),
+    ("deploy or change functions", &[&SERVICE], &["create", "update", "patch", "delete"]),
+];
+
+pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupCheck {
+    if let Some(problem) = environment.problem.clone().filter(|_| !environment.state.is_whole()) {
+        return RIGHTS.failed(problem.message, problem.next_step);
+    }
+    let named: Vec<_> =
+        environment.namespaces.iter().filter(|it| !it.ends_with('*')).take(MAX_NAMESPACES).cloned().collect();
+    let (place, namespaces) = match named.is_empty() {
+        true => ("every namespace".to_owned(), vec![String::new()]),
+        false => (named.join(", "), named),
+    };
+    let (mut lost, mut wanted) = (Vec::new(), Vec::new());
+    for (ability, resources, verbs) in NEEDS {
+        let mut rights = Vec::new();
+        for namespace in &namespaces {
+            rights.extend(resources.iter().flat_map(|it| verbs.iter().map(|verb| Right::new(verb, it, namespace))));
+        }
+        match lacking(objects, rights).await {
+            Ok(lacking) => {
+                lost.extend((!lacking.is_empty()).then_some(ability));
+                wanted.extend(lacking);
+            }
+            Err(error) => return RIGHTS.hindered_by(error),
+        }
+    }
+    if lost.is_empty() {
+        return RIGHTS.ok(format!("You may see, invoke and change functions in {place}."));
+    }
+    RIGHTS.warning(
+        format!("With your rights in {place}, Funcboard cannot {}.", lost.join(", nor ")),
+        format!("Ask the cluster's administrator for: {}.", some_of(&wanted, 12)),
+    )
+}

@@ -1,0 +1,102 @@
+//! Whether Prometheus answers, and which of Knative's metrics it holds.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use funcboard_api::{Function, FunctionKey, NoDataReason, SetupCheck};
+use funcboard_cluster::Cluster;
+use funcboard_knative::{fields::text, metrics::Finding};
+use serde_json::Value;
+
+use super::{METRICS, PROMETHEUS, settings};
+use crate::scrape::SCRAPE_CONFIG;
+
+const MAX_NAMESPACES: usize = 20;
+
+pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> [SetupCheck; 2] {
+    // Findings hold for a whole namespace, so one function stands for each.
+    let by_namespace: BTreeMap<_, _> =
+        functions.iter().filter_map(|it| Some((&it.namespace, it.key().ok()?))).collect();
+    let mut keys: Vec<_> = by_namespace.into_values().take(MAX_NAMESPACES).collect();
+    let has_functions = !keys.is_empty();
+    // With no function that the user has read, a query only shows that Prometheus answers.
+    keys.extend(FunctionKey::new("default", "none").ok().filter(|_| !has_functions));
+    let (answer, observability) =
+        tokio::join!(cluster.metrics_findings(keys), settings(cluster, "config-observability"));
+    let (prometheus, findings) = match answer {
+        Ok((name, findings)) => (PROMETHEUS.ok(format!("{name} answers.")), Ok(findings)),
+        Err(why) => {
+            let check = match why.reason {
+                NoDataReason::NotConfigured => PROMETHEUS.warning(why.message, why.next_step),
+                _ => PROMETHEUS.failed(why.message, why.next_step),
+            };
+            (check, Err("This needs Prometheus."))
+        }
+    };
+    let findings =
+        findings.and_then(|it| if has_functions { Ok(it) } else { Err("There is no function yet to have metrics.") });
+    [prometheus, judge(findings, observability.as_ref())]
+}
+
+fn judge(findings: Result<Vec<Finding>, &str>, observability: Option<&Value>) -> SetupCheck {
+    let holds = |finding| findings.as_ref().is_ok_and(|found| found.contains(&finding));
+    let kinds = [
+        (Finding::RequestsAreCounted, "request-metrics-protocol", "requests and latency"),
+        (Finding::PodsAreCounted, "metrics-protocol", "pod counts"),
+    ];
+    let (present, absent): (Vec<_>, Vec<_>) = kinds.into_iter().partition(|(finding, ..)| holds(*finding));
+    if absent.is_empty() {
+        return METRICS.ok("There are series for requests and latency, and for pod counts.");
+    }
+    // Up to 1.18 there were no such keys, and export was on. The ConfigMap's example tells the eras apart.
+    let has_switches = observability.filter(|data| !text(&data["_example"]).contains("metrics.backend-destination"));
+    let is_off = |key: &str| has_switches.is_some_and(|data| matches!(text(&data[key]), "" | "none"));
+    let switches: String =
+        absent.iter().filter(|it| is_off(it.1)).map(|it| format!("{}: prometheus\n", it.1)).collect();
+    if !switches.is_empty() {
+        let fix = "Add this to the data of the ConfigMap knative-serving/config-observability.";
+        return SetupCheck {
+            snippet: switches,
+            ..METRICS.warning("Knative's export of metrics is switched off.", fix)
+        };
+    }
+    let check = match findings {
+        Err(why) => SetupCheck { fix: "The charts need Prometheus to scrape these.".into(), ..METRICS.unknown(why) },
+        Ok(_) => {
+            let finding = match (&present[..], &absent[..]) {
+                ([has], [lacks]) => {
+                    format!("There are series for {}, but none for {} in the last day.", has.2, lacks.2)
+                }
+                _ => "Prometheus has no series from these functions in the last day.".to_owned(),
+            };
+            let switch = if observability.is_some() {
+                ""
+            } else {
+                " From Knative 1.19, also set metrics-protocol and request-metrics-protocol in config-observability."
+            };
+            METRICS
+                .warning(finding, format!("If a function has run in that time, have Prometheus scrape these.{switch}"))
+        }
+    };
+    SetupCheck { snippet: SCRAPE_CONFIG.into(), ..check }
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_api::CheckOutcome;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn missing_series_are_put_down_to_the_switch_before_the_scrape() {
+        let pods_only = || Ok(vec![Finding::PodsAreCounted]);
+        assert_eq!(judge(pods_only(), Some(&json!({}))).snippet, "request-metrics-protocol: prometheus\n");
+        for on in [json!({"request-metrics-protocol": "grpc"}), json!({"_example": "metrics.backend-destination: x"})] {
+            let check = judge(pods_only(), Some(&on));
+            assert!(check.finding.contains("none for requests") && check.snippet == SCRAPE_CONFIG, "{on}");
+        }
+        assert_eq!(judge(Err("No Prometheus."), None).outcome, CheckOutcome::Unknown);
+        let both = vec![Finding::RequestsAreCounted, Finding::PodsAreCounted];
+        assert_eq!(judge(Ok(both), Some(&json!({}))).outcome, CheckOutcome::Ok);
+    }
+}

@@ -1,0 +1,45 @@
+//! Asks the cluster which rights the user lacks.
+
+use funcboard_api::Result;
+use funcboard_cluster::objects::Objects;
+use funcboard_knative::resource::Resource;
+use futures_util::future::try_join_all;
+
+/// How many requests are sent to the API server at a time.
+pub const AT_ONCE: usize = 8;
+
+#[derive(Clone, PartialEq)]
+pub struct Right {
+    pub verb: &'static str,
+    pub resource: Resource,
+    /// Empty for the whole cluster.
+    pub namespace: String,
+}
+
+impl Right {
+    pub fn new(verb: &'static str, resource: &Resource, namespace: &str) -> Self {
+        Self { verb, resource: resource.clone(), namespace: namespace.to_owned() }
+    }
+}
+
+impl std::fmt::Display for Right {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = format!("{}.{}", self.resource.plural, self.resource.group());
+        let place = if self.namespace.is_empty() { String::new() } else { format!(" in {}", self.namespace) };
+        write!(f, "{} {}{place}", self.verb, name.trim_end_matches('.'))
+    }
+}
+
+/// Those that the user lacks, each once and in words.
+pub async fn lacking(objects: Objects<'_>, rights: Vec<Right>) -> Result<Vec<String>> {
+    let (mut distinct, mut lacking) = (Vec::new(), Vec::new());
+    for right in rights {
+        distinct.extend((!distinct.contains(&right)).then_some(right));
+    }
+    for batch in distinct.chunks(AT_ONCE) {
+        let answers =
+            try_join_all(batch.iter().map(|it| objects.may(it.verb, &it.resource, &it.namespace, ""))).await?;
+        lacking.extend(batch.iter().zip(answers).filter(|(_, is_allowed)| !is_allowed).map(|(it, _)| it.to_string()));
+    }
+    Ok(lacking)
+}

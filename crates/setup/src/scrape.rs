@@ -1,0 +1,32 @@
+//! What Prometheus must scrape for the charts: each function's queue-proxy, and the autoscaler.
+
+use funcboard_knative::fields::{entries, set_label};
+use serde_json::{Value, json};
+
+use crate::{kinds::POD_MONITOR, part::Part};
+
+/// For a Prometheus that is configured by a file.
+pub const SCRAPE_CONFIG: &str = include_str!("scrape.yml");
+
+/// For the Prometheus Operator. They bear the labels by which its `prometheuses` choose monitors.
+pub fn monitors(prometheuses: &[Value]) -> [Value; 2] {
+    let namespace = Part::Serving.namespace();
+    let monitor = |name: &str, port: &str, namespaces: Value, pods: Value| {
+        let mut monitor = POD_MONITOR.named(name);
+        monitor["metadata"]["namespace"] = namespace.into();
+        monitor["spec"] = json!({
+            "namespaceSelector": namespaces, "selector": pods, "podMetricsEndpoints": [{"port": port, "interval": "15s"}],
+        });
+        for (key, value) in prometheuses.iter().flat_map(|it| entries(&it["spec"]["podMonitorSelector"]["matchLabels"]))
+        {
+            set_label(&mut monitor, key, value.clone());
+        }
+        monitor
+    };
+    let of_functions = json!({"matchExpressions": [{"key": "serving.knative.dev/revision", "operator": "Exists"}]});
+    let autoscaler = json!({"matchLabels": {"app": "autoscaler"}});
+    [
+        monitor("funcboard-functions", "http-usermetric", json!({"any": true}), of_functions),
+        monitor("funcboard-autoscaler", "metrics", json!({"matchNames": [namespace]}), autoscaler),
+    ]
+}

@@ -1,0 +1,76 @@
+//! Whether one of Knative's own Deployments or StatefulSets is ready, and if not, why. Pure.
+
+use funcboard_knative::fields::{condition, entries, items, text};
+use serde_json::Value;
+
+/// `None` once it is ready. `pods` are those of its namespace.
+pub fn waiting(workload: &Value, pods: &[Value]) -> Option<String> {
+    let (spec, status) = (&workload["spec"], &workload["status"]);
+    let count = |value: &Value| value.as_i64().unwrap_or_default();
+    // Eventing keeps some at zero until they are needed.
+    let wanted = spec["replicas"].as_i64().unwrap_or(1);
+    let is_observed = count(&status["observedGeneration"]) >= count(&workload["metadata"]["generation"]);
+    // While an autoscaler adds pods, the first one serves.
+    if wanted == 0 || (is_observed && count(&status["readyReplicas"]) > 0) {
+        return None;
+    }
+    let is_its_own = |pod: &&Value| {
+        entries(&spec["selector"]["matchLabels"]).all(|(key, value)| pod["metadata"]["labels"][key] == *value)
+    };
+    let refusal = condition(&status["conditions"], "ReplicaFailure").map(|(_, reason, message)| said(reason, message));
+    Some(refusal.or_else(|| pods.iter().filter(is_its_own).find_map(trouble)).unwrap_or("no pod is ready yet".into()))
+}
+
+fn trouble(pod: &Value) -> Option<String> {
+    if let Some(("False", reason, message)) = condition(&pod["status"]["conditions"], "PodScheduled") {
+        return Some(said(reason, message));
+    }
+    items(&pod["status"]["containerStatuses"]).iter().find_map(|container| {
+        let (waiting, last) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
+        let reason = waiting["reason"].as_str()?;
+        Some(match last["exitCode"].as_i64() {
+            Some(code) => said(&format!("{reason}, exit code {code}"), text(&last["message"])),
+            None => said(reason, text(&waiting["message"])),
+        })
+    })
+}
+
+fn said(reason: &str, message: &str) -> String {
+    let message: String = message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(300).collect();
+    if message.is_empty() { reason.to_owned() } else { format!("{reason}: {}", message.trim_end_matches('.')) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(replicas: u32, status: Value, pod_status: Value) -> Option<String> {
+        let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": "a"}}});
+        let neighbour = json!({"status": {"containerStatuses": [{"state": {"waiting": {"reason": "Other"}}}]}});
+        let pod = json!({"metadata": {"labels": {"app": "a"}}, "status": pod_status});
+        waiting(&json!({"metadata": {"generation": 2}, "spec": spec, "status": status}), &[neighbour, pod])
+    }
+
+    #[test]
+    fn ready_means_a_pod_of_the_present_spec_or_none_wanted() {
+        assert_eq!(check(3, json!({"observedGeneration": 2, "readyReplicas": 1}), json!({})), None);
+        assert_eq!(check(0, json!({}), json!({})), None);
+        let stale = check(1, json!({"observedGeneration": 1, "readyReplicas": 1}), json!({}));
+        assert_eq!(stale.unwrap(), "no pod is ready yet");
+    }
+
+    #[test]
+    fn the_cause_comes_from_its_own_pods() {
+        let unscheduled =
+            json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No cpu."});
+        assert_eq!(check(1, json!({}), json!({"conditions": [unscheduled]})).unwrap(), "Unschedulable: No cpu");
+        let crashed = json!({"containerStatuses": [{
+            "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1, "message": "a\nb"}},
+        }]});
+        assert_eq!(check(1, json!({}), crashed).unwrap(), "CrashLoopBackOff, exit code 1: a b");
+        let quota = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "quota"});
+        assert_eq!(check(1, json!({"conditions": [quota]}), json!({})).unwrap(), "FailedCreate: quota");
+    }
+}

@@ -1,0 +1,106 @@
+//! The doctor, against kube-apiserver, Prometheus and the local cluster.
+
+use funcboard_api::{CheckOutcome::*, DoctorReport, ErrorKind, InstallPlan, InstallProgress, InstallState, SetupCheck};
+use funcboard_tests::{
+    api_server::ApiServer, assert_contains, function_server::FunctionServer, gateway::Home, process::free_port,
+    prometheus::*,
+};
+use serde_json::{Value, json};
+
+use super::release::Release;
+
+async fn examine(home: &Home, flags: &[&str]) -> Vec<SetupCheck> {
+    let outcome = home.run(&[&["doctor", "-o", "json"], flags].concat()).await;
+    let answer: Value = serde_json::from_str(&outcome.stdout).expect(&outcome.stderr);
+    let DoctorReport { checks, .. } = serde_json::from_value(answer["environments"][0].clone()).unwrap();
+    assert_eq!(outcome.succeeded, checks.iter().all(|check| check.outcome != Failed), "{checks:#?}");
+    assert!(checks.iter().all(|check| matches!(check.outcome, Ok | Unknown) || !check.fix.is_empty()), "{checks:#?}");
+    checks
+}
+
+#[track_caller]
+fn expect<'a>(
+    checks: &'a [SetupCheck],
+    name: &str,
+    outcome: funcboard_api::CheckOutcome,
+    part: &str,
+) -> &'a SetupCheck {
+    let check = checks.iter().find(|check| check.name == name).unwrap();
+    assert_eq!(check.outcome, outcome, "{check:#?}");
+    assert_contains(format!("{} {}", check.finding, check.fix), part);
+    check
+}
+
+#[tokio::test]
+async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
+    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let (whole, half) = (server.namespace().await, server.namespace().await);
+    let mut history = History::default();
+    for namespace in [&whole, &half] {
+        server.deploy(namespace, "hello").await;
+        let labels = format!("k8s_namespace_name='{namespace}',kn_service_name='hello'");
+        history.add("kn_revision_pods_count", &labels, -600..900, |_| 1.0);
+        history.add("target_info", &labels, if *namespace == whole { -600..900 } else { 0..0 }, |_| 1.0);
+    }
+    let (prometheus, home) =
+        (Prometheus::with_history(&history).await, Home::with_kubeconfig(&server.admin_kubeconfig()));
+
+    let checks = examine(&home, &["-n", &whole, "--prometheus", &prometheus.url, "--ingress", &ingress.url()]).await;
+    expect(&checks, "Kubernetes API", Ok, "Kubernetes v1.");
+    expect(&checks, "Rights", Ok, &whole);
+    expect(&checks, "Ingress", Ok, &ingress.url());
+    expect(&checks, "Domain", Ok, "functions.invalid");
+    expect(&checks, "Prometheus", Ok, &prometheus.url);
+    expect(&checks, "Metrics", Ok, "requests and latency");
+    assert!(ingress.received().is_empty(), "the doctor calls no function");
+
+    let closed = format!("http://127.0.0.1:{}", free_port());
+    let checks = examine(&home, &["-n", &half, "--prometheus", &prometheus.url, "--ingress", &closed]).await;
+    expect(&checks, "Ingress", Failed, "connection refused");
+    let metrics = expect(&checks, "Metrics", Warning, "series for pod counts, but none for requests");
+    // Debian builds Prometheus without Kubernetes discovery.
+    home.write("prometheus.yml", metrics.snippet.replace("kubernetes_sd_configs", "# discovery"));
+    assert_contains(
+        home.run_program("promtool", &["check", "config", "prometheus.yml"]).await.success().stdout,
+        "SUCCESS",
+    );
+
+    let checks = examine(&home, &["-n", &half, "--prometheus", &closed, "--ingress", &ingress.url()]).await;
+    expect(&checks, "Prometheus", Failed, "cannot be reached");
+    expect(&checks, "Metrics", Unknown, "needs Prometheus");
+}
+
+#[tokio::test]
+async fn what_a_user_may_not_read_is_no_fault_of_the_cluster() {
+    let server = ApiServer::shared().await;
+    let (namespace, user) = (server.namespace().await, server.user());
+    server.deploy(&namespace, "hello").await.make_private().await;
+    let home = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&namespace)));
+    expect(&examine(&home, &[]).await, "Rights", Failed, "forbidden");
+
+    server.let_view(&user.name, &namespace).await;
+    let checks = examine(&home, &[]).await;
+    assert!(checks.iter().all(|check| check.outcome != Failed), "{checks:#?}");
+    expect(&checks, "Rights", Warning, &format!("list pods in {namespace}"));
+    expect(&checks, "Knative Serving", Ok, "may not read its version");
+    expect(&checks, "Ingress", Unknown, "services/proxy");
+    expect(&checks, "Domain", Warning, "no public address");
+
+    let stranger = Home::with_kubeconfig(&server.kubeconfig(json!({"token": "expired"}), None));
+    expect(&examine(&stranger, &[]).await, "Kubernetes API", Failed, "Sign in");
+}
+
+#[tokio::test]
+async fn the_local_cluster_is_healthy_and_takes_no_installation() {
+    let release = Release::serve().await;
+    let gateway = Home::empty().with_variable("FUNCBOARD_KNATIVE_FROM", &release.url).serve(&["--local"]).await;
+    let DoctorReport { checks, .. } = gateway.get("/environments/staging/doctor").await.unwrap();
+    for name in ["Kubernetes API", "Knative Serving", "Rights", "Ingress", "Domain", "Prometheus", "Metrics"] {
+        expect(&checks, name, Ok, "");
+    }
+    assert!(checks.iter().all(|check| check.fix.is_empty()), "{checks:#?}");
+    let progress: InstallProgress = gateway.get("/environments/staging/installation").await.unwrap();
+    assert_eq!(progress.serving.state, InstallState::BuiltIn);
+    let refusal = gateway.post::<InstallPlan>("/environments/staging/installation/apply", json!({})).await.unwrap_err();
+    assert_eq!(refusal.kind, ErrorKind::Invalid, "{refusal}");
+}
