@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use funcboard_knative::address::parse_origin;
 use url::Url;
 
-use crate::commands::{deploy, files, init, logs};
+use crate::commands::{deploy, files, init, logs, setup};
 
 /// The Serverless tab for Knative. With no command, it serves the app.
 #[derive(Parser)]
@@ -38,6 +38,8 @@ pub enum Command {
     Render(files::Render),
     Deploy(deploy::Deploy),
     Delete(deploy::Delete),
+    Doctor(setup::Doctor),
+    InstallKnative(setup::InstallKnative),
     /// Print the JSON Schema of serverless.yml
     Schema,
     /// Print a shell's completion script

@@ -1,7 +1,10 @@
 use funcboard_api::Session;
 use leptos::{html, prelude::*};
 
-use super::{Notice, Tone};
+use super::{
+    Notice, Tone,
+    account::{AccountMenu, ProjectCrumbs},
+};
 use crate::client::{
     browser::href,
     clock::time_of_day,
@@ -20,7 +23,6 @@ pub fn Page(
     children: Children,
 ) -> impl IntoView {
     let (link, session) = (expect_context::<Stream>().link, use_context::<Session>());
-    let project = session.as_ref().map(|session| session.project.clone());
     let trail = move || std::iter::once(Crumb("Serverless".into(), "/".into())).chain(crumbs.get()).collect::<Vec<_>>();
     Effect::new(move || {
         let names: Vec<_> = trail().into_iter().rev().map(|crumb| crumb.0).collect();
@@ -63,8 +65,7 @@ pub fn Page(
             <a class="brand" href=href("/")><span class="logo" aria-hidden="true">"ƒ"</span><span>"Funcboard"</span></a>
             <nav aria-label="Breadcrumb">
                 <ol>
-                    {project.map(|project| view! { <li class="context">{project}</li> })}
-                    <li class="context">"Operations"</li>
+                    <ProjectCrumbs />
                     {links}
                 </ol>
             </nav>
@@ -72,6 +73,7 @@ pub fn Page(
                 <span aria-hidden="true">"●"</span>
                 {move || liveness.get().1}
             </span>
+            <AccountMenu />
         </header>
         <main node_ref=main tabindex="-1">
             {session.and_then(|session| session.banner).map(|banner| view! { <p class="banner">{banner}</p> })}

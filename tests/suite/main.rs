@@ -11,4 +11,5 @@ mod kubelet;
 mod local_cluster;
 mod metrics;
 mod service_proxy;
+mod setup;
 mod stream;

@@ -15,6 +15,7 @@ mod logs;
 mod metrics;
 mod name;
 mod repository;
+mod setup;
 mod stream;
 mod trigger;
 
@@ -31,6 +32,7 @@ pub use logs::*;
 pub use metrics::*;
 pub use name::*;
 pub use repository::*;
+pub use setup::*;
 pub use stream::*;
 pub use trigger::*;
 

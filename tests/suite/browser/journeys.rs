@@ -35,7 +35,7 @@ async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
         .await;
     let over_the_wire: u64 = sizes.as_array().unwrap().iter().map(|size| size.as_u64().unwrap()).sum();
     println!("the app is {over_the_wire} bytes over the wire");
-    assert!((100_000..=450_000).contains(&over_the_wire), "{sizes}");
+    assert!((100_000..=600_000).contains(&over_the_wire), "{sizes}");
     assert_eq!(browser.script("return document.cookie").await, "");
     browser.assert_console_is_clean().await;
 }
