@@ -15,7 +15,10 @@ use crate::{
         storage::adopt_token,
         stream::{Link, Stream},
     },
-    pages::{ConnectingPage, DetailPage, ListPage, LiveList, NotFoundPage, TokenPage},
+    pages::{
+        ConnectingPage, DetailPage, ListPage, LiveList, NewFunctionPage, NotFoundPage, QuickSwitcher, SetupPage,
+        TokenPage, TriggersPage,
+    },
 };
 
 #[wasm_bindgen(start)]
@@ -48,9 +51,12 @@ fn Pages(session: Session) -> impl IntoView {
     provide_context(session);
     view! {
         <FlatRoutes fallback=NotFoundPage>
-            <Route path=path!("/environments/:environment") view=crate::pages::setup::SetupPage />
+            <Route path=path!("/environments/:environment") view=SetupPage />
             <Route path=path!("/") view=ListPage />
             <Route path=path!("/functions/:environment/:namespace/:name") view=DetailPage />
+            <Route path=path!("/new") view=NewFunctionPage />
+            <Route path=path!("/triggers") view=TriggersPage />
         </FlatRoutes>
+        <QuickSwitcher />
     }
 }

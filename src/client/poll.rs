@@ -7,6 +7,7 @@ use leptos::{prelude::*, task::spawn_local};
 use serde::de::DeserializeOwned;
 
 use super::{clock::use_clock, http};
+use crate::components::{Problem, Tone};
 
 /// Lets scrolling and typing settle before anything is asked.
 const SETTLE: Duration = Duration::from_millis(120);
@@ -26,6 +27,19 @@ impl<Input, Answer> Clone for Polled<Input, Answer> {
 }
 
 impl<Input, Answer> Copy for Polled<Input, Answer> {}
+
+impl<Input: Send + Sync + 'static, Answer: Send + Sync + 'static> Polled<Input, Answer> {
+    /// Why the last load failed, if it did.
+    pub fn problem(self) -> AnyView {
+        let error = Memo::new(move |_| self.error.get().map(|error| (error, self.answer.read().is_some())));
+        let shown = move || {
+            let (mut error, is_stale) = error.get()?;
+            error.message.insert_str(0, if is_stale { "What is shown may be out of date. " } else { "" });
+            Some(view! { <Problem error tone=if is_stale { Tone::Warning } else { Tone::Bad } /> })
+        };
+        shown.into_any()
+    }
+}
 
 /// Loads when `input` changes, and every `seconds` while the tab is visible. With no path it loads nothing.
 pub fn poll<Input, Answer>(

@@ -23,10 +23,10 @@ pub fn Endpoint(url: String, is_internal: bool, #[prop(optional)] is_short: bool
 }
 
 #[component]
-fn CopyButton(label: String, text: String) -> impl IntoView {
+pub fn CopyButton(#[prop(into)] label: String, #[prop(into)] text: Signal<String>) -> impl IntoView {
     let (outcome, set_outcome) = signal(None);
     let on_click = move |_| {
-        let text = text.clone();
+        let text = text.get_untracked();
         spawn_local(async move {
             set_outcome.try_set(Some(if copy(&text).await { "Copied" } else { "The browser refused to copy" }));
             set_timeout(move || _ = set_outcome.try_set(None), Duration::from_millis(1_500));

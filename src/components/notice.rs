@@ -2,9 +2,13 @@ use funcboard_api::{ClientMessage, Environment, Error, SyncState};
 use leptos::prelude::*;
 
 use super::Tone;
-use crate::client::{
-    clock::{time_of_day, use_clock},
-    stream::Stream,
+use crate::{
+    client::{
+        browser::href,
+        clock::{time_of_day, use_clock},
+        stream::Stream,
+    },
+    model::links::setup_page,
 };
 
 #[component]
@@ -47,6 +51,8 @@ pub fn EnvironmentProblem(#[prop(into)] environment: Signal<Environment>) -> imp
                 <p class="muted">
                     {problem.next_step} " " <span aria-live="off">{next_try}</span> " "
                     <button type="button" class="link" on:click=retry>"Retry now"</button>
+                    " · "
+                    <a href=href(&setup_page(&environment.read_untracked().name))>{if state == SyncState::NoKnative { "Install Knative" } else { "Check the environment" }}</a>
                 </p>
             </Notice>
         })

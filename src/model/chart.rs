@@ -71,6 +71,13 @@ pub fn sparkline(values: &[Option<f64>]) -> (String, String) {
     (line, area)
 }
 
+/// The name of a series' colour among the design tokens. Revisions take theirs in turn.
+pub fn colour_of(name: &str, position: usize) -> String {
+    let is_known =
+        name.ends_with("xx") && name.len() == 3 || ["p50", "p95", "p99", "requested", "ready"].contains(&name);
+    if is_known { name.to_owned() } else { ["p50", "p95", "p99", "ready", "5xx", "requested"][position % 6].to_owned() }
+}
+
 #[cfg(test)]
 mod tests {
     use funcboard_api::Range;

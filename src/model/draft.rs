@@ -40,6 +40,18 @@ impl Default for Draft {
 }
 
 impl Draft {
+    pub fn of_event(Invocation { body, event, .. }: Invocation) -> Self {
+        let (CloudEvent { event_type, source, .. }, body) =
+            (event.unwrap_or_default(), body.to_bytes().unwrap_or_default());
+        Self {
+            is_event: true,
+            event_type,
+            event_source: source,
+            body: String::from_utf8_lossy(&body).into_owned(),
+            ..Self::default()
+        }
+    }
+
     pub fn header_lines(&self) -> impl Iterator<Item = &str> {
         self.headers.lines().filter(|line| !line.trim().is_empty())
     }

@@ -17,6 +17,10 @@ impl Address {
         format!("/functions/{}/{}", escape(&self.environment), self.key)
     }
 
+    pub fn tab(&self, name: &str) -> String {
+        format!("{}?tab={name}", self.page())
+    }
+
     pub fn api(&self, action: &str) -> String {
         environment_api(
             &self.environment,
@@ -24,9 +28,13 @@ impl Address {
         )
     }
 
-    pub fn metrics_api(&self, range: Range) -> String {
-        self.api(&format!("metrics?range={}", range.code()))
+    pub fn metrics_api(&self, range: Range, by_revision: bool) -> String {
+        self.api(&format!("metrics?range={}&by_revision={by_revision}", range.code()))
     }
+}
+
+pub fn setup_page(environment: &str) -> String {
+    format!("/environments/{}", escape(environment))
 }
 
 pub fn environment_api(environment: &str, rest: &str) -> String {

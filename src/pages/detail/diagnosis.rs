@@ -4,11 +4,20 @@ use funcboard_api::{Condition, Event};
 use leptos::prelude::*;
 
 use super::Subject;
-use crate::components::{Age, Notice, Problem, Tone};
+use crate::{
+    client::browser::href,
+    components::{Age, Notice, Problem, Tone},
+};
 
 #[component]
 pub fn Diagnosis() -> impl IntoView {
-    let detail = expect_context::<Subject>().detail;
+    let Subject { address, detail, .. } = expect_context();
+    let is_faulty = Memo::new(move |_| detail.read().function.status.is_faulty());
+    let leads = move || {
+        is_faulty.get().then(|| view! {
+    " " <a href=href(&address.read_value().tab("logs"))>"Read the logs"</a> " · " <a href=href(&address.read_value().tab("revisions"))>"Compare or roll back"</a>
+})
+    };
     let conditions = Memo::new(move |_| detail.read().conditions.clone());
     let events = Memo::new(move |_| detail.with(|it| (it.events.clone(), it.events_problem.clone())));
     let event_list = move || match events.get() {
@@ -42,7 +51,7 @@ pub fn Diagnosis() -> impl IntoView {
     view! {
         <section class=move || Tone::of_status(detail.read().function.status).class("notice diagnosis") aria-label="Diagnosis">
             <p class="strong" aria-live="polite">{move || detail.read().function.cause.clone()}</p>
-            <p class="muted">{move || detail.read().function.next_step.clone()}</p>
+            <p class="muted">{move || detail.read().function.next_step.clone()}{leads}</p>
             <details>
                 <summary>"Conditions and events"</summary>
                 {condition_list}

@@ -1,18 +1,18 @@
 //! The function's name, verdict, endpoints and label buttons.
 
+use funcboard_api::short_commit;
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
 
 use super::Subject;
 use crate::{
     client::browser::href,
     components::{Endpoint, StatusBadge},
-    model::{format, list_query::ListQuery},
+    model::{format, links::is_web_address, list_query::ListQuery},
 };
 
 #[component]
 pub fn Heading() -> impl IntoView {
-    let Subject { address, detail, .. } = expect_context();
+    let Subject { address, detail, triggers, .. } = expect_context();
     let address = address.get_value();
     let endpoints =
         Memo::new(move |_| detail.with(|it| (it.function.url.clone(), it.function.internal, it.tags.clone())));
@@ -31,8 +31,18 @@ pub fn Heading() -> impl IntoView {
     let runtime = Memo::new(move |_| detail.read().function.runtime.clone());
     let in_namespace =
         ListQuery { search: address.key.namespace().to_owned(), ..ListQuery::of_environment(&address.environment) };
-    let show_board = |_| {
-        _ = document().get_element_by_id("board").map(|board| board.unchecked_into::<web_sys::HtmlElement>().focus())
+    let tab = |name: &'static str, tab: &str, value: Signal<String>| view! { <a class="label" href=href(&address.tab(tab))><span>{name}</span> " " <span>{value}</span></a> };
+    let trigger_count = Signal::derive(move || {
+        triggers.answer.read().as_ref().map_or("–".into(), |(_, it)| it.triggers.len().to_string())
+    });
+    let source = Memo::new(move |_| detail.read().source.clone());
+    let source = move || {
+        let source = source.get()?;
+        let commit = source.commit.as_deref().map(|commit| format!(" @ {}", short_commit(commit))).unwrap_or_default();
+        let (text, url) = (source.path.unwrap_or(source.owner) + &commit, source.url.filter(|url| is_web_address(url)));
+        Some(
+            view! { <a class="label" href=url rel="noopener noreferrer"><span>"Source"</span> " " <span>{text}</span></a> },
+        )
     };
     view! {
         <div class="heading">
@@ -49,8 +59,10 @@ pub fn Heading() -> impl IntoView {
             {link("Environment", address.environment.clone(), ListQuery::of_environment(&address.environment))}
             {link("Namespace", address.key.namespace().to_owned(), in_namespace)}
             {move || runtime.get().map(|runtime| link("Runtime", runtime.clone(), ListQuery { search: runtime, ..ListQuery::default() }))}
-            <button type="button" class="label" on:click=show_board><span>"Scale"</span> " " <span>{move || format::scale(detail.read().scale)}</span></button>
-            <button type="button" class="label" on:click=show_board><span>"Revisions"</span> " " <span>{move || detail.read().revisions.len()}</span></button>
+            {tab("Scale", "settings", Signal::derive(move || format::scale(detail.read().scale)))}
+            {tab("Revisions", "revisions", Signal::derive(move || detail.read().revisions.len().to_string()))}
+            {tab("Triggers", "triggers", trigger_count)}
+            {source}
         </div>
     }
 }

@@ -1,25 +1,36 @@
 //! One function's page.
 
 mod board;
+mod build;
+mod change;
 mod diagnosis;
 mod heading;
 mod invoke;
+mod logs;
 mod metrics;
+mod revisions;
+mod settings;
+mod tabs;
+mod texts;
+mod triggers;
 
 use std::sync::Arc;
 
-use board::DeployBoard;
-use diagnosis::Diagnosis;
-use funcboard_api::{Detail, Environment, Error, ErrorKind, FunctionKey, SyncState, Topic, TopicUpdate};
-use heading::Heading;
-use invoke::TestPanel;
+use build::MissingFunction;
+use change::Changer;
+use funcboard_api::{
+    Definition, Detail, Environment, Error, ErrorKind, FunctionKey, SyncState, Topic, TopicUpdate, Triggers,
+};
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
-use metrics::MetricsPanel;
+use tabs::FunctionTabs;
 
 use super::plain::NotFound;
 use crate::{
-    client::stream::Stream,
+    client::{
+        poll::{Polled, poll},
+        stream::Stream,
+    },
     components::{Crumb, EnvironmentProblem, Page, Problem},
     model::{
         links::{Address, unescape},
@@ -34,7 +45,15 @@ struct Subject {
     detail: RwSignal<Arc<Detail>>,
     /// Notified after each test invocation.
     invoked: Trigger,
+    definition: Memo<Option<Arc<Definition>>>,
+    triggers: Polled<Sign, Triggers>,
+    changer: Changer,
+    /// How many changes this page has sent.
+    changes: RwSignal<u32>,
 }
+
+/// Differs whenever what is loaded may have changed. Absent while there is no function.
+type Sign = Option<(u32, i64, Option<String>, bool)>;
 
 #[derive(Clone, PartialEq)]
 enum Presence {
@@ -71,10 +90,25 @@ fn FunctionPage(address: Address) -> impl IntoView {
         Crumb(environment_name.clone(), ListQuery::of_environment(&environment_name).page()),
         Crumb(key.name().into(), address.page()),
     ];
-    let subject = Subject { address: StoredValue::new(address), detail: RwSignal::default(), invoked: Trigger::new() };
-    provide_context(subject);
-
     let (environment, latest) = (RwSignal::new(Environment::default()), RwSignal::new(Presence::Loading));
+    let (address, detail, changes) = (StoredValue::new(address), RwSignal::<Arc<Detail>>::default(), RwSignal::new(0));
+    let sign = Memo::new(move |_| {
+        let function = &detail.read().function;
+        (latest.get() == Presence::Present)
+            .then(|| (changes.get(), function.generation, function.description.clone(), function.internal))
+    });
+    let path = move |what| move |sign: &Sign| sign.as_ref().map(|_| address.read_value().api(what));
+    let definition = poll::<_, Arc<Definition>>(sign, path("definition"), || 30);
+    let subject = Subject {
+        address,
+        detail,
+        invoked: Trigger::new(),
+        definition: Memo::new(move |_| definition.answer.get().map(|(_, it)| it)),
+        triggers: poll(sign, path("triggers"), || 15),
+        changer: Changer::default(),
+        changes,
+    };
+    provide_context(subject);
     let topic = Topic::Function { environment: environment_name.clone(), function: key.clone() };
     expect_context::<Stream>().subscribe(topic, move |update| match update {
         TopicUpdate::Function { environment: seen, detail } => {
@@ -95,19 +129,14 @@ fn FunctionPage(address: Address) -> impl IntoView {
     let body = move || {
         let title = || view! { <h1>{key.name().to_owned()}</h1> };
         match presence.get() {
-            Presence::Present => view! { <Overview environment /> }.into_any(),
+            Presence::Present => {
+                view! { <FunctionTabs environment definition_problem=definition.problem() /> }.into_any()
+            }
             Presence::Loading => {
                 (title(), view! { <p class="placeholder" role="status">"Loading the function…"</p> }).into_any()
             }
             Presence::Unknown => (title(), view! { <EnvironmentProblem environment /> }).into_any(),
-            Presence::Missing => {
-                let explanation = format!(
-                    "{environment_name} has no function {} in the namespace {}. It may have been deleted.",
-                    key.name(),
-                    key.namespace()
-                );
-                view! { <NotFound title="Function not found" explanation /> }.into_any()
-            }
+            Presence::Missing => MissingFunction().into_any(),
             Presence::Refused(error) if error.kind == ErrorKind::NotFound => {
                 view! { <NotFound title="Function not found" explanation=error.to_string() /> }.into_any()
             }
@@ -117,20 +146,4 @@ fn FunctionPage(address: Address) -> impl IntoView {
     let is_stale =
         Signal::derive(move || presence.get() == Presence::Present && environment.read().state != SyncState::Live);
     view! { <Page crumbs is_stale>{body}</Page> }
-}
-
-#[component]
-fn Overview(environment: RwSignal<Environment>) -> impl IntoView {
-    let detail = expect_context::<Subject>().detail;
-    view! {
-        <Heading />
-        <EnvironmentProblem environment />
-        <Show when=move || !detail.read().function.malformed fallback=Diagnosis>
-            <div class="overview">
-                <div class="state"><Diagnosis /><DeployBoard /></div>
-                <TestPanel />
-                <MetricsPanel />
-            </div>
-        </Show>
-    }
 }

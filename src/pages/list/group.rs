@@ -5,8 +5,9 @@ use leptos::prelude::*;
 
 use super::{Filters, Group, namespace_form::NamespaceForm, table::FunctionTable};
 use crate::{
+    client::browser::href,
     components::{EnvironmentProblem, Problem, Tone},
-    model::{format::counted, list_query::ListQuery},
+    model::{format::counted, links::setup_page, list_query::ListQuery},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +82,8 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
                     </button>
                 </h2>
                 {badge}
-                <span class="muted">{summary}</span>
+                <span class="muted grow">{summary}</span>
+                <a href=href(&setup_page(&group.name.read_value())) aria-label=format!("Setup of {}", group.name.read_value())>"Setup"</a>
             </header>
             <Show when=move || is_open.get()>
                 <EnvironmentProblem environment />
@@ -112,7 +114,7 @@ fn FirstFunction(environment: Memo<Environment>) -> impl IntoView {
     view! {
         <div class="empty">
             <h3>"No functions yet"</h3>
-            <p class="muted">"Every Knative Service is a function. Create one here, or deploy a repository:"</p>
+            <p class="muted">"Every Knative Service is a function. " <a href=href("/new")>"Create one here"</a> ", or deploy a repository:"</p>
             <pre tabindex="0">"funcboard init && funcboard deploy" {namespace}</pre>
         </div>
     }

@@ -10,7 +10,7 @@ mod toolbar;
 
 use std::sync::Arc;
 
-use funcboard_api::{Repository, Session, SyncState, Topic, TopicUpdate};
+use funcboard_api::{Function, Repository, Session, SyncState, Topic, TopicUpdate};
 use group::EnvironmentGroup;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
@@ -18,7 +18,7 @@ use repository::RepositoryCard;
 use scroll::ScrollMemory;
 use toolbar::Toolbar;
 
-use super::plain::NotFound;
+use super::{frame::ProjectHeading, plain::NotFound};
 use crate::{
     client::{browser::use_address_bar, stream::Stream},
     components::{Crumb, Page},
@@ -56,6 +56,36 @@ impl LiveList {
             }
         });
         list
+    }
+
+    pub fn want(self) {
+        self.is_wanted.set(true);
+    }
+
+    /// The first few whose names hold every word, or whose environments do.
+    pub fn find(self, search: &str, limit: usize) -> Vec<Arc<Function>> {
+        let search = search.to_lowercase();
+        let is_found = |it: &&Arc<Function>| {
+            search.split_whitespace().all(|word| it.name.contains(word) || it.environment.to_lowercase().contains(word))
+        };
+        let each = |(_, rows): &(String, RwSignal<Rows>)| {
+            rows.read().functions.values().filter(is_found).take(limit).cloned().collect::<Vec<_>>()
+        };
+        let mut found: Vec<_> = self.environments.read_value().iter().flat_map(each).collect();
+        found.sort_by_key(|it| it.name != search.trim());
+        found.truncate(limit);
+        found
+    }
+
+    /// Where a new function goes unless the user says otherwise.
+    pub fn usual_namespace(self, environment: &str) -> String {
+        let environments = self.environments.read_value();
+        let found = environments.iter().find(|(name, _)| name == environment).and_then(|(_, rows)| {
+            let rows = rows.read();
+            let named = rows.environment.namespaces.iter().find(|name| !name.ends_with('*')).cloned();
+            named.or(rows.functions.keys().next().map(|key| key.namespace().to_owned()))
+        });
+        found.unwrap_or("default".into())
     }
 
     fn apply(self, update: TopicUpdate) {
@@ -101,7 +131,7 @@ impl Filters {
 #[component]
 pub fn ListPage() -> impl IntoView {
     let list = expect_context::<LiveList>();
-    list.is_wanted.set(true);
+    list.want();
     list.scroll.attach();
     let search = use_location().search;
     let query = Memo::new(move |_| ListQuery::parse(&search.read()));
@@ -131,7 +161,7 @@ pub fn ListPage() -> impl IntoView {
     };
     view! {
         <Page crumbs is_stale>
-            <h1>"Serverless"</h1>
+            <ProjectHeading chosen="Functions" />
             <Toolbar groups />
             <RepositoryCard repository=list.repository />
             {body}

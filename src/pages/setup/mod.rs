@@ -16,7 +16,7 @@ use crate::{
     client::poll::poll,
     components::{Crumb, Page, Problem},
     model::{
-        links::{environment_api, escape, unescape},
+        links::{environment_api, setup_page, unescape},
         list_query::ListQuery,
     },
 };
@@ -37,10 +37,8 @@ pub fn SetupPage() -> impl IntoView {
 #[component]
 fn EnvironmentPage(environment: Memo<String>) -> impl IntoView {
     let name = environment.get_untracked();
-    let crumbs = vec![
-        Crumb(name.clone(), ListQuery::of_environment(&name).page()),
-        Crumb("Setup".into(), format!("/environments/{}", escape(&name))),
-    ];
+    let crumbs =
+        vec![Crumb(name.clone(), ListQuery::of_environment(&name).page()), Crumb("Setup".into(), setup_page(&name))];
     let (is_applying, is_starting) = (RwSignal::new(false), RwSignal::new(false));
     let doctor = poll::<_, DoctorReport>(environment, |name| Some(environment_api(name, "doctor")), || 60);
     let progress = poll::<_, InstallProgress>(

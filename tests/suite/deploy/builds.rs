@@ -269,7 +269,7 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         let variables =
             items(&container["env"]).iter().map(|it| format!("--env={}={}", text(&it["name"]), text(&it["value"])));
         // buildah puts the command in a session of its own, where the watchdog cannot end it.
-        let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "timeout", "60"]
+        let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "/usr/bin/timeout", "60"]
             .into_iter()
             .chain(items(&config["Cmd"]).iter().map(text));
         daemon.start(buildah.command("run").args(variables).arg(format!("--env=PORT={port}")).args(command));

@@ -2,13 +2,14 @@
 
 use leptos::prelude::*;
 
+use super::events::EventLibrary;
 use crate::{
     model::draft::{Draft, METHODS},
     pages::detail::Subject,
 };
 
 #[component]
-pub fn RequestFields(draft: RwSignal<Draft>) -> impl IntoView {
+pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target: bool) -> impl IntoView {
     let detail = expect_context::<Subject>().detail;
     let is_event = Memo::new(move |_| draft.read().is_event);
     let text = move |label: &'static str, field: fn(&mut Draft) -> &mut String| {
@@ -53,10 +54,11 @@ pub fn RequestFields(draft: RwSignal<Draft>) -> impl IntoView {
     view! {
         <div class="line">{first_field}{text("Path and query", |draft| &mut draft.path)}</div>
         <Show when=move || is_event.get()>
+            <EventLibrary draft />
             <label class="line"><span>"Type"</span>{text("Event type", |draft| &mut draft.event_type)}</label>
             <label class="line"><span>"Source"</span>{text("Event source", |draft| &mut draft.event_source)}</label>
         </Show>
-        <Show when=move || !tags.read().is_empty()>
+        <Show when=move || has_target && !tags.read().is_empty()>
             <label class="line">
                 <span>"Target"</span>
                 <select aria-label="Target" on:change=move |event| draft.write().tag = event_target_value(&event)>

@@ -1,17 +1,18 @@
 //! The test panel: sends the function a request, and shows what came back.
 
+mod events;
 mod form;
 mod reply;
 
-use form::RequestFields;
-use funcboard_api::{CurlCommand, Error, Reply, Result, Session};
+pub use form::RequestFields;
+use funcboard_api::{CurlCommand, Error, Reply, Result, Right, Session};
 use leptos::{ev, prelude::*, task::spawn_local};
 use reply::{ReplyView, timing};
 use web_sys::AbortController;
 
 use super::Subject;
 use crate::{
-    client::{browser::copy, http, storage::Shelf},
+    client::{browser::copy, clock::now, http, storage::Shelf},
     components::{Notice, Problem, Segments, Tone},
     model::draft::{Draft, Sent, remember},
 };
@@ -22,7 +23,8 @@ enum Outcome {
     Nothing,
     Waiting,
     Cancelled,
-    Replied(Box<Reply>),
+    /// With the address of its logs.
+    Replied(Box<Reply>, String),
     Failed(Error),
 }
 
@@ -46,6 +48,18 @@ impl Sender {
             Err(error) => return self.outcome.set(Outcome::Failed(error)),
         };
         let (path, signal) = (self.subject.address.read_value().api("invoke"), controller.signal());
+        let tagged = self
+            .subject
+            .detail
+            .read_untracked()
+            .tags
+            .iter()
+            .find(|tag| tag.name == draft.tag)
+            .and_then(|tag| tag.revision.clone());
+        // The cluster's clock may be a little behind this one.
+        let logs =
+            format!("logs&since={}{}", now() - 2, tagged.map(|name| format!("&revision={name}")).unwrap_or_default());
+        let logs = self.subject.address.read_value().tab(&logs);
         self.in_flight.set(Some(controller));
         self.outcome.set(Outcome::Waiting);
         spawn_local(async move {
@@ -55,7 +69,7 @@ impl Sender {
             }
             let (status, summary, outcome) = match result {
                 _ if signal.aborted() => (None, "cancelled".into(), Outcome::Cancelled),
-                Ok(reply) => (Some(reply.status), timing(&reply), Outcome::Replied(Box::new(reply))),
+                Ok(reply) => (Some(reply.status), timing(&reply), Outcome::Replied(Box::new(reply), logs)),
                 Err(error) => (None, "no reply".into(), Outcome::Failed(error)),
             };
             self.recent.update(|recent| remember(recent, Sent { draft, status, summary }));
@@ -73,6 +87,11 @@ impl Sender {
 #[component]
 pub fn TestPanel() -> impl IntoView {
     let (subject, is_read_only) = (expect_context::<Subject>(), expect_context::<Session>().read_only);
+    let denied = Memo::new(move |_| {
+        let reason = subject.definition.read().as_ref().and_then(|it| it.denied.get(&Right::Invoke).cloned());
+        reason.or(is_read_only.then(|| "This gateway is read-only.".into()))
+    });
+    let is_denied = Signal::derive(move || denied.read().is_some());
     let page = subject.address.read_value().page();
     let draft = Shelf::Tab.signal::<Draft>(format!("draft{page}"));
     let sender = Sender {
@@ -85,7 +104,7 @@ pub fn TestPanel() -> impl IntoView {
 
     let submit = move |event: &web_sys::Event| {
         event.prevent_default();
-        if !is_read_only {
+        if !is_denied.get_untracked() {
             sender.send(draft.get_untracked());
         }
     };
@@ -100,7 +119,7 @@ pub fn TestPanel() -> impl IntoView {
         Outcome::Cancelled => {
             view! { <p class="muted">"Cancelled. The function may still have received the request."</p> }.into_any()
         }
-        Outcome::Replied(reply) => view! { <ReplyView reply=*reply /> }.into_any(),
+        Outcome::Replied(reply, logs) => view! { <ReplyView reply=*reply logs /> }.into_any(),
         Outcome::Failed(error) => view! { <Problem error /> }.into_any(),
     };
     view! {
@@ -116,10 +135,10 @@ pub fn TestPanel() -> impl IntoView {
             </header>
             <form on:submit=move |event| submit(&event)>
                 <RequestFields draft />
-                {is_read_only.then(|| view! { <Notice tone=Tone::Neutral>"This gateway is read-only, so it sends nothing."</Notice> })}
+                {move || denied.get().map(|reason| view! { <Notice tone=Tone::Neutral>{reason}</Notice> })}
                 <div class="actions">
                     // Not `disabled` while busy: that would drop the keyboard's focus.
-                    <button type="submit" class="button primary" disabled=is_read_only aria-disabled=move || sender.is_busy().then_some("true")>"Send"</button>
+                    <button type="submit" class="button primary" disabled=is_denied aria-disabled=move || sender.is_busy().then_some("true")>"Send"</button>
                     <Show when=move || sender.is_busy() fallback=|| view! { <span class="muted">"Ctrl+Enter"</span> }>
                         <button type="button" class="button" on:click=move |_| sender.cancel()>"Cancel"</button>
                     </Show>
@@ -127,7 +146,7 @@ pub fn TestPanel() -> impl IntoView {
                 </div>
             </form>
             <div class="outcome" role="region" aria-label="Reply" aria-live="polite">{outcome}</div>
-            <Recent sender draft is_read_only />
+            <Recent sender draft is_denied />
         </section>
     }
 }
@@ -163,7 +182,7 @@ fn CopyAsCurl(draft: RwSignal<Draft>) -> impl IntoView {
 }
 
 #[component]
-fn Recent(sender: Sender, draft: RwSignal<Draft>, is_read_only: bool) -> impl IntoView {
+fn Recent(sender: Sender, draft: RwSignal<Draft>, is_denied: Signal<bool>) -> impl IntoView {
     // Rows are keyed by place, so that the focus stays in the list when a request moves to its top.
     let row = move |index: usize| {
         let sent = Memo::new(move |_| sender.recent.read().get(index).cloned());
@@ -176,7 +195,7 @@ fn Recent(sender: Sender, draft: RwSignal<Draft>, is_read_only: bool) -> impl In
                 <span class=move || Tone::of_http_status(status()).class("badge mono")>{move || status().map_or("–".into(), |it| it.to_string())}</span>
                 <button type="button" class="mono clip" title="Put it in the form" on:click=move |_| with_draft(&|it| draft.set(it))>{title}</button>
                 <span class="muted">{move || sent.get().map(|sent| sent.summary)}</span>
-                <button type="button" class="link" disabled=is_read_only aria-label=move || format!("Repeat {}", title()) on:click=move |_| with_draft(&|it| sender.send(it))>
+                <button type="button" class="link" disabled=is_denied aria-label=move || format!("Repeat {}", title()) on:click=move |_| with_draft(&|it| sender.send(it))>
                     "Repeat"
                 </button>
             </li>

@@ -4,7 +4,7 @@ use funcboard_api::{Payload, Reply};
 use leptos::prelude::*;
 
 use crate::{
-    client::browser::download,
+    client::browser::{download, href},
     components::{Notice, Tone},
     model::{
         format::{duration, size},
@@ -21,7 +21,7 @@ pub fn timing(reply: &Reply) -> String {
 }
 
 #[component]
-pub fn ReplyView(reply: Reply) -> impl IntoView {
+pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
     let file_name = format!("{}-reply", expect_context::<Subject>().address.read_value().key.name());
     let warmth = match reply.cold_start {
         Some(true) => " · cold start",
@@ -44,7 +44,8 @@ pub fn ReplyView(reply: Reply) -> impl IntoView {
     view! {
         <p class="status-line">
             <span class=Tone::of_http_status(Some(status)).class("badge")>{format!("{status} {reason}")}</span>
-            <span class="muted">{facts}</span>
+            <span class="muted grow">{facts}</span>
+            <a href=href(&logs) aria-label="Logs of this request">"Logs"</a>
         </p>
         {cut.map(|cut| view! { <Notice tone=Tone::Warning>{cut.explanation()}</Notice> })}
         {note.map(|note| view! { <p>{note}</p> })}

@@ -7,7 +7,10 @@ use super::{
     Measure,
     plot::{Plot, Plotted},
 };
-use crate::{client::clock::day_and_time, model::format::figure};
+use crate::{
+    client::clock::day_and_time,
+    model::{chart::colour_of, format::figure},
+};
 
 #[component]
 pub fn ChartCard(measure: Measure, metrics: Memo<Option<Metrics>>) -> impl IntoView {
@@ -59,8 +62,16 @@ pub fn no_data(NoData { reason, message, next_step }: NoData) -> impl IntoView {
 fn Values(plotted: Memo<Option<Plotted>>) -> impl IntoView {
     let (is_open, set_is_open) = signal(false);
     let legend = move || {
-        let key = |name: String| view! { <li><span class="swatch" data-series=name.clone()></span>{name.clone()}</li> };
-        Some(plotted.get()?.series.into_iter().map(|series| key(series.name)).collect_view())
+        let key = |position, name: String| view! { <li><span class="swatch" data-series=colour_of(&name, position)></span>{name.clone()}</li> };
+        Some(
+            plotted
+                .get()?
+                .series
+                .into_iter()
+                .enumerate()
+                .map(|(position, series)| key(position, series.name))
+                .collect_view(),
+        )
     };
     let table = move || {
         let Plotted { timeline, series, .. } = plotted.get()?;

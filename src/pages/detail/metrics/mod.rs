@@ -16,7 +16,7 @@ use crate::{
         clock::time_of_day,
         poll::{Polled, poll},
     },
-    components::{Problem, Segments, Tone},
+    components::{Check, Problem, Segments, Tone},
     model::{
         chart::latest,
         format::{duration, figure, grouped},
@@ -28,6 +28,8 @@ enum Measure {
     Invocations,
     Latency,
     Pods,
+    Cpu,
+    Memory,
 }
 
 impl Measure {
@@ -36,6 +38,8 @@ impl Measure {
             Self::Invocations => "Invocations per second",
             Self::Latency => "Latency, ms",
             Self::Pods => "Pods",
+            Self::Cpu => "CPU, millicores",
+            Self::Memory => "Memory, MiB",
         }
     }
 
@@ -44,6 +48,8 @@ impl Measure {
             Self::Invocations => &metrics.invocations,
             Self::Latency => &metrics.latency,
             Self::Pods => &metrics.pods,
+            Self::Cpu => &metrics.cpu,
+            Self::Memory => &metrics.memory,
         }
     }
 
@@ -61,6 +67,9 @@ impl Measure {
                     metrics.range.label()
                 )
             }
+            Self::Latency if metrics.by_revision => "p95".into(),
+            Self::Pods if metrics.by_revision => "ready".into(),
+            Self::Cpu | Self::Memory => format!("latest {}", figure(latest(values("function")?)?)),
             Self::Latency => format!("latest p95 {}", duration(latest(values("p95")?)?)),
             Self::Pods => format!("{} ready", figure((*values("ready")?.last()?)?)),
         })
@@ -78,13 +87,22 @@ pub fn MetricsPanel() -> impl IntoView {
             .find(|range| query.read().get_str("range") == Some(range.code()))
             .unwrap_or(default_range)
     });
-    let choose = move |index: usize| {
-        address_bar.run((format!("{}?range={}", address.read_value().page(), Range::ALL[index].code()), true))
+    let by_revision = Memo::new(move |_| query.read().get_str("by") == Some("revision"));
+    let show = move |range: Range, by_revision: bool| {
+        address_bar.run((
+            format!(
+                "{}?range={}{}",
+                address.read_value().page(),
+                range.code(),
+                if by_revision { "&by=revision" } else { "" }
+            ),
+            true,
+        ));
     };
-
-    let polled: Polled<Range, Metrics> = poll(
-        range,
-        move |range| Some(address.read_value().metrics_api(*range)),
+    let choose = move |index: usize| show(Range::ALL[index], by_revision.get_untracked());
+    let polled: Polled<_, Metrics> = poll(
+        Memo::new(move |_| (range.get(), by_revision.get())),
+        move |(range, by_revision)| Some(address.read_value().metrics_api(*range, *by_revision)),
         move || (range.get().seconds() / 240).clamp(3, 120),
     );
     Effect::watch(move || invoked.track(), move |(), _, _| polled.refresh.notify(), false);
@@ -92,10 +110,12 @@ pub fn MetricsPanel() -> impl IntoView {
     let is_outdated =
         move || polled.error.read().is_some() || metrics.read().as_ref().is_some_and(|it| it.range != range.get());
 
-    // One cause for all three charts is said once.
+    // One cause for all the charts is said once.
     let common_gap = Memo::new(move |_| {
         let metrics = metrics.get()?;
-        let is_common = metrics.invocations == metrics.latency && metrics.latency == metrics.pods;
+        let is_common = metrics.invocations == metrics.latency
+            && metrics.latency == metrics.pods
+            && matches!(metrics.memory, Chart::NoData(_));
         if let (Chart::NoData(no_data), true) = (metrics.pods, is_common) { Some(no_data) } else { None }
     });
     let failure = move || {
@@ -110,7 +130,7 @@ pub fn MetricsPanel() -> impl IntoView {
         _ if has_nothing.get() => ().into_any(),
         Some(no_data) => view! { <div class="card">{card::no_data(no_data)}</div> }.into_any(),
         None => {
-            let cards = [Measure::Invocations, Measure::Latency, Measure::Pods]
+            let cards = [Measure::Invocations, Measure::Latency, Measure::Pods, Measure::Cpu, Measure::Memory]
                 .map(|measure| view! { <ChartCard measure metrics /> });
             view! { <div class="charts" class:outdated=is_outdated>{cards}</div> }.into_any()
         }
@@ -128,7 +148,8 @@ pub fn MetricsPanel() -> impl IntoView {
     view! {
         <section class="metrics" aria-label="Metrics">
             <header>
-                <h2>"Metrics"</h2>
+                <h2 class="grow">"Metrics"</h2>
+                <Check label="By revision" value=by_revision on_change=move |it| show(range.get_untracked(), it) />
                 <Segments
                     label="Range"
                     choices=Range::ALL.map(Range::label).into()

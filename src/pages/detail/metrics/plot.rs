@@ -10,7 +10,7 @@ use crate::{
         clock::{day, day_and_time, hour_and_minute, zone_offset},
     },
     model::{
-        chart::{along, ceiling, markers, nearest_point, time_ticks},
+        chart::{along, ceiling, colour_of, markers, nearest_point, time_ticks},
         format::figure,
     },
     pages::detail::Subject,
@@ -101,13 +101,13 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
     let tooltip = move || {
         let (index, Plotted { timeline, series, .. }) = hovered.get().zip(plotted.get())?;
         let at = along(timeline, timeline.time(index)).min(1.0);
-        let value = |Series { name, values }| {
+        let value = |(position, Series { name, values })| {
             let text = format!("{name}: {}", values.get(index).copied().flatten().map_or("no data".into(), figure));
-            view! { <li><span class="swatch" data-series=name></span>{text}</li> }
+            view! { <li><span class="swatch" data-series=colour_of(&name, position)></span>{text}</li> }
         };
         Some(view! {
             <div class="cursor" class:late={at > 0.5} style:left=percent(at)>
-                <div role="tooltip"><p class="strong">{day_and_time(timeline.time(index))}</p><ul>{series.into_iter().map(value).collect_view()}</ul></div>
+                <div role="tooltip"><p class="strong">{day_and_time(timeline.time(index))}</p><ul>{series.into_iter().enumerate().map(value).collect_view()}</ul></div>
             </div>
         })
     };

@@ -1,0 +1,87 @@
+//! A form that began from one version of a function, while others may change that function.
+
+use funcboard_api::{Settings, Variable};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Editing<T> {
+    /// The version that the user saw, and what the form held then.
+    pub version: String,
+    pub base: T,
+    pub typed: T,
+    /// The user has been told of a conflict, so the form may move on to the newer version.
+    pub has_conflicted: bool,
+}
+
+/// Gives what was typed on top of what is there now, from the base, what was typed, and what is there now.
+pub type Rebase<T> = fn(&T, &T, &T) -> T;
+
+impl<T: Clone + PartialEq> Editing<T> {
+    pub fn is_touched(&self) -> bool {
+        self.typed != self.base
+    }
+
+    /// An untouched form follows the cluster. A touched one keeps its version, so that saving it is a conflict.
+    pub fn follow(&mut self, version: &str, theirs: T, rebase: Rebase<T>) {
+        match self.is_touched() {
+            false => self.typed = theirs.clone(),
+            true if self.has_conflicted && version != self.version => {
+                self.typed = rebase(&self.base, &self.typed, &theirs)
+            }
+            true => return,
+        }
+        (self.version, self.base, self.has_conflicted) = (version.to_owned(), theirs, false);
+    }
+}
+
+/// For a text or a split, which cannot be merged. The review then shows all that it would undo.
+pub fn keep_typed<T: Clone>(_: &T, typed: &T, _: &T) -> T {
+    typed.clone()
+}
+
+pub fn rebase_settings(base: &Settings, typed: &Settings, theirs: &Settings) -> Settings {
+    let mut merged = theirs.clone();
+    merged
+        .values
+        .extend(typed.values.clone().into_iter().filter(|(setting, value)| base.values.get(setting) != Some(value)));
+    let rows = |settings: &Settings| settings.variables.clone().unwrap_or_default();
+    let (before, mine, mut variables) = (rows(base), rows(typed), rows(theirs));
+    let is_same = |a: &Variable, b: &Variable| a == b || (a.name == b.name && !a.name.is_empty());
+    variables.retain(|it| mine.iter().any(|kept| is_same(kept, it)) || !before.iter().any(|old| is_same(old, it)));
+    for changed in mine.into_iter().filter(|it| !before.contains(it)) {
+        match variables.iter_mut().find(|it| is_same(it, &changed)) {
+            Some(old) => *old = changed,
+            None => variables.push(changed),
+        }
+    }
+    Settings { variables: Some(variables), ..merged }
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_api::Setting;
+
+    use super::*;
+
+    fn settings(timeout: &str, image: &str, variables: &str) -> Settings {
+        let variable =
+            |(name, value): (&str, &str)| Variable { name: name.into(), value: value.into(), ..Variable::default() };
+        Settings {
+            values: [(Setting::Timeout, timeout.into()), (Setting::Image, image.into())].into(),
+            variables: Some(variables.split(' ').filter_map(|it| it.split_once('=')).map(variable).collect()),
+        }
+    }
+
+    #[test]
+    fn after_a_conflict_both_peoples_changes_are_in_the_form() {
+        let mut form = Editing::default();
+        form.follow("1", settings("30", "a", "A=1 B=1 C=1"), rebase_settings);
+        form.typed = settings("60", "a", "A=2 C=1 D=1");
+        let theirs = settings("30", "b", "A=1 B=1 C=9 E=1");
+        form.follow("2", theirs.clone(), rebase_settings);
+        assert_eq!(form.version, "1");
+        form.has_conflicted = true;
+        form.follow("2", theirs, rebase_settings);
+        assert_eq!((form.version.as_str(), &form.typed), ("2", &settings("60", "b", "A=2 C=9 E=1 D=1")));
+    }
+}

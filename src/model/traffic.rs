@@ -1,0 +1,79 @@
+//! The traffic editor's arithmetic. The shares always add up to 100.
+
+use funcboard_api::TrafficTarget;
+
+/// The others make room in proportion, so a target with no share stays without one.
+pub fn set_share(targets: &mut [TrafficTarget], row: usize, percent: u32) {
+    let others: Vec<_> = (0..targets.len()).filter(|other| *other != row).collect();
+    let Some((_, &largest)) =
+        others.iter().enumerate().max_by_key(|(order, other)| (targets[**other].percent, usize::MAX - order))
+    else {
+        return;
+    };
+    let Some(target) = targets.get_mut(row) else { return };
+    target.percent = percent.min(100);
+    let (rest, held) = (100 - target.percent, others.iter().map(|other| targets[*other].percent).sum::<u32>());
+    others.iter().for_each(|other| targets[*other].percent = targets[*other].percent * rest / held.max(1));
+    targets[largest].percent += rest - others.iter().map(|other| targets[*other].percent).sum::<u32>();
+}
+
+pub fn remove(targets: &mut Vec<TrafficTarget>, row: usize) {
+    if targets.len() > 1 && row < targets.len() {
+        set_share(targets, row, 0);
+        targets.remove(row);
+    }
+}
+
+/// Its share goes to the others, or else to the latest revision.
+pub fn move_away(targets: &mut Vec<TrafficTarget>, revision: &str) {
+    let is_its = |target: &TrafficTarget| target.revision.as_deref() == Some(revision);
+    if targets.iter().all(is_its) {
+        targets.push(TrafficTarget::default());
+    }
+    while let Some(row) = targets.iter().position(is_its) {
+        remove(targets, row);
+    }
+}
+
+pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
+    !targets.is_empty() && !targets.iter().any(|target| target.revision.is_none() && target.percent > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn targets(shares: &[u32]) -> Vec<TrafficTarget> {
+        shares
+            .iter()
+            .enumerate()
+            .map(|(row, percent)| TrafficTarget {
+                revision: Some(row.to_string()),
+                percent: *percent,
+                tag: String::new(),
+            })
+            .collect()
+    }
+
+    #[test]
+    fn the_serving_targets_make_room() {
+        for (before, row, percent, after) in [
+            (&[0, 100, 0][..], 2, 50, &[0, 50, 50][..]),
+            (&[60, 40, 0], 2, 33, &[41, 26, 33]),
+            (&[100, 0, 0], 0, 90, &[90, 10, 0]),
+            (&[50, 50], 0, 900, &[100, 0]),
+            (&[100], 0, 10, &[100]),
+        ] {
+            let mut edited = targets(before);
+            set_share(&mut edited, row, percent);
+            assert_eq!(edited, targets(after));
+        }
+    }
+
+    #[test]
+    fn moving_away_from_the_only_revision_follows_latest() {
+        let mut edited = targets(&[100]);
+        move_away(&mut edited, "0");
+        assert_eq!(edited, [TrafficTarget { percent: 100, ..TrafficTarget::default() }]);
+    }
+}

@@ -1,0 +1,22 @@
+//! The top of the pages that are about the whole project.
+
+use funcboard_api::Session;
+use leptos::prelude::*;
+
+use crate::{client::browser::href, components::Tabs};
+
+#[component]
+pub fn ProjectHeading(chosen: &'static str) -> impl IntoView {
+    let new_function = match expect_context::<Session>().read_only {
+        true => view! { <button type="button" class="button primary" disabled title="You can only look here.">"New function"</button> }.into_any(),
+        false => view! { <a class="button primary" href=href("/new")>"New function"</a> }.into_any(),
+    };
+    view! {
+        <div class="project-heading">
+            <h1>"Serverless"</h1>
+            <Tabs label="Serverless" tabs=vec![("Functions", "/".to_owned()), ("Triggers", "/triggers".to_owned())] chosen=Signal::stored(chosen) />
+            <span class="muted shortcut"><kbd>"Ctrl+K"</kbd> " finds a function"</span>
+            {new_function}
+        </div>
+    }
+}
