@@ -72,9 +72,10 @@ impl Browser {
 
     /// The names and DOM nodes of everything with this role.
     async fn with_role(&self, role: &str) -> Result<Vec<(String, Value)>, String> {
-        let body = self.devtools("Runtime.evaluate", json!({"expression": "document.body"})).await?;
+        // A modal dialog is outside the body, in this tree.
+let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).await?;
         let found = self
-            .devtools("Accessibility.queryAXTree", json!({"objectId": body["result"]["objectId"], "role": role}))
+            .devtools("Accessibility.queryAXTree", json!({"objectId": root["result"]["objectId"], "role": role}))
             .await?;
         let nodes = found["nodes"].as_array().into_iter().flatten().filter(|node| node["ignored"] != true);
         Ok(nodes

@@ -10,6 +10,7 @@ mod invocation;
 mod kubelet;
 mod local_cluster;
 mod metrics;
+mod operate;
 mod service_proxy;
 mod setup;
 mod stream;

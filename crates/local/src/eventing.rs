@@ -19,8 +19,6 @@ use crate::{
     timestamp,
 };
 
-/// As in Knative, a broker is at this host, under `/NAMESPACE/NAME`.
-pub const BROKER_HOST: &str = "broker-ingress.knative-eventing.svc.cluster.local";
 /// A reply goes back to the broker, so a function could otherwise feed itself for ever.
 const MAX_HOPS: u8 = 16;
 
@@ -127,7 +125,7 @@ impl Eventing {
         }
     }
 
-    /// A request to a broker's address.
+    /// A request to a broker's address, which is `/NAMESPACE/NAME` on the private ingress.
     pub fn receive(&self, path: &str, headers: &HeaderMap, body: Bytes) -> StatusCode {
         let (namespace, name) = path.trim_matches('/').split_once('/').unwrap_or_default();
         let broker = Id { plural: "brokers", namespace: namespace.into(), name: name.into() };
@@ -207,7 +205,7 @@ impl Eventing {
                     _ => json!({"type": "Ready", "status": "True"}),
                 };
                 let mut status = json!({"observedGeneration": object["metadata"]["generation"], "conditions": [ready]});
-                let address = format!("http://{BROKER_HOST}/{}/{}", namespace_of(&object), name_of(&object));
+                let address = format!("{}{}/{}", self.private_ingress, namespace_of(&object), name_of(&object));
                 set(&mut status, &["address", "url"], (plural == "brokers").then_some(address));
                 self.store.write(&Id::of(plural, &object), |old| {
                     old.cloned().map(|mut it| (set(&mut it, &["status"], status), it).1)

@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use tokio::net::TcpListener;
 
 use crate::{
-    eventing::{BROKER_HOST, Eventing},
+    eventing::Eventing,
     ledger::Ledger,
     serving::{Revision, Routes},
 };
@@ -82,9 +82,11 @@ impl Ingress {
 }
 
 async fn handle(State(ingress): State<Ingress>, request: Request) -> Response {
-    if let Some(eventing) = ingress.eventing.as_ref().filter(|_| {
-        request.headers().get(header::HOST).is_some_and(|host| host.as_bytes().starts_with(BROKER_HOST.as_bytes()))
-    }) {
+    if let Some(eventing) = ingress
+        .eventing
+        .as_ref()
+        .filter(|_| request.headers().get(header::HOST).is_some_and(|host| host.as_bytes().starts_with(b"127.0.0.1")))
+    {
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(body, funcboard_api::MAX_BODY_BYTES).await;
         return body

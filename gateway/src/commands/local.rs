@@ -8,9 +8,12 @@ use funcboard_deploy::Origin;
 use funcboard_local::{LocalCluster, example};
 use funcboard_manifest::{Loading, load};
 
-use crate::project::{
-    Project,
-    workspace::{RepositoryFeed, Workspace, deploy_locally, no_repository},
+use crate::{
+    project::{
+        Project,
+        workspace::{RepositoryFeed, Workspace, deploy_locally, no_repository},
+    },
+    terminal::remark,
 };
 
 const BANNER: &str = "Local cluster: these functions run as processes on this machine";
@@ -30,6 +33,12 @@ impl Local {
         let cluster = LocalCluster::start(std::env::current_exe()?).await.context("the local cluster cannot start")?;
         let Some((path, manifest)) = repository.zip(manifest) else { return Self::example(cluster).await };
         let environment = cluster.environment("local", Namespaces::default());
+        environment
+            .settings()
+            .ingresses
+            .private
+            .iter()
+            .for_each(|address| remark(&format!("Brokers take events at {address}NAMESPACE/BROKER")));
         Ok(Self {
             project: Project {
                 name: Origin::of(&manifest.folder, None, &Default::default()).project,

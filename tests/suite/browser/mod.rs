@@ -3,4 +3,5 @@
 mod detail;
 mod journeys;
 mod list;
+mod operating;
 mod test_panel;

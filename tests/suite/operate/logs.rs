@@ -1,0 +1,77 @@
+//! Logs through the real API server, from a kubelet of the tests' own.
+
+use funcboard_tests::{browser::Browser, gateway::Home, knative::*, *};
+use serde_json::json;
+
+use super::Bench;
+use crate::kubelet::Kubelet;
+
+#[tokio::test]
+async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_there() {
+    let (bench, kubelet) = (Bench::new("logged").await, Kubelet::shared().await);
+    bench.function.add_revision(2).await;
+    bench.function.add_pod(2, "b", crashing_pod()).await;
+    let (first, second) = ("logged-00001-deployment-abc-a", "logged-00002-deployment-abc-b");
+    kubelet.write(second, "user-container.previous", "fatal: KEY is not set");
+    kubelet.write(first, "user-container.open", "");
+    for (pod, line) in [(first, "one"), (second, "two \u{1b}]0;title\u{7}"), (first, "<b>three</b>")] {
+        kubelet.write(pod, "user-container", line);
+    }
+    let (home, namespace) = (&bench.gateway.home, &bench.function.namespace);
+    let printed =
+        async |flags: &[&str]| home.run(&[&["logs", "logged", "-n", namespace], flags].concat()).await.success().stdout;
+    assert_eq!(printed(&[]).await, "00001-a one\n00002-b two \u{fffd}]0;title\u{fffd}\n00001-a <b>three</b>\n");
+    assert_eq!(printed(&["--previous"]).await, "00002-b fatal: KEY is not set\n");
+
+    let browser = Browser::open(&bench.gateway, &format!("{}?tab=logs", bench.function.page())).await;
+    browser.sees_in("log", "Log lines", "<b>three</b>").await;
+    browser.click("button", "Pause").await;
+    kubelet.write(first, "user-container", "four");
+    assert!(!browser.sees("Paused, with 1 line since").await.contains("four"));
+    browser.click("button", "Resume").await;
+    browser.sees("Following 2 pods. 4 lines.").await;
+    browser.fill("searchbox", "Search the logs", "FOUR").await;
+    browser.sees("Following 2 pods. 1 line.").await;
+    browser.click("button", "Download").await;
+    assert!(browser.downloaded("logged.log").await.ends_with(format!("{first} four\n").as_bytes()));
+    browser.fill("searchbox", "Search the logs", "").await;
+    browser.choose("Revision", "logged-00001").await;
+    browser.sees("Following 1 pod. 3 lines.").await;
+    browser.choose("Revision", "All revisions").await;
+    browser.click("checkbox", "Previous run").await;
+    browser.sees_in("log", "Log lines", "fatal: KEY is not set").await;
+
+    let (server, user) = (bench.server, bench.server.user());
+    server.let_view(&user.name, namespace).await;
+    server.grant(&user.name, namespace, "", &["pods"], &["list", "watch"]).await;
+    let restricted = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(namespace)));
+    for flags in [&[][..], &["--follow"]] {
+        assert_contains(restricted.run(&[&["logs", "logged"], flags].concat()).await.failure(), "pods/log");
+    }
+}
+
+#[tokio::test]
+async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
+    let home = Home::empty();
+    let scaling = "{autoscaling.knative.dev/initial-scale: 0, autoscaling.knative.dev/window: 3s}";
+    home.write("serverless.yml", format!("service: s\nfunctions:\n  noisy: {{annotations: {scaling}}}\n"));
+    let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) => setTimeout(go, 100)) }";
+    home.write(
+        "functions/noisy/index.js",
+        format!("module.exports = async (body) => {{ console.log('called'); if (body) {{ {flood} }} return 'ok' }}"),
+    );
+    let gateway = home.serve(&["--local", "."]).await;
+    let browser = Browser::open(&gateway, "/functions/local/default/s-noisy?tab=logs").await;
+    browser.sees("No pod is running. Waiting for the next one. 0 lines.").await;
+    browser.click("button", "Send").await;
+    browser.sees_in("log", "Log lines", "called").await;
+    browser.sees("No pod is running. Waiting for the next one. 2 lines.").await;
+    browser.look("logs").await;
+
+    browser.fill("textbox", "Body", "flood").await;
+    browser.click("button", "Send").await;
+    browser.sees_in("log", "Log lines", "line 30000").await;
+    browser.sees("10,000 lines. 20,004 older lines dropped.").await;
+    assert!(browser.script("return document.querySelectorAll('*').length").await.as_u64().unwrap() < 1_500);
+    browser.assert_console_is_clean().await;
+}

@@ -1,0 +1,202 @@
+//! Triggers: the objects that the page makes, what it finds, and GitLab's webhooks.
+
+use funcboard_api::{ErrorKind, Invocation, Triggers};
+use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, knative::collection, *};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::Bench;
+
+#[tokio::test]
+async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
+    let bench = Bench::new("shop").await;
+    let (namespace, before) = (&bench.function.namespace, bench.service().await);
+    bench.server.deploy(namespace, "dead").await;
+    let _ = bench
+        .server
+        .send(
+            Method::POST,
+            "/api/v1/namespaces",
+            "application/json",
+            json!({"metadata": {"name": "kourier-system"}}).to_string(),
+        )
+        .await;
+    let host = format!("{namespace}.example.com");
+    for spec in [
+        json!({"schedule": {"cron": "0 9 * * MON-FRI", "timezone": "Asia/Tokyo", "data": "{\"a\": 1}"}}),
+        json!({"subscription": {"broker": "orders", "filters": {"type": "paid", "region": "eu"}, "retries": 3, "dead_letter": "dead"}}),
+        json!({"domain": {"host": host}}),
+        json!({"path": {"url": "example.com/api/thumbnail", "gateway": "gateways/public"}}),
+    ] {
+        bench.change(json!({"add_trigger": spec})).await.unwrap();
+        assert_contains(bench.change(json!({"add_trigger": spec})).await.unwrap_err().message, "already exists");
+    }
+    let reference =
+        |name: &str| json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": name}});
+    let spec = async |plural: &str| bench.all(plural).await[0]["spec"].clone();
+    assert_eq!(
+        spec("pingsources").await,
+        json!({"schedule": "0 9 * * MON-FRI", "timezone": "Asia/Tokyo", "contentType": "application/json", "data": "{\"a\": 1}", "sink": reference("shop")})
+    );
+    let delivery = json!({"retry": 3, "backoffPolicy": "exponential", "backoffDelay": "PT0.5S", "deadLetterSink": reference("dead")});
+    assert_eq!(
+        spec("triggers").await,
+        json!({"broker": "orders", "filter": {"attributes": {"type": "paid", "region": "eu"}}, "subscriber": reference("shop"), "delivery": delivery})
+    );
+    assert_eq!((spec("domainmappings").await, bench.all("brokers").await.len()), (reference("shop"), 1));
+    assert_eq!(
+        spec("httproutes").await["rules"][0]["filters"][0]["urlRewrite"]["hostname"],
+        format!("shop.{namespace}.svc.cluster.local")
+    );
+    let grant = bench
+        .server
+        .get(&format!("{}/funcboard-{namespace}-kourier-internal", collection("kourier-system", "referencegrants")))
+        .await;
+    assert_eq!(grant["spec"]["from"][0]["namespace"], *namespace);
+    let claim = format!("/apis/networking.internal.knative.dev/v1alpha1/clusterdomainclaims/{host}");
+    assert_eq!(bench.server.get(&claim).await["spec"], json!({"namespace": namespace}));
+
+    let foreign = json!({
+        "apiVersion": "messaging.knative.dev/v1", "kind": "Subscription", "metadata": {"name": "theirs"},
+        "spec": {"channel": {"apiVersion": "messaging.knative.dev/v1", "kind": "Channel", "name": "audit"}, "subscriber": reference("shop")},
+        "status": {"conditions": [{"type": "Ready", "status": "False", "reason": "ChannelReferenceFailed"}]},
+    });
+    bench.server.create(&collection(namespace, "subscriptions"), &foreign).await;
+    let found = bench.gateway.get::<Triggers>(&bench.function.route("/triggers")).await.unwrap();
+    let rows = found.triggers.iter().map(|it| format!("{} {:?} {}", it.kind, it.is_ready, it.next_runs.len()));
+    assert_eq!(
+        Vec::from_iter(rows),
+        [
+            "DomainMapping None 0",
+            "PingSource None 3",
+            "Trigger None 0",
+            "Subscription Some(false) 0",
+            "HTTPRoute None 0"
+        ]
+    );
+    assert_contains(found.triggers[0].details.concat(), &format!("DNS record: {host}"));
+    assert_eq!(bench.gateway.get::<Triggers>("/environments/test/triggers").await.unwrap().triggers.len(), 6);
+    let event: &Invocation = found.triggers[2].event.as_ref().unwrap();
+    bench.gateway.invoke(&bench.function.route(""), json!(event)).await.unwrap();
+    assert_eq!(["ce-type", "ce-region"].map(|name| bench.ingress.last().headers[name].clone()), ["paid", "eu"]);
+
+    for trigger in &found.triggers {
+        let removed = bench.change(json!({"remove_trigger": {"kind": trigger.kind, "name": trigger.name}})).await;
+        assert_eq!(removed.is_ok(), trigger.kind != "Subscription");
+    }
+    assert_eq!(bench.gateway.get::<Triggers>(&bench.function.route("/triggers")).await.unwrap().triggers.len(), 1);
+    assert!(bench.server.send(Method::GET, &claim, "", String::new()).await.is_err());
+    assert_eq!(bench.service().await, before);
+}
+
+#[tokio::test]
+async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function() {
+    let bench = Bench::new("shop").await;
+    let other = bench.server.deploy(&bench.function.namespace, "other").await;
+    let token = bench.change(json!({"hook": true})).await.unwrap().token.unwrap();
+    assert!(!bench.service().await.to_string().contains(&token));
+    let send = async |route: String, token: &str, kind: &str| {
+        let request = bench
+            .gateway
+            .anonymous(Method::POST, &route)
+            .header("x-gitlab-token", token)
+            .header("idempotency-key", "7");
+        request
+            .json(&json!({"object_kind": kind, "project": {"web_url": "https://git.invalid/acme/shop"}}))
+            .send()
+            .await
+            .unwrap()
+            .status()
+            .as_u16()
+    };
+    let own = || bench.function.route("/hooks/gitlab");
+    for (route, token) in [
+        (own(), "wrong"),
+        (own(), ""),
+        (own(), &bench.gateway.token),
+        (other.route("/hooks/gitlab"), &token),
+        (bench.function.route("/invoke"), &token),
+    ] {
+        assert_eq!(send(route, token, "push").await, 401);
+    }
+    assert_eq!(
+        bench.gateway.anonymous(Method::GET, "/functions").bearer_auth(&token).send().await.unwrap().status(),
+        401
+    );
+    assert_eq!((send(own(), &token, "wiki_page").await, bench.ingress.received().len()), (200, 0));
+
+    for (count, kind) in (1..).zip(["push", "tag_push", "merge_request", "issue", "note", "pipeline"]) {
+        assert_eq!(send(own(), &token, kind).await, 202);
+        eventually(async || equals(bench.ingress.received().len(), count)).await;
+        let headers = bench.ingress.last().headers;
+        assert_eq!(
+            ["ce-type", "ce-source", "ce-id"].map(|name| headers[name].to_str().unwrap()),
+            [&format!("dev.knative.sources.gitlab.{kind}"), "https://git.invalid/acme/shop", "7"]
+        );
+        assert!(!format!("{headers:?}{}", bench.gateway.log()).contains(&token));
+    }
+
+    // An ingress that takes the request and never answers, as in a long cold start.
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let gateway = Home::with_kubeconfig(&bench.server.admin_kubeconfig())
+        .serve(&["--ingress", &format!("http://{}", silent.local_addr().unwrap())])
+        .await;
+    let request =
+        gateway.anonymous(Method::POST, &own()).header("x-gitlab-token", &token).json(&json!({"object_kind": "push"}));
+    assert_eq!(request.send().await.unwrap().status(), 202);
+    silent.accept().await.unwrap();
+
+    bench.change(json!({"hook": false})).await.unwrap();
+    assert_eq!(send(own(), &token, "push").await, 401);
+}
+
+#[tokio::test]
+async fn mock_events_are_sent_from_the_command_line() {
+    let bench = Bench::new("shop").await;
+    let invoke = async |name: &str| {
+        bench
+            .gateway
+            .home
+            .run(&[
+                "invoke",
+                "shop",
+                "-n",
+                &bench.function.namespace,
+                "--ingress",
+                &bench.ingress.url(),
+                "--event",
+                name,
+            ])
+            .await
+    };
+    invoke("gitlab-merge-request").await.success();
+    let sent = bench.ingress.last();
+    assert_eq!(
+        (
+            sent.headers["ce-type"].to_str().unwrap(),
+            &serde_json::from_slice::<Value>(&sent.body).unwrap()["object_kind"]
+        ),
+        ("dev.knative.sources.gitlab.merge_request", &json!("merge_request"))
+    );
+    assert_contains(invoke("nope").await.failure(), "schedule, custom");
+}
+
+#[tokio::test]
+async fn without_eventing_the_page_says_so_and_offers_the_install() {
+    let server = ApiServer::start().await.with_knative().await;
+    let function = server.deploy(&server.namespace().await, "shop").await;
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
+    let version = gateway.get::<funcboard_api::Definition>(&function.route("/definition")).await.unwrap().version;
+    let refusal = gateway
+        .post::<Value>(
+            &function.route("/change"),
+            json!({"version": version, "edit": {"add_trigger": {"schedule": {"cron": "@daily"}}}}),
+        )
+        .await
+        .unwrap_err();
+    assert_eq!((refusal.kind, refusal.next_step.contains("--eventing")), (ErrorKind::NoKnative, true));
+    let browser = Browser::open(&gateway, &format!("{}?tab=triggers", function.page())).await;
+    browser.sees_in("region", "New trigger", "Knative Eventing is not installed").await;
+    browser.click("link", "Install Eventing").await;
+    eventually(async || contains(browser.url().await, "/environments/test?eventing")).await;
+}
