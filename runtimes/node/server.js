@@ -203,7 +203,8 @@ async function main() {
   });
   server.listen(Number(env.PORT ?? 8080), env.FUNCBOARD_HOST, () => console.log(`listening on port ${env.PORT ?? 8080}`));
   process.once("SIGTERM", () => {
-    server.close(() => process.exit(0));
+    // Writes to a pipe are queued, and exiting would drop the last lines.
+    server.close(() => process.stdout.write("", () => process.stderr.write("", () => process.exit(0))));
     setInterval(() => server.closeIdleConnections(), 50);
   });
 }

@@ -2,7 +2,11 @@
 
 use js_sys::{Array, Uint8Array};
 use leptos::{ev, prelude::*};
-use leptos_router::{NavigateOptions, hooks::use_navigate};
+use leptos_router::{
+    NavigateOptions,
+    hooks::{use_location, use_navigate},
+    params::ParamsMap,
+};
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{Blob, BlobPropertyBag, Element, HtmlAnchorElement, Url};
 
@@ -17,6 +21,11 @@ pub fn href(path: &str) -> String {
     base() + path
 }
 
+/// The router's `use_query_map` keeps the old query when a link leads to the same route with other parameters.
+pub fn use_query() -> Memo<ParamsMap> {
+    use_location().query
+}
+
 /// Changes the address without scrolling. With `replace`, Back skips the address before it.
 pub fn use_address_bar() -> Callback<(String, bool)> {
     let navigate = use_navigate();
@@ -26,6 +35,17 @@ pub fn use_address_bar() -> Callback<(String, bool)> {
             NavigateOptions { replace, scroll: false, resolve: false, ..NavigateOptions::default() },
         );
     })
+}
+
+/// Goes to the path when it is called, unless the user has gone elsewhere by then. It outlives its component.
+pub fn leaving_for(path: &str) -> impl FnOnce() + use<> {
+    let here = || window().location().pathname().ok();
+    let (navigate, target, origin) = (use_navigate(), href(path), here());
+    move || {
+        if here() == origin {
+            navigate(&target, NavigateOptions { resolve: false, ..NavigateOptions::default() });
+        }
+    }
 }
 
 /// Tracked by whatever measures or paints by itself.

@@ -33,8 +33,8 @@ impl TriggerType {
             }
             Self::Hook => (
                 "gitlab",
-                "GitLab webhook",
-                "Turns pushes, tags, merge requests, issues, comments and pipelines into CloudEvents.",
+                "GitLab",
+                "A webhook that turns pushes, tags, merge requests, issues, comments and pipelines into CloudEvents.",
             ),
             Self::Domain => ("domain", "Domain", "Serves the function at a domain name of your own."),
             Self::Path => ("path", "Path", "Serves the function at a path of a host that several share."),

@@ -25,18 +25,17 @@ pub fn FunctionPicker(#[prop(into, optional)] query: Signal<String>) -> impl Int
             document().active_element().filter(|it| it.tag_name() == "A").and_then(|link| link.parent_element());
         let link_in = |item: Option<web_sys::Element>| item?.query_selector("a").ok()?;
         let target = match (event.key().as_str(), focused) {
-            ("Enter", None) => {
-                return first.into_iter().for_each(|link| {
-                    (event.prevent_default(), link.unchecked_into::<web_sys::HtmlElement>().click()).1
-                });
-            }
-            ("ArrowDown", None) => first,
+            ("Enter" | "ArrowDown", None) => first,
             ("ArrowDown", Some(item)) => link_in(item.next_element_sibling()),
             ("ArrowUp", Some(item)) => link_in(item.previous_element_sibling()),
             _ => return,
         };
         event.prevent_default();
-        target.map(|link| link.unchecked_into::<web_sys::HtmlElement>().focus());
+        match target.map(JsCast::unchecked_into::<web_sys::HtmlElement>) {
+            Some(link) if event.key() == "Enter" => link.click(),
+            Some(link) => drop(link.focus()),
+            None => {}
+        }
     };
     let row = move |function: std::sync::Arc<funcboard_api::Function>| {
         let page = Address { environment: function.environment.clone(), key: function.key().ok()? }.page();
@@ -72,7 +71,7 @@ pub fn QuickSwitcher() -> impl IntoView {
     });
     on_cleanup(move || shortcut.remove());
     let address = leptos_router::hooks::use_location().pathname;
-    Effect::watch(move || address.track(), move |(), _, _| is_open.set(false), false);
+    Effect::watch(move || address.get(), move |_, _, _| is_open.set(false), false);
     move || {
         is_open.get().then(|| {
             view! {

@@ -73,7 +73,7 @@ impl Browser {
     /// The names and DOM nodes of everything with this role.
     async fn with_role(&self, role: &str) -> Result<Vec<(String, Value)>, String> {
         // A modal dialog is outside the body, in this tree.
-let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).await?;
+        let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).await?;
         let found = self
             .devtools("Accessibility.queryAXTree", json!({"objectId": root["result"]["objectId"], "role": role}))
             .await?;
@@ -155,7 +155,9 @@ let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).
 
     pub async fn sees_in(&self, role: &str, name: &str, part: &str) -> String {
         eventually(async || {
-            contains(self.try_find(role, name).await?.text().await.map_err(|error| error.to_string())?, part)
+            // WebDriver's own text leaves out what is scrolled above the top of a reversed box.
+            let text = self.try_find(role, name).await?.prop("innerText").await.map_err(|error| error.to_string())?;
+            contains(text.unwrap_or_default(), part)
         })
         .await
     }
@@ -180,21 +182,37 @@ let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).
         assert!(entries.is_empty(), "the console says: {entries:#?}");
     }
 
+    /// DevTools runs it, so the page's content policy stays as it is.
+    async fn violations(&self) -> String {
+        let axe = std::fs::read_to_string(
+            crate::gateway::binary().ancestors().nth(2).unwrap().join("tools/axe/node_modules/axe-core/axe.min.js"),
+        )
+        .unwrap();
+        let report = "axe.run(document, {preload: false}).then((found) => found.violations.map((it) => `${it.id}: ${it.nodes[0].html} ${it.nodes[0].failureSummary}`).join('\\n'))";
+        let expression = format!("if (!window.axe) {{ {axe} }}; {report}");
+        let answer =
+            self.devtools("Runtime.evaluate", json!({"expression": expression, "awaitPromise": true})).await.unwrap();
+        answer["result"]["value"].as_str().map_or(answer.to_string(), str::to_owned)
+    }
+
     /// Saves the page in light and dark, wide and narrow, if `FUNCBOARD_SCREENSHOTS` names a folder.
-    /// It always checks that the narrow page does not scroll sideways.
+    /// It always checks that the page does not scroll sideways, and that axe-core finds nothing.
     pub async fn look(&self, name: &str) {
-        for (width, scheme) in [(390, "light"), (390, "dark"), (1320, "dark"), (1320, "light")] {
+        for (width, scheme) in [(390, "light"), (390, "dark"), (1440, "dark"), (1440, "light")] {
             let resize = async |height: Value| {
                 let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
                 self.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap()
             };
-            resize(json!(500)).await;
+            resize(json!(900)).await;
             let overflow = "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
             assert_eq!(self.script(overflow).await, 0, "{name} scrolls sideways at {width} px");
-            let Some(folder) = std::env::var_os("FUNCBOARD_SCREENSHOTS") else { continue };
-            resize(self.script("return Math.min(document.documentElement.scrollHeight, 2400)").await).await;
             let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
             self.devtools("Emulation.setEmulatedMedia", media).await.unwrap();
+            if matches!((width, scheme), (390, "dark") | (1440, "light")) {
+                assert_eq!(self.violations().await, "", "{name} at {width} px, {scheme}");
+            }
+            let Some(folder) = std::env::var_os("FUNCBOARD_SCREENSHOTS") else { continue };
+            resize(self.script("return Math.min(document.documentElement.scrollHeight, 2400)").await).await;
             tokio::time::sleep(std::time::Duration::from_millis(300)).await;
             self.driver
                 .screenshot(&std::path::Path::new(&folder).join(format!("{name}-{width}-{scheme}.png")))

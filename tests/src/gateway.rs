@@ -116,8 +116,12 @@ impl Home {
     }
 
     pub async fn serve_exactly(self, arguments: &[&str]) -> Gateway {
+        self.serve_with(&binary(), arguments).await
+    }
+
+    pub async fn serve_with(self, program: &Path, arguments: &[&str]) -> Gateway {
         self.write("stdout", "");
-        let process = self.daemon.spawn(self.command(binary()).args(arguments));
+        let process = self.daemon.spawn(self.command(program).args(arguments));
         let printed = async || contains(self.daemon.read("stdout"), "\n").map_err(|_| self.daemon.read("stderr"));
         let link = eventually(printed).await.trim().to_owned();
         let (address, token) = link.split_once("/#token=").unwrap();

@@ -1,6 +1,7 @@
 //! Tests through the built binary. They are one program, so that they can share servers.
 
 mod access;
+mod archive;
 mod browser;
 mod command_line;
 mod contract;

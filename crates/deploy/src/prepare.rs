@@ -207,7 +207,9 @@ impl Deploy<'_> {
         let refer = |service: &mut Value| {
             set(service, &["spec", "template", "spec", "imagePullSecrets"], json!([{"name": name}]))
         };
-        let is_private = is_built || self.options.variable("CI_REGISTRY") == Some(credentials::host_of(&image));
+        let is_private = is_built
+            || !self.options.runs_in_place
+                && self.options.variable("CI_REGISTRY") == Some(credentials::host_of(&image));
         if let Some(login) = Login::find(&self.options, "CI_DEPLOY", &image).filter(|_| is_private) {
             refer(service);
             return self.plan_own(&SECRET, login.secret(&name), namespace, owned).await.map(Some);
@@ -217,7 +219,7 @@ impl Deploy<'_> {
             items(&live["spec"]["template"]["spec"]["imagePullSecrets"]).contains(&json!({"name": name}))
         });
         match owned.find(&SECRET, namespace, &name).filter(|_| is_private || had_it) {
-            Some(kept) => return Ok((refer(service), Some(Step::new(&SECRET, kept.clone(), Action::Unchanged))).1),
+            Some(kept) => { refer(service); return Ok(Some(Step::new(&SECRET, kept.clone(), Action::Unchanged))); }
             None if is_private => warnings.push(
                 "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set for this registry, so the cluster may be unable to pull a private image. \
                  In GitLab, add a deploy token named gitlab-deploy-token with the scope read_registry.".into(),

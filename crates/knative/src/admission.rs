@@ -87,7 +87,7 @@ pub fn name_fault(name: &str) -> Option<&'static str> {
         None => Some("is empty"),
         _ if name.len() > 63 => Some("is longer than 63 characters"),
         _ if name.chars().any(char::is_uppercase) => Some("has upper-case letters"),
-        Some(first) if !first.is_ascii_lowercase() => Some("does not start with a letter"),
+        Some(first) if !first.is_ascii_lowercase() => Some("does not start with a letter from a to z"),
         _ if check_namespace(name).is_err() => Some("has a character that is not allowed there"),
         _ => None,
     }

@@ -132,7 +132,10 @@ impl Eventing {
         match Event::read(headers, body) {
             _ if self.store.get(&broker).is_none() => StatusCode::NOT_FOUND,
             None => StatusCode::BAD_REQUEST,
-            Some(event) => (self.publish(namespace, name, &event, 0), StatusCode::ACCEPTED).1,
+            Some(event) => {
+                self.publish(namespace, name, &event, 0);
+                StatusCode::ACCEPTED
+            }
         }
     }
 
@@ -208,7 +211,9 @@ impl Eventing {
                 let address = format!("{}{}/{}", self.private_ingress, namespace_of(&object), name_of(&object));
                 set(&mut status, &["address", "url"], (plural == "brokers").then_some(address));
                 self.store.write(&Id::of(plural, &object), |old| {
-                    old.cloned().map(|mut it| (set(&mut it, &["status"], status), it).1)
+                    let mut object = old?.clone();
+                    set(&mut object, &["status"], status);
+                    Some(object)
                 });
             }
         }

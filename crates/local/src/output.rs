@@ -71,7 +71,10 @@ pub async fn keep(stream: Option<impl AsyncRead + Unpin>, output: &watch::Sender
     loop {
         let line = match lines.next().await {
             Some(Ok(line)) => String::from_utf8_lossy(&line).into_owned(),
-            Some(Err(_)) => (was_overlong = true, "(a line of over 64 KiB was dropped)".to_owned()).1,
+            Some(Err(_)) => {
+                was_overlong = true;
+                "(a line of over 64 KiB was dropped)".to_owned()
+            }
             None if std::mem::take(&mut was_overlong) => continue,
             None => return,
         };

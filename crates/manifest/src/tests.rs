@@ -388,3 +388,10 @@ fn every_public_sample_renders_or_names_its_cause() {
         }
     }
 }
+
+#[test]
+fn what_pasting_leaves_behind_is_named() {
+    check_problems("```yaml\nservice: shop\n```\n", &["1: This line is a Markdown fence"]);
+    check_problems("service: shop\nfunctions:\n\tone:\n\t\timage: one\n", &["3: This line is indented with a tab."]);
+    check_problems("service:\u{a0}shop\n\nfunctions: {}\n", &["1: This line has a no-break space"]);
+}

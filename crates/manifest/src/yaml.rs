@@ -90,9 +90,12 @@ impl Node {
 
     /// Where the path leads, or as far along it as the file goes.
     pub fn position(&self, path: &[&str]) -> Position {
-        let mut node = self;
-        let reached = path.iter().map_while(|key| node.step(key).map(|(at, next)| (node = next, at).1));
-        reached.last().unwrap_or(self.at)
+        let (mut at, mut node) = (self.at, self);
+        for key in path {
+            let Some(next) = node.step(key) else { break };
+            (at, node) = next;
+        }
+        at
     }
 }
 
@@ -102,11 +105,12 @@ pub fn parse(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
     for event in Parser::new_from_str(text) {
         let outcome = event
             .map_err(|error| {
-                (
-                    Position::from(error.marker()),
+                let at = Position::from(error.marker());
+                unseen_cause(text, at).unwrap_or((
+                    at,
                     format!("This is not valid YAML: {}.", error.info()),
                     "Check the indentation, quotes and brackets on this line and the one before.",
-                )
+                ))
             })
             .and_then(|(event, span)| {
                 let at = Position::from(&span.start);
@@ -118,6 +122,23 @@ pub fn parse(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
         }
     }
     Some(tree.documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// What pasting leaves behind looks right in an editor, and the parser may stumble only lines later.
+fn unseen_cause(text: &str, stumbled: Position) -> Option<(Position, String, &'static str)> {
+    text.lines().zip(1..=stumbled.line).find_map(|(line, number)| {
+        let indentation = &line[..line.len() - line.trim_start().len()];
+        let (message, next_step) = if line.starts_with("```") {
+            ("This line is a Markdown fence, not YAML.", "Remove it, and the one at the end.")
+        } else if number == stumbled.line && indentation.contains('\t') {
+            ("This line is indented with a tab.", "Indent with spaces: YAML allows no tabs there.")
+        } else if indentation.contains('\u{a0}') || line.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}')) {
+            ("This line has a no-break space where YAML needs a plain one.", "Type its spaces again.")
+        } else {
+            return None;
+        };
+        Some((Position { line: number, column: 1 }, message.to_owned(), next_step))
+    })
 }
 
 #[derive(Default)]

@@ -69,7 +69,7 @@ impl Local {
             if environments.is_empty() {
                 example::add_secret(&environment).await?;
             }
-            deploy_locally(&environment, &manifest, &functions, &|_| {}).await?;
+            deploy_locally(&environment, &manifest, &Default::default(), &functions, &|_| {}).await?;
             environments.push(environment);
         }
         example::add_canary(&environments[0]).await?;

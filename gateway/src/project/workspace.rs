@@ -25,6 +25,8 @@ pub struct Workspace {
     runs_on: Option<Arc<Cluster>>,
     published: watch::Sender<Option<Arc<Repository>>>,
     last_seen: String,
+    /// A function from a Git source runs in its clone.
+    clones: Clones,
 }
 
 /// For a gateway that has no repository.
@@ -36,7 +38,7 @@ impl Workspace {
     /// The first deploy is over when this returns.
     pub async fn open(path: PathBuf, runs_on: Option<Arc<Cluster>>) -> RepositoryFeed {
         let (published, feed) = watch::channel(None);
-        let mut workspace = Self { path, runs_on, published, last_seen: String::new() };
+        let mut workspace = Self { path, runs_on, published, last_seen: String::new(), clones: Clones::default() };
         workspace.refresh().await;
         tokio::spawn(async move {
             while !workspace.published.is_closed() {
@@ -57,7 +59,7 @@ impl Workspace {
         let outcome = match (loaded, &self.runs_on) {
             // What is running stays, until the file is right again.
             (Ok(manifest), Some(cluster)) if !manifest.has_errors() => {
-                deploy_locally(cluster, &manifest, &[], &announce).await
+                deploy_locally(cluster, &manifest, &self.clones, &[], &announce).await
             }
             (loaded, _) => loaded.map(drop),
         };
@@ -95,7 +97,11 @@ fn as_problem(file: &str, Error { message, next_step, .. }: Error) -> FileProble
 }
 
 fn announce(progress: Progress) {
-    let Progress::Plan(steps) = progress else { return };
+    let steps = match progress {
+        Progress::Plan(steps) => steps,
+        Progress::Warning(text) => return remark(&format!("warning: {text}")),
+        _ => return,
+    };
     for step in steps.iter().filter(|step| step.resource.kind == "Service" && step.action != Action::Unchanged) {
         remark(&format!("{} {}", if step.action == Action::Delete { "Removing" } else { "Deploying" }, step.name()));
     }
@@ -105,6 +111,7 @@ fn announce(progress: Progress) {
 pub async fn deploy_locally(
     cluster: &Arc<Cluster>,
     manifest: &Manifest,
+    clones: &Clones,
     functions: &[&str],
     report: &(dyn Fn(Progress) + Sync),
 ) -> Result<()> {
@@ -119,7 +126,6 @@ pub async fn deploy_locally(
         ..Options::default()
     };
     let origin = Origin::of(&manifest.folder, None, &Default::default());
-    let outcome =
-        Deploy { cluster, manifest, origin: &origin, clones: &Clones::default(), options, report }.run().await?;
+    let outcome = Deploy { cluster, manifest, origin: &origin, clones, options, report }.run().await?;
     outcome.failures.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
 }

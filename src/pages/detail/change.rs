@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::Subject;
 use crate::{
-    client::{browser::use_address_bar, http, storage::Shelf},
+    client::{browser::leaving_for, http, storage::Shelf},
     components::{Dialog, Refusal, Refused, differences},
     model::editing::{Editing, Rebase},
 };
@@ -60,20 +60,32 @@ impl Subject {
         if changer.is_busy.try_update(|it| std::mem::replace(it, true)) != Some(false) {
             return;
         }
+        let leave = (proposal.edit == Edit::Delete && !dry_run).then(|| leaving_for("/"));
         spawn_local(async move {
             let change =
                 Change { version: proposal.version.clone().unwrap_or_default(), edit: proposal.edit.clone(), dry_run };
             let outcome: Result<Differences> = http::post(&path, &change, None).await;
+            // The watch may have reported the deletion first, and taken these tabs away.
+            if let (Some(leave), Ok(_)) = (leave, &outcome) {
+                return leave();
+            }
             if changer.is_busy.try_set(false).is_some() {
                 return;
             }
             let (form, on_end) = (proposal.refusal.filter(|it| !it.0.is_disposed()), proposal.on_end);
             match (&outcome, form) {
                 (Ok(preview), _) if dry_run => return changer.open.set(Some((proposal, Some(preview.clone())))),
-                (Ok(_), _) => (changer.open.set(None), changer.last_done.set(Some(proposal.title))).1,
-                (Err(error), Some(form)) => (changer.open.set(None), form.0.set(Some(error.clone()))).1,
+                (Ok(_), _) => {
+                    changer.open.set(None);
+                    changer.last_done.set(Some(proposal.title));
+                }
+                (Err(error), Some(form)) => {
+                    changer.open.set(None);
+                    form.0.set(Some(error.clone()));
+                }
                 (Err(error), None) => {
-                    (changer.open.set(Some((proposal, None))), changer.refusal.0.set(Some(error.clone()))).1
+                    changer.open.set(Some((proposal, None)));
+                    changer.refusal.0.set(Some(error.clone()));
                 }
             }
             self.changes.update(|count| *count += 1);
@@ -84,18 +96,13 @@ impl Subject {
 
 #[component]
 pub fn ReviewDialog() -> impl IntoView {
-    let (subject, address_bar) = (expect_context::<Subject>(), use_address_bar());
+    let subject = expect_context::<Subject>();
     let (changer, name) = (subject.changer, StoredValue::new(subject.address.read_value().key.name().to_owned()));
     let close = move || changer.open.set(None);
     move || {
-        let (mut proposal, preview) = changer.open.get()?;
+        let (proposal, preview) = changer.open.get()?;
         let (title, typed, is_deletion) = (proposal.title, RwSignal::new(String::new()), proposal.edit == Edit::Delete);
         let has_effect = preview.as_ref().is_some_and(|it| !it.diff.is_empty() || !it.summary.is_empty());
-        if is_deletion {
-            proposal.on_end = Some(Callback::new(move |outcome: Result<_>| {
-                outcome.iter().for_each(|_| address_bar.run(("/".into(), false)))
-            }));
-        }
         let is_blocked = move || is_deletion && *typed.read() != *name.read_value();
         let confirm = move |event: leptos::ev::SubmitEvent| {
             event.prevent_default();
@@ -191,7 +198,10 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync
         });
         let on_end = Callback::new(move |outcome: Result<Differences>| {
             state.update(|state| match outcome {
-                Ok(_) => (just_saved.set_value(Some(state.version.clone())), state.base = state.typed.clone()).1,
+                Ok(_) => {
+                    just_saved.set_value(Some(state.version.clone()));
+                    state.base = state.typed.clone();
+                }
                 Err(error) => state.has_conflicted |= error.kind == ErrorKind::Conflict,
             });
         });
@@ -214,7 +224,10 @@ impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync
                 on_end: Some(self.on_end),
             });
         };
-        let discard = move |_| (self.state.update(|it| it.typed = it.base.clone()), self.refusal.0.set(None)).1;
+        let discard = move |_| {
+            self.state.update(|it| it.typed = it.base.clone());
+            self.refusal.0.set(None);
+        };
         view! {
             <form class="stack" on:submit=submit>
                 {fields}

@@ -1,15 +1,14 @@
 //! The function's logs, live.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use funcboard_api::{Error, LogLine, LogSelection, Topic, TopicUpdate, short_pod};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
 
 use super::Subject;
 use crate::{
     client::{
-        browser::{download, href},
+        browser::{download, href, use_query},
         clock::{day_and_time, time_of_day},
         stream::{Link, Stream},
     },
@@ -25,14 +24,20 @@ const DRAWN_LINES: usize = 300;
 
 #[component]
 pub fn Logs() -> impl IntoView {
-    let (Subject { address, detail, .. }, stream, query) =
-        (expect_context(), expect_context::<Stream>(), use_query_map());
+    let (Subject { address, detail, .. }, stream, query) = (expect_context(), expect_context::<Stream>(), use_query());
     let selection =
         RwSignal::new(LogSelection { revision: query.read_untracked().get("revision"), ..LogSelection::default() });
     let since = Memo::new(move |_| query.read().get_str("since").and_then(|time| time.parse().ok()).unwrap_or(0));
     let (buffer, paused) = (RwSignal::new(LogBuffer::default()), RwSignal::new(None::<LogBuffer>));
     let (pods, problem) = (RwSignal::new(None), RwSignal::new(None::<Error>));
     let (search, wraps, drawn) = (RwSignal::new(String::new()), RwSignal::new(true), RwSignal::new(DRAWN_LINES));
+    // A slow page draws once for all the batches that came meanwhile, so it cannot fall further and further behind.
+    let is_due = StoredValue::new(false);
+    let draw_soon = move || {
+        if is_due.try_update_value(|it| std::mem::replace(it, true)) == Some(false) {
+            set_timeout(move || is_due.try_set_value(false).map_or_else(|| buffer.notify(), drop), Duration::ZERO);
+        }
+    };
     Effect::new(move || {
         let address = address.get_value();
         buffer.set(LogBuffer::default());
@@ -44,7 +49,8 @@ pub fn Logs() -> impl IntoView {
                 TopicUpdate::Logs(batch) => {
                     pods.set(Some(batch.pods));
                     problem.set(batch.problem.clone());
-                    buffer.update(|buffer| buffer.add(batch));
+                    buffer.update_untracked(|buffer| buffer.add(batch));
+                    draw_soon();
                 }
                 TopicUpdate::Failed(error) => problem.set(Some(error)),
                 _ => {}

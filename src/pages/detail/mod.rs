@@ -113,7 +113,10 @@ fn FunctionPage(address: Address) -> impl IntoView {
     expect_context::<Stream>().subscribe(topic, move |update| match update {
         TopicUpdate::Function { environment: seen, detail } => {
             match (detail, seen.state) {
-                (Some(detail), _) => (subject.detail.set(detail), latest.set(Presence::Present)).1,
+                (Some(detail), _) => {
+                    subject.detail.set(detail);
+                    latest.set(Presence::Present);
+                }
                 // After a reconnect the page stays as it is until there is something newer.
                 (None, SyncState::Syncing) => {}
                 (None, SyncState::Live) => latest.set(Presence::Missing),

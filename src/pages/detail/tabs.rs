@@ -1,8 +1,8 @@
 //! The tabs of a function that exists.
 
+use crate::client::browser::use_query;
 use funcboard_api::{Edit, Environment};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
 
 use super::{
     Subject,
@@ -27,7 +27,7 @@ const TABS: [&str; 7] = ["Overview", "Code", "Revisions", "Logs", "Triggers", "S
 
 #[component]
 pub fn FunctionTabs(environment: RwSignal<Environment>, definition_problem: AnyView) -> impl IntoView {
-    let (subject, query) = (expect_context::<Subject>(), use_query_map());
+    let (subject, query) = (expect_context::<Subject>(), use_query());
     let chosen = Memo::new(move |_| {
         TABS.into_iter().find(|tab| query.read().get_str("tab") == Some(&tab.to_lowercase())).unwrap_or(TABS[0])
     });

@@ -1,8 +1,8 @@
 //! What feeds a function, and the form for one more.
 
+use crate::client::browser::use_query;
 use funcboard_api::{Differences, Edit, HOOK_KIND, Result, Right, Trigger};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
 
 use super::{
     Subject,
@@ -19,7 +19,7 @@ use crate::{
 
 #[component]
 pub fn TriggersTab() -> impl IntoView {
-    let (subject, query) = (expect_context::<Subject>(), use_query_map());
+    let (subject, query) = (expect_context::<Subject>(), use_query());
     let asked = TriggerType::ALL.iter().position(|it| query.read_untracked().get_str("add") == Some(it.facts().0));
     let chosen = RwSignal::new(asked.unwrap_or_default());
     let abilities = Memo::new(move |_| {

@@ -33,7 +33,11 @@ pub fn RepositoryCard(repository: RwSignal<Option<Arc<Repository>>>) -> impl Int
             .cloned()
             .collect::<Vec<_>>()
     });
-    Effect::new(move || (undeployed.with(|_| ()), repository.track(), filters.layout.notify()).2);
+    Effect::new(move || {
+        // This card moves the tables below it.
+        undeployed.with(|_| repository.track());
+        filters.layout.notify();
+    });
     move || {
         let (repository, undeployed) = (repository.get()?, undeployed.get());
         let (count, problems) = (undeployed.len(), repository.problems.len());

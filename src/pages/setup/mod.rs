@@ -61,7 +61,7 @@ fn EnvironmentPage(environment: Memo<String>) -> impl IntoView {
     let checks = Memo::new(move |_| doctor.answer.get().map(|(_, report)| report.checks));
     let (doctor_error, progress_error) =
         (Memo::new(move |_| doctor.error.get()), Memo::new(move |_| progress.error.get()));
-    let refresh = Callback::new(move |()| (doctor.refresh.notify(), progress.refresh.notify()).1);
+    let refresh = Callback::new(move |()| [doctor.refresh, progress.refresh].iter().for_each(Notify::notify));
     // Until the new answer comes, the old one must not pass for it.
     let check_again = move |_| {
         doctor.answer.set(None);

@@ -74,7 +74,7 @@ async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
     browser.find("image", "Chart of Pods…").await.send_keys(Key::Left).await.unwrap();
     browser.sees_in("figure", "Pods", "requested: 3").await;
     browser.click("button", "Table").await;
-    browser.sees_in("figure", "Invocations per second", "1.8 0.2").await;
+    browser.sees_in("figure", "Invocations per second", "1.8\t0.2").await;
 
     server.delete(&function.path()).await;
     browser.sees("Function not found").await;

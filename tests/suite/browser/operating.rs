@@ -172,7 +172,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     }
     gateway.until_logged("local", "default/s-dead", "{ fail: true }").await;
 
-    browser.click("button", "GitLab webhook").await;
+    browser.click("button", "GitLab").await;
     browser.sees("That needs a team deployment").await;
     browser.click("button", "Review trigger").await;
     confirm(&browser, "Add the trigger", "A new token is made").await;
@@ -216,5 +216,6 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.look("switcher").await;
     browser.press(Key::Enter).await;
     browser.find("heading", "s-dead").await;
+    browser.find("region", "Pods").await;
     browser.assert_console_is_clean().await;
 }

@@ -223,7 +223,7 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         ("node/words/package.json", r#"{"name": "words", "version": "1.0.0"}"#),
         ("node/words/index.js", "module.exports = 'built'"),
         ("node/index.js", "module.exports = () => require('words')"),
-        ("python/requirements.txt", "--no-index\n--disable-pip-version-check\n"),
+        ("python/requirements.txt", "--no-index\n"),
         ("python/main.py", "def handler(event, context): return 'built'"),
         (
             "go/a.go",

@@ -113,7 +113,8 @@ impl Build {
             match state {
                 State::Ended(outcome) => return outcome,
                 State::Waiting(reason) if reason != last_reason && !reason.is_empty() => {
-                    (log(&reason), last_reason = reason).1
+                    log(&reason);
+                    last_reason = reason;
                 }
                 _ => sleep(POLL).await,
             }

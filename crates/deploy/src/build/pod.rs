@@ -66,10 +66,8 @@ impl Build {
                 }
             }
         }
-        let own_login = self
-            .login
-            .clone()
-            .map(|mut secret| (set(&mut secret, &["metadata", "name"], format!("{name}-login")), secret).1);
+        let mut own_login = self.login.clone();
+        own_login.iter_mut().for_each(|secret| set(secret, &["metadata", "name"], format!("{name}-login")));
         let login = own_login
             .as_ref()
             .map(|secret| (name_of(secret).to_owned(), ".dockerconfigjson".to_owned()))

@@ -113,6 +113,10 @@ pub fn locate(service: &Value, settings: &Settings, mut error: Error) -> Error {
         let setting = Setting::ALL.iter().find(|it| is_about(it)).map(|it| it.label().to_owned());
         problem.field = setting.or(row.map(variables::field)).unwrap_or(problem.field.clone());
     }
+    // The form then shows each problem, and the webhook's whole text would only repeat them.
+    if !error.fields.is_empty() && error.fields.iter().all(|problem| !problem.field.contains('.')) {
+        error.message = "The cluster refused these settings.".into();
+    }
     error
 }
 

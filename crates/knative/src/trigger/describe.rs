@@ -139,7 +139,7 @@ fn subscription(trigger: &Value, function: FunctionKey) -> Trigger {
         if conditions.is_empty() { "Every event".into() } else { format!("Events with {}", conditions.join(" and ")) };
     let mut row = row(trigger, function, "Pub/sub", title);
     row.via = Some(format!("Broker {}", text(&spec["broker"])));
-    row.details.extend(delivery["retry"].as_u64().map(|retries| format!("Up to {retries} retries")));
+    row.details.extend(delivery["retry"].as_u64().map(|retries| format!("Retries: {retries}")));
     row.details
         .extend(delivery["deadLetterSink"]["ref"]["name"].as_str().map(|name| format!("Dead letters go to {name}")));
     row.event = Some::<Invocation>(events::passing(&filters));

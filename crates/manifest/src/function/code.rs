@@ -36,7 +36,10 @@ impl Reading<'_> {
 
         let location = match GitSource::parse(&source, entry.revision.as_deref(), directory) {
             Some(Ok(git)) => Location::Git(git),
-            Some(Err(error)) => return (report.refusal(at, error), (None, None)).1,
+            Some(Err(error)) => {
+                report.refusal(at, error);
+                return (None, None);
+            }
             None => match find(self.folder, &source, directory, named_runtime.is_some()) {
                 Found::Image => {
                     if !source.contains([':', '.']) {

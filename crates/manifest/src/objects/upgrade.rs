@@ -40,11 +40,8 @@ pub fn to_v1(service: &mut Value, tree: &Node, report: &mut Report) -> Option<Ol
             "funcboard render prints the result, to keep in its place.",
         ),
         _ => {
-            return (
-                report.error(at, format!("Knative Serving has no version {version}."), "Use serving.knative.dev/v1."),
-                None,
-            )
-                .1;
+            report.error(at, format!("Knative Serving has no version {version}."), "Use serving.knative.dev/v1.");
+            return None;
         }
     }
     let old = service["spec"].clone();

@@ -40,7 +40,9 @@ pub fn EventLibrary(draft: RwSignal<Draft>) -> impl IntoView {
     };
     // Another tab may have saved one since this page read them.
     let change_saved = move |change: &dyn Fn(&mut BTreeMap<String, Draft>)| {
-        saved.update(|all| (*all = Shelf::Browser.load("events").unwrap_or(all.clone()), change(all)).1)
+        let mut all = Shelf::Browser.load("events").unwrap_or(saved.get_untracked());
+        change(&mut all);
+        saved.set(all);
     };
     let save = move |_| {
         let name = name.try_update(std::mem::take).unwrap_or_default().trim().to_owned();
@@ -49,7 +51,8 @@ pub fn EventLibrary(draft: RwSignal<Draft>) -> impl IntoView {
     };
     let own = move || chosen.get().strip_suffix(" (saved)").map(str::to_owned);
     let forget = move |_| {
-        (own().into_iter().for_each(|name| change_saved(&|all| drop(all.remove(&name)))), chosen.set(String::new())).1
+        change_saved(&|all| drop(all.remove(&own().unwrap_or_default())));
+        chosen.set(String::new());
     };
     view! {
         <div class="line">

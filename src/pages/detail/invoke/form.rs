@@ -13,6 +13,11 @@ pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target:
     let detail = expect_context::<Subject>().detail;
     let is_event = Memo::new(move |_| draft.read().is_event);
     let text = move |label: &'static str, field: fn(&mut Draft) -> &mut String| {
+        // Reading through a copy would copy the body, which can be 10 MiB.
+        let value = move || {
+            draft.track();
+            field(&mut draft.write_untracked()).clone()
+        };
         view! {
             <input
                 class="mono"
@@ -20,7 +25,7 @@ pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target:
                 placeholder=label
                 title=label
                 spellcheck="false"
-                prop:value=move || (draft.track(), field(&mut draft.write_untracked()).clone()).1
+                prop:value=value
                 on:input=move |event| *field(&mut draft.write()) = event_target_value(&event)
             />
         }

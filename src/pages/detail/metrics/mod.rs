@@ -4,10 +4,10 @@ mod canvas;
 mod card;
 mod plot;
 
+use crate::client::browser::use_query;
 use card::ChartCard;
 use funcboard_api::{Chart, Metrics, Range, Session};
 use leptos::prelude::*;
-use leptos_router::hooks::use_query_map;
 
 use super::Subject;
 use crate::{
@@ -80,7 +80,7 @@ impl Measure {
 pub fn MetricsPanel() -> impl IntoView {
     let Subject { address, invoked, .. } = expect_context();
     let (default_range, query, address_bar) =
-        (expect_context::<Session>().default_range, use_query_map(), use_address_bar());
+        (expect_context::<Session>().default_range, use_query(), use_address_bar());
     let range = Memo::new(move |_| {
         Range::ALL
             .into_iter()

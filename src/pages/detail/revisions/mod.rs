@@ -86,6 +86,10 @@ fn row(revision: Revision, pair: RwSignal<[String; 2]>, in_use: RwSignal<Option<
         .filter(|url| is_web_address(url));
     let commit = commit.map(|commit| view! { <a class="mono" href=repository.map(|url| format!("{url}/commit/{commit}")) rel="noopener noreferrer">{short_commit(&commit).to_owned()}</a> });
     let (own, used) = (name.clone(), name.clone());
+    let compare = move |_| {
+        pair.write()[0].clone_from(&own);
+        focus("compare");
+    };
     let delete = match percent > 0 || !tags.is_empty() {
         true => view! { <button type="button" class="link" aria-label=format!("Delete {name}") on:click=move |_| in_use.set(Some(used.clone()))>"Delete"</button> }.into_any(),
         false => view! { <Action title="Delete" of=name.clone() edit=Edit::DeleteRevision(name.clone()) class="link" /> }.into_any(),
@@ -101,7 +105,7 @@ fn row(revision: Revision, pair: RwSignal<[String; 2]>, in_use: RwSignal<Option<
             <td>{commit}</td>
             <td><Age at=created_at /></td>
             <td class="row-actions">
-                <button type="button" class="link" aria-label=format!("Compare {name}") on:click=move |_| (pair.update(|it| it[0].clone_from(&own)), focus("compare")).1>"Compare"</button>
+                <button type="button" class="link" aria-label=format!("Compare {name}") on:click=compare>"Compare"</button>
                 <a href=logs aria-label=format!("Logs of {name}")>"Logs"</a>
                 {(percent < 100).then(|| view! { <Action title="Roll back" of=format!("to {name}") edit=Edit::RollBack(name.clone()) class="link" /> })}
                 {delete}
