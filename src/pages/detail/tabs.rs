@@ -1,6 +1,5 @@
 //! The tabs of a function that exists.
 
-use crate::client::browser::use_query;
 use funcboard_api::{Edit, Environment};
 use leptos::prelude::*;
 

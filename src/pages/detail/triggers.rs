@@ -1,6 +1,5 @@
 //! What feeds a function, and the form for one more.
 
-use crate::client::browser::use_query;
 use funcboard_api::{Differences, Edit, HOOK_KIND, Result, Right, Trigger};
 use leptos::prelude::*;
 
@@ -9,7 +8,7 @@ use super::{
     change::{Action, Proposal, submit_button},
 };
 use crate::{
-    client::{browser::href, storage::Shelf},
+    client::{browser::{href, use_query}, storage::Shelf},
     components::{
         Card, CopyButton, Endpoint, Field, Notice, Problem, Refusal, Refused, Segments, Tone, loading, trigger_row,
     },

@@ -4,7 +4,6 @@ mod canvas;
 mod card;
 mod plot;
 
-use crate::client::browser::use_query;
 use card::ChartCard;
 use funcboard_api::{Chart, Metrics, Range, Session};
 use leptos::prelude::*;
@@ -12,7 +11,7 @@ use leptos::prelude::*;
 use super::Subject;
 use crate::{
     client::{
-        browser::use_address_bar,
+        browser::{use_address_bar, use_query},
         clock::time_of_day,
         poll::{Polled, poll},
     },
