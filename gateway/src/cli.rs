@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use funcboard_knative::address::parse_origin;
@@ -85,7 +85,7 @@ pub struct Selection {
 
 #[derive(Args, Default, PartialEq)]
 pub struct Serve {
-    /// A loopback address and port [default: 127.0.0.1:7878, or a free port]
+    /// An address and port, on loopback unless with --team [default: 127.0.0.1:7878, or a free port]
     #[arg(long, value_name = "ADDR", value_parser = parse_listen_address)]
     pub listen: Option<SocketAddr>,
     /// Print the link without opening it
@@ -103,6 +103,21 @@ pub struct Serve {
     /// Also accept pages from this origin, such as that of `trunk serve`
     #[arg(long, value_name = "URL", value_parser = parse_origin)]
     pub dev_origin: Option<Url>,
+    /// Serve a team, which signs in as this file describes
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["local", "dev_origin"])]
+    pub team: Option<PathBuf>,
+    /// Serve /metrics, /healthz and /readyz on this address and port
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen_address)]
+    pub metrics_listen: Option<SocketAddr>,
+    /// Streams that one user may hold open, one for each tab [default: 512, or 32 with --team]
+    #[arg(long, value_name = "N")]
+    pub max_streams: Option<NonZeroUsize>,
+    /// Functions and logs that one user may follow at once [default: 8192, or 64 with --team]
+    #[arg(long, value_name = "N")]
+    pub max_watches: Option<NonZeroUsize>,
+    /// Print each route with what it takes to use it, and stop
+    #[arg(long)]
+    pub list_routes: bool,
 }
 
 #[derive(Args)]
@@ -157,17 +172,22 @@ pub struct Invoke {
 fn parse_listen_address(text: &str) -> Result<SocketAddr, String> {
     let port_only = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
     let address = port_only.map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or_else(|_| text.parse());
-    match address {
-        Ok(address) if address.ip().is_loopback() => Ok(address),
-        Ok(_) => Err("Funcboard acts with your cluster credentials, so it listens on loopback only. \
-                      Use 127.0.0.1, and an SSH tunnel to reach it from elsewhere."
-            .into()),
-        Err(_) => Err("write it as an address and a port, such as 127.0.0.1:7878".into()),
+    address.map_err(|_| "write it as an address and a port, such as 127.0.0.1:7878".into())
+}
+
+impl Serve {
+    pub fn check_addresses(&self) -> Result<(), &'static str> {
+        let are_loopback = self.listen.iter().chain(&self.metrics_listen).all(|address| address.ip().is_loopback());
+        if are_loopback || self.team.is_some() {
+            return Ok(());
+        }
+        Err("Funcboard acts with your cluster credentials, so it listens on loopback only. \
+             Use 127.0.0.1 and an SSH tunnel to reach it from elsewhere, or set up sign-in with --team.")
     }
 }
 
 /// Gives a path with a leading slash and no trailing one, so the root is empty.
-fn parse_base_path(text: &str) -> Result<String, String> {
+pub fn parse_base_path(text: &str) -> Result<String, String> {
     let is_plain = |segment: &str| {
         !segment.starts_with('.')
             && segment.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
@@ -182,15 +202,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_loopback_can_be_listened_on() {
+    fn only_loopback_can_be_listened_on_without_sign_in() {
+        let is_allowed = |flags: &[&str]| {
+            Cli::try_parse_from([&["funcboard"], flags].concat()).is_ok_and(|cli| cli.serve.check_addresses().is_ok())
+        };
         for loopback in ["127.0.0.1:80", "[::1]:80", "localhost:80", ":80", "80"] {
-            assert!(
-                parse_listen_address(loopback).is_ok_and(|address| address.ip().is_loopback() && address.port() == 80)
-            );
+            assert!(is_allowed(&["--listen", loopback]) && parse_listen_address(loopback).unwrap().port() == 80);
         }
-        for other in ["0.0.0.0:80", "[::]:80", "192.0.2.1:80", "example.com:80"] {
-            assert!(parse_listen_address(other).is_err(), "{other}");
+        for other in ["0.0.0.0:80", "[::]:80", "192.0.2.1:80"] {
+            assert!(!is_allowed(&["--listen", other]) && !is_allowed(&["--metrics-listen", other]), "{other}");
+            assert!(is_allowed(&["--listen", other, "--team", "team.toml"]), "{other}");
         }
+        assert!(!is_allowed(&["--listen", "example.com:80"]));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::JsValue;
 
+use super::{browser::base, clock::now};
 use crate::model::links::token_in;
 
 #[derive(Clone, Copy)]
@@ -25,12 +26,12 @@ impl Shelf {
     }
 
     pub fn load<T: DeserializeOwned>(self, key: &str) -> Option<T> {
-        serde_json::from_str(&self.storage()?.get_item(&format!("funcboard.{key}")).ok()??).ok()
+        serde_json::from_str(&self.storage()?.get_item(&full_key(key)).ok()??).ok()
     }
 
     pub fn save(self, key: &str, value: &impl Serialize) {
         if let (Some(storage), Ok(json)) = (self.storage(), serde_json::to_string(value)) {
-            let _ = storage.set_item(&format!("funcboard.{key}"), &json);
+            let _ = storage.set_item(&full_key(key), &json);
         }
     }
 
@@ -44,6 +45,11 @@ impl Shelf {
         );
         signal
     }
+}
+
+/// A team's projects share one origin, and their environments may have the same names.
+fn full_key(key: &str) -> String {
+    if team().is_some() { format!("funcboard{}.{key}", base()) } else { format!("funcboard.{key}") }
 }
 
 thread_local! {
@@ -61,7 +67,51 @@ pub fn adopt_token() -> bool {
     true
 }
 
-/// What is stored comes first, since another tab may have been given a newer link.
+/// What is stored comes first, since another tab may have been given a newer link. A team's gateway goes by its
+/// cookie, and takes an empty token.
 pub fn token() -> Option<String> {
+    if team().is_some() {
+        return Some(String::new());
+    }
     Shelf::Browser.load("token").or_else(|| TOKEN.with_borrow(Clone::clone))
+}
+
+/// What a team's gateway has written into the page.
+pub struct Team {
+    /// The base path of the whole gateway, under which each project has its own.
+    pub root: String,
+    pub provider: String,
+    /// Why the sign-in that led to this page failed.
+    pub failure: Option<funcboard_api::Error>,
+}
+
+pub fn team() -> Option<Team> {
+    let meta = document().query_selector("meta[name=funcboard-team]").ok()??;
+    Some(Team {
+        root: meta.get_attribute("content")?,
+        provider: meta.get_attribute("data-provider")?,
+        failure: meta.get_attribute("data-failure").and_then(|json| serde_json::from_str(&json).ok()),
+    })
+}
+
+/// Has a refused stream try again, as it does when another tab stores a token.
+pub fn announce_access() {
+    let _ = web_sys::Event::new("storage").and_then(|event| window().dispatch_event(&event));
+}
+
+/// Tabs take turns, since a provider accepts each refresh token once.
+pub fn take_turn_to_renew() -> bool {
+    const KEY: &str = "funcboard.renewed";
+    let Some(storage) = Shelf::Browser.storage() else { return true };
+    let last: i64 = storage.get_item(KEY).ok().flatten().and_then(|text| text.parse().ok()).unwrap_or_default();
+    let is_due = (now() - last).abs() >= 30;
+    if is_due {
+        let _ = storage.set_item(KEY, &now().to_string());
+    }
+    is_due
+}
+
+/// The next person at this tab must not find the last one's requests.
+pub fn forget_tab() {
+    let _ = Shelf::Tab.storage().map(|storage| storage.clear());
 }

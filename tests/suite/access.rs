@@ -21,24 +21,18 @@ async fn gateway_with_spy(arguments: &[&str]) -> (Gateway, FunctionServer) {
     (home.serve(&[&["-n", "demo", "--ingress", &spy.url()], arguments].concat()).await, spy)
 }
 
+/// Every route that the token opens, as the binary lists them.
 fn routes() -> Vec<(Method, String)> {
-    let objects = "/environments/test/kubernetes/namespaces/demo/pods";
-    let reads = [
-        "/functions",
-        "/environments/test/sparklines?functions=demo/hello",
-        FUNCTION,
-        &format!("{FUNCTION}/metrics"),
-        objects,
-        &format!("{objects}/a"),
-        "/stream",
-        "/unknown",
-    ];
-    let writes = ["/environments/test/namespaces", &format!("{FUNCTION}/invoke"), &format!("{FUNCTION}/curl")];
-    reads
-        .map(|route| (Method::GET, route.to_owned()))
-        .into_iter()
-        .chain(writes.map(|route| (Method::POST, route.to_owned())))
-        .collect()
+    let listed = process::run(std::process::Command::new(binary()).arg("--list-routes"));
+    let listed = listed.replace("{environment}", "test").replace("{namespace}", "demo");
+    let listed = listed.replace("{name}", "hello").replace("{plural}", "pods") + "GET /api/v1/unknown View";
+    let routes = listed.lines().filter(|line| !line.contains("/hooks/")).filter_map(|line| {
+        let (method, rest) = line.split_once(" /api/v1")?;
+        Some((method.parse().unwrap(), rest.split(' ').next()?.to_owned()))
+    });
+    let routes: Vec<_> = routes.collect();
+    assert!(routes.contains(&(Method::POST, format!("{FUNCTION}/invoke"))), "{listed}");
+    routes
 }
 
 async fn refusal_of_upgrade(gateway: &Gateway, header: &'static str, value: &str) -> StatusCode {
@@ -258,8 +252,57 @@ async fn nothing_of_the_callers_request_goes_upstream() {
 #[tokio::test]
 async fn read_only_mode_sends_nothing() {
     let (gateway, spy) = gateway_with_spy(&["--read-only"]).await;
-    assert_eq!(gateway.invoke(FUNCTION, json!({})).await.unwrap_err().kind, ErrorKind::ReadOnly);
+    for (route, body) in [
+        (format!("{FUNCTION}/invoke"), json!({})),
+        (format!("{FUNCTION}/invoke-both"), json!({"invocation": {}, "tags": ["a", "b"]})),
+        (format!("{FUNCTION}/create"), json!({"from": {"image": "registry.invalid/a:1"}})),
+        (format!("{FUNCTION}/change"), json!({"version": "1", "edit": "delete"})),
+        ("/environments/test/installation/apply".into(), json!({})),
+    ] {
+        assert_eq!(gateway.post::<Value>(&route, body).await.unwrap_err().kind, ErrorKind::ReadOnly, "{route}");
+    }
     assert!(spy.received().is_empty());
+}
+
+#[tokio::test]
+async fn an_edit_of_a_version_that_has_passed_overwrites_nothing() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
+    let seen: Value = gateway.get(&function.route("/definition")).await.unwrap();
+    let theirs = server.patch(&function.path(), json!({"spec": {"template": {"spec": {"timeoutSeconds": 7}}}})).await;
+    for edit in ["redeploy", "delete"] {
+        let stale = json!({"version": seen["version"], "edit": edit});
+        assert_eq!(gateway.post::<Value>(&function.route("/change"), stale).await.unwrap_err().kind, ErrorKind::Conflict);
+    }
+    assert_eq!(server.get(&function.path()).await, theirs);
+}
+
+#[tokio::test]
+async fn a_webhook_takes_only_its_own_token_and_obeys_read_only_mode() {
+    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let namespace = server.namespace().await;
+    let (function, other) = (server.deploy(&namespace, "hello").await, server.deploy(&namespace, "other").await);
+    let (home, flags) = (|| Home::with_kubeconfig(&server.admin_kubeconfig()), ["--ingress", &ingress.url(), "--read-only"]);
+    let (gateway, read_only) = (home().serve(&flags[..2]).await, home().serve(&flags).await);
+    let seen: Value = gateway.get(&function.route("/definition")).await.unwrap();
+    let change = json!({"version": seen["version"], "edit": {"hook": true}});
+    let made: Value = gateway.post(&function.route("/change"), change).await.unwrap();
+    let (token, stored) = (made["token"].as_str().unwrap(), server.get(&function.path()).await);
+    assert!(!stored.to_string().contains(token));
+    let hash = stored["metadata"]["annotations"]["funcboard.dev/hook"].as_str().unwrap();
+
+    let status = async |gateway: &Gateway, function: &knative::Deployed<'_>, token: &str| {
+        let request = gateway.request(Method::POST, &function.route("/hooks/gitlab")).header("x-gitlab-token", token);
+        request.json(&json!({"object_kind": "push"})).send().await.unwrap().status()
+    };
+    for (function, wrong) in [(&function, gateway.token.as_str()), (&function, hash), (&function, ""), (&other, token)] {
+        assert_eq!(status(&gateway, function, wrong).await, StatusCode::UNAUTHORIZED);
+    }
+    assert_eq!(status(&read_only, &function, token).await, StatusCode::FORBIDDEN);
+    assert_eq!(status(&gateway, &function, token).await, StatusCode::ACCEPTED);
+    eventually(async || contains(gateway.log(), "webhook who=\"GitLab\"")).await;
+    assert!(ingress.received().len() == 1 && !format!("{:?}", ingress.last()).contains(token));
 }
 
 #[tokio::test]

@@ -13,3 +13,4 @@ mod metrics;
 mod service_proxy;
 mod setup;
 mod stream;
+mod team;

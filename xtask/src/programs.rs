@@ -33,6 +33,9 @@ pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
 
 pub const SHELLCHECK: Program = program(&["shellcheck"], Some("shellcheck"), Some("shellcheck"));
 pub const GO: Program = program(&["go"], None, Some("go-nocgo"));
+const NGINX: Program = program(&["nginx"], Some("nginx"), Some("nginx"));
+/// The last line of releases that runs on Node.js 18 and 20.
+const OIDC_PROVIDER: &str = "oidc-provider@8.8.1";
 
 pub const FOR_TESTS: &[Program] = &[
     GO,
@@ -46,7 +49,10 @@ pub const FOR_TESTS: &[Program] = &[
     program(&["openssl"], Some("openssl"), Some("openssl")),
     program(&["curl"], Some("curl"), Some("curl")),
     program(&["ps"], Some("procps"), Some("procps-ng")),
+    program(&["kubectl"], None, Some("kubernetes-client")),
+    NGINX,
     NODE,
+    NPM,
     PYTHON,
 ];
 
@@ -71,7 +77,21 @@ pub fn provide(wanted: &[Program]) -> Result<OsString> {
     if !advice.is_empty() {
         bail!("these programs could not be had; put them on PATH and run this again:{advice}");
     }
+    // The tests of team mode put an OpenID provider beside nginx.
+    if wanted.iter().any(|it| it.commands == NGINX.commands) {
+        provide_oidc_provider()?;
+    }
     search_path()
+}
+
+fn provide_oidc_provider() -> Result<()> {
+    let folder = tools_folder().join("oidc-provider");
+    if folder.join("node_modules/oidc-provider/package.json").exists() {
+        return Ok(());
+    }
+    let mut npm = Command::new("npm");
+    npm.env("PATH", search_path()?).args(["install", "--silent", "--ignore-scripts", OIDC_PROVIDER, "--prefix"]);
+    run(npm.arg(folder))
 }
 
 impl Program {
@@ -90,12 +110,12 @@ fn missing(wanted: &[Program]) -> Result<Vec<Program>> {
     Ok(wanted.iter().filter(|program| !program.commands.iter().any(is_found)).copied().collect())
 }
 
-/// The user's PATH, then everything that was fetched.
+/// The user's PATH, then everything that was fetched, then where Debian keeps servers.
 fn search_path() -> Result<OsString> {
     let own = std::env::var_os("PATH").unwrap_or_default();
     let fetched =
         std::fs::read_dir(tools_folder()).into_iter().flatten().flatten().map(|entry| entry.path().join("bin"));
-    Ok(std::env::join_paths(std::env::split_paths(&own).chain(fetched))?)
+    Ok(std::env::join_paths(std::env::split_paths(&own).chain(fetched).chain(["/usr/sbin".into()]))?)
 }
 
 fn install_from_debian(packages: &[&str]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The messages of the WebSocket at `/api/v1/stream`.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub type SubscriptionId = u32;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ClientMessage {
-    /// Must come first.
+    /// Must come first. In team mode the cookie says who it is, and the token is empty.
     Hello {
         token: String,
     },
@@ -54,7 +54,7 @@ pub enum Topic {
 #[serde(rename_all = "snake_case")]
 pub enum ServerMessage {
     Welcome(Session),
-    /// The answer to a wrong `hello`; the socket then closes.
+    /// The answer to a wrong `hello`, or the end of the caller's rights; the socket then closes.
     Refused(Error),
     Heartbeat,
     Update {
@@ -88,13 +88,75 @@ pub struct RowChanges {
     pub removals: Vec<FunctionKey>,
 }
 
-/// What stays the same for as long as the gateway runs.
+/// What stays the same for as long as a stream is open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub project: String,
     pub environments: Vec<String>,
+    /// The caller may neither invoke nor change anything.
     pub read_only: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_only_reason: Option<String>,
+    /// The environments that the caller may not change, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub change_denied: BTreeMap<String, String>,
+    /// Why the caller may not install Knative.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub install_denied: Option<String>,
+    /// Present in team mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Member>,
     /// Shown on every page.
     pub banner: Option<String>,
     pub default_range: Range,
 }
+
+/// Each may do all that the ones before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Reporter,
+    Developer,
+    Maintainer,
+}
+
+impl Role {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Reporter => "Reporter",
+            Self::Developer => "Developer",
+            Self::Maintainer => "Maintainer",
+        }
+    }
+}
+
+/// The signed-in user, in one project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub role: Role,
+    /// The project's page in GitLab, or wherever else it lives.
+    pub project_url: Option<String>,
+    pub has_switcher: bool,
+}
+
+/// The signed-in user across a team's gateway: the answer to `GET /auth/account`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub name: String,
+    /// Only those in which the user has a role.
+    pub projects: Vec<Membership>,
+    /// Why some may be missing, or why no stream can be opened now.
+    pub problem: Option<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub project: String,
+    /// The base path of its pages and its API.
+    pub base_path: String,
+    pub role: Role,
+}
+
+/// With a cookie, every write carries this header, which a page of another origin cannot add.
+pub const WRITE_HEADER: &str = "x-funcboard";

@@ -1,10 +1,13 @@
 //! One environment's cluster, and single reads from it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use funcboard_api::{Error, ErrorKind, FunctionKey, Result, check_name};
-use funcboard_knative::object::{Kind, Object, Revision, SERVICE_LABEL, Service};
+use funcboard_knative::object::{GENERATION_LABEL, Kind, Metadata, Object, Revision, SERVICE_LABEL, Service};
 use tokio::sync::watch;
 
 use crate::{
@@ -137,6 +140,32 @@ impl Cluster {
             .into_iter()
             .filter_map(|it| if let Object::Revision(it) = it { Some(*it) } else { None })
             .collect())
+    }
+
+    /// How often the present functions have been deployed, by anyone. Knative numbers each function's Revisions, so
+    /// those that it has collected still count.
+    pub async fn count_deploys(&self) -> Result<u64> {
+        #[derive(serde::Deserialize)]
+        struct List {
+            items: Vec<Item>,
+        }
+        #[derive(serde::Deserialize)]
+        struct Item {
+            metadata: Metadata,
+        }
+        let mut newest = HashMap::<(String, String), u32>::new();
+        for namespace in self.readable_namespaces().await? {
+            let path = Kind::Revision.path(Some(namespace.as_str()).filter(|name| !name.is_empty()));
+            // Version 0 is answered from the API server's memory.
+            let path = with_query(&path, [("labelSelector", SERVICE_LABEL), ("resourceVersion", "0")]);
+            let List { items } = self.connection.get_json(&path).await?;
+            for Item { metadata } in items.iter().filter(|it| self.check_in_scope(&it.metadata.namespace).is_ok()) {
+                let function = (metadata.namespace.clone(), metadata.label(SERVICE_LABEL).unwrap_or_default().into());
+                let number = metadata.label(GENERATION_LABEL).and_then(|number| number.parse().ok()).unwrap_or(1);
+                newest.entry(function).and_modify(|newest| *newest = number.max(*newest)).or_insert(number);
+            }
+        }
+        Ok(newest.into_values().map(u64::from).sum())
     }
 
     pub fn no_such_function(&self, key: &FunctionKey) -> Error {

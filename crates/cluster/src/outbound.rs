@@ -42,7 +42,12 @@ impl Trust {
         Ok(body.map_err(|error| failed(ErrorKind::Upstream, root_cause(&*error)))?.to_bytes())
     }
 
-    pub(crate) fn client(
+    /// Why a request failed, without its address.
+    pub fn cause_of(error: reqwest::Error) -> String {
+        root_cause(&error.without_url())
+    }
+
+    pub fn client(
         &self,
         adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
     ) -> Result<reqwest::Client> {

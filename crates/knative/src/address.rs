@@ -26,6 +26,12 @@ pub fn parse_origin(text: &str) -> Result<Url> {
     })
 }
 
+/// Whether `host` is a subdomain of one of these. An address never is.
+pub fn is_under_any(host: &str, domains: &[String]) -> bool {
+    let is_under = |domain: &String| host.strip_suffix(domain.as_str()).is_some_and(|rest| rest.ends_with('.'));
+    host.parse::<IpAddr>().is_err() && domains.iter().any(is_under)
+}
+
 pub fn is_loopback_host(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| reaches_this_machine(address.to_canonical()))
@@ -106,6 +112,16 @@ mod tests {
             assert!(allowed(local, true) && !allowed(local, false), "{local}");
         }
         assert!(allowed("10.0.0.1", false) && allowed("2001:db8::1", false));
+    }
+
+    #[test]
+    fn a_domain_covers_its_subdomains_and_no_look_alike() {
+        let domains = ["fn.example.com", "1"].map(String::from);
+        assert!(is_under_any("hello.demo.fn.example.com", &domains));
+        for other in ["fn.example.com", "hellofn.example.com", "a.fn.example.com.evil.example", "10.0.0.1", ""] {
+            assert!(!is_under_any(other, &domains), "{other}");
+        }
+        assert!(!is_under_any("hello.example.com", &[]));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! `funcboard serve`. This is the only place that knows whether a cluster is local.
 
-use std::{net::SocketAddr, process::ExitCode};
+use std::{net::SocketAddr, num::NonZeroUsize, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use funcboard_api::{Range, Session};
@@ -14,9 +14,10 @@ use crate::{
     cli::{Selection, Serve},
     project::{
         Project,
+        team::TeamFile,
         workspace::{Workspace, no_repository},
     },
-    server::{self, Gateway},
+    server::{self, Door, Gateway, Hosted, Limits, Site, Team},
     terminal::{output, remark},
     token::{Token, state_folder, write_private},
 };
@@ -24,6 +25,19 @@ use crate::{
 const DEFAULT_PORT: u16 = 7878;
 
 pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
+    if options.list_routes {
+        output(server::list_routes().as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    options.check_addresses().map_err(anyhow::Error::msg)?;
+    match &options.team {
+        Some(file) => for_team(file, &options, selection).await?,
+        None => for_one_person(&options, selection).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn for_one_person(options: &Serve, selection: &Selection) -> Result<()> {
     let names_cluster = selection.kubeconfig.is_some() || !selection.contexts.is_empty() || selection.config.is_some();
     ensure!(
         !(options.local.is_some() && names_cluster),
@@ -31,8 +45,8 @@ pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
     );
     let project = if options.local.is_some() { None } else { Project::find(selection)? };
     let token = Token::load()?;
-    let listener = listen(options.listen).await?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let (listener, monitor) = (listen(options.listen).await?, listen_for_monitoring(options).await?);
+    let stop = stop_signal()?;
 
     let (project, session, repository, _running) = match project {
         Some(project) => {
@@ -44,7 +58,7 @@ pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
         }
         None => {
             let Local { project, banner, repository, cluster } =
-                Local::start(options.local.flatten().as_deref()).await?;
+                Local::start(options.local.clone().flatten().as_deref()).await?;
             (
                 project,
                 Session { banner: Some(banner), default_range: Range::FiveMinutes, ..Session::default() },
@@ -53,10 +67,12 @@ pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
             )
         }
     };
-    let base_path = options.base_path.unwrap_or_default();
-    let own_address = format!("http://{}{base_path}", listener.local_addr()?);
-    let dev_origin = options.dev_origin.map(|url| url.origin().ascii_serialization());
-    let link = token.link(dev_origin.as_ref().unwrap_or(&own_address));
+    let site = Site {
+        origin: format!("http://{}", listener.local_addr()?),
+        base_path: options.base_path.clone().unwrap_or_default(),
+        dev_origin: options.dev_origin.as_ref().map(|url| url.origin().ascii_serialization()),
+    };
+    let link = token.link(&site.dev_origin.clone().unwrap_or_else(|| site.address()));
     session.banner.as_deref().into_iter().for_each(remark);
     remark(&format!("Funcboard is serving {}. Open this link; Ctrl+C stops it.", project.name));
     output(format!("{link}\n").as_bytes())?;
@@ -64,25 +80,69 @@ pub async fn run(options: Serve, selection: &Selection) -> Result<ExitCode> {
         open_in_browser(&link).unwrap_or_else(|error| remark(&format!("No browser could be opened: {error:#}")));
     }
 
-    let session = Session {
-        project: project.name,
-        environments: project.environments.iter().map(|cluster| cluster.name().to_owned()).collect(),
-        read_only: options.read_only,
-        ..session
-    };
-    let gateway = Gateway::new(
-        session,
-        project.environments,
-        repository,
-        token,
-        server::Site { own_address, base_path, dev_origin },
-    );
+    let hosted = Hosted::personal(project, session, repository, &site);
+    let gateway = Gateway::new(Door::Token(token), vec![hosted], site, limits(options, 512, 8192), options.read_only);
     tokio::select! {
-        stopped = server::serve(listener, gateway) => stopped?,
-        interrupted = tokio::signal::ctrl_c() => interrupted?,
-        _ = terminate.recv() => {}
+        stopped = server::serve(listener, monitor, gateway) => stopped?,
+        () = stop => {}
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
+}
+
+async fn for_team(file: &Path, options: &Serve, selection: &Selection) -> Result<()> {
+    let Selection { config, contexts, namespaces, environment, .. } = selection;
+    ensure!(
+        config.is_none() && contexts.is_empty() && namespaces.is_empty() && environment.is_none(),
+        "--team takes its environments from its file alone; leave out --config, --context, --namespace and --environment"
+    );
+    let TeamFile { settings, projects } = TeamFile::load(file, selection)?;
+    let base_path = options.base_path.clone().unwrap_or(settings.base_path.clone());
+    ensure!(
+        settings.base_path.is_empty() || settings.base_path == base_path,
+        "--base-path differs from the path of url in {}; leave one out",
+        file.display()
+    );
+    let site = Site { origin: settings.origin.clone(), base_path, dev_origin: None };
+    let drain = settings.drain;
+    let door = Door::SignIn(Arc::new(Team::new(settings, &site)?));
+    // A proxy in front expects this very port.
+    let listener = listen(options.listen.or(Some(([127, 0, 0, 1], DEFAULT_PORT).into()))).await?;
+    let (monitor, stop) = (listen_for_monitoring(options).await?, stop_signal()?);
+    tracing::info!(url = site.address(), listen = %listener.local_addr()?, projects = projects.len(), "started");
+
+    let projects = projects.into_iter().map(|project| Hosted::of_team(project, &site)).collect();
+    let gateway = Gateway::new(door, projects, site, limits(options, 32, 64), options.read_only);
+    let stopping = async {
+        stop.await;
+        gateway.stop(drain).await;
+    };
+    tokio::select! {
+        stopped = server::serve(listener, monitor, gateway.clone()) => stopped?,
+        () = stopping => {}
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn limits(options: &Serve, streams: usize, watches: usize) -> Limits {
+    let chosen = |flag: Option<NonZeroUsize>, default| flag.map_or(default, NonZeroUsize::get);
+    Limits::new(chosen(options.max_streams, streams), chosen(options.max_watches, watches))
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            Ok(()) = tokio::signal::ctrl_c() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+async fn listen_for_monitoring(options: &Serve) -> Result<Option<TcpListener>> {
+    let Some(address) = options.metrics_listen else { return Ok(None) };
+    let listener = TcpListener::bind(address).await;
+    listener.map(Some).with_context(|| format!("cannot listen on {address}; choose another port with --metrics-listen"))
 }
 
 async fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {

@@ -30,6 +30,7 @@ pub struct EnvironmentEntry {
     pub namespaces: Namespaces,
     pub ingresses: Ingresses,
     pub metrics: MetricsSetting,
+    pub is_protected: bool,
 }
 
 impl EnvironmentEntry {
@@ -48,10 +49,12 @@ struct RawFile {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct RawEnvironment {
-    name: Spanned<String>,
+pub struct RawEnvironment {
+    pub name: Spanned<String>,
     context: Option<Spanned<String>>,
-    namespaces: Option<Spanned<Vec<String>>>,
+    pub namespaces: Option<Spanned<Vec<String>>>,
+    protected: Option<Spanned<bool>>,
+    domains: Option<Spanned<Vec<String>>>,
     ingress: Option<Spanned<String>>,
     internal_ingress: Option<Spanned<String>>,
     ca_file: Option<PathBuf>,
@@ -78,6 +81,13 @@ struct RawPrometheus {
 pub fn parse_http_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
     url.ok_or_else(|| "expected an HTTP or HTTPS address, such as http://prometheus.example.com:9090".into())
+}
+
+fn check_domains(domains: &[String]) -> Result<Vec<String>> {
+    match domains.iter().find(|domain| funcboard_api::check_name(domain).is_err()) {
+        Some(bad) => Err(Error::invalid(format!("{bad:?} is not a domain."), "Write it as functions.example.com.")),
+        None => Ok(domains.to_vec()),
+    }
 }
 
 fn http_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
@@ -127,22 +137,34 @@ impl ConfigFile {
     }
 }
 
-struct Reader<'a> {
-    path: &'a Path,
-    text: &'a str,
+pub struct Reader<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
 }
 
 impl Reader<'_> {
     fn read(&self) -> Result<ConfigFile> {
-        let raw: RawFile = toml::from_str(self.text).map_err(|error| {
+        let raw: RawFile = self.parse("docs/configuration.md")?;
+        for protected in raw.environments.iter().filter_map(|entry| entry.protected.as_ref()) {
+            let error = Error::invalid("Only a team's gateway has roles to protect by.", "See docs/team.md.");
+            self.check(protected, |is_on| if *is_on { Err(error) } else { Ok(()) })?;
+        }
+        Ok(ConfigFile { project: raw.project, environments: self.environments(raw.environments)? })
+    }
+
+    pub fn parse<Raw: de::DeserializeOwned>(&self, manual: &str) -> Result<Raw> {
+        toml::from_str(self.text).map_err(|error| {
             let place = self.place(error.span().unwrap_or_default().start);
             Error::invalid(
                 format!("{place}{}.", error.message().trim()),
-                "Correct that line; docs/configuration.md has an example of each key.",
+                format!("Correct that line; {manual} has an example of each key."),
             )
-        })?;
+        })
+    }
+
+    pub fn environments(&self, raw: Vec<RawEnvironment>) -> Result<Vec<EnvironmentEntry>> {
         let mut environments: Vec<EnvironmentEntry> = Vec::new();
-        for entry in raw.environments {
+        for entry in raw {
             self.check(&entry.name, |name| match environments.iter().any(|earlier| earlier.name == *name) {
                 _ if name.trim().is_empty() => {
                     Err(Error::invalid("The environment's name is empty.", "Name it, for example, production."))
@@ -154,7 +176,7 @@ impl Reader<'_> {
             })?;
             environments.push(self.environment(entry)?);
         }
-        Ok(ConfigFile { project: raw.project, environments })
+        Ok(environments)
     }
 
     fn environment(&self, raw: RawEnvironment) -> Result<EnvironmentEntry> {
@@ -172,8 +194,10 @@ impl Reader<'_> {
                 public: origin(&raw.ingress)?,
                 private: origin(&raw.internal_ingress)?,
                 trust: self.trust(raw.ca_file, raw.insecure_skip_tls_verify),
+                domains: raw.domains.map(|domains| self.check(&domains, |it| check_domains(it))).transpose()?,
             },
             metrics: raw.prometheus.map(|prometheus| self.metrics(prometheus)).transpose()?.unwrap_or_default(),
+            is_protected: raw.protected.is_some_and(Spanned::into_inner),
         })
     }
 
@@ -190,7 +214,7 @@ impl Reader<'_> {
         })
     }
 
-    fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {
+    pub fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {
         Trust { ca_file: ca_file.map(|file| self.beside(file)), insecure }
     }
 
@@ -199,7 +223,7 @@ impl Reader<'_> {
         std::path::absolute(&joined).unwrap_or(joined)
     }
 
-    fn check<Raw, Checked>(
+    pub fn check<Raw, Checked>(
         &self,
         value: &Spanned<Raw>,
         check: impl FnOnce(&Raw) -> Result<Checked>,
@@ -246,6 +270,8 @@ mod tests {
             ("namespaces = 'a'", "3: invalid type: string \"a\", expected a sequence"),
             ("namespaces = ['A']", "3: \"A\" is not a valid namespace"),
             ("ingress = 'localhost:80'", "3: \"localhost:80\" is not an HTTP or HTTPS address"),
+            ("domains = ['*.example.com']", "3: \"*.example.com\" is not a domain"),
+            ("protected = true", "3: Only a team's gateway"),
             ("prometheus = 'prom:9090'", "3: expected an HTTP or HTTPS address"),
             ("prometheus = { service = 'prom' }", "3: \"prom\" does not name a Service"),
             ("prometheus = { url = 'http://p', token = 'SECRET' }", "3: unknown field `token`"),

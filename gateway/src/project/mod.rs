@@ -2,6 +2,7 @@
 
 mod file;
 mod kubeconfig;
+pub mod team;
 pub mod workspace;
 
 use std::sync::Arc;
@@ -24,6 +25,36 @@ pub struct Project {
     pub environments: Vec<Arc<Cluster>>,
 }
 
+/// An environment, and the way to reach its cluster as someone else.
+pub struct Environment {
+    /// With the environment's own credential.
+    pub cluster: Arc<Cluster>,
+    pub is_protected: bool,
+    load: Option<Arc<dyn Fn() -> Result<kube::Config> + Send + Sync>>,
+}
+
+impl From<Arc<Cluster>> for Environment {
+    fn from(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, is_protected: false, load: None }
+    }
+}
+
+impl Environment {
+    /// It shares no client, watch or cached answer with any other.
+    pub fn impersonating(&self, user: String, groups: Vec<String>) -> Arc<Cluster> {
+        let load = self.load.clone();
+        let connection = Connection::from_config(move || {
+            let mut config = load.as_ref().ok_or_else(no_cluster)?();
+            if let Ok(kube::Config { auth_info, .. }) = &mut config {
+                (auth_info.impersonate, auth_info.impersonate_groups) = (Some(user.clone()), Some(groups.clone()));
+                (auth_info.impersonate_uid, auth_info.impersonate_user_extra) = (None, None);
+            }
+            config
+        });
+        Cluster::new(self.cluster.settings().clone(), connection)
+    }
+}
+
 impl Project {
     /// `None` when nothing at all points to a cluster. Anything that points to one and is broken is an error.
     pub fn find(selection: &Selection) -> Result<Option<Self>> {
@@ -43,7 +74,7 @@ impl Project {
 
         let mut faults = Vec::new();
         let environments = entries.into_iter().map(|entry| environment(entry, selection, &credentials, &mut faults));
-        let environments = environments.collect::<Result<Vec<_>>>()?;
+        let environments = environments.map(|built| Ok(built?.cluster)).collect::<Result<Vec<_>>>()?;
         // One broken environment among several is that environment's own message on the page.
         if faults.len() == environments.len() {
             return Err(faults.swap_remove(0));
@@ -133,7 +164,7 @@ fn environment(
     selection: &Selection,
     credentials: &Credentials,
     faults: &mut Vec<Error>,
-) -> Result<Arc<Cluster>> {
+) -> Result<Environment> {
     let context = entry.context.clone().or_else(|| selection.contexts.first().cloned());
     // Fixed now, so that a later `kubectl config use-context` cannot point this environment at another cluster.
     let context = context.map_or_else(|| credentials.current_context(), Ok);
@@ -161,11 +192,12 @@ fn environment(
         ingresses: Ingresses {
             public: selection.ingress.clone().or(entry.ingresses.public),
             private: selection.internal_ingress.clone().or(entry.ingresses.private),
-            trust: entry.ingresses.trust,
+            ..entry.ingresses
         },
         metrics: selection.prometheus.clone().map_or(entry.metrics, from_flag),
     };
-    Ok(Cluster::new(settings, Connection::from_config(load)))
+    let cluster = Cluster::new(settings, Connection::from_config(load.clone()));
+    Ok(Environment { cluster, is_protected: entry.is_protected, load: Some(Arc::new(load)) })
 }
 
 #[cfg(test)]

@@ -1,17 +1,18 @@
 //! Who gets in, and what every reply tells the browser.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
-    extract::{Request, State},
-    http::{HeaderValue, header, uri::Authority},
+    Extension,
+    extract::{MatchedPath, Path, Request, State, rejection::PathRejection},
+    http::{HeaderMap, HeaderValue, Method, header, uri::Authority},
     middleware::Next,
     response::Response,
 };
-use funcboard_api::{Error, ErrorKind};
+use funcboard_api::{Error, ErrorKind, FunctionKey, WRITE_HEADER};
 use funcboard_knative::address::is_loopback_host;
 
-use super::{Gateway, extract::Failure};
+use super::{Door, Gateway, Hosted, audit::Audit, caller::Caller, extract::Failure, policy::Need};
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
                               connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -24,7 +25,11 @@ pub async fn require_own_site(
 ) -> Result<Response, Failure> {
     let headers = request.headers();
     let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
-    check_site(text(header::HOST).unwrap_or_default(), text(header::ORIGIN), gateway.site.dev_origin.as_deref())?;
+    let (host, origin) = (text(header::HOST).unwrap_or_default(), text(header::ORIGIN));
+    match gateway.door {
+        Door::Token(_) => check_site(host, origin, gateway.site.dev_origin.as_deref())?,
+        Door::SignIn(_) => check_team_site(host, origin, &gateway.site.origin)?,
+    }
     Ok(next.run(request).await)
 }
 
@@ -49,19 +54,78 @@ fn check_site(host: &str, origin: Option<&str>, dev_origin: Option<&str>) -> Res
     Ok(())
 }
 
-pub async fn require_token(
+/// Proxies differ on whether they keep the port in Host. Forwarding headers are never read.
+fn check_team_site(host: &str, origin: Option<&str>, own_origin: &str) -> Result<(), Error> {
+    let name = |authority: &str| authority.parse::<Authority>().ok().map(|it| it.host().to_ascii_lowercase());
+    if host.contains('@') || name(host).is_none_or(|it| Some(it) != name(own_origin.trim_start_matches("https://"))) {
+        return Err(Error::new(
+            ErrorKind::Forbidden,
+            "This gateway does not answer to that host name.",
+            "Have the proxy pass on the Host header, and check url in the team's file.",
+        ));
+    }
+    if origin.is_some_and(|origin| origin != own_origin) {
+        let next_step = format!("Open it at {own_origin}.");
+        return Err(Error::new(ErrorKind::Forbidden, "Pages from other origins may not use this gateway.", next_step));
+    }
+    Ok(())
+}
+
+/// A browser adds the cookie whoever asks it to, so a write must also show that our own page made it.
+pub fn check_cookie_write(method: &Method, headers: &HeaderMap) -> Result<(), Error> {
+    if method.is_safe() || (headers.contains_key(header::ORIGIN) && headers.contains_key(WRITE_HEADER)) {
+        return Ok(());
+    }
+    let next_step = format!("Send it with the headers Origin and {WRITE_HEADER}.");
+    Err(Error::new(ErrorKind::Forbidden, "This write does not come from the gateway's own page.", next_step))
+}
+
+/// Lets in the token's holder, or whoever has a role in the project, and hands on the [`Caller`].
+pub async fn admit(
     State(gateway): State<Arc<Gateway>>,
+    Extension(project): Extension<Arc<Hosted>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let headers = request.headers();
+    let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);
+    let caller = Caller::admit(&gateway, &project, headers, token).await?;
+    if caller.seat.is_some() {
+        check_cookie_write(request.method(), headers)?;
+    }
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+/// Applies a route's [`Need`] before its handler has seen anything.
+pub async fn require(
+    State(need): State<Need>,
+    caller: Caller,
+    route: MatchedPath,
+    path: Result<Path<HashMap<String, String>>, PathRejection>,
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let credentials =
-        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    match credentials {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && gateway.token.matches(token) => {
-            Ok(next.run(request).await)
-        }
-        _ => Err(unauthenticated().into()),
+    let path = path.map(|Path(path)| path).unwrap_or_default();
+    let part = |name| path.get(name).map(String::as_str);
+    let verdict = caller.check_role(need, part("environment"));
+    if verdict.is_err() {
+        let action = route.as_str().rsplit('/').next().unwrap_or_default();
+        let key = FunctionKey::new(part("namespace").unwrap_or_default(), part("name").unwrap_or_default()).ok();
+        let audit = Audit::begin(action, &caller, part("environment").unwrap_or_default());
+        key.iter().fold(audit, Audit::of).end(&verdict, |()| String::new());
     }
+    verdict?;
+    Ok(next.run(request).await)
+}
+
+pub fn not_a_member() -> Error {
+    Error::new(
+        ErrorKind::Forbidden,
+        "You have no access to this project.",
+        "Check the address, or ask its maintainer for the Reporter role.",
+    )
 }
 
 pub fn unauthenticated() -> Error {
@@ -108,6 +172,19 @@ mod tests {
         assert!(allowed("http://localhost:7878") && allowed("http://127.0.0.1:8080"));
         for other in ["http://localhost:8080", "http://fn.localhost:7878", "https://localhost:7878", "null", ""] {
             assert!(!allowed(other), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_teams_gateway_has_one_name_and_one_origin() {
+        let allowed = |host, origin| check_team_site(host, origin, "https://tools.example.com:8443").is_ok();
+        assert!(allowed("Tools.example.com", None));
+        assert!(allowed("tools.example.com:8443", Some("https://tools.example.com:8443")));
+        for host in ["", "localhost", "fn.tools.example.com", "a@tools.example.com", "tools.example.com.evil.example"] {
+            assert!(!allowed(host, None), "{host}");
+        }
+        for origin in ["https://fn.example.com:8443", "http://tools.example.com:8443", "https://tools.example.com"] {
+            assert!(!allowed("tools.example.com", Some(origin)), "{origin}");
         }
     }
 }

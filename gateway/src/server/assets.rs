@@ -7,8 +7,9 @@ use axum::{
     http::{HeaderMap, Method, StatusCode, Uri, header},
     response::{Html, IntoResponse, Redirect, Response},
 };
+use funcboard_api::Error;
 
-use super::{Gateway, handlers};
+use super::{Door, Gateway, access, extract::Failure, handlers, hosted::project_base};
 
 struct Asset {
     path: &'static str,
@@ -27,15 +28,38 @@ pub async fn serve(State(gateway): State<Arc<Gateway>>, method: Method, uri: Uri
     let path = uri.path().strip_prefix(base.as_str()).filter(|rest| rest.is_empty() || rest.starts_with('/'));
     match path {
         None if uri.path() == "/" => Redirect::temporary(&format!("{base}/")).into_response(),
-        Some(path) if path.starts_with("/assets/") => match ASSETS.iter().find(|asset| asset.path == path) {
+        // A project that does not exist answers as one of which the caller is no member.
+        Some(path) if let (Door::SignIn(team), true) = (&gateway.door, path.contains("/-/api/")) => {
+            Failure::from(team.user(&headers).err().unwrap_or_else(access::not_a_member)).into_response()
+        }
+        Some(path) if path.starts_with("/assets/") && !path.contains("/-/") => match ASSETS.iter().find(|asset| asset.path == path) {
             Some(asset) => encoded(asset, &headers),
             None => StatusCode::NOT_FOUND.into_response(),
         },
         Some(path) if matches!(method, Method::GET | Method::HEAD) && !path.starts_with("/api/") => {
-            Html(PAGE.replace("{{base}}", base)).into_response()
+            page(&gateway, path, None).into_response()
         }
         _ => handlers::unknown_route().await.into_response(),
     }
+}
+
+/// `path` follows the base path. The page is the same whether or not the project in it exists.
+pub fn page(gateway: &Gateway, path: &str, failure: Option<&Error>) -> Html<String> {
+    const BASE_META: &str = r#"<meta name="funcboard-base" content="{{base}}">"#;
+    let root = &gateway.site.base_path;
+    let Door::SignIn(team) = &gateway.door else { return Html(PAGE.replace("{{base}}", root)) };
+    let (base, provider) = (project_base(path).unwrap_or_default(), escape(team.provider_name()));
+    let failure = escape(&serde_json::json!(failure).to_string());
+    let metas = format!(
+        r#"<meta name="funcboard-base" content="{root}{base}">
+    <meta name="funcboard-team" content="{root}" data-provider="{provider}" data-failure="{failure}">"#
+    );
+    Html(PAGE.replace(BASE_META, &metas).replace("{{base}}", root))
+}
+
+/// For an attribute in double quotes.
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('"', "&quot;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 fn encoded(asset: &Asset, request: &HeaderMap) -> Response {

@@ -13,7 +13,7 @@ use funcboard_cluster::Cluster;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
-use super::Gateway;
+use super::{Gateway, access::unauthenticated, caller::Caller};
 
 /// JSON can spell one byte of text with six.
 const MAX_JSON_BYTES: usize = 6 * MAX_BODY_BYTES + 1024 * 1024;
@@ -48,7 +48,15 @@ fn malformed(what: &str, why: impl std::fmt::Display) -> Failure {
     Error::invalid(format!("The {what} cannot be read: {why}."), "See docs/api.md for its form.").into()
 }
 
-/// The environment that the path names, with the path's other parameters.
+impl<State: Sync> FromRequestParts<State> for Caller {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &State) -> Result<Self, Failure> {
+        Ok(parts.extensions.get::<Self>().cloned().ok_or_else(unauthenticated)?)
+    }
+}
+
+/// The environment that the path names, as the caller may see it, with the path's other parameters.
 pub struct InEnvironment(pub Arc<Cluster>, pub HashMap<String, String>);
 
 impl FromRequestParts<Arc<Gateway>> for InEnvironment {
@@ -57,7 +65,8 @@ impl FromRequestParts<Arc<Gateway>> for InEnvironment {
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Failure> {
         let Path(path): Path<HashMap<String, String>> =
             Path::from_request_parts(parts, gateway).await.map_err(|why| malformed("path", why))?;
-        Ok(Self(gateway.cluster(path.get("environment").map_or("", String::as_str))?.clone(), path))
+        let caller = Caller::from_request_parts(parts, gateway).await?;
+        Ok(Self(caller.cluster(path.get("environment").map_or("", String::as_str))?, path))
     }
 }
 

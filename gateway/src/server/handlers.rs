@@ -1,6 +1,6 @@
 //! The routes under `/api/v1`, apart from the stream.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use axum::{
     Json,
@@ -17,18 +17,20 @@ use funcboard_knative::{diff::diff_replies, invocation::gateway_curl_command, me
 use serde::Deserialize;
 
 use super::{
-    Gateway,
+    Door, Gateway,
     audit::Audit,
+    caller::Caller,
     extract::{Failure, InEnvironment, OfFunction, Parameters, read_json},
 };
 
 pub type Answer<T> = Result<Json<T>, Failure>;
 
-pub async fn list(State(gateway): State<Arc<Gateway>>) -> Json<FunctionList> {
-    Json(list_functions(&gateway.clusters).await)
+pub async fn list(caller: Caller) -> Json<FunctionList> {
+    Json(list_functions(&caller.clusters()).await)
 }
 
-pub async fn detail(OfFunction(cluster, key): OfFunction) -> Answer<Arc<Detail>> {
+pub async fn detail(caller: Caller, OfFunction(cluster, key): OfFunction) -> Answer<Arc<Detail>> {
+    let _watch = caller.watch(&cluster, &key)?;
     Ok(Json(cluster.detail(&key).await?))
 }
 
@@ -69,45 +71,47 @@ pub struct SparklineParameters {
 }
 
 pub async fn sparklines(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     InEnvironment(cluster, _): InEnvironment,
     Parameters(asked): Parameters<SparklineParameters>,
 ) -> Answer<Sparklines> {
     let functions = asked.functions.split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?;
-    Ok(Json(cluster.sparklines(&functions, gateway.session.default_range.for_sparklines()).await?))
+    Ok(Json(cluster.sparklines(&functions, caller.project.default_range.for_sparklines()).await?))
 }
 
 pub async fn invoke(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
     request: Request,
 ) -> Answer<Reply> {
-    Ok(Json(send(&gateway, &cluster, &key, &read_json(request).await?).await?))
+    Ok(Json(send(&caller, &cluster, &key, &read_json(request).await?).await?))
 }
 
 pub async fn invoke_both(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
     request: Request,
 ) -> Answer<PairedReplies> {
     let PairedInvocation { invocation, tags } = read_json(request).await?;
     let [first, second] = tags.map(|tag| Invocation { tag: Some(tag), ..invocation.clone() });
     let (first, second) =
-        tokio::try_join!(send(&gateway, &cluster, &key, &first), send(&gateway, &cluster, &key, &second))?;
+        tokio::try_join!(send(&caller, &cluster, &key, &first), send(&caller, &cluster, &key, &second))?;
     Ok(Json(PairedReplies { diff: diff_replies(&first, &second), replies: vec![first, second] }))
 }
 
 async fn send(
-    gateway: &Gateway,
+    caller: &Caller,
     cluster: &Cluster,
     key: &FunctionKey,
     invocation: &Invocation,
 ) -> Result<Reply, Error> {
-    let audit = Audit::begin("invoke", cluster.name(), key);
+    let audit = Audit::begin("invoke", caller, cluster.name()).of(key);
     let sending = async {
-        gateway.check_not_read_only()?;
-        let _place = gateway.invocations.enter()?;
-        cluster.prepare_invocation(key, invocation).await?.send().await
+        caller.gateway.check_not_read_only()?;
+        let _place = caller.gateway.limits.invocations.enter(caller.id())?;
+        let prepared = cluster.prepare_invocation(key, invocation).await?;
+        caller.project.environment(cluster.name())?.invocations.fetch_add(1, Ordering::Relaxed);
+        prepared.send().await
     };
     let reply = sending.await;
     audit.end(&reply, |reply| reply.status.to_string());
@@ -121,12 +125,17 @@ pub async fn curl(
     request: Request,
 ) -> Answer<CurlCommand> {
     let invocation: Invocation = read_json(request).await?;
-    let through_gateway = || {
-        let function_path = uri.path().trim_start_matches(gateway.site.base_path.as_str()).trim_end_matches("/curl");
-        let url = format!("{}{function_path}/invoke", gateway.site.own_address);
-        gateway_curl_command(&url, &gateway.token.shell_expression(), &serde_json::json!(invocation).to_string())
+    let command = match (cluster.prepare_invocation(&key, &invocation).await?.curl_command(), &gateway.door) {
+        (Some(command), _) => command,
+        (None, Door::Token(token)) => {
+            let url = format!("{}{}/invoke", gateway.site.origin, uri.path().trim_end_matches("/curl"));
+            gateway_curl_command(&url, &token.shell_expression(), &serde_json::json!(invocation).to_string())
+        }
+        (None, Door::SignIn(_)) => {
+            let next_step = "Send it from this page, or with funcboard invoke and a kubeconfig of your own.";
+            return Err(Error::invalid("Only the API server reaches this function, so curl cannot.", next_step).into());
+        }
     };
-    let command = cluster.prepare_invocation(&key, &invocation).await?.curl_command().unwrap_or_else(through_gateway);
     Ok(Json(CurlCommand { command }))
 }
 

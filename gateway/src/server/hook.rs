@@ -3,38 +3,44 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::{Request, State},
+    Extension,
+    extract::{Path, Request, State, rejection::PathRejection},
     http::StatusCode,
 };
-use funcboard_api::{MAX_BODY_BYTES, body_too_large};
+use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_large};
 use funcboard_knative::trigger::events::from_gitlab;
 use funcboard_operate::Function;
 
 use super::{
-    Gateway,
-    access::unauthenticated,
+    Gateway, Hosted,
     audit::Audit,
-    extract::{Failure, OfFunction},
+    extract::Failure,
+    limits::EVERYONE,
 };
 
 /// GitLab gives up after ten seconds and switches off a hook that keeps failing, so it is answered before the
 /// function is called.
 pub async fn gitlab(
     State(gateway): State<Arc<Gateway>>,
-    named: Result<OfFunction, Failure>,
+    Extension(project): Extension<Arc<Hosted>>,
+    path: Result<Path<(String, String, String)>, PathRejection>,
     request: Request,
 ) -> Result<(StatusCode, &'static str), Failure> {
     let (head, body) = request.into_parts();
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+    // There is no user to act as, so this is the environment's own credential.
+    let named = path.ok().and_then(|Path((environment, namespace, name))| {
+        Some((project.environment(&environment).ok()?.own.cluster.clone(), FunctionKey::new(&namespace, &name).ok()?))
+    });
     // A stranger learns neither the environments nor what is wrong with the cluster.
-    let (Ok(OfFunction(cluster, key)), Some(token)) = (named, header("x-gitlab-token")) else {
-        return Err(unauthenticated().into());
+    let (Some((cluster, key)), Some(token)) = (named, header("x-gitlab-token")) else {
+        return Err(wrong_token().into());
     };
-    let place = gateway.hooks.enter()?;
-    Function::new(&cluster, &key).map_err(|_| unauthenticated())?.check_hook_token(token).await.map_err(|error| {
+    let place = gateway.limits.hooks.enter(EVERYONE)?;
+    Function::new(&cluster, &key).map_err(|_| wrong_token())?.check_hook_token(token).await.map_err(|error| {
         match error.kind {
-            funcboard_api::ErrorKind::Unauthenticated => error,
-            kind => funcboard_api::Error::new(kind, "The token cannot be checked now.", "Look at the function's page."),
+            ErrorKind::Unauthenticated => wrong_token(),
+            kind => Error::new(kind, "The token cannot be checked now.", "Look at the function's page."),
         }
     })?;
     gateway.check_not_read_only()?;
@@ -42,11 +48,16 @@ pub async fn gitlab(
     let Some(event) = from_gitlab(&body, header("idempotency-key").or(header("x-gitlab-event-uuid")))? else {
         return Ok((StatusCode::OK, "This kind of hook is not passed on.\n"));
     };
-    tokio::spawn(async move {
-        let audit = Audit::begin("webhook", cluster.name(), &key).by("GitLab");
+    gateway.work.spawn(async move {
+        let audit = Audit::by("GitLab", "webhook", &project, cluster.name()).of(&key);
         let reply = async { cluster.prepare_invocation(&key, &event).await?.send().await }.await;
         audit.end(&reply, |reply| reply.status.to_string());
         drop(place);
     });
     Ok((StatusCode::ACCEPTED, "Accepted.\n"))
+}
+
+fn wrong_token() -> Error {
+    let next_step = "Make a new token on the function's Triggers tab.";
+    Error::new(ErrorKind::Unauthenticated, "The webhook's token is missing or wrong.", next_step)
 }

@@ -1,10 +1,8 @@
 //! The routes that read a function's definition and triggers, change it, and make a new one.
 
-use std::sync::Arc;
-
 use axum::{
     Json,
-    extract::{Request, State},
+    extract::Request,
 };
 use funcboard_api::{BuildProgress, Change, Definition, Differences, NamedEvent, NewFunction, Right, Triggers};
 use funcboard_knative::trigger::events;
@@ -12,19 +10,21 @@ use funcboard_operate::{Function, triggers_of_environment};
 use serde::Deserialize;
 
 use super::{
-    Gateway,
     audit::Audit,
+    caller::Caller,
     extract::{InEnvironment, OfFunction, Parameters, read_json},
     handlers::Answer,
+    policy::Need,
 };
 
 pub async fn definition(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
 ) -> Answer<Definition> {
     let mut definition = Function::new(&cluster, &key)?.definition().await?;
-    if let Err(refusal) = gateway.check_not_read_only() {
-        definition.denied = Right::ALL.map(|right| (right, refusal.message.clone())).into();
+    for right in Right::ALL {
+        let need = if right == Right::Invoke { Need::Invoke } else { Need::Change };
+        definition.denied.extend(caller.obstacle(need, Some(cluster.name())).map(|reason| (right, reason)));
     }
     Ok(Json(definition))
 }
@@ -44,15 +44,15 @@ pub async fn differences(
 }
 
 pub async fn change(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
     request: Request,
 ) -> Answer<Differences> {
     let change: Change = read_json(request).await?;
-    let audit = (!change.dry_run).then(|| Audit::begin(change.edit.name(), cluster.name(), &key));
+    let audit = (!change.dry_run).then(|| Audit::begin(change.edit.name(), &caller, cluster.name()).of(&key));
     let changing = async {
-        gateway.check_not_read_only()?;
-        Function::new(&cluster, &key)?.change(&change, None).await
+        caller.gateway.check_not_read_only()?;
+        Function::new(&cluster, &key)?.change(&change, caller.author()).await
     };
     let outcome = changing.await;
     audit.into_iter().for_each(|audit| audit.end(&outcome, |_| "done".into()));
@@ -60,15 +60,15 @@ pub async fn change(
 }
 
 pub async fn create(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
     request: Request,
 ) -> Answer<()> {
     let new: NewFunction = read_json(request).await?;
-    let audit = Audit::begin("create", cluster.name(), &key);
+    let audit = Audit::begin("create", &caller, cluster.name()).of(&key);
     let creating = async {
-        gateway.check_not_read_only()?;
-        Function::new(&cluster, &key)?.create(&new, None).await
+        caller.gateway.check_not_read_only()?;
+        Function::new(&cluster, &key)?.create(&new, caller.author()).await
     };
     let outcome = creating.await;
     audit.end(&outcome, |()| "done".into());

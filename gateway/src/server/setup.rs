@@ -1,22 +1,18 @@
 //! The routes of the doctor and the installer.
 
-use std::sync::{Arc, LazyLock};
-
 use axum::{
     Json,
-    extract::{Request, State},
+    extract::Request,
 };
 use funcboard_api::{DoctorReport, Error, ErrorKind, InstallPlan, InstallProgress, InstallRequest, Result};
 use funcboard_cluster::Cluster;
 use funcboard_setup::{Source, examine, prepare};
 
 use super::{
-    Gateway, Limit,
+    caller::Caller,
     extract::{Failure, InEnvironment, read_json},
+    limits::EVERYONE,
 };
-
-/// Each holds a whole release in memory.
-static RUNS: LazyLock<Limit> = LazyLock::new(|| Limit::new(4, "plans and installations"));
 
 pub async fn doctor(InEnvironment(cluster, _): InEnvironment) -> Json<DoctorReport> {
     Json(examine(&cluster).await)
@@ -26,22 +22,23 @@ pub async fn progress(InEnvironment(cluster, _): InEnvironment) -> Result<Json<I
     Ok(Json(funcboard_setup::progress(&cluster).await?))
 }
 
-pub async fn plan(InEnvironment(cluster, _): InEnvironment, request: Request) -> Result<Json<InstallPlan>, Failure> {
+pub async fn plan(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Result<Json<InstallPlan>, Failure> {
     let asked: InstallRequest = read_json(request).await?;
-    let _place = RUNS.enter()?;
+    let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
     Ok(Json(prepare(&cluster, &Source::choose(None)?, &asked).await?.plan))
 }
 
 pub async fn apply(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     InEnvironment(cluster, _): InEnvironment,
     request: Request,
 ) -> Result<Json<InstallPlan>, Failure> {
     let asked: InstallRequest = read_json(request).await?;
     // In a task of its own, so that closing the page does not leave half an installation.
-    let installing = tokio::spawn(async move {
-        let outcome = install(&gateway, &cluster, &asked).await;
+    let installing = caller.gateway.work.clone().spawn(async move {
+        let outcome = install(&caller, &cluster, &asked).await;
         audit(
+            &caller,
             &cluster,
             &asked,
             &outcome.as_ref().map_or_else(|error| format!("{:?}", error.kind), |_| "applied".into()),
@@ -52,19 +49,20 @@ pub async fn apply(
     Ok(Json(installing.await.map_err(broke_off)??))
 }
 
-async fn install(gateway: &Gateway, cluster: &Cluster, asked: &InstallRequest) -> Result<InstallPlan> {
-    gateway.check_not_read_only()?;
-    let _place = RUNS.enter()?;
+async fn install(caller: &Caller, cluster: &Cluster, asked: &InstallRequest) -> Result<InstallPlan> {
+    caller.gateway.check_not_read_only()?;
+    let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
     let installation = prepare(cluster, &Source::choose(None)?, asked).await?;
     installation.check(asked.fingerprint.as_deref())?;
     // A gateway that is stopped halfway has then still left a trace.
-    audit(cluster, asked, "begun");
+    audit(caller, cluster, asked, "begun");
     installation.apply(cluster, |_| ()).await?;
     cluster.retry_now();
     Ok(installation.plan)
 }
 
-fn audit(cluster: &Cluster, asked: &InstallRequest, outcome: &str) {
+fn audit(caller: &Caller, cluster: &Cluster, asked: &InstallRequest, outcome: &str) {
     let (environment, eventing) = (cluster.name(), asked.eventing);
-    tracing::info!(who = "token holder", environment, eventing, outcome, "install-knative");
+    let (who, subject, project) = (caller.name(), caller.subject(), caller.project.team_name());
+    tracing::info!(who, subject, project, environment, eventing, outcome, "install-knative");
 }

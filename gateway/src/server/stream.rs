@@ -3,52 +3,91 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::{
+    Extension,
     extract::{
         State, WebSocketUpgrade,
-        ws::{Message, WebSocket},
+        ws::{Message, WebSocket, rejection::WebSocketUpgradeRejection},
     },
+    http::{HeaderMap, header},
     response::Response,
 };
 use funcboard_api::{
     ClientMessage, Error, ErrorKind, HEARTBEAT_SECONDS, Result, ServerMessage, SubscriptionId, Topic, TopicUpdate,
 };
-use funcboard_cluster::feed::FunctionView;
+use funcboard_cluster::{Cluster, feed::FunctionView};
+use funcboard_knative::resource::{Resource, namespaced};
 use futures_util::{
     StreamExt,
     stream::{self, AbortHandle, BoxStream, SelectAll},
 };
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use super::{Gateway, access::unauthenticated, extract::Failure};
+use super::{Gateway, Hosted, caller::Caller, extract::Failure, limits::EVERYONE};
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 /// A reader that takes nothing for this long is dropped. It starts over when it reconnects.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// Cheap, since roles are cached.
+const RIGHTS_CHECK: Duration = Duration::from_secs(1);
+const LOG_RIGHT_CHECK: Duration = Duration::from_secs(20);
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 const MAX_SUBSCRIPTIONS: usize = 16;
 
 pub async fn upgrade(
     State(gateway): State<Arc<Gateway>>,
-    upgrade: Result<WebSocketUpgrade, axum::extract::ws::rejection::WebSocketUpgradeRejection>,
+    Extension(project): Extension<Arc<Hosted>>,
+    mut headers: HeaderMap,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Failure> {
-    let upgrade =
-        upgrade.map_err(|_| unauthenticated())?.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
-    let place = gateway.sockets.enter()?;
+    let upgrade = upgrade.map_err(|_| gateway.unauthenticated())?;
+    let upgrade = upgrade.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
+    // A cookie counts only from our own page, and a browser always says which page it is.
+    if !headers.contains_key(header::ORIGIN) {
+        headers.remove(header::COOKIE);
+    }
+    let waiting = gateway.limits.greetings.enter(EVERYONE)?;
     Ok(upgrade.read_buffer_size(MAX_MESSAGE_BYTES).on_upgrade(async move |mut socket| {
-        converse(&gateway, &mut socket).await;
-        let _ = timeout(Duration::from_secs(1), socket.send(Message::Close(None))).await;
-        drop(place);
+        let _work = gateway.work.token();
+        let attending = async {
+            let Ok(Some(hello)) = timeout(HELLO_TIMEOUT, receive(&mut socket)).await else { return Ok(()) };
+            let ClientMessage::Hello { token } = hello else { return Err(gateway.unauthenticated()) };
+            let caller = Caller::admit(&gateway, &project, &headers, Some(&token)).await?;
+            let _place = gateway.limits.streams.enter(caller.id())?;
+            drop(waiting);
+            tokio::select! {
+                _ = converse(&caller, &mut socket) => Ok(()),
+                ended = until_rights_change(&caller) => ended,
+            }
+        };
+        let refusal = gateway.closing.run_until_cancelled(attending).await.and_then(Result::err);
+        let farewell = async {
+            if let Some(refusal) = refusal {
+                send(&mut socket, &ServerMessage::Refused(refusal)).await;
+            }
+            socket.send(Message::Close(None)).await
+        };
+        let _ = timeout(Duration::from_secs(1), farewell).await;
     }))
 }
 
-/// Returns when the socket should close.
-async fn converse(gateway: &Gateway, socket: &mut WebSocket) -> Option<()> {
-    match timeout(HELLO_TIMEOUT, receive(socket)).await.ok()?? {
-        ClientMessage::Hello { token } if gateway.token.matches(&token) => {
-            send(socket, &ServerMessage::Welcome(gateway.session.clone())).await?
-        }
-        _ => return send(socket, &ServerMessage::Refused(unauthenticated())).await,
+/// Ends with `Ok` where the page should only reconnect: to learn its new role, or to present a renewed cookie.
+async fn until_rights_change(caller: &Caller) -> Result<()> {
+    if caller.seat.is_none() {
+        return std::future::pending().await;
     }
+    loop {
+        sleep(RIGHTS_CHECK).await;
+        match caller.is_unchanged().await {
+            Ok(true) => {}
+            Err(error) if error.kind != ErrorKind::Unauthenticated => return Err(error),
+            _ => return Ok(()),
+        }
+    }
+}
+
+/// Returns when the socket should close.
+async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
+    send(socket, &ServerMessage::Welcome(caller.session())).await?;
     let mut updates = SelectAll::new();
     let mut subscriptions: HashMap<SubscriptionId, AbortHandle> = HashMap::new();
     let mut heartbeat = interval(Duration::from_secs(HEARTBEAT_SECONDS));
@@ -63,7 +102,7 @@ async fn converse(gateway: &Gateway, socket: &mut WebSocket) -> Option<()> {
             subscriptions.remove(id).inspect(AbortHandle::abort);
         }
         match message {
-            ClientMessage::Subscribe { id, topic } => match subscribe(gateway, &topic, subscriptions.len()) {
+            ClientMessage::Subscribe { id, topic } => match subscribe(caller, &topic, subscriptions.len()) {
                 Ok(subscription) => {
                     let (subscription, handle) = stream::abortable(subscription.map(move |update| (id, update)));
                     updates.push(subscription.boxed());
@@ -72,14 +111,14 @@ async fn converse(gateway: &Gateway, socket: &mut WebSocket) -> Option<()> {
                 Err(error) => send(socket, &ServerMessage::Update { id, update: TopicUpdate::Failed(error) }).await?,
             },
             ClientMessage::Retry { environment } => {
-                _ = gateway.cluster(&environment).map(|cluster| cluster.retry_now())
+                _ = caller.cluster(&environment).map(|cluster| cluster.retry_now())
             }
             ClientMessage::Hello { .. } | ClientMessage::Unsubscribe { .. } => {}
         }
     }
 }
 
-fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<'static, TopicUpdate>> {
+fn subscribe(caller: &Caller, topic: &Topic, open: usize) -> Result<BoxStream<'static, TopicUpdate>> {
     if open >= MAX_SUBSCRIPTIONS {
         return Err(Error::new(
             ErrorKind::Busy,
@@ -89,7 +128,7 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
     }
     Ok(match topic {
         Topic::List => {
-            let lists = gateway.clusters.iter().map(|cluster| {
+            let lists = caller.clusters().into_iter().map(|cluster| {
                 stream::unfold(cluster.subscribe_to_list(), async |mut list| {
                     Some((TopicUpdate::Rows(list.next().await), list))
                 })
@@ -98,7 +137,7 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
             stream::select_all(lists).boxed()
         }
         Topic::Repository => {
-            let mut feed = gateway.repository.clone();
+            let mut feed = caller.project.repository.clone();
             let first = feed.borrow_and_update().clone();
             let later = stream::unfold(feed, async |mut feed| {
                 feed.changed().await.ok()?;
@@ -108,13 +147,25 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
             stream::iter([first]).chain(later).map(TopicUpdate::Repository).boxed()
         }
         Topic::Logs { environment, function, selection } => {
-            let logs = gateway.cluster(environment)?.subscribe_to_logs(function, selection.clone())?;
-            stream::unfold(logs, async |mut logs| Some((TopicUpdate::Logs(logs.next().await), logs))).boxed()
+            let cluster = caller.cluster(environment)?;
+            // The function's watches are shared, and each log has connections of its own.
+            let places = (caller.watch(&cluster, function)?, caller.gateway.limits.watches.enter(caller.id())?);
+            let logs = cluster.subscribe_to_logs(function, selection.clone())?;
+            let lines = stream::unfold((logs, places), async |mut held| Some((held.0.next().await, held)));
+            let lines = lines.map(TopicUpdate::Logs);
+            if caller.seat.is_none() {
+                return Ok(lines.boxed());
+            }
+            let namespace = function.namespace().to_owned();
+            let message = format!("You may not read logs in the namespace {namespace}.");
+            let refusal = Error::new(ErrorKind::Forbidden, message, "Ask the cluster's administrator for pods/log.");
+            let lines = lines.take_until(until_logs_are_forbidden(cluster, namespace));
+            lines.chain(stream::iter([TopicUpdate::Failed(refusal)])).boxed()
         }
         Topic::Function { environment, function } => {
-            let subscription = gateway.cluster(environment)?.subscribe_to_function(function)?;
-            let views =
-                stream::unfold(subscription, async |mut subscription| Some((subscription.next().await, subscription)));
+            let cluster = caller.cluster(environment)?;
+            let held = (caller.watch(&cluster, function)?, cluster.subscribe_to_function(function)?);
+            let views = stream::unfold(held, async |mut held| Some((held.1.next().await, held)));
             views
                 .map(|FunctionView { environment, detail }| TopicUpdate::Function {
                     environment: Box::new(environment),
@@ -123,6 +174,14 @@ fn subscribe(gateway: &Gateway, topic: &Topic, open: usize) -> Result<BoxStream<
                 .boxed()
         }
     })
+}
+
+/// Kubernetes checks rights only when a log is opened. Watches need no such check, since they are soon opened again.
+async fn until_logs_are_forbidden(cluster: Arc<Cluster>, namespace: String) {
+    static LOG: Resource = namespaced("v1", "Pod", "pods/log");
+    while cluster.objects().may("get", &LOG, &namespace, "").await != Ok(false) {
+        sleep(LOG_RIGHT_CHECK).await;
+    }
 }
 
 /// `None` when the socket has closed, or the client has broken the protocol.

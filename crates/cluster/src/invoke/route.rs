@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use funcboard_api::{self as api, Error, ErrorKind, Result, Way};
-use funcboard_knative::invocation::{Request, Target};
+use funcboard_knative::{
+    address::is_under_any,
+    invocation::{Request, Target},
+};
 use futures_util::{FutureExt, future::BoxFuture};
 use url::{Host, Url};
 
@@ -19,6 +22,8 @@ pub struct Ingresses {
     pub private: Option<Url>,
     /// For the ingresses, and for functions' own URLs.
     pub trust: Trust,
+    /// The domains under which a function's own URL may be called. `None` allows any, which suits one person only.
+    pub domains: Option<Vec<String>>,
 }
 
 impl Ingresses {
@@ -48,13 +53,17 @@ impl Route {
 
 impl Cluster {
     pub(super) async fn choose_route(&self, target: &Target) -> Result<Route> {
-        let Ingresses { public, private, .. } = &self.settings.ingresses;
+        let Ingresses { public, private, domains, .. } = &self.settings.ingresses;
         let through = |ingress: &Url, host| Ok(Route::Ingress { ingress: ingress.clone(), host });
         if !target.is_private() {
             if let Some(ingress) = public {
                 return through(ingress, target.host()?);
             }
-            if resolves(&target.url).await {
+            let may_call = match domains {
+                Some(domains) => is_under_any(&target.host()?, domains),
+                None => true,
+            };
+            if may_call && resolves(&target.url).await {
                 return Ok(Route::Direct { url: target.url.clone() });
             }
         }
@@ -70,7 +79,7 @@ impl Cluster {
             }
             // The one ingress that was configured may be the private one; its 404 says so if it is not.
             (None, _, Some(ingress)) => through(ingress, target.host()?),
-            _ => Err(no_way(target, found.refusal)),
+            _ => Err(no_way(target, domains.as_deref(), found.refusal)),
         }
     }
 
@@ -89,10 +98,12 @@ async fn resolves(url: &Url) -> bool {
     matches!(tokio::time::timeout(RESOLVE_TIMEOUT, tokio::net::lookup_host((name, 0))).await, Ok(Ok(_)))
 }
 
-fn no_way(target: &Target, refusal: Option<Error>) -> Error {
+fn no_way(target: &Target, domains: Option<&[String]>, refusal: Option<Error>) -> Error {
     let host = target.url.host_str().unwrap_or_default();
     let (why, key, flag) = if target.is_private() {
         ("is cluster-local", "internal_ingress", "--internal-ingress")
+    } else if domains.is_some_and(|domains| !is_under_any(host, domains)) {
+        ("is under none of the environment's domains", "ingress", "--ingress")
     } else {
         ("does not resolve from here", "ingress", "--ingress")
     };

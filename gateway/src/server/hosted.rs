@@ -1,0 +1,106 @@
+//! A project as the gateway serves it, under a base path of its own.
+
+use std::sync::atomic::AtomicU64;
+
+use funcboard_api::{Range, Result, Session};
+
+use super::Site;
+use crate::project::{
+    Environment, Project, no_such_environment,
+    team::{Groups, TeamProject, is_project_name},
+    workspace::{RepositoryFeed, no_repository},
+};
+
+pub struct Hosted {
+    pub name: String,
+    pub base_path: String,
+    pub url: Option<String>,
+    pub groups: Groups,
+    pub environments: Vec<HostedEnvironment>,
+    pub repository: RepositoryFeed,
+    pub banner: Option<String>,
+    pub default_range: Range,
+    is_of_team: bool,
+}
+
+pub struct HostedEnvironment {
+    pub own: Environment,
+    /// Test invocations that this process has sent.
+    pub invocations: AtomicU64,
+}
+
+impl HostedEnvironment {
+    fn new(own: impl Into<Environment>) -> Self {
+        Self { own: own.into(), invocations: AtomicU64::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.own.cluster.name()
+    }
+}
+
+impl Hosted {
+    pub fn personal(project: Project, session: Session, repository: RepositoryFeed, site: &Site) -> Self {
+        Self {
+            name: project.name,
+            base_path: site.base_path.clone(),
+            url: None,
+            groups: Groups::default(),
+            environments: project.environments.into_iter().map(HostedEnvironment::new).collect(),
+            repository,
+            banner: session.banner,
+            default_range: session.default_range,
+            is_of_team: false,
+        }
+    }
+
+    pub fn of_team(TeamProject { name, url, groups, environments }: TeamProject, site: &Site) -> Self {
+        Self {
+            base_path: format!("{}/{name}/-", site.base_path),
+            name,
+            url,
+            groups,
+            environments: environments.into_iter().map(HostedEnvironment::new).collect(),
+            repository: no_repository(),
+            banner: None,
+            default_range: Range::default(),
+            is_of_team: true,
+        }
+    }
+
+    /// For the log, which names no project where there can be only one.
+    pub fn team_name(&self) -> Option<&str> {
+        self.is_of_team.then_some(&self.name)
+    }
+
+    pub fn environment_names(&self) -> Vec<String> {
+        self.environments.iter().map(|environment| environment.name().to_owned()).collect()
+    }
+
+    /// A request chooses a cluster by its configured name, and in no other way.
+    pub fn environment(&self, name: &str) -> Result<&HostedEnvironment> {
+        let found = self.environments.iter().find(|environment| environment.name() == name);
+        found.ok_or_else(|| no_such_environment(name, &self.environment_names()))
+    }
+}
+
+/// The `/GROUP/PROJECT/-` with which a path of a team's gateway begins.
+pub fn project_base(path: &str) -> Option<&str> {
+    let name = path.split_once("/-/").map(|(name, _)| name).or(path.strip_suffix("/-"))?;
+    is_project_name(name.strip_prefix('/')?).then(|| &path[..name.len() + "/-".len()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_projects_base_ends_at_the_dash_and_cannot_carry_markup() {
+        for path in ["/acme/shop/-", "/acme/shop/-/", "/acme/shop/-/functions/a/-/b"] {
+            assert_eq!(project_base(path), Some("/acme/shop/-"), "{path}");
+        }
+        for path in ["/", "/acme/shop", "/-/", "//evil.example/-/", "/\"><script>/-/", "/a/../-/"] {
+            assert_eq!(project_base(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which role may do what.
+
+use funcboard_api::{Error, ErrorKind, Result, Role};
+
+/// What a route asks of its caller.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    /// It holds no data.
+    Nothing,
+    /// Its handler checks a credential in a way of its own.
+    OwnCheck,
+    View,
+    Invoke,
+    Change,
+    Install,
+}
+
+impl Need {
+    pub fn is_role(self) -> bool {
+        !matches!(self, Self::Nothing | Self::OwnCheck)
+    }
+}
+
+/// `protected` is the environment's name, if it is protected.
+pub fn check(role: Role, need: Need, protected: Option<&str>) -> Result<()> {
+    let (least, rule) = match (need, protected) {
+        (Need::Nothing | Need::OwnCheck | Need::View, _) => return Ok(()),
+        (Need::Invoke, _) => (Role::Developer, "Invoking a function takes the Developer role".into()),
+        (Need::Change, None) => (Role::Developer, "Changing a function takes the Developer role".into()),
+        (Need::Change, Some(name)) => (Role::Maintainer, format!("Only a Maintainer may change the protected environment {name}")),
+        (Need::Install, _) => (Role::Maintainer, "Only a Maintainer may install Knative".into()),
+    };
+    if role >= least {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::Forbidden,
+        format!("{rule}, and you are a {}.", role.word()),
+        format!("Ask the project's maintainers to do it, or for the {} role.", least.word()),
+    ))
+}

@@ -1,0 +1,11 @@
+//! Team mode, against a real OpenID provider and a real API server.
+
+mod hosting;
+mod impersonation;
+mod manifests;
+mod page;
+mod roles;
+mod routes;
+mod sign_in;
+mod visitor;
+mod world;

@@ -1,0 +1,144 @@
+//! A team's whole setting: a provider, two projects, and as many replicas as a test starts.
+
+use std::process::{Child, Command};
+
+use funcboard_tests::{
+    api_server::ApiServer,
+    function_server::FunctionServer,
+    gateway::{Home, binary},
+    knative::Deployed,
+    process::{Daemon, free_port, run},
+    *,
+};
+use serde_json::{Value, json};
+
+pub const SHOP: &str = "/acme/shop/-";
+pub const BANK: &str = "/other/bank/-";
+pub const BASE: &str = "/functions";
+
+pub struct World {
+    pub server: &'static ApiServer,
+    pub ingress: FunctionServer,
+    /// In the shop's environment `test`.
+    pub hello: Deployed<'static>,
+    /// In its protected environment `live`.
+    pub checkout: Deployed<'static>,
+    /// In the bank's environment `test`.
+    pub ledger: Deployed<'static>,
+    /// Nothing listens there unless the test starts a proxy.
+    pub public_port: u16,
+    pub issuer: String,
+    pub config: String,
+    pub kubeconfig: Value,
+    pub cookie_key: &'static str,
+    _provider: Daemon,
+}
+
+/// Mia's role is inherited from the group, and is higher than her own in the project.
+pub fn members() -> Value {
+    json!({
+        "acme": {"mia": 40},
+        "acme/shop": {"gus": 10, "rita": 20, "dev": 30, "mia": 20},
+        "other/bank": {"olga": 50, "dev": 20},
+    })
+}
+
+impl World {
+    pub async fn new() -> Self {
+        let (provider, port, public_port) = (Daemon::prepare(), free_port(), free_port());
+        let script = provider.write("provider.mjs", include_str!("provider.mjs"));
+        let modules = binary().ancestors().nth(2).unwrap().join("tools/oidc-provider");
+        let (url, issuer) = (format!("https://localhost:{public_port}{BASE}"), format!("http://127.0.0.1:{port}"));
+        provider.start(Command::new("node").args([script, modules]).args([port.to_string(), format!("{url}/auth/callback")]));
+
+        let (server, ingress) = (ApiServer::with_triggers().await, FunctionServer::start().await);
+        let deploy = async |name| server.deploy(&server.namespace().await, name).await;
+        let (hello, checkout, ledger) = (deploy("hello").await, deploy("checkout").await, deploy("ledger").await);
+        let environment = |name, function: &Deployed| {
+            let (namespace, ingress) = (&function.namespace, ingress.url());
+            format!("[[projects.environments]]\nname = '{name}'\nnamespaces = ['{namespace}']\ningress = '{ingress}'\n")
+        };
+        let config = format!(
+            "url = '{url}'\nissuer = '{issuer}'\nclient_id = 'funcboard'\nrecheck_seconds = 1\n\
+             [[projects]]\nname = 'acme/shop'\n{}{}protected = true\n[[projects]]\nname = 'other/bank'\n{}",
+            environment("test", &hello),
+            environment("live", &checkout),
+            environment("test", &ledger),
+        );
+        let (kubeconfig, cookie_key) = (server.admin_kubeconfig(), "a-cookie-key-of-32-characters-MARKER");
+        let world = Self {
+            server, ingress, hello, checkout, ledger, public_port, issuer, config, kubeconfig, cookie_key,
+            _provider: provider,
+        };
+        let steer = async || world.try_steer(json!({"members": members()})).await;
+        eventually(async || steer().await.map_err(|error| format!("{error}\n{}", world._provider.read("stderr")))).await;
+        world
+    }
+
+    /// Puts keys at the top of the team's file.
+    pub fn with_settings(mut self, settings: &str) -> Self {
+        self.config = format!("{settings}\n{}", self.config);
+        self
+    }
+
+    pub fn origin(&self) -> String {
+        format!("https://localhost:{}", self.public_port)
+    }
+
+    async fn try_steer(&self, state: Value) -> reqwest::Result<Value> {
+        http_client().build()?.post(format!("{}/control", self.issuer)).json(&state).send().await?.json().await
+    }
+
+    /// Overwrites these parts of the provider's state, and returns all of it.
+    pub async fn steer(&self, state: Value) -> Value {
+        self.try_steer(state).await.unwrap()
+    }
+
+    pub async fn set_level(&self, user: &str, level: u32) {
+        let mut members = members();
+        members["acme/shop"][user] = json!(level);
+        self.steer(json!({"members": members})).await;
+    }
+
+    pub async fn replica(&self, flags: &[&str]) -> Replica {
+        let home = Home::with_kubeconfig(&self.kubeconfig)
+            .with_variable("FUNCBOARD_COOKIE_KEY", self.cookie_key)
+            .with_variable("FUNCBOARD_CLIENT_SECRET", "client+secret-MARKER")
+            .with_variable("FUNCBOARD_TOKEN", "personal-MARKER")
+            .with_variable("SSL_CERT_FILE", self.server.authority.certificate().to_str().unwrap());
+        home.write("team.toml", &self.config);
+        let (output, port, monitor_port) = (Daemon::prepare(), free_port(), free_port());
+        let mut command = home.command(binary());
+        command.args(["serve", "--team", "team.toml", "--listen", &port.to_string()]);
+        let process = output.spawn(command.args(["--metrics-listen", &monitor_port.to_string()]).args(flags));
+        let replica = Replica { port, monitor_port, origin: self.origin(), process, output, home };
+        eventually(async || contains(replica.log(), "started")).await;
+        replica
+    }
+}
+
+pub struct Replica {
+    pub port: u16,
+    monitor_port: u16,
+    pub origin: String,
+    pub process: Child,
+    output: Daemon,
+    pub home: Home,
+}
+
+impl Replica {
+    /// With each field as `name=value`, however the line is formatted.
+    pub fn log(&self) -> String {
+        self.output.read("stderr").replace("\":", "=").replace("\",", " ").replace('"', "")
+    }
+
+    pub async fn monitor(&self, path: &str) -> (u16, String) {
+        let request = http_client().build().unwrap().get(format!("http://127.0.0.1:{}{path}", self.monitor_port));
+        let reply = request.send().await.unwrap();
+        (reply.status().as_u16(), reply.text().await.unwrap())
+    }
+
+    pub fn terminate(&self) {
+        run(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]));
+    }
+}
