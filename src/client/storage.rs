@@ -70,8 +70,9 @@ pub fn adopt_token() -> bool {
 /// What is stored comes first, since another tab may have been given a newer link. A team's gateway goes by its
 /// cookie, and takes an empty token.
 pub fn token() -> Option<String> {
-    if team().is_some() {
-        return Some(String::new());
+    if let Some(team) = team() {
+        // Outside a project there is no stream to open.
+        return (team.root != base()).then(String::new);
     }
     Shelf::Browser.load("token").or_else(|| TOKEN.with_borrow(Clone::clone))
 }

@@ -8,16 +8,25 @@ use wasm_bindgen::JsCast;
 
 use super::{Problem, Tone};
 use crate::{
-    client::{browser::base, http},
+    client::{
+        browser::base,
+        http,
+        stream::{Link, Stream},
+    },
     model::links::is_web_address,
 };
 
 const RENEWAL_CHECK: Duration = Duration::from_secs(20);
 
+/// Once the gateway has refused the stream, the role that it last gave no longer holds.
+fn session() -> Option<Session> {
+    use_context().filter(|_| expect_context::<Stream>().link.get_untracked() != Link::Refused)
+}
+
 /// The first items of the breadcrumbs.
 #[component]
 pub fn ProjectCrumbs() -> impl IntoView {
-    let project = use_context::<Session>().map(|Session { project, member, .. }| {
+    let project = session().map(|Session { project, member, .. }| {
         let has_switcher = member.as_ref().is_some_and(|member| member.has_switcher);
         let name = match member.and_then(|member| member.project_url).filter(|url| is_web_address(url)) {
             Some(url) => view! { <a rel="external" href=url>{project}</a> }.into_any(),
@@ -54,7 +63,7 @@ fn Switcher() -> impl IntoView {
 
 #[component]
 pub fn AccountMenu() -> impl IntoView {
-    let Session { project, member, read_only_reason, change_denied, .. } = use_context()?;
+    let Session { project, member, read_only_reason, change_denied, .. } = session()?;
     let member = member?;
     spawn_local(http::renew());
     let timer = set_interval_with_handle(|| spawn_local(http::renew()), RENEWAL_CHECK).ok();

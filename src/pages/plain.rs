@@ -92,12 +92,15 @@ fn Projects(account: Account, is_at_root: bool) -> impl IntoView {
         None if has_role_here => ("Serverless", "Reconnecting…"),
         None if is_at_root && !projects.is_empty() => ("Choose a project", ""),
         None if is_at_root => ("You have no projects here", "Ask a project's maintainer for the Reporter role."),
-        None => ("You have no access to this project", "Check the address, or ask its maintainer for the Reporter role."),
+        None => {
+            ("You have no access to this project", "Check the address, or ask its maintainer for the Reporter role.")
+        }
     };
     let links = projects.into_iter().map(|it| {
         view! { <li><a rel="external" href=format!("{}/", it.base_path)>{it.project}</a> <span class="muted">{it.role.word()}</span></li> }
     });
-    let links = (links.len() > 0).then(|| view! { <ul class="card rows" aria-label="Your projects">{links.collect_view()}</ul> });
+    let links = (links.len() > 0)
+        .then(|| view! { <ul class="card rows" aria-label="Your projects">{links.collect_view()}</ul> });
     let failure = RwSignal::new(None);
     let sign_out = move |_| spawn_local(async move { _ = failure.try_set(http::sign_out().await.err()) });
     view! {

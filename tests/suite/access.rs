@@ -273,7 +273,10 @@ async fn an_edit_of_a_version_that_has_passed_overwrites_nothing() {
     let theirs = server.patch(&function.path(), json!({"spec": {"template": {"spec": {"timeoutSeconds": 7}}}})).await;
     for edit in ["redeploy", "delete"] {
         let stale = json!({"version": seen["version"], "edit": edit});
-        assert_eq!(gateway.post::<Value>(&function.route("/change"), stale).await.unwrap_err().kind, ErrorKind::Conflict);
+        assert_eq!(
+            gateway.post::<Value>(&function.route("/change"), stale).await.unwrap_err().kind,
+            ErrorKind::Conflict
+        );
     }
     assert_eq!(server.get(&function.path()).await, theirs);
 }
@@ -283,7 +286,8 @@ async fn a_webhook_takes_only_its_own_token_and_obeys_read_only_mode() {
     let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
     let namespace = server.namespace().await;
     let (function, other) = (server.deploy(&namespace, "hello").await, server.deploy(&namespace, "other").await);
-    let (home, flags) = (|| Home::with_kubeconfig(&server.admin_kubeconfig()), ["--ingress", &ingress.url(), "--read-only"]);
+    let (home, flags) =
+        (|| Home::with_kubeconfig(&server.admin_kubeconfig()), ["--ingress", &ingress.url(), "--read-only"]);
     let (gateway, read_only) = (home().serve(&flags[..2]).await, home().serve(&flags).await);
     let seen: Value = gateway.get(&function.route("/definition")).await.unwrap();
     let change = json!({"version": seen["version"], "edit": {"hook": true}});
@@ -296,7 +300,8 @@ async fn a_webhook_takes_only_its_own_token_and_obeys_read_only_mode() {
         let request = gateway.request(Method::POST, &function.route("/hooks/gitlab")).header("x-gitlab-token", token);
         request.json(&json!({"object_kind": "push"})).send().await.unwrap().status()
     };
-    for (function, wrong) in [(&function, gateway.token.as_str()), (&function, hash), (&function, ""), (&other, token)] {
+    for (function, wrong) in [(&function, gateway.token.as_str()), (&function, hash), (&function, ""), (&other, token)]
+    {
         assert_eq!(status(&gateway, function, wrong).await, StatusCode::UNAUTHORIZED);
     }
     assert_eq!(status(&read_only, &function, token).await, StatusCode::FORBIDDEN);
@@ -326,4 +331,18 @@ async fn tokens_secrets_and_bodies_reach_no_log_and_no_reply() {
     assert!(!replies.contains("MARKER"), "{replies}");
     assert_contains(gateway.log(), &format!("function={}/hello outcome=\"200\"", function.namespace));
     assert!(!gateway.log().contains("MARKER"), "{}", gateway.log());
+}
+
+#[test]
+fn every_test_that_the_security_model_names_exists() {
+    let mut grep = std::process::Command::new("grep");
+    grep.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let defined = process::run(grep.args(["-rhoE", "--include=*.rs", r"fn \w+\(\)", "crates", "gateway", "tests"]));
+    let (_, table) = include_str!("../../docs/security.md").split_once("## Each protection and its test").unwrap();
+    let cells = table.lines().filter_map(|row| row.split('|').nth(2));
+    let named: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    assert!(!named.is_empty());
+    for name in named {
+        assert!(defined.contains(&format!("fn {name}()")), "docs/security.md names {name}, which is gone");
+    }
 }

@@ -175,7 +175,8 @@ fn read_project(
     for environment in &raw.environments {
         let has_namespaces = environment.namespaces.as_ref().is_some_and(|names| !names.get_ref().is_empty());
         let advice = r#"List them, or write namespaces = ["*"] to give this project the whole cluster."#;
-        reader.check(&environment.name, |name| demand(has_namespaces, &format!("{name} has no namespaces."), advice))?;
+        reader
+            .check(&environment.name, |name| demand(has_namespaces, &format!("{name} has no namespaces."), advice))?;
     }
     let mut environments = reader.environments(raw.environments)?;
     environments.iter_mut().for_each(|environment| _ = environment.ingresses.domains.get_or_insert_default());
@@ -215,7 +216,8 @@ pub fn private_url(text: &str) -> Result<Url> {
 fn public_address(text: &str) -> Result<(String, String)> {
     let url = web_url(text)?;
     demand(url.scheme() == "https", "Browsers keep the cookie only over HTTPS.", "Put a proxy with TLS in front.")?;
-    let path = parse_base_path(url.path()).map_err(|why| Error::invalid("The path is not plain.", format!("Please {why}.")));
+    let path =
+        parse_base_path(url.path()).map_err(|why| Error::invalid("The path is not plain.", format!("Please {why}.")));
     Ok((url.origin().ascii_serialization(), path?))
 }
 

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Extension,
-    extract::{MatchedPath, Path, Request, State, rejection::PathRejection},
+    extract::{Path, Request, State, rejection::PathRejection},
     http::{HeaderMap, HeaderValue, Method, header, uri::Authority},
     middleware::Next,
     response::Response,
@@ -102,7 +102,6 @@ pub async fn admit(
 pub async fn require(
     State(need): State<Need>,
     caller: Caller,
-    route: MatchedPath,
     path: Result<Path<HashMap<String, String>>, PathRejection>,
     request: Request,
     next: Next,
@@ -111,7 +110,7 @@ pub async fn require(
     let part = |name| path.get(name).map(String::as_str);
     let verdict = caller.check_role(need, part("environment"));
     if verdict.is_err() {
-        let action = route.as_str().rsplit('/').next().unwrap_or_default();
+        let action = request.uri().path().rsplit('/').next().unwrap_or_default();
         let key = FunctionKey::new(part("namespace").unwrap_or_default(), part("name").unwrap_or_default()).ok();
         let audit = Audit::begin(action, &caller, part("environment").unwrap_or_default());
         key.iter().fold(audit, Audit::of).end(&verdict, |()| String::new());

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::State,
-    http::{HeaderMap, Method, StatusCode, Uri, header},
+    extract::{Request, State},
+    handler::Handler,
+    http::{HeaderMap, Method, StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
 };
 use funcboard_api::Error;
 
-use super::{Door, Gateway, access, extract::Failure, handlers, hosted::project_base};
+use super::{Door, Gateway, extract::Failure, handlers, hosted::project_base, stream};
 
 struct Asset {
     path: &'static str,
@@ -23,19 +24,24 @@ static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 
 /// Any address that is not a file is one of the app's pages, or its not-found page.
-pub async fn serve(State(gateway): State<Arc<Gateway>>, method: Method, uri: Uri, headers: HeaderMap) -> Response {
+pub async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+    let (method, uri, headers) = (request.method().clone(), request.uri().clone(), request.headers());
+    let is_team = matches!(gateway.door, Door::SignIn(_));
     let base = &gateway.site.base_path;
     let path = uri.path().strip_prefix(base.as_str()).filter(|rest| rest.is_empty() || rest.starts_with('/'));
     match path {
         None if uri.path() == "/" => Redirect::temporary(&format!("{base}/")).into_response(),
-        // A project that does not exist answers as one of which the caller is no member.
-        Some(path) if let (Door::SignIn(team), true) = (&gateway.door, path.contains("/-/api/")) => {
-            Failure::from(team.user(&headers).err().unwrap_or_else(access::not_a_member)).into_response()
+        // The page of a project that does not exist needs its stream refused, as any other is, to say so.
+        Some(path) if is_team && path.ends_with("/-/api/v1/stream") => stream::upgrade.call(request, gateway).await,
+        Some(path) if is_team && path.contains("/-/api/") => {
+            Failure::from(gateway.no_such_project(headers)).into_response()
         }
-        Some(path) if path.starts_with("/assets/") && !path.contains("/-/") => match ASSETS.iter().find(|asset| asset.path == path) {
-            Some(asset) => encoded(asset, &headers),
-            None => StatusCode::NOT_FOUND.into_response(),
-        },
+        Some(path) if path.starts_with("/assets/") && !path.contains("/-/") => {
+            match ASSETS.iter().find(|asset| asset.path == path) {
+                Some(asset) => encoded(asset, headers),
+                None => StatusCode::NOT_FOUND.into_response(),
+            }
+        }
         Some(path) if matches!(method, Method::GET | Method::HEAD) && !path.starts_with("/api/") => {
             page(&gateway, path, None).into_response()
         }

@@ -79,11 +79,7 @@ pub async fn sparklines(
     Ok(Json(cluster.sparklines(&functions, caller.project.default_range.for_sparklines()).await?))
 }
 
-pub async fn invoke(
-    caller: Caller,
-    OfFunction(cluster, key): OfFunction,
-    request: Request,
-) -> Answer<Reply> {
+pub async fn invoke(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<Reply> {
     Ok(Json(send(&caller, &cluster, &key, &read_json(request).await?).await?))
 }
 
@@ -99,12 +95,7 @@ pub async fn invoke_both(
     Ok(Json(PairedReplies { diff: diff_replies(&first, &second), replies: vec![first, second] }))
 }
 
-async fn send(
-    caller: &Caller,
-    cluster: &Cluster,
-    key: &FunctionKey,
-    invocation: &Invocation,
-) -> Result<Reply, Error> {
+async fn send(caller: &Caller, cluster: &Cluster, key: &FunctionKey, invocation: &Invocation) -> Result<Reply, Error> {
     let audit = Audit::begin("invoke", caller, cluster.name()).of(key);
     let sending = async {
         caller.gateway.check_not_read_only()?;

@@ -11,12 +11,7 @@ use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_larg
 use funcboard_knative::trigger::events::from_gitlab;
 use funcboard_operate::Function;
 
-use super::{
-    Gateway, Hosted,
-    audit::Audit,
-    extract::Failure,
-    limits::EVERYONE,
-};
+use super::{Gateway, Hosted, audit::Audit, extract::Failure, limits::EVERYONE};
 
 /// GitLab gives up after ten seconds and switches off a hook that keeps failing, so it is answered before the
 /// function is called.
@@ -37,12 +32,12 @@ pub async fn gitlab(
         return Err(wrong_token().into());
     };
     let place = gateway.limits.hooks.enter(EVERYONE)?;
-    Function::new(&cluster, &key).map_err(|_| wrong_token())?.check_hook_token(token).await.map_err(|error| {
-        match error.kind {
+    Function::new(&cluster, &key).map_err(|_| wrong_token())?.check_hook_token(token).await.map_err(
+        |error| match error.kind {
             ErrorKind::Unauthenticated => wrong_token(),
             kind => Error::new(kind, "The token cannot be checked now.", "Look at the function's page."),
-        }
-    })?;
+        },
+    )?;
     gateway.check_not_read_only()?;
     let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| body_too_large())?;
     let Some(event) = from_gitlab(&body, header("idempotency-key").or(header("x-gitlab-event-uuid")))? else {

@@ -26,6 +26,7 @@ use std::{
 };
 
 use axum::{
+    http::HeaderMap,
     middleware::{from_fn_with_state, map_response},
     serve::ListenerExt,
 };
@@ -125,6 +126,14 @@ impl Gateway {
         match self.door {
             Door::Token(_) => access::unauthenticated(),
             Door::SignIn(_) => team::signed_out(),
+        }
+    }
+
+    /// In the words used for a project in which the caller has no role.
+    fn no_such_project(&self, headers: &HeaderMap) -> Error {
+        match &self.door {
+            Door::Token(_) => access::unauthenticated(),
+            Door::SignIn(team) => team.user(headers).err().unwrap_or_else(access::not_a_member),
         }
     }
 

@@ -130,7 +130,8 @@ fn exposition(samples: &[Sample]) -> String {
     for [name, kind, help] in FAMILIES {
         text += &format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
         for (_, labels, value) in samples.iter().filter(|(family, ..)| *family == name) {
-            text += &if labels.is_empty() { format!("{name} {value}\n") } else { format!("{name}{{{labels}}} {value}\n") };
+            text +=
+                &if labels.is_empty() { format!("{name} {value}\n") } else { format!("{name}{{{labels}}} {value}\n") };
         }
     }
     text

@@ -1,9 +1,6 @@
 //! The routes that read a function's definition and triggers, change it, and make a new one.
 
-use axum::{
-    Json,
-    extract::Request,
-};
+use axum::{Json, extract::Request};
 use funcboard_api::{BuildProgress, Change, Definition, Differences, NamedEvent, NewFunction, Right, Triggers};
 use funcboard_knative::trigger::events;
 use funcboard_operate::{Function, triggers_of_environment};
@@ -17,10 +14,7 @@ use super::{
     policy::Need,
 };
 
-pub async fn definition(
-    caller: Caller,
-    OfFunction(cluster, key): OfFunction,
-) -> Answer<Definition> {
+pub async fn definition(caller: Caller, OfFunction(cluster, key): OfFunction) -> Answer<Definition> {
     let mut definition = Function::new(&cluster, &key)?.definition().await?;
     for right in Right::ALL {
         let need = if right == Right::Invoke { Need::Invoke } else { Need::Change };
@@ -43,11 +37,7 @@ pub async fn differences(
     Ok(Json(Function::new(&cluster, &key)?.differences(&asked.from, &asked.to).await?))
 }
 
-pub async fn change(
-    caller: Caller,
-    OfFunction(cluster, key): OfFunction,
-    request: Request,
-) -> Answer<Differences> {
+pub async fn change(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<Differences> {
     let change: Change = read_json(request).await?;
     let audit = (!change.dry_run).then(|| Audit::begin(change.edit.name(), &caller, cluster.name()).of(&key));
     let changing = async {
@@ -59,11 +49,7 @@ pub async fn change(
     Ok(Json(outcome?))
 }
 
-pub async fn create(
-    caller: Caller,
-    OfFunction(cluster, key): OfFunction,
-    request: Request,
-) -> Answer<()> {
+pub async fn create(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<()> {
     let new: NewFunction = read_json(request).await?;
     let audit = Audit::begin("create", &caller, cluster.name()).of(&key);
     let creating = async {

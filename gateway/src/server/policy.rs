@@ -27,7 +27,9 @@ pub fn check(role: Role, need: Need, protected: Option<&str>) -> Result<()> {
         (Need::Nothing | Need::OwnCheck | Need::View, _) => return Ok(()),
         (Need::Invoke, _) => (Role::Developer, "Invoking a function takes the Developer role".into()),
         (Need::Change, None) => (Role::Developer, "Changing a function takes the Developer role".into()),
-        (Need::Change, Some(name)) => (Role::Maintainer, format!("Only a Maintainer may change the protected environment {name}")),
+        (Need::Change, Some(name)) => {
+            (Role::Maintainer, format!("Only a Maintainer may change the protected environment {name}"))
+        }
         (Need::Install, _) => (Role::Maintainer, "Only a Maintainer may install Knative".into()),
     };
     if role >= least {

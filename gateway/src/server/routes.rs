@@ -80,12 +80,14 @@ fn post<T: 'static>(path: &str, need: Need, handler: impl Handler<T, Arc<Gateway
 }
 
 fn spelled_out(path: &str) -> String {
-    path.replace("FUNCTION", "ENV/namespaces/{namespace}/functions/{name}").replace("ENV", "/environments/{environment}")
+    path.replace("FUNCTION", "ENV/namespaces/{namespace}/functions/{name}")
+        .replace("ENV", "/environments/{environment}")
 }
 
 fn with(router: Router<Arc<Gateway>>, prefix: &str, routes: Vec<Route>) -> Router<Arc<Gateway>> {
     routes.into_iter().fold(router, |router, Route { path, need, handler, .. }| {
-        let handler = if need.is_role() { handler.route_layer(from_fn_with_state(need, access::require)) } else { handler };
+        let handler =
+            if need.is_role() { handler.route_layer(from_fn_with_state(need, access::require)) } else { handler };
         router.route(&format!("{prefix}{path}"), handler)
     })
 }

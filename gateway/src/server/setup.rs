@@ -1,9 +1,6 @@
 //! The routes of the doctor and the installer.
 
-use axum::{
-    Json,
-    extract::Request,
-};
+use axum::{Json, extract::Request};
 use funcboard_api::{DoctorReport, Error, ErrorKind, InstallPlan, InstallProgress, InstallRequest, Result};
 use funcboard_cluster::Cluster;
 use funcboard_setup::{Source, examine, prepare};
@@ -22,7 +19,11 @@ pub async fn progress(InEnvironment(cluster, _): InEnvironment) -> Result<Json<I
     Ok(Json(funcboard_setup::progress(&cluster).await?))
 }
 
-pub async fn plan(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Result<Json<InstallPlan>, Failure> {
+pub async fn plan(
+    caller: Caller,
+    InEnvironment(cluster, _): InEnvironment,
+    request: Request,
+) -> Result<Json<InstallPlan>, Failure> {
     let asked: InstallRequest = read_json(request).await?;
     let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
     Ok(Json(prepare(&cluster, &Source::choose(None)?, &asked).await?.plan))

@@ -35,7 +35,7 @@ const MAX_SUBSCRIPTIONS: usize = 16;
 
 pub async fn upgrade(
     State(gateway): State<Arc<Gateway>>,
-    Extension(project): Extension<Arc<Hosted>>,
+    project: Option<Extension<Arc<Hosted>>>,
     mut headers: HeaderMap,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Failure> {
@@ -51,6 +51,7 @@ pub async fn upgrade(
         let attending = async {
             let Ok(Some(hello)) = timeout(HELLO_TIMEOUT, receive(&mut socket)).await else { return Ok(()) };
             let ClientMessage::Hello { token } = hello else { return Err(gateway.unauthenticated()) };
+            let Extension(project) = project.ok_or_else(|| gateway.no_such_project(&headers))?;
             let caller = Caller::admit(&gateway, &project, &headers, Some(&token)).await?;
             let _place = gateway.limits.streams.enter(caller.id())?;
             drop(waiting);
@@ -110,9 +111,7 @@ async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
                 }
                 Err(error) => send(socket, &ServerMessage::Update { id, update: TopicUpdate::Failed(error) }).await?,
             },
-            ClientMessage::Retry { environment } => {
-                _ = caller.cluster(&environment).map(|cluster| cluster.retry_now())
-            }
+            ClientMessage::Retry { environment } => _ = caller.cluster(&environment).map(|cluster| cluster.retry_now()),
             ClientMessage::Hello { .. } | ClientMessage::Unsubscribe { .. } => {}
         }
     }

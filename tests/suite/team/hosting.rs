@@ -1,11 +1,34 @@
 //! What an operator relies on: limits, targets of invocations, metrics and a graceful stop.
 
 use funcboard_api::{ClientMessage, ErrorKind, Topic, TopicUpdate};
-use funcboard_tests::{api_server::ApiServer, knative::collection, *};
+use funcboard_tests::{api_server::ApiServer, gateway::Home, knative::collection, *};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::world::*;
+
+#[tokio::test]
+async fn a_teams_gateway_never_runs_the_local_cluster_or_starts_without_its_secrets() {
+    let mut world = World::new().await;
+    let failure = async |home: Home, config: &str, flags: &[&str]| {
+        home.write("team.toml", config);
+        home.run(&[&["serve", "--team", "team.toml"], flags].concat()).await.failure()
+    };
+    let (home, config) = (|| Home::with_kubeconfig(&world.kubeconfig), &world.config);
+    let with_key = |key| home().with_variable("FUNCBOARD_COOKIE_KEY", key);
+    assert_contains(failure(home(), config, &["--local"]).await, "cannot be used with");
+    assert_contains(failure(Home::empty(), config, &[]).await, "No cluster is configured");
+    assert_contains(failure(home(), &format!("{config}context = 'gone'"), &[]).await, "team.toml:22: The kubeconfig");
+    assert_contains(failure(home(), config, &["--base-path", "/other"]).await, "--base-path differs");
+    assert_contains(failure(home(), config, &[]).await, "FUNCBOARD_COOKIE_KEY is not set");
+    assert_contains(failure(with_key(world.cookie_key), config, &[]).await, "FUNCBOARD_CLIENT_SECRET is not set");
+    let weak = with_key("short").with_variable("FUNCBOARD_CLIENT_SECRET", "a");
+    assert_contains(failure(weak, config, &[]).await, "shorter than 32");
+
+    world.config = world.config.replace(BASE, "");
+    let replica = world.replica(&["--base-path", BASE]).await;
+    replica.sign_in("rita").await.connect().await.unwrap();
+}
 
 #[tokio::test]
 async fn streams_and_watches_are_capped_for_each_user_apart() {
@@ -74,7 +97,8 @@ async fn metrics_count_each_environment_on_a_port_of_their_own() {
     dev.post(&world.hello.route("/invoke"), json!({})).await.unwrap();
     dev.post(&world.hello.route("-absent/invoke"), json!({})).await.unwrap_err();
 
-    let (shop, new) = (r#"project="acme/shop",environment="test""#, r#"project="other/bank",environment="new \"one\"""#);
+    let (shop, new) =
+        (r#"project="acme/shop",environment="test""#, r#"project="other/bank",environment="new \"one\"""#);
     let expected = [
         format!("funcboard_knative_installed{{{shop}}} 1\n"),
         format!("funcboard_functions{{{shop},status=\"Ready\"}} 1\n"),
@@ -85,7 +109,8 @@ async fn metrics_count_each_environment_on_a_port_of_their_own() {
         format!("funcboard_knative_installed{{{new}}} 0\n"),
         "funcboard_replies_total{class=\"4xx\"} 1\n".into(),
     ];
-    let scrape = async || expected.iter().try_fold(replica.monitor("/metrics").await.1, |text, line| contains(text, line));
+    let scrape =
+        async || expected.iter().try_fold(replica.monitor("/metrics").await.1, |text, line| contains(text, line));
     replica.home.write("scrape", eventually(scrape).await);
     replica.home.run_program("sh", &["-c", "promtool check metrics < scrape"]).await.success();
     let on_main_port = dev.request(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();

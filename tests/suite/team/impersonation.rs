@@ -31,7 +31,10 @@ async fn each_user_sees_and_does_only_what_kubernetes_allows_that_user() {
         assert_contains(mia.get::<Value>(&world.hello.route(route)).await.unwrap_err(), "User \"oidc:mia\" cannot");
     }
     assert_eq!(dev.post(&world.hello.route("/invoke"), json!({})).await.unwrap_err().kind, ErrorKind::Forbidden);
-    assert_contains(dev.change(&world.hello.route(""), json!("delete")).await.unwrap_err(), "\"oidc:dev\" cannot delete");
+    assert_contains(
+        dev.change(&world.hello.route(""), json!("delete")).await.unwrap_err(),
+        "\"oidc:dev\" cannot delete",
+    );
     assert!(world.ingress.received().is_empty());
 
     // Kubernetes goes on delivering to a watch and a log that are already open.

@@ -72,11 +72,14 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
         mia.change(&hello, json!({"remove_trigger": {"kind": trigger.kind, "name": trigger.name}})).await.unwrap();
     }
     mia.change(&function.route("-two"), json!("delete")).await.unwrap();
-    for more in ["list secrets -n shop", "create pods -n shop", "list pods -n default", "list namespaces", "impersonate users"] {
+    for more in
+        ["list secrets -n shop", "create pods -n shop", "list pods -n default", "list namespaces", "impersonate users"]
+    {
         assert!(!may(more).await, "{more}");
     }
 
-    let overlay = json!({"resources": ["../read-write"], "components": ["../components/builds", "../components/impersonation"]});
+    let overlay =
+        json!({"resources": ["../read-write"], "components": ["../components/builds", "../components/impersonation"]});
     admin.write("deploy/all/kustomization.yaml", overlay.to_string());
     apply("deploy/all", "impersonate users").await;
     assert!(may("create pods -n shop").await && !may("impersonate groups/system:masters").await);
@@ -84,8 +87,10 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
     let replica = impersonating.replica(&[]).await;
     let (mia, definition) = (mia.at(&replica), function.route("/definition"));
     assert_contains(mia.get::<Value>(&definition).await.unwrap_err(), "User \"oidc:mia\" cannot get");
-    kubectl("create rolebinding maintainers -n shop --clusterrole=funcboard-view --group=funcboard:acme/shop:maintainer")
-        .await
-        .success();
+    kubectl(
+        "create rolebinding maintainers -n shop --clusterrole=funcboard-view --group=funcboard:acme/shop:maintainer",
+    )
+    .await
+    .success();
     eventually(async || mia.get::<Value>(&definition).await.map_err(|error| error.to_string())).await;
 }

@@ -12,7 +12,8 @@ async fn nginx(port: u16, replicas: &[Replica]) -> Daemon {
     let daemon = Daemon::prepare();
     Authority::create(daemon.folder()).issue("localhost", "DNS:localhost");
     let servers: String = replicas.iter().map(|replica| format!("server 127.0.0.1:{};", replica.port)).collect();
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")).concat();
+    let folders =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")).concat();
     let location = include_str!("../../../deploy/nginx.conf");
     let config = format!(
         "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} \

@@ -135,9 +135,12 @@ async fn a_project_reaches_only_its_own_namespaces_and_strangers_learn_of_no_pro
         assert!(!format!("{sparklines:?}").contains(&function.name), "{sparklines:?}");
         let (mut stream, _) = mia.connect().await.unwrap();
         let (environment, function) = ("test".to_owned(), key.parse::<funcboard_api::FunctionKey>().unwrap());
-        let logs = Topic::Logs { environment: environment.clone(), function: function.clone(), selection: Default::default() };
+        let logs =
+            Topic::Logs { environment: environment.clone(), function: function.clone(), selection: Default::default() };
         for topic in [logs, Topic::Function { environment, function }] {
-            assert!(matches!(stream.subscribe(1, topic).await, TopicUpdate::Failed(it) if it.kind == ErrorKind::Forbidden));
+            assert!(
+                matches!(stream.subscribe(1, topic).await, TopicUpdate::Failed(it) if it.kind == ErrorKind::Forbidden)
+            );
         }
     }
     assert!(world.ingress.received().is_empty());
@@ -145,6 +148,7 @@ async fn a_project_reaches_only_its_own_namespaces_and_strangers_learn_of_no_pro
     for visitor in [replica.anonymous(), mia] {
         let refusal = async |project| visitor.within(project).get::<Value>("/functions").await.unwrap_err();
         assert_eq!(refusal(BANK).await, refusal("/no/such/-").await);
+        assert_eq!(visitor.within("/no/such/-").connect().await.err(), Some(refusal(BANK).await));
     }
 }
 

@@ -66,7 +66,8 @@ impl Visitor {
 
     /// With cookies and nothing else, as any page can make a browser send it. `path` follows the base path.
     pub fn bare(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = http_client().build().unwrap().request(method, format!("http://127.0.0.1:{}{BASE}{path}", self.port));
+        let request =
+            http_client().build().unwrap().request(method, format!("http://127.0.0.1:{}{BASE}{path}", self.port));
         request.header("host", "localhost").header("cookie", cookie_line(&self.cookies))
     }
 
@@ -112,7 +113,8 @@ impl Visitor {
     /// Edits the function as it is now.
     pub async fn change(&self, function: &str, edit: Value) -> Result<Value, Error> {
         let definition: Value = self.get(&format!("{function}/definition")).await?;
-        self.post(&format!("{function}/change"), serde_json::json!({"version": definition["version"], "edit": edit})).await
+        self.post(&format!("{function}/change"), serde_json::json!({"version": definition["version"], "edit": edit}))
+            .await
     }
 
     pub async fn upgrade(&self, origin: Option<&str>) -> Result<Stream, u16> {

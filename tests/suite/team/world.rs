@@ -49,7 +49,9 @@ impl World {
         let script = provider.write("provider.mjs", include_str!("provider.mjs"));
         let modules = binary().ancestors().nth(2).unwrap().join("tools/oidc-provider");
         let (url, issuer) = (format!("https://localhost:{public_port}{BASE}"), format!("http://127.0.0.1:{port}"));
-        provider.start(Command::new("node").args([script, modules]).args([port.to_string(), format!("{url}/auth/callback")]));
+        provider.start(
+            Command::new("node").args([script, modules]).args([port.to_string(), format!("{url}/auth/callback")]),
+        );
 
         let (server, ingress) = (ApiServer::with_triggers().await, FunctionServer::start().await);
         let deploy = async |name| server.deploy(&server.namespace().await, name).await;
@@ -67,11 +69,21 @@ impl World {
         );
         let (kubeconfig, cookie_key) = (server.admin_kubeconfig(), "a-cookie-key-of-32-characters-MARKER");
         let world = Self {
-            server, ingress, hello, checkout, ledger, public_port, issuer, config, kubeconfig, cookie_key,
+            server,
+            ingress,
+            hello,
+            checkout,
+            ledger,
+            public_port,
+            issuer,
+            config,
+            kubeconfig,
+            cookie_key,
             _provider: provider,
         };
         let steer = async || world.try_steer(json!({"members": members()})).await;
-        eventually(async || steer().await.map_err(|error| format!("{error}\n{}", world._provider.read("stderr")))).await;
+        eventually(async || steer().await.map_err(|error| format!("{error}\n{}", world._provider.read("stderr"))))
+            .await;
         world
     }
 

@@ -69,13 +69,21 @@ mod tests {
             let groups: Vec<_> = groups.iter().map(|group| (*group).to_owned()).collect();
             Identity::new(prefix, name, &groups, "acme/shop", Role::Reporter)
         };
-        for (prefix, name) in
-            [("", "system:admin"), ("", " system:admin"), ("sys", "tem:admin"), ("system:", "a"), ("", ""), ("", "a\nb")]
-        {
+        for (prefix, name) in [
+            ("", "system:admin"),
+            ("", " system:admin"),
+            ("sys", "tem:admin"),
+            ("system:", "a"),
+            ("", ""),
+            ("", "a\nb"),
+        ] {
             assert!(identity(prefix, name, &[]).is_err(), "{prefix}{name}");
         }
         let claimed = ["system:masters", "\tsystem:masters", "funcboard:acme/shop:maintainer", "ops"];
-        assert_eq!(Vec::from_iter(identity("", "ada", &claimed).unwrap().groups), ["funcboard:acme/shop:reporter", "ops"]);
+        assert_eq!(
+            Vec::from_iter(identity("", "ada", &claimed).unwrap().groups),
+            ["funcboard:acme/shop:reporter", "ops"]
+        );
         assert_eq!(identity("oidc:", "system:admin", &[]).unwrap().user, "oidc:system:admin");
     }
 }

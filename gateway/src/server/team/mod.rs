@@ -88,7 +88,11 @@ impl Team {
     }
 
     fn check_alive(&self, user: &User) -> Result<()> {
-        if user.expires_at <= now() || self.ended.lock().contains_key(&user.session) { Err(signed_out()) } else { Ok(()) }
+        if user.expires_at <= now() || self.ended.lock().contains_key(&user.session) {
+            Err(signed_out())
+        } else {
+            Ok(())
+        }
     }
 
     fn end(&self, user: &User) {

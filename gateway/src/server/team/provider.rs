@@ -67,7 +67,8 @@ impl Provider {
                 let message = format!("The provider calls itself {:?}, and not {issuer:?}.", found.issuer);
                 return Err(Error::new(ErrorKind::Upstream, message, "Correct issuer in the team's file."));
             }
-            let urls = [&found.authorization_endpoint, &found.token_endpoint, &found.userinfo_endpoint, &found.jwks_uri];
+            let urls =
+                [&found.authorization_endpoint, &found.token_endpoint, &found.userinfo_endpoint, &found.jwks_uri];
             urls.into_iter().chain(&found.revocation_endpoint).try_for_each(|url| private_url(url).map(drop))?;
             Ok(found)
         };
@@ -99,10 +100,11 @@ impl Provider {
         let tokens = self.grant("authorization_code", &[("code", code), ("code_verifier", verifier)]).await?;
         // Read for each sign-in, so that a rotated key needs no thought.
         let keys: Value = self.read(&self.send(self.client.get(&self.endpoints().await?.jwks_uri)).await?)?;
-        let subject = verify(tokens.id_token.as_deref().unwrap_or_default(), &keys, &self.settings, nonce).map_err(|why| {
-            let next_step = "Sign in again. If this lasts, check issuer, client_id and the gateway's clock.";
-            Error::invalid(format!("The ID token was refused: {why}."), next_step)
-        })?;
+        let subject =
+            verify(tokens.id_token.as_deref().unwrap_or_default(), &keys, &self.settings, nonce).map_err(|why| {
+                let next_step = "Sign in again. If this lasts, check issuer, client_id and the gateway's clock.";
+                Error::invalid(format!("The ID token was refused: {why}."), next_step)
+            })?;
         Ok((tokens, subject))
     }
 
@@ -153,7 +155,8 @@ impl Provider {
     async fn post(&self, url: &str, fields: &[(&str, &str)]) -> Result<Reply> {
         let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-        let request = self.client.post(url).basic_auth(encode(&self.settings.client_id), Some(encode(&self.client_secret)));
+        let request =
+            self.client.post(url).basic_auth(encode(&self.settings.client_id), Some(encode(&self.client_secret)));
         self.send(request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)).await
     }
 
@@ -164,7 +167,8 @@ impl Provider {
         })?;
         let (head, body) = http::Response::from(response).into_parts();
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-        let body = body.map_err(|_| self.outage(ErrorKind::Upstream, "sent an answer that broke off or is too long"))?;
+        let body =
+            body.map_err(|_| self.outage(ErrorKind::Upstream, "sent an answer that broke off or is too long"))?;
         Ok(Reply::from_parts(head, body.to_bytes().into()))
     }
 

@@ -115,9 +115,7 @@ impl Roles {
         let mut slots = self.known.lock();
         if !slots.contains_key(&key) {
             let is_spent = |known: &Known| known.ask_at.is_none_or(|at| at.elapsed() > self.settings.recheck);
-            slots.retain(|_, slot| {
-                Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|known| !is_spent(&known))
-            });
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|known| !is_spent(&known)));
         }
         slots.entry(key).or_default().clone()
     }

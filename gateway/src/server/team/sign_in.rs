@@ -52,7 +52,8 @@ pub async fn begin(
     let beginning = async {
         let _place = gateway.limits.sign_ins.enter(EVERYONE)?;
         let (state, destination) = (random()?, own_address(&gateway.site, &asked.r#return));
-        let attempt = Attempt { nonce: random()?, verifier: random()?, destination, expires_at: now() + SIGN_IN_SECONDS };
+        let attempt =
+            Attempt { nonce: random()?, verifier: random()?, destination, expires_at: now() + SIGN_IN_SECONDS };
         let url = team.provider.authorization_url(&state, &attempt.nonce, &attempt.verifier).await?;
         let cookie = team.cookies.seal(&attempt_cookie(&state), &attempt, SIGN_IN_SECONDS)?;
         Ok(([(SET_COOKIE, cookie)], Redirect::to(url.as_str())).into_response())
