@@ -16,6 +16,7 @@ const state = {
   outage: 0,
   /** Claims to overwrite in ID tokens; `signer` is "stranger" or "none". */
   forge: null,
+  /** What `expires_in` says. The token itself lives on, so only the gateway can end the session. */
   tokenSeconds: 7200,
   issued: [],
 };
@@ -43,7 +44,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   features: { devInteractions: { enabled: false }, revocation: { enabled: true } },
   issueRefreshToken: () => true,
   rotateRefreshToken: true,
-  ttl: { AccessToken: () => state.tokenSeconds },
+  ttl: { AccessToken: 7200 },
   findAccount: (_, sub) => ({
     accountId: sub,
     claims: () => ({ sub, preferred_username: users[sub - 1], groups: state.groups[users[sub - 1]] ?? [] }),
@@ -63,6 +64,7 @@ function forged(token) {
 provider.use(async (context, next) => {
   await next();
   const tokens = context.path === "/token" ? context.body : {};
+  if (tokens.access_token) tokens.expires_in = state.tokenSeconds;
   if (tokens.id_token && state.forge) tokens.id_token = forged(tokens.id_token);
   state.issued.push(...[tokens.access_token, tokens.refresh_token, tokens.id_token].filter(Boolean));
 });
