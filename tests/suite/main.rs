@@ -15,3 +15,4 @@ mod operate;
 mod service_proxy;
 mod setup;
 mod stream;
+mod team;
