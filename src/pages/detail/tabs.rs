@@ -18,6 +18,7 @@ use super::{
     triggers::TriggersTab,
 };
 use crate::{
+    client::browser::use_query,
     components::{EnvironmentProblem, Notice, Tabs, Tone, loading},
     model::traffic::is_pinned,
 };
