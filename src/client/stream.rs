@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, rc::Rc, time::Duration};
 use funcboard_api::{
     ClientMessage, HEARTBEAT_SECONDS, ServerMessage, Session, SubscriptionId, Topic, TopicUpdate, UnixTime,
 };
+use js_sys::Date;
 use leptos::{ev, prelude::*};
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{MessageEvent, WebSocket};
@@ -17,6 +18,8 @@ use super::{
 
 const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
 const MAX_RETRY_SECONDS: i64 = 4;
+/// Updates closer together than this are handed over at once, so that a long list is not sorted for each of its parts.
+const PACE_MILLISECONDS: f64 = 40.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
@@ -47,6 +50,8 @@ struct State {
     /// The last message, or the last attempt to connect.
     last_activity: UnixTime,
     failures: i64,
+    inbox: Vec<(SubscriptionId, TopicUpdate)>,
+    delivered_at: f64,
 }
 
 struct Socket {
@@ -139,13 +144,31 @@ impl Stream {
                 }
             }
             Ok(ServerMessage::Refused(_)) => self.link.set(Link::Refused),
-            Ok(ServerMessage::Update { id, update }) => {
-                let listener = self.state.read_value().subscriptions.get(&id).map(|(_, listener)| listener.clone());
-                if let Some(listener) = listener {
-                    listener(update);
-                }
-            }
+            Ok(ServerMessage::Update { id, update }) => self.enqueue(id, update),
             Ok(ServerMessage::Heartbeat) | Err(_) => {}
+        }
+    }
+
+    fn enqueue(self, id: SubscriptionId, update: TopicUpdate) {
+        let (is_first, waited) =
+            self.state.with_value(|state| (state.inbox.is_empty(), Date::now() - state.delivered_at));
+        self.state.write_value().inbox.push((id, update));
+        // A hidden tab's timers can be a minute late, so they only ever deliver the last few.
+        if !(0.0..PACE_MILLISECONDS).contains(&waited) {
+            self.deliver();
+        } else if is_first {
+            set_timeout(move || self.deliver(), Duration::from_millis((PACE_MILLISECONDS - waited) as u64));
+        }
+    }
+
+    fn deliver(self) {
+        let inbox = std::mem::take(&mut self.state.write_value().inbox);
+        for (id, update) in inbox {
+            self.state.write_value().delivered_at = Date::now();
+            let listener = self.state.read_value().subscriptions.get(&id).map(|(_, listener)| listener.clone());
+            if let Some(listener) = listener {
+                listener(update);
+            }
         }
     }
 
@@ -159,10 +182,11 @@ impl Stream {
         }
     }
 
-    /// A connection can die without closing, as it does when a laptop sleeps.
+    /// A connection can die without closing, as it does when a laptop sleeps. The clock can also be set back.
     fn supervise(self) {
-        let (has_socket, quiet, failures) =
-            self.state.with_value(|state| (state.socket.is_some(), now() - state.last_activity, state.failures));
+        let (has_socket, quiet, failures) = self
+            .state
+            .with_value(|state| (state.socket.is_some(), (now() - state.last_activity).abs(), state.failures));
         if has_socket && quiet > MAX_SILENCE {
             self.lose();
         } else if !has_socket && quiet >= failures.min(MAX_RETRY_SECONDS) && self.link.get_untracked() != Link::Refused

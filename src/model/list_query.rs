@@ -123,12 +123,9 @@ fn matches(function: &Function, term: &str) -> bool {
             label.0.eq_ignore_ascii_case(key) && (value.is_empty() || label.1.eq_ignore_ascii_case(value))
         });
     }
+    let is_ascii = term.is_ascii();
     let has = |text: &String| {
-        if term.is_ascii() {
-            text.as_bytes().windows(term.len()).any(|part| part.eq_ignore_ascii_case(term.as_bytes()))
-        } else {
-            text.to_lowercase().contains(term)
-        }
+        if is_ascii { contains_ascii(text.as_bytes(), term.as_bytes()) } else { text.to_lowercase().contains(term) }
     };
     let labels = function.labels.iter().flat_map(|(key, value)| [key, value]);
     [&function.name, &function.namespace]
@@ -138,6 +135,20 @@ fn matches(function: &Function, term: &str) -> bool {
         .chain(&function.description)
         .chain(labels)
         .any(has)
+}
+
+/// Each keystroke runs this over megabytes, in a build that is optimised for size and so inlines no iterator.
+fn contains_ascii(text: &[u8], term: &[u8]) -> bool {
+    // This bit is all that tells a letter's cases apart.
+    const CASE: u8 = 0x20;
+    let (Some(first), mut rest) = (term.first(), text) else { return true };
+    while let [byte, after @ ..] = rest {
+        if (byte ^ first) & !CASE == 0 && rest.get(..term.len()).is_some_and(|part| part.eq_ignore_ascii_case(term)) {
+            return true;
+        }
+        rest = after;
+    }
+    false
 }
 
 #[cfg(test)]

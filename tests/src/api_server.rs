@@ -1,11 +1,14 @@
 //! A real etcd and kube-apiserver, with RBAC. No controller runs: tests write the status that Knative would.
 
 use std::{
-    process::Command,
-    sync::atomic::{AtomicUsize, Ordering},
+    process::{Child, Command},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -24,7 +27,9 @@ pub struct ApiServer {
     pub authority: Authority,
     client: reqwest::Client,
     next: AtomicUsize,
-    _daemon: Daemon,
+    flags: String,
+    process: Mutex<Option<Child>>,
+    daemon: Daemon,
 }
 
 pub struct User {
@@ -65,19 +70,32 @@ impl ApiServer {
              --service-account-key-file=server.crt --service-account-signing-key-file=server.key \
              --service-cluster-ip-range=127.100.0.0/16 --disable-admission-plugins=ServiceAccount"
         );
-        daemon.start(Command::new("kube-apiserver").args(flags.split(' ')));
 
         let trusted = reqwest::Certificate::from_pem(&std::fs::read(authority.certificate()).unwrap()).unwrap();
         let client = http_client().tls_certs_only([trusted]).build().unwrap();
         let url = format!("https://127.0.0.1:{port}");
+        let server =
+            Self { url, authority, client, next: AtomicUsize::new(0), flags, process: Mutex::default(), daemon };
+        server.launch().await;
+        server
+    }
+
+    /// Starts kube-apiserver, at the same address and over the same etcd each time.
+    pub async fn launch(&self) {
+        *self.process.lock().unwrap() =
+            Some(self.daemon.spawn(Command::new("kube-apiserver").args(self.flags.split(' '))));
         eventually(async || {
-            let ready = client.get(format!("{url}/readyz")).bearer_auth(ADMIN_TOKEN).send().await;
-            ready
-                .and_then(|reply| reply.error_for_status())
-                .map_err(|error| format!("{error}\n{}", daemon.read("stderr")))
+            let ready = self.request(Method::GET, "/readyz").send().await.and_then(|reply| reply.error_for_status());
+            ready.map_err(|error| format!("{error}\n{}", self.daemon.read("stderr")))
         })
         .await;
-        Self { url, authority, client, next: AtomicUsize::new(0), _daemon: daemon }
+    }
+
+    /// With SIGKILL. Not for the shared server.
+    pub fn kill(&self) {
+        let mut process = self.process.lock().unwrap().take().expect("it is not running");
+        process.kill().unwrap();
+        process.wait().unwrap();
     }
 
     /// Knative's own CRDs where the run has them, and otherwise ones with no schema.
@@ -105,8 +123,13 @@ impl ApiServer {
             .await;
     }
 
+    /// As the administrator.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN)
+    }
+
     pub async fn send(&self, method: Method, path: &str, media_type: &str, body: String) -> Result<Value, String> {
-        let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN);
+        let request = self.request(method, path);
         let reply =
             request.header("content-type", media_type).body(body).send().await.map_err(|error| error.to_string())?;
         let (status, text) = (reply.status(), reply.text().await.unwrap());

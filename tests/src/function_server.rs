@@ -122,6 +122,13 @@ async fn answer(
         "/stalling" => {
             Body::from_stream(stream::iter([chunk("begun".into())]).chain(stream::pending())).into_response()
         }
+        "/dripping" => {
+            let drip = move |()| async move {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                chunk("drip ".into())
+            };
+            Body::from_stream(stream::repeat(()).then(drip)).into_response()
+        }
         "/bomb" => {
             let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
             member.write_all(&vec![b'a'; 1024 * 1024]).unwrap();

@@ -5,11 +5,13 @@
 pub mod api_server;
 pub mod browser;
 pub mod certificates;
+pub mod front;
 pub mod function_server;
 pub mod gateway;
 pub mod knative;
 pub mod process;
 pub mod prometheus;
+pub mod wire;
 
 use std::{
     path::PathBuf,

@@ -44,12 +44,22 @@ impl Prometheus {
     }
 
     pub async fn with_history_on(host: &str, history: &History) -> Self {
+        Self::start(Self::load(history), host, "{}").await
+    }
+
+    /// Every query also reads from the Prometheus at `other`.
+    pub async fn reading_from(other: std::net::SocketAddr, history: &History) -> Self {
+        let configuration = format!("remote_read: [{{url: 'http://{other}/api/v1/read', read_recent: true}}]");
+        Self::start(Self::load(history), "127.0.0.1", &configuration).await
+    }
+
+    fn load(history: &History) -> Daemon {
         let daemon = Daemon::prepare();
         daemon.write("history", history.lines.values().cloned().collect::<String>() + "# EOF\n");
         run(Command::new("promtool")
             .current_dir(daemon.folder())
             .args("tsdb create-blocks-from openmetrics history data".split(' ')));
-        Self::start(daemon, host, "{}").await
+        daemon
     }
 
     pub async fn scraping(target: std::net::SocketAddr) -> Self {

@@ -5,6 +5,7 @@ mod browser;
 mod command_line;
 mod contract;
 mod environments;
+mod faults;
 mod invocation;
 mod local_cluster;
 mod metrics;

@@ -1,5 +1,6 @@
 //! Builds, runs and tests Funcboard, and fetches what that needs.
 
+mod bench;
 mod lint;
 mod programs;
 mod shell;
@@ -15,6 +16,7 @@ usage: cargo xtask TASK [ARGUMENTS]
 
   run [ARGUMENTS]     build and run funcboard; with no arguments, `serve --local`
   test [FILTER]       fetch what the tests need, and run them
+  bench [ARGUMENTS]   measure the release build beside kubectl; see `bench --help`
   lint                formatting, lints and types, for every language and target
   trunk [ARGUMENTS]   fetch Trunk and run it, as in `trunk serve`";
 
@@ -38,6 +40,7 @@ fn dispatch(arguments: &[String]) -> Result<()> {
     let task: fn(&[String]) -> Result<()> = match task.as_str() {
         "run" => run_product,
         "test" => test,
+        "bench" => bench::run_benchmark,
         "lint" => |_| lint::all(),
         "trunk" => trunk,
         _ => bail!("{USAGE}"),

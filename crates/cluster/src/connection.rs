@@ -8,19 +8,23 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
+use http::{
+    HeaderMap, Method, Request, Response, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+};
 use http_body_util::{BodyExt, Limited};
 use kube::{Client, client::Body};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::failure;
 
 /// How long the API server may take to begin its answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 const MAX_REPLY_BYTES: usize = 256 * 1024 * 1024;
 
 type PendingClient = Shared<BoxFuture<'static, Result<Client>>>;
@@ -29,6 +33,14 @@ pub struct Connection {
     connect: Box<dyn Fn() -> BoxFuture<'static, Result<Client>> + Send + Sync>,
     /// Shared, so that a credential plugin runs once however many requests wait for it or give up.
     client: Mutex<Option<PendingClient>>,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    /// When the present client first got an answer.
+    answering_since: Option<Instant>,
+    busy_until: Option<Instant>,
 }
 
 impl Connection {
@@ -52,7 +64,7 @@ impl Connection {
     }
 
     fn new(connect: impl Fn() -> BoxFuture<'static, Result<Client>> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { connect: Box::new(connect), client: Mutex::default() })
+        Arc::new(Self { connect: Box::new(connect), client: Mutex::default(), record: Mutex::default() })
     }
 
     async fn client(&self) -> Result<Client> {
@@ -63,17 +75,33 @@ impl Connection {
                 Err(_) => true,
             };
             slot.take_if(|pending| pending.peek().is_some_and(is_spent));
-            slot.get_or_insert_with(|| (self.connect)().shared()).clone()
+            let connect = || {
+                self.record.lock().answering_since = None;
+                (self.connect)().shared()
+            };
+            slot.get_or_insert_with(connect).clone()
         };
         pending.await
     }
 
     /// The reply as it is, with no deadline and whatever its status.
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>> {
-        self.client().await?.send(request).await.map_err(|error| {
-            let error = failure::from_kube(&error);
-            self.noticing(error)
-        })
+        let sent = self.client().await?.send(request).await;
+        let response = sent.map_err(|error| self.noticing(failure::from_kube(&error)))?;
+        self.record.lock().answering_since.get_or_insert_with(Instant::now);
+        Ok(response)
+    }
+
+    /// After a silence that began at `since`, the client's idle connections are probably dead too, and each would
+    /// cost a timeout. So it is replaced, once for each outage, since that runs the credential plugin.
+    pub(crate) fn distrust(&self, since: Instant) {
+        let was_answering = self.record.lock().answering_since.take_if(|first| *first <= since).is_some();
+        self.client.lock().take_if(|pending| was_answering && pending.peek().is_some());
+    }
+
+    /// What is left of the wait that the server last asked for.
+    pub(crate) fn retry_after(&self) -> Duration {
+        self.record.lock().busy_until.map(|until| until.duration_since(Instant::now())).unwrap_or_default()
     }
 
     /// Starts over with a fresh credential once the present one has failed.
@@ -91,8 +119,15 @@ impl Connection {
         let request = request
             .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
             .map_err(|error| failure::unreadable(&error))?;
-        let response =
-            timeout(ANSWER_TIMEOUT, self.send(request)).await.map_err(|_| failure::silent(ANSWER_TIMEOUT))??;
+        let began = Instant::now();
+        let Ok(response) = timeout(ANSWER_TIMEOUT, self.send(request)).await else {
+            self.distrust(began);
+            return Err(failure::silent(ANSWER_TIMEOUT));
+        };
+        let response = response?;
+        if let Some(wait) = asked_wait(response.headers()) {
+            self.record.lock().busy_until = Some(Instant::now() + wait);
+        }
         let (status, body) = (response.status(), response.into_body());
         if status.is_success() { Ok(body) } else { Err(self.refusal(status, body).await) }
     }
@@ -112,6 +147,11 @@ impl Connection {
     pub async fn request_json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &Value) -> Result<T> {
         parse(&read(self.open(method, path, Some(body)).await?).await?)
     }
+}
+
+/// Kubernetes gives seconds, never a date.
+fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    Some(Duration::from_secs(headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?).min(MAX_RETRY_AFTER))
 }
 
 pub(crate) async fn read(body: Body) -> Result<Bytes> {

@@ -1,5 +1,7 @@
 //! A Service with the objects that belong to it.
 
+use std::cmp::Reverse;
+
 use funcboard_api::{PodCounts, PodState};
 
 use crate::{
@@ -15,6 +17,26 @@ pub struct Family<'a> {
     pub pods: Option<Vec<&'a Pod>>,
     /// Newest first.
     pub events: Vec<&'a Event>,
+    // A function can have a thousand revisions, and each is asked for its pods and events.
+    revisions_by_name: Lookup<'a, Revision>,
+    pods_by_revision: Lookup<'a, Pod>,
+    events_by_revision: Lookup<'a, Event>,
+}
+
+/// Objects by a name. Those with the same name keep their order.
+struct Lookup<'a, T>(Vec<(&'a str, &'a T)>);
+
+impl<'a, T> Lookup<'a, T> {
+    fn new(objects: &[&'a T], name_of: impl Fn(&'a T) -> Option<&'a str>) -> Self {
+        let mut named: Vec<_> = objects.iter().filter_map(|object| Some((name_of(object)?, *object))).collect();
+        named.sort_by_key(|(name, _)| *name);
+        Self(named)
+    }
+
+    fn get(&self, name: &str) -> impl Iterator<Item = &'a T> {
+        let rest = &self.0[self.0.partition_point(|(each, _)| *each < name)..];
+        rest.iter().take_while(move |(each, _)| *each == name).map(|(_, object)| *object)
+    }
 }
 
 impl<'a> Family<'a> {
@@ -27,72 +49,72 @@ impl<'a> Family<'a> {
     ) -> Self {
         let mut revisions: Vec<_> =
             revisions.into_iter().filter(|revision| owns(service, &revision.metadata)).collect();
-        revisions.sort_by_key(|revision| std::cmp::Reverse((revision.generation(), revision.metadata.created_at())));
-        let pods = pods.map(|pods| pods.into_iter().filter(|pod| owns(service, &pod.metadata)).collect());
-        let mut family = Self { service, revisions, pods, events: Vec::new() };
-        family.events = events.into_iter().filter(|event| family.is_subject_of(event)).collect();
-        family.events.sort_by_key(|event| std::cmp::Reverse(event.at()));
-        family
+        revisions.sort_by_cached_key(|revision| Reverse((revision.generation(), revision.metadata.created_at())));
+        let pods: Option<Vec<_>> =
+            pods.map(|pods| pods.into_iter().filter(|pod| owns(service, &pod.metadata)).collect());
+        let revisions_by_name = Lookup::new(&revisions, |revision| Some(&revision.metadata.name));
+        let pods_by_revision = Lookup::new(pods.as_deref().unwrap_or_default(), Pod::revision);
+
+        let pods_by_name = Lookup::new(pods.as_deref().unwrap_or_default(), |pod| Some(&pod.metadata.name));
+        let revision_of = |event| revision_of(event, &pods_by_name);
+        let is_own = |event: &&'a Event| match event.involved_object.kind.as_str() {
+            // Events outlive their objects, so an earlier namesake's may still be there.
+            _ if event.at() < service.metadata.created_at() => false,
+            "Service" | "Configuration" | "Route" => event.involved_object.name == service.metadata.name,
+            _ => revision_of(*event).is_some_and(|name| revisions_by_name.get(name).next().is_some()),
+        };
+        let mut events: Vec<_> = events.into_iter().filter(is_own).collect();
+        events.sort_by_key(|event| Reverse(event.at()));
+        let events_by_revision = Lookup::new(&events, revision_of);
+        Self { service, revisions, pods, events, revisions_by_name, pods_by_revision, events_by_revision }
     }
 
     pub fn revision(&self, name: &str) -> Option<&'a Revision> {
-        self.revisions.iter().copied().find(|revision| revision.metadata.name == name)
+        self.revisions_by_name.get(name).next()
     }
 
     pub fn pods_of(&self, revision: &str) -> impl Iterator<Item = &'a Pod> {
-        self.pods.iter().flatten().copied().filter(move |pod| pod.revision() == Some(revision))
+        self.pods_by_revision.get(revision)
     }
 
     pub fn events_of(&self, revision: &str) -> impl Iterator<Item = &'a Event> {
-        self.events.iter().copied().filter(move |event| self.concerns_revision(event, revision))
+        self.events_by_revision.get(revision)
     }
 
     /// The pods of one revision, or of all.
     pub fn pod_counts(&self, revision: Option<&str>) -> PodCounts {
         let mut counts = PodCounts::default();
-        let Some(pods) = &self.pods else {
-            for each in self.revisions.iter().filter(|each| revision.is_none_or(|name| each.metadata.name == name)) {
-                counts.add(PodState::Ready, each.ready_replicas());
-                let has_failed = each.status.conditions.failed("Ready").is_some();
-                let missing = if has_failed { PodState::Failing } else { PodState::Starting };
-                counts.add(missing, each.desired_replicas().saturating_sub(each.ready_replicas()));
-            }
-            return counts;
-        };
-        for pod in pods.iter().filter(|pod| revision.is_none() || pod.revision() == revision) {
-            counts.add(pod_state(pod), 1);
+        let count_pod = |counts: &mut PodCounts, pod| counts.add(pod_state(pod), 1);
+        match (&self.pods, revision) {
+            (Some(_), Some(name)) => self.pods_of(name).for_each(|pod| count_pod(&mut counts, pod)),
+            (Some(pods), None) => pods.iter().for_each(|pod| count_pod(&mut counts, pod)),
+            (None, Some(name)) => self.revision(name).into_iter().for_each(|it| count_replicas(&mut counts, it)),
+            (None, None) => self.revisions.iter().for_each(|it| count_replicas(&mut counts, it)),
         }
         counts
     }
+}
 
-    fn is_subject_of(&self, event: &Event) -> bool {
-        // Events outlive their objects, so an earlier namesake's may still be there.
-        if event.at() < self.service.metadata.created_at() {
-            return false;
-        }
-        match event.involved_object.kind.as_str() {
-            "Service" | "Configuration" | "Route" => event.involved_object.name == self.service.metadata.name,
-            _ => self.revisions.iter().any(|revision| self.concerns_revision(event, &revision.metadata.name)),
-        }
-    }
+fn count_replicas(counts: &mut PodCounts, revision: &Revision) {
+    counts.add(PodState::Ready, revision.ready_replicas());
+    let has_failed = revision.status.conditions.failed("Ready").is_some();
+    let missing = if has_failed { PodState::Failing } else { PodState::Starting };
+    counts.add(missing, revision.desired_replicas().saturating_sub(revision.ready_replicas()));
+}
 
-    /// Events carry no labels, and a failed pod is soon removed. Its name is then all there is to go by:
-    /// `REVISION-deployment-HASH-SUFFIX`, matched whole so that `echo` never gets the events of `echo-js`.
-    fn concerns_revision(&self, event: &Event, revision: &str) -> bool {
-        let name = event.involved_object.name.as_str();
-        let is_child = |generated_parts: usize| {
-            let rest = name.strip_prefix(revision).and_then(|rest| rest.strip_prefix("-deployment"));
-            rest.is_some_and(|rest| {
-                rest.split('-').count() == generated_parts + 1 && rest.split('-').next() == Some("")
-            })
-        };
-        match event.involved_object.kind.as_str() {
-            "Revision" | "PodAutoscaler" => name == revision,
-            "Deployment" => is_child(0),
-            "ReplicaSet" => is_child(1),
-            "Pod" => is_child(2) || self.pods_of(revision).any(|pod| pod.metadata.name == name),
-            _ => false,
-        }
+/// Events carry no labels, and a failed pod is soon removed. Its name is then all there is to go by:
+/// `REVISION-deployment-HASH-SUFFIX`, matched whole so that `echo` never gets the events of `echo-js`.
+fn revision_of<'a>(event: &'a Event, pods_by_name: &Lookup<'a, Pod>) -> Option<&'a str> {
+    let name = event.involved_object.name.as_str();
+    let parent = |generated_parts: usize| {
+        name.rsplitn(generated_parts + 1, '-').nth(generated_parts)?.strip_suffix("-deployment")
+    };
+    match event.involved_object.kind.as_str() {
+        "Revision" | "PodAutoscaler" => Some(name),
+        "Deployment" => parent(0),
+        "ReplicaSet" => parent(1),
+        "Pod" => pods_by_name.get(name).find_map(Pod::revision).or_else(|| parent(2)),
+        _ => None,
     }
 }
 

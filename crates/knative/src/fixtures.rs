@@ -60,10 +60,18 @@ impl Scene {
     }
 
     pub fn detail(&self) -> Detail {
+        self.detail_with(|_| ())
+    }
+
+    /// `prepare` sees each object before the index does.
+    pub fn detail_with(&self, prepare: impl Fn(&mut Object)) -> Detail {
         let mut index = Index::default();
         let service = std::slice::from_ref(&self.service);
         for (kind, objects) in Kind::ALL.into_iter().zip([service, &self.revisions, &self.pods, &self.events]) {
-            objects.iter().for_each(|object| index.insert(Object::parse(kind, &object.to_string())));
+            for mut object in objects.iter().map(|object| Object::parse(kind, &object.to_string())) {
+                prepare(&mut object);
+                index.insert(object);
+            }
         }
         let name = |field: &str| self.service["metadata"][field].as_str().unwrap();
         let key = FunctionKey::new(name("namespace"), name("name")).unwrap();

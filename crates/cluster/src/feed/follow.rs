@@ -1,70 +1,104 @@
 //! Runs the watches of one feed, and applies their reports to a mirror.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use funcboard_api::{ErrorKind, FunctionKey};
+use funcboard_api::{ErrorKind, FunctionKey, Result};
 use funcboard_knative::object::{Kind, SERVICE_LABEL};
-use tokio::{sync::mpsc, task::JoinSet};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
+    backoff::{Backoff, retry_at, wait_to_retry},
     mirror::Mirror,
-    watch::{Backoff, Report, Watch, WatchId, retry_at, wait_to_retry},
+    watch::{Report, Watch, WatchId},
 };
 use crate::{Cluster, now, scope::Scope};
+
+/// A change after a quiet spell is published at once. Those that follow it within this time go together.
+const PACE: Duration = Duration::from_millis(50);
+/// No watch tells a user with rights in only some namespaces that there is a new one.
+const RESCOPE: Duration = Duration::from_secs(60);
 
 /// Follows every function of the environment, or only `focus` together with its events.
 pub async fn follow(cluster: Arc<Cluster>, focus: Option<FunctionKey>, mut publish: impl FnMut(&mut Mirror)) {
     let mut mirror = Mirror::new(&cluster.settings);
     let mut typed_namespaces = cluster.typed_namespaces.subscribe();
-    let mut backoff = Backoff::default();
     let finds_own_scope = focus.is_none() && cluster.settings.namespaces.is_open();
+    let resolve_after = |delay| Some(resolve(&cluster, focus.as_ref(), delay));
+    let (mut resolving, mut backoff, mut is_scope_in_doubt) = (resolve_after(None), Backoff::default(), true);
+    let (sender, mut reports) = mpsc::channel(16);
+    let start = |id: &WatchId| {
+        let (selector, abridges) = (selector(id.kind, focus.as_ref()), focus.is_none());
+        let watch = Watch { cluster: cluster.clone(), id: id.clone(), selector, abridges, reports: sender.clone() };
+        AbortOnDropHandle::new(tokio::spawn(watch.run()))
+    };
+    let mut watches = BTreeMap::new();
+    let (mut has_news, mut due) = (false, Instant::now());
     loop {
-        typed_namespaces.mark_unchanged();
-        let scope = match &focus {
+        tokio::select! {
+            biased;
+            () = sleep_until(due), if has_news => {
+                publish(&mut mirror);
+                (has_news, due) = (false, Instant::now() + PACE);
+                continue;
+            }
+            _ = typed_namespaces.changed(), if finds_own_scope => resolving = resolve_after(None),
+            Some(scope) = OptionFuture::from(resolving.as_mut()) => {
+                is_scope_in_doubt = scope.is_err();
+                resolving = match scope {
+                    Ok(scope) => {
+                        mirror.begin(&scope, watch_ids(&scope, focus.is_some()));
+                        backoff = Backoff::default();
+                        resolve_after(Some(RESCOPE)).filter(|_| finds_own_scope && scope != Scope::Everywhere)
+                    }
+                    Err(error) => {
+                        let delay = backoff.next_delay(cluster.connection.retry_after());
+                        mirror.fail(error, retry_at(delay), now());
+                        resolve_after(Some(delay))
+                    }
+                };
+                // A watch that is still wanted carries on, so its rows are never unattended.
+                let mut running = std::mem::take(&mut watches);
+                watches = mirror.watch_ids().map(|id| (id.clone(), running.remove(id).unwrap_or_else(|| start(id)))).collect();
+            }
+            Some((id, report)) = reports.recv() => {
+                let has_lost_rights = id.kind == Kind::Service
+                    && matches!(&report, Report::Failed { error, .. } if error.kind == ErrorKind::Forbidden);
+                // Rights may remain in fewer namespaces.
+                if has_lost_rights && finds_own_scope && !is_scope_in_doubt {
+                    (resolving, is_scope_in_doubt) = (resolve_after(None), true);
+                }
+                // Someone is waiting for the whole list.
+                if matches!(report, Report::Listed(_)) {
+                    due = Instant::now();
+                }
+                mirror.apply(&id, report);
+            }
+        }
+        has_news = true;
+    }
+}
+
+fn resolve<'a>(
+    cluster: &'a Cluster,
+    focus: Option<&'a FunctionKey>,
+    delay: Option<Duration>,
+) -> BoxFuture<'a, Result<Scope>> {
+    async move {
+        OptionFuture::from(delay.map(|delay| wait_to_retry(cluster, delay))).await;
+        match focus {
             Some(function) => Ok(Scope::Within([function.namespace().to_owned()].into())),
             None => cluster.resolve_scope().await,
-        };
-        let scope = match scope {
-            Ok(scope) => scope,
-            Err(error) => {
-                let delay = backoff.next_delay();
-                mirror.fail(error, retry_at(delay), now());
-                publish(&mut mirror);
-                tokio::select! {
-                    () = wait_to_retry(&cluster, delay) => continue,
-                    _ = typed_namespaces.changed() => continue,
-                }
-            }
-        };
-
-        let (sender, mut reports) = mpsc::channel(64);
-        let mut watches = JoinSet::new();
-        let ids = watch_ids(&scope, focus.is_some());
-        for id in &ids {
-            let selector = selector(id.kind, focus.as_ref());
-            watches.spawn(Watch { cluster: cluster.clone(), id: id.clone(), selector, reports: sender.clone() }.run());
-        }
-        mirror.begin(&scope, ids);
-
-        let mut batch = Vec::new();
-        loop {
-            tokio::select! {
-                _ = reports.recv_many(&mut batch, 256) => {}
-                _ = typed_namespaces.changed(), if finds_own_scope => break,
-            }
-            let has_lost_rights = batch.iter().any(|(id, report)| {
-                id.kind == Kind::Service
-                    && matches!(report, Report::Failed { error, .. } if error.kind == ErrorKind::Forbidden)
-            });
-            batch.drain(..).for_each(|(id, report)| mirror.apply(&id, report, now()));
-            publish(&mut mirror);
-            // Rights may remain in fewer namespaces.
-            if has_lost_rights && finds_own_scope {
-                wait_to_retry(&cluster, backoff.next_delay()).await;
-                break;
-            }
         }
     }
+    .boxed()
 }
 
 fn watch_ids(scope: &Scope, with_events: bool) -> Vec<WatchId> {

@@ -19,8 +19,8 @@ struct Failure {
 }
 
 impl Failure {
-    fn after(earlier: Option<&Self>, error: Error, retry_at: UnixTime, now: UnixTime) -> Self {
-        Self { error, retry_at, since: earlier.map_or(now, |earlier| earlier.since) }
+    fn after(earlier: Option<&Self>, error: Error, retry_at: UnixTime, since: UnixTime) -> Self {
+        Self { error, retry_at, since: earlier.map_or(since, |earlier| earlier.since) }
     }
 
     /// The objects are not merely out of date: they are gone, or no longer ours to show.
@@ -84,7 +84,11 @@ impl Mirror {
         }
     }
 
-    pub fn apply(&mut self, id: &WatchId, report: Report, now: UnixTime) {
+    pub fn watch_ids(&self) -> impl Iterator<Item = &WatchId> {
+        self.watches.keys()
+    }
+
+    pub fn apply(&mut self, id: &WatchId, report: Report) {
         let Some(health) = self.watches.get_mut(id) else { return };
         let had_list = health.has_list;
         match report {
@@ -104,9 +108,10 @@ impl Mirror {
                 self.index.retain_listed(id.kind, id.namespace.as_deref(), &names);
                 *health = Health { has_list: true, failure: None };
             }
-            Report::Failed { error, retry_at } => {
-                let failure = Failure::after(health.failure.as_ref(), error, retry_at, now);
-                if failure.withdraws() {
+            Report::Failed { error, since, retry_at } => {
+                let failure = Failure::after(health.failure.as_ref(), error, retry_at, since);
+                // Part of a first list is neither followed nor marked as stale, so it goes too.
+                if failure.withdraws() || !health.has_list {
                     self.index.retain_listed(id.kind, id.namespace.as_deref(), &HashSet::new());
                     health.has_list = false;
                 }
@@ -220,12 +225,12 @@ mod tests {
     fn list(mirror: &mut Mirror, kind: Kind, names: &[&str]) {
         let object =
             |name| Object::parse(kind, &format!(r#"{{"metadata": {{"namespace": "demo", "name": "{name}"}}}}"#));
-        mirror.apply(&id(kind), Report::Seen(names.iter().map(object).collect()), 0);
-        mirror.apply(&id(kind), Report::Listed(names.iter().map(|name| ("demo".into(), (*name).into())).collect()), 0);
+        mirror.apply(&id(kind), Report::Seen(names.iter().map(object).collect()));
+        mirror.apply(&id(kind), Report::Listed(names.iter().map(|name| ("demo".into(), (*name).into())).collect()));
     }
 
     fn fail(mirror: &mut Mirror, kind: Kind, code: u16, now: UnixTime) {
-        mirror.apply(&id(kind), Report::Failed { error: failure::from_code(code, ""), retry_at: now + 1 }, now);
+        mirror.apply(&id(kind), Report::Failed { error: failure::from_code(code, ""), since: now, retry_at: now + 1 });
     }
 
     fn begun() -> Mirror {
@@ -278,6 +283,16 @@ mod tests {
         fail(&mut mirror, Kind::Pod, 403, 101);
         let environment = mirror.environment();
         assert_eq!((environment.state, environment.notes.len()), (SyncState::Live, 1));
+    }
+
+    #[test]
+    fn a_first_list_that_breaks_off_leaves_no_rows_behind() {
+        let mut mirror = begun();
+        let object = Object::parse(Kind::Service, r#"{"metadata": {"namespace": "demo", "name": "a"}}"#);
+        mirror.apply(&id(Kind::Service), Report::Seen(vec![object]));
+        assert!(has(&mirror, "a"));
+        fail(&mut mirror, Kind::Service, 503, 100);
+        assert!(!has(&mirror, "a"));
     }
 
     #[test]

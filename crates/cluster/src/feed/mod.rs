@@ -4,10 +4,15 @@
 //! watch (one per kind and namespace) -> mirror (objects and health) -> list or function feed -> subscribers
 //! ```
 
+mod backoff;
 mod follow;
 mod function;
+mod items;
 mod list;
 mod mirror;
+#[cfg(test)]
+mod properties;
+mod published;
 mod watch;
 
 use std::{
@@ -18,9 +23,9 @@ use std::{
 
 use funcboard_api::FunctionKey;
 pub use function::{FunctionSubscription, FunctionView};
+pub(crate) use items::Page;
 pub use list::{ListSubscription, list_functions};
 use parking_lot::Mutex;
-pub(crate) use watch::Page;
 
 /// Long enough for a reload, or for a script's next call.
 const LINGER: Duration = Duration::from_secs(30);

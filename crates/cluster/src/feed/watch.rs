@@ -2,11 +2,12 @@
 //!
 //! kube's own watcher would fail a whole page for one malformed object, and cannot be told to try again now.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
+use bytes::Bytes;
 use funcboard_api::{Error, ErrorKind, Result, UnixTime};
 use funcboard_knative::object::{Kind, Object};
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
 use serde::Deserialize;
@@ -20,19 +21,27 @@ use tokio_util::{
     io::StreamReader,
 };
 
+use super::{
+    backoff::{Backoff, retry_at, wait_to_retry},
+    items::{MAX_OBJECT_BYTES, Page, Splitter},
+};
 use crate::{
     Cluster,
     connection::{parse, with_query},
     failure::{self, ApiStatus},
+    now,
 };
 
-const PAGE_SIZE: &str = "500";
+/// Enough to fill a screen.
+const FIRST_PAGE: &str = "100";
+/// Lets the API server answer from its cache, whatever that holds. The watch that follows makes up any lag.
+const ANY_VERSION: &str = "0";
+const OBJECTS_PER_REPORT: usize = 100;
 /// The server is asked to end each watch after this long, so one that outlasts it in silence is dead.
 const WATCH_SECONDS: u64 = 25;
-const WATCH_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 5);
+const MAX_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 5);
 /// For a user who may list and not watch.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
-const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WatchId {
@@ -47,6 +56,8 @@ pub enum Report {
     Listed(HashSet<(String, String)>),
     Failed {
         error: Error,
+        /// When the objects were last known to be true.
+        since: UnixTime,
         retry_at: UnixTime,
     },
 }
@@ -56,32 +67,71 @@ pub struct Watch {
     pub id: WatchId,
     /// A `labelSelector` or `fieldSelector` parameter.
     pub selector: Option<(&'static str, String)>,
+    /// Keeps only what a row needs.
+    pub abridges: bool,
     pub reports: mpsc::Sender<(WatchId, Report)>,
+}
+
+/// How far a watch has got.
+struct Progress {
+    /// Absent before the first whole list.
+    version: Option<String>,
+    heard: Moment,
+    backoff: Backoff,
+}
+
+/// A time on both clocks. The steady one stands still while a laptop sleeps, and the other can be set back.
+#[derive(Clone, Copy)]
+struct Moment {
+    steady: Instant,
+    wall: UnixTime,
+}
+
+impl Moment {
+    fn now() -> Self {
+        Self { steady: Instant::now(), wall: now() }
+    }
+
+    fn since(self, earlier: Self) -> Duration {
+        let by_wall = Duration::from_secs((self.wall - earlier.wall).try_into().unwrap_or_default());
+        by_wall.max(self.steady - earlier.steady)
+    }
 }
 
 impl Watch {
     pub async fn run(self) {
-        let mut backoff = Backoff::default();
+        let mut progress = Progress { version: None, heard: Moment::now(), backoff: Backoff::default() };
         loop {
-            let Err(error) = self.list_and_watch(&mut backoff).await else {
+            let Err(error) = self.list_and_watch(&mut progress).await else {
                 sleep(POLL_INTERVAL).await;
                 continue;
             };
+            let since = if error.kind == ErrorKind::Timeout { progress.heard.wall } else { now() };
             let error = self.cluster.explain_list_failure(self.id.kind, error).await;
-            let delay = backoff.next_delay();
-            self.report(Report::Failed { error, retry_at: retry_at(delay) }).await;
+            let delay = progress.backoff.next_delay(self.cluster.connection.retry_after());
+            // A server answers 429 while its cache of a kind fills. So far, that is only a slow start.
+            let is_starting =
+                error.kind == ErrorKind::Busy && progress.version.is_none() && progress.backoff.failures() <= 3;
+            if !is_starting {
+                self.report(Report::Failed { error, since, retry_at: retry_at(delay) }).await;
+            }
             wait_to_retry(&self.cluster, delay).await;
         }
     }
 
     /// Returns `Ok` only where watching is forbidden.
-    async fn list_and_watch(&self, backoff: &mut Backoff) -> Result<()> {
-        let mut version = self.list().await?;
+    async fn list_and_watch(&self, progress: &mut Progress) -> Result<()> {
+        let listed = self.list(progress).await;
+        if let (Err(Error { kind: ErrorKind::Upstream, .. }), Some(version)) = (&listed, &mut progress.version) {
+            // A cluster restored from a backup refuses versions that it has never reached.
+            *version = ANY_VERSION.into();
+        }
+        progress.version = Some(listed?);
         loop {
             let began = Instant::now();
-            let outcome = self.watch(&mut version).await;
+            let outcome = self.watch(progress).await;
             if began.elapsed() > Duration::from_secs(2) {
-                *backoff = Backoff::default();
+                progress.backoff = Backoff::default();
             }
             match outcome {
                 Err(error) if error.kind == ErrorKind::Forbidden => return Ok(()),
@@ -92,45 +142,61 @@ impl Watch {
         }
     }
 
-    async fn list(&self) -> Result<String> {
+    /// Pages come from etcd, which is several times slower than the server's cache and cannot select by label.
+    /// So only the first Services are read that way: they arrive at once, and are often all there are.
+    async fn list(&self, progress: &mut Progress) -> Result<String> {
         let mut listed = HashSet::new();
-        let mut token = String::new();
-        loop {
-            let path = self.path([("limit", PAGE_SIZE), ("continue", &token)]);
-            let page = Page::parse(self.id.kind, &self.cluster.connection.get(&path).await?)?;
-            listed.extend(page.objects.iter().map(Object::metadata).map(|it| (it.namespace.clone(), it.name.clone())));
-            self.report(Report::Seen(page.objects)).await;
-            token = page.position.r#continue;
-            if token.is_empty() {
+        if self.id.kind == Kind::Service {
+            let first = self.cluster.connection.get(&self.path([("limit", FIRST_PAGE)])).await?;
+            let Page { position, objects } = Page::parse(self.id.kind, &first)?;
+            progress.heard = Moment::now();
+            self.report_part(objects, &mut listed).await;
+            if position.r#continue.is_empty() {
                 self.report(Report::Listed(listed)).await;
-                return Ok(page.position.resource_version);
+                return Ok(position.resource_version);
+            }
+            listed.clear();
+        }
+        // Naming the last version seen keeps a lagging replica from taking the page back in time.
+        let path = self.path([("resourceVersion", progress.version.as_deref().unwrap_or(ANY_VERSION))]);
+        let mut chunks = pin!(self.open(&path, &mut progress.heard).await?);
+        let (mut splitter, mut objects) = (Splitter::default(), Vec::new());
+        while let Some(chunk) = self.next(&mut chunks, &mut progress.heard).await? {
+            splitter.feed(&chunk, |item| objects.push(Object::parse(self.id.kind, item)))?;
+            if objects.len() >= OBJECTS_PER_REPORT {
+                self.report_part(std::mem::take(&mut objects), &mut listed).await;
             }
         }
+        let position = splitter.finish()?;
+        self.report_part(objects, &mut listed).await;
+        self.report(Report::Listed(listed)).await;
+        Ok(position.resource_version)
     }
 
-    /// Follows changes from `version` until the server ends the watch.
-    async fn watch(&self, version: &mut String) -> Result<()> {
-        let seconds = WATCH_SECONDS.to_string();
+    /// Follows changes until the server ends the watch.
+    async fn watch(&self, Progress { version, heard, .. }: &mut Progress) -> Result<()> {
+        let (version, seconds) = (version.get_or_insert_default(), WATCH_SECONDS.to_string());
         let path = self.path([
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
             ("timeoutSeconds", &seconds),
             ("resourceVersion", version),
         ]);
-        let body = self.cluster.connection.open(Method::GET, &path, None).await?;
-        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-        let mut lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
-        while let Some(line) = timeout(WATCH_SILENCE, lines.next()).await.map_err(|_| failure::silent(WATCH_SILENCE))? {
-            let line = line.map_err(|_| broken_off())?;
+        let bytes = StreamReader::new(self.open(&path, heard).await?);
+        let mut lines = pin!(FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_OBJECT_BYTES)));
+        while let Some(line) = self.next(&mut lines, heard).await? {
             let event: WatchEvent = parse(line.as_bytes())?;
             if event.r#type == "ERROR" {
                 let status: ApiStatus = parse(event.object.get().as_bytes())?;
                 return Err(failure::from_code(status.code, &status.message));
             }
             let object = Object::parse(self.id.kind, event.object.get());
-            version.clone_from(&object.metadata().resource_version);
+            // An empty version would start the next watch from the present, and miss what was deleted meanwhile.
+            if !object.metadata().resource_version.is_empty() {
+                version.clone_from(&object.metadata().resource_version);
+            }
             match event.r#type {
-                "ADDED" | "MODIFIED" => self.report(Report::Seen(vec![object])).await,
+                "ADDED" | "MODIFIED" => self.report_seen(vec![object]).await,
                 "DELETED" => self.report(Report::Deleted(object)).await,
                 _ => {}
             }
@@ -138,10 +204,49 @@ impl Watch {
         Ok(())
     }
 
+    async fn open(&self, path: &str, heard: &mut Moment) -> Result<impl Stream<Item = std::io::Result<Bytes>> + use<>> {
+        let body = self.cluster.connection.open(Method::GET, path, None).await?;
+        *heard = Moment::now();
+        Ok(body.into_data_stream().map_err(std::io::Error::other))
+    }
+
+    /// The next part of a reply, unless the connection has broken or has silently died.
+    async fn next<Part, Failure>(
+        &self,
+        parts: &mut (impl Stream<Item = Result<Part, Failure>> + Unpin),
+        heard: &mut Moment,
+    ) -> Result<Option<Part>> {
+        loop {
+            let part = timeout(Duration::from_secs(1), parts.next()).await.map(|it| it.transpose().ok());
+            // What arrives after so long is as old as that: it waited in a buffer while this machine slept.
+            if Moment::now().since(*heard) > MAX_SILENCE {
+                self.cluster.connection.distrust(heard.steady);
+                return Err(failure::silent(MAX_SILENCE));
+            }
+            if let Ok(part) = part {
+                let part = part.ok_or_else(broken_off)?;
+                *heard = Moment::now();
+                return Ok(part);
+            }
+        }
+    }
+
     fn path<const N: usize>(&self, parameters: [(&str, &str); N]) -> String {
         let selector = self.selector.as_ref().map(|(name, value)| (*name, value.as_str()));
         let parameters = parameters.into_iter().filter(|(_, value)| !value.is_empty()).chain(selector);
         with_query(&self.id.kind.path(self.id.namespace.as_deref()), parameters)
+    }
+
+    async fn report_part(&self, objects: Vec<Object>, listed: &mut HashSet<(String, String)>) {
+        listed.extend(objects.iter().map(Object::metadata).map(|it| (it.namespace.clone(), it.name.clone())));
+        self.report_seen(objects).await;
+    }
+
+    async fn report_seen(&self, mut objects: Vec<Object>) {
+        if self.abridges {
+            objects.iter_mut().for_each(Object::abridge);
+        }
+        self.report(Report::Seen(objects)).await;
     }
 
     async fn report(&self, report: Report) {
@@ -161,50 +266,18 @@ struct WatchEvent<'a> {
     object: &'a RawValue,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Position {
-    resource_version: String,
-    r#continue: String,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub struct Page {
-    position: Position,
-    pub objects: Vec<Object>,
-}
-
-impl Page {
-    pub fn parse(kind: Kind, bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct List<'a> {
-            metadata: Position,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        let list: List = parse(bytes)?;
-        let objects = list.items.iter().flatten().map(|item| Object::parse(kind, item.get())).collect();
-        Ok(Self { position: list.metadata, objects })
+    #[test]
+    fn silence_counts_a_sleep_and_survives_a_clock_that_is_set_back() {
+        let heard = Moment::now();
+        let silence = |steady, wall: i64| {
+            Moment { steady: heard.steady + Duration::from_secs(steady), wall: heard.wall + wall }
+                .since(heard)
+                .as_secs()
+        };
+        assert_eq!([silence(1, 3_600), silence(40, -3_600), silence(2, 2)], [3_600, 40, 2]);
     }
-}
-
-#[derive(Default)]
-pub struct Backoff {
-    failures: u32,
-}
-
-impl Backoff {
-    /// From half a second to 16, with jitter so that many gateways do not return to a restarted server together.
-    pub fn next_delay(&mut self) -> Duration {
-        let ceiling = 500 << self.failures.min(5);
-        self.failures = self.failures.saturating_add(1);
-        Duration::from_millis(fastrand::u64(ceiling * 3 / 4..=ceiling))
-    }
-}
-
-pub fn retry_at(delay: Duration) -> UnixTime {
-    crate::now() + delay.as_secs_f64().ceil() as i64
-}
-
-pub async fn wait_to_retry(cluster: &Cluster, delay: Duration) {
-    let _ = timeout(delay, cluster.retry.subscribe().changed()).await;
 }

@@ -2,6 +2,7 @@
 
 mod direct;
 mod permission;
+mod recent;
 mod reply;
 mod route;
 mod service_proxy;
@@ -12,7 +13,10 @@ use funcboard_api::{Error, ErrorKind, FunctionKey, Invocation, Reply, Result};
 use funcboard_knative::{
     family::Family,
     invocation::{Request, Target, curl_command, event_type, note},
+    object::{Kind, Object, Revision, Service},
 };
+use futures_util::future::join_all;
+use parking_lot::Mutex;
 pub use route::Ingresses;
 use route::Route;
 use tokio::time::timeout_at;
@@ -24,6 +28,7 @@ use crate::Cluster;
 pub(crate) struct Invoker {
     clients: direct::Clients,
     found_ingresses: service_proxy::FoundIngresses,
+    recent: Mutex<recent::Recent<(FunctionKey, Option<String>), Target>>,
 }
 
 /// An invocation that has passed every check. Nothing has been sent.
@@ -38,18 +43,52 @@ impl Cluster {
     pub async fn prepare_invocation(&self, key: &FunctionKey, invocation: &Invocation) -> Result<Prepared<'_>> {
         self.check_in_scope(key.namespace())?;
         let request = Request::new(invocation, &format!("{:032x}", fastrand::u128(..)))?;
-        let (service, revisions, permission) =
-            tokio::join!(self.read_service(key), self.read_revisions(key), self.check_may_invoke(key));
-        let service = service?;
-        permission?;
-        // Revisions only refine the timeout and tell a cold start.
-        let revisions = revisions.unwrap_or_default();
-        let target = Target::new(&Family::gather(&service, &revisions, None::<[_; 0]>, []), invocation.tag.as_deref())?;
+        let target = self.checked_target(key, invocation.tag.as_deref()).await?;
         let route = self.choose_route(&target).await?;
         if matches!(route, Route::ServiceProxy { .. }) {
             request.check_for_service_proxy()?;
         }
         Ok(Prepared { cluster: self, request, target, route })
+    }
+
+    /// Reads the function and checks the permission, unless a burst of calls has just done so.
+    async fn checked_target(&self, key: &FunctionKey, tag: Option<&str>) -> Result<Target> {
+        let (subject, began) = ((key.clone(), tag.map(str::to_owned)), Instant::now());
+        if let Some(target) = self.invoker.recent.lock().reusable(&subject, began) {
+            return Ok(target);
+        }
+        let reading = async {
+            let service = self.read_service(key).await?;
+            let revisions = self.read_targeted_revisions(key, &service, tag).await;
+            Ok::<_, Error>((service, revisions))
+        };
+        let (reading, permission) = tokio::join!(reading, self.check_may_invoke(key));
+        let target = reading.and_then(|(service, revisions)| {
+            permission?;
+            Target::new(&Family::gather(&service, &revisions, None::<[_; 0]>, []), tag)
+        });
+        // The call that follows ends a cold start.
+        let lasting = target.as_ref().ok().filter(|target| target.cold_start != Some(true));
+        self.invoker.recent.lock().record(subject, lasting.cloned(), began);
+        target
+    }
+
+    /// They only refine the timeout and tell a cold start. A list would make the server search the whole namespace.
+    async fn read_targeted_revisions(&self, key: &FunctionKey, service: &Service, tag: Option<&str>) -> Vec<Revision> {
+        let tagged = service.status.traffic.iter().filter(|target| target.tag.as_deref() == tag);
+        let names = match tag {
+            Some(_) => tagged.filter_map(|target| target.revision_name.as_deref()).collect(),
+            None => service.routed_revisions(),
+        };
+        let answers =
+            join_all(names.into_iter().map(|name| self.read_raw(key.namespace(), "revisions", Some(name)))).await;
+        // A role may allow list and not get.
+        if answers.iter().any(|answer| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Forbidden)) {
+            return self.read_revisions(key).await.unwrap_or_default();
+        }
+        let objects =
+            answers.iter().flatten().map(|json| Object::parse(Kind::Revision, &String::from_utf8_lossy(json)));
+        objects.filter_map(|it| if let Object::Revision(it) = it { Some(*it) } else { None }).collect()
     }
 }
 

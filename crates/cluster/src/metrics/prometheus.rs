@@ -106,7 +106,15 @@ impl Prometheus {
             Error::new(ErrorKind::Timeout, message, "Choose a shorter range, or check Prometheus's load.")
         })??;
         match serde_json::from_slice::<Answer>(&body) {
-            Ok(Answer { data: Some(data), .. }) if status.is_success() => Ok(align(data.result, timeline)),
+            Ok(Answer { data: Some(data), warnings, .. }) if status.is_success() => match missing_part(&warnings) {
+                // A total that lacks one store's share would look like a fall in traffic.
+                Some(why) => Err(Error::new(
+                    ErrorKind::Upstream,
+                    format!("{} has only part of its data: {}", self.name(), sentence(why)),
+                    "Check the stores that it reads from.",
+                )),
+                None => Ok(align(data.result, timeline)),
+            },
             answer => Err(self.refusal(status, answer.ok().and_then(|answer| answer.error.or(answer.message)))),
         }
     }
@@ -191,6 +199,8 @@ impl MetricsSource for Prometheus {
 #[derive(Deserialize)]
 struct Answer {
     data: Option<Matrix>,
+    #[serde(default)]
+    warnings: Vec<String>,
     error: Option<String>,
     /// The API server's, when it could not pass the query on.
     message: Option<String>,
@@ -208,6 +218,11 @@ struct RawSeries {
     values: Vec<(f64, String)>,
 }
 
+/// A store that fails, behind remote read or Thanos, is only a warning. So are remarks on the query, which are harmless.
+fn missing_part(warnings: &[String]) -> Option<&String> {
+    warnings.iter().find(|warning| !warning.starts_with("PromQL "))
+}
+
 fn align(matrix: Vec<RawSeries>, timeline: Timeline) -> Vec<Samples> {
     let align_series = |series: RawSeries| {
         let mut values = vec![None; timeline.points];
@@ -220,4 +235,15 @@ fn align(matrix: Vec<RawSeries>, timeline: Timeline) -> Vec<Samples> {
         Samples { labels: series.metric, values }
     };
     matrix.into_iter().map(align_series).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remark_on_the_query_is_not_missing_data() {
+        let warnings = ["PromQL info: metric might not be a counter", "store 2 is down"].map(String::from);
+        assert_eq!((missing_part(&warnings[..1]), missing_part(&warnings)), (None, Some(&warnings[1])));
+    }
 }

@@ -95,6 +95,25 @@ impl Object {
         })
     }
 
+    /// Drops what no row of the list depends on. It is most of a Revision, and there may be tens of thousands.
+    pub fn abridge(&mut self) {
+        match self {
+            Self::Service(service) => {
+                service.metadata.keep_descriptions();
+                service.spec.template.metadata.keep_descriptions();
+                service.spec.template.spec.containers.shrink_to_fit();
+                service.status.conditions.0.shrink_to_fit();
+                service.status.traffic.shrink_to_fit();
+            }
+            Self::Revision(revision) => {
+                revision.metadata.keep_kinship();
+                revision.spec.containers.shrink_to_fit();
+            }
+            Self::Pod(pod) => pod.metadata.keep_kinship(),
+            Self::Event(_) | Self::Malformed(_) => {}
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Service(_) => Kind::Service,
@@ -162,6 +181,18 @@ impl Metadata {
 
     pub fn created_at(&self) -> Option<UnixTime> {
         self.creation_timestamp.map(Time::seconds)
+    }
+
+    fn keep_descriptions(&mut self) {
+        // An emptied map would keep its memory.
+        let annotations = std::mem::take(&mut self.annotations).into_iter();
+        self.annotations.extend(annotations.filter(|(key, _)| key.eq_ignore_ascii_case(crate::marks::DESCRIPTION)));
+    }
+
+    fn keep_kinship(&mut self) {
+        let kinship = [SERVICE_LABEL, SERVICE_UID_LABEL, REVISION_LABEL, GENERATION_LABEL];
+        self.labels.retain(|key, _| kinship.contains(&key.as_str()));
+        self.annotations = BTreeMap::new();
     }
 }
 

@@ -5,6 +5,8 @@
 
 mod fault;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
 
 pub use fault::{Fault, pod_fault, pod_state, revision_fault};

@@ -1,0 +1,111 @@
+//! Measures the release binary in a real browser, beside kubectl, on a real API server. Linux only.
+//!
+//! Progress goes to standard error, and the tables of `docs/performance.md` to standard output.
+
+mod churn;
+mod figures;
+mod fleet;
+mod objects;
+mod page;
+mod parts;
+mod targets;
+mod usage;
+
+use std::{process::ExitCode, time::Instant};
+
+use figures::Figures;
+use fleet::Fleet;
+
+const USAGE: &str = "\
+usage: cargo xtask bench [--sizes 100,1000,10000] [PART]...
+
+At each size:
+  open       the list from a cold gateway and in a second tab, `funcboard list`, and kubectl
+  interact   typing, sorting, scrolling and changes, during 50 changes a second
+At the largest size:
+  viewers    200 viewers against one
+  invoke     what the gateway adds to a call
+  deploy     100 unchanged functions, beside kubectl apply
+  crowded    the page of a function with 1,000 revisions and 500 pods
+  soak       ten minutes of churn and use; the only part that runs only when named";
+
+const PARTS: [&str; 7] = ["open", "interact", "viewers", "invoke", "deploy", "crowded", "soak"];
+/// Each figure is the median of this many runs, or a percentile of all their samples.
+pub const RUNS: usize = 5;
+
+#[derive(Debug, PartialEq)]
+struct Plan {
+    /// Ascending, since the cluster only grows.
+    sizes: Vec<usize>,
+    parts: Vec<&'static str>,
+}
+
+impl Plan {
+    fn parse(mut arguments: impl Iterator<Item = String>) -> Option<Self> {
+        let mut plan = Self { sizes: vec![100, 1_000, 10_000], parts: Vec::new() };
+        while let Some(argument) = arguments.next() {
+            if argument == "--sizes" {
+                let size = |text: &str| text.parse().ok().filter(|size| *size >= 100);
+                plan.sizes = arguments.next()?.split(',').map(size).collect::<Option<_>>()?;
+            } else {
+                plan.parts.push(PARTS.into_iter().find(|part| *part == argument)?);
+            }
+        }
+        if plan.parts.is_empty() {
+            plan.parts.extend(PARTS.into_iter().filter(|part| *part != "soak"));
+        }
+        plan.sizes.sort();
+        plan.sizes.dedup();
+        Some(plan)
+    }
+
+    fn parts_at(&self, size: usize) -> impl Iterator<Item = &'static str> {
+        let known = if self.sizes.last() == Some(&size) { &PARTS[..] } else { &PARTS[..2] };
+        known.iter().copied().filter(|part| self.parts.contains(part))
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Some(plan) = Plan::parse(std::env::args().skip(1)) else {
+        eprintln!("{USAGE}\n\nA size is at least 100.");
+        return ExitCode::from(u8::from(!std::env::args().any(|argument| argument == "--help")));
+    };
+    let (began, mut fleet, mut figures) = (Instant::now(), Fleet::start().await, Figures::default());
+    for &size in &plan.sizes {
+        for part in plan.parts_at(size) {
+            eprintln!("[{:>4} s] {size} functions: {part}", began.elapsed().as_secs());
+            fleet.grow_to(size).await;
+            figures.begin(size);
+            match part {
+                "open" => parts::open::measure(&fleet, &mut figures).await,
+                "interact" => parts::interact::measure(&fleet, &mut figures).await,
+                "viewers" => parts::viewers::measure(&fleet, &mut figures).await,
+                "invoke" => parts::invoke::measure(&fleet, &mut figures).await,
+                "deploy" => parts::deploy::measure(&fleet, &mut figures).await,
+                "crowded" => parts::crowded::measure(&fleet, &mut figures).await,
+                _ => parts::soak::measure(&fleet, &mut figures).await,
+            }
+        }
+    }
+    println!("{}\n{}\n{}", targets::table(&figures), figures.table(), fleet.describe().await);
+    println!("The run took {} minutes.", began.elapsed().as_secs().div_ceil(60));
+    ExitCode::SUCCESS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(line: &str) -> Option<Plan> {
+        Plan::parse(line.split_whitespace().map(String::from))
+    }
+
+    #[test]
+    fn the_soak_runs_only_when_named_and_only_at_the_largest_size() {
+        assert!(!plan("").unwrap().parts.contains(&"soak"));
+        let named = plan("soak --sizes 500,100 open").unwrap();
+        assert_eq!([100, 500].map(|size| Vec::from_iter(named.parts_at(size))), [vec!["open"], vec!["open", "soak"]]);
+        assert_eq!(["--sizes", "--sizes 5", "other"].map(plan), [None, None, None]);
+    }
+}

@@ -1,0 +1,62 @@
+//! Using the list while the cluster changes.
+
+use std::time::Duration;
+
+use crate::{
+    RUNS,
+    churn::Churn,
+    figures::{Figures, Measure, p95},
+    fleet::Fleet,
+    objects::Name,
+    page::Page,
+};
+
+pub const KEYSTROKE: Measure = p95("A keystroke in the filter");
+pub const SORT: Measure = p95("A sort");
+pub const SCROLL: Measure = p95("A scroll that replaces every row");
+pub const CHANGE: Measure = p95("A change in the cluster, to the screen");
+
+/// In each run. A round has four samples of each measure.
+pub const ROUNDS: usize = 5;
+
+pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
+    let page = Page::start().await;
+    for _ in 0..RUNS {
+        let gateway = fleet.serve().await;
+        page.open_list(&gateway, fleet.size).await;
+        let churn = Churn::of_list(fleet);
+        for _ in 0..ROUNDS {
+            use_list(fleet, &page, |measure, sample| figures.record(measure, sample)).await;
+        }
+        churn.stop(figures).await;
+        figures.end_run();
+    }
+}
+
+/// As a quick person would. It is no multiple of a frame or of the gateway's pace.
+pub async fn pause() {
+    tokio::time::sleep(Duration::from_millis(113)).await;
+}
+
+/// One round, which leaves the list as it found it.
+pub async fn use_list(fleet: &Fleet, page: &Page, mut record: impl FnMut(Measure, f64)) {
+    page.focus("input[type=search]").await;
+    // Each key changes the count. Most rows match neither search, and so have all their text searched.
+    for key in [Some('1'), Some('2'), None, None] {
+        pause().await;
+        record(KEYSTROKE, page.press(key, "probe.total").await);
+    }
+    // Status, Pods, Deployed, and back to Function.
+    for column in [1, 4, 6, 2] {
+        pause().await;
+        record(SORT, page.click(&format!("th:nth-child({column}) button"), "() => probe.text('th[aria-sort]')").await);
+    }
+    for pixels in [2_000, 2_000, -2_000, -2_000] {
+        pause().await;
+        record(SCROLL, page.scroll(pixels, "() => document.querySelector('tbody tr').ariaRowIndex").await);
+    }
+    for _ in 0..4 {
+        pause().await;
+        record(CHANGE, page.time_change(fleet, &Name::of(0)).await);
+    }
+}

@@ -1,0 +1,9 @@
+//! What can be measured. Each part names its own measures.
+
+pub mod crowded;
+pub mod deploy;
+pub mod interact;
+pub mod invoke;
+pub mod open;
+pub mod soak;
+pub mod viewers;

@@ -1,0 +1,60 @@
+//! Time, memory and load, as Linux reports them.
+
+use std::{
+    fs::File,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+pub fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
+}
+
+pub fn load_average() -> f64 {
+    std::fs::read_to_string("/proc/loadavg").unwrap().split(' ').next().unwrap().parse().unwrap()
+}
+
+/// A line of a file in `/proc`, by its name.
+pub fn field(file: &str, name: &str) -> Option<String> {
+    let text = std::fs::read_to_string(format!("/proc/{file}")).ok()?;
+    text.lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
+}
+
+pub fn megabytes(file: &str, name: &str) -> Option<f64> {
+    Some(field(file, name)?.strip_suffix(" kB")?.parse::<f64>().ok()? * 1_024.0 / 1e6)
+}
+
+pub fn resident(process: u32) -> f64 {
+    megabytes(&format!("{process}/status"), "VmRSS").unwrap()
+}
+
+/// Absent once the process has ended.
+pub fn peak(process: u32) -> Option<f64> {
+    megabytes(&format!("{process}/status"), "VmHWM")
+}
+
+pub struct Finished {
+    pub milliseconds: f64,
+    pub peak_megabytes: f64,
+    /// Standard output and standard error.
+    pub output: String,
+}
+
+/// Runs a command that must succeed. Its output goes to a file, so that no reader can slow it.
+pub async fn timed(command: &mut Command) -> Finished {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let file = || File::options().append(true).open(log.path()).unwrap();
+    let began = Instant::now();
+    let mut child = command.stdout(file()).stderr(file()).spawn().unwrap();
+    let (process, mut peak_megabytes) = (child.id(), 0.0);
+    let mut ending = tokio::task::spawn_blocking(move || (child.wait().unwrap(), milliseconds(began)));
+    let (status, milliseconds) = loop {
+        match tokio::time::timeout(Duration::from_millis(10), &mut ending).await {
+            Ok(ended) => break ended.unwrap(),
+            Err(_) => peak_megabytes = peak(process).unwrap_or(peak_megabytes),
+        }
+    };
+    let output = std::fs::read_to_string(log.path()).unwrap();
+    assert!(status.success(), "{command:?}: {output}");
+    Finished { milliseconds, peak_megabytes, output }
+}

@@ -1,0 +1,26 @@
+//! Builds the release binary, and runs the benchmark in `tests/bench` on it.
+
+use std::{fs, process::Command};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    programs::{self, provide},
+    shell::{cargo, root, run, target_folder},
+};
+
+pub fn run_benchmark(arguments: &[String]) -> Result<()> {
+    let path = provide(programs::FOR_TESTS)?;
+    which::which_in("kubectl", Some(&path), root())
+        .context("the benchmark needs kubectl on PATH, such as conda-forge's kubernetes-client")?;
+    // The harness is built as for the tests, which spares a second build of all that it depends on.
+    run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;
+    if !arguments.iter().any(|argument| argument == "--help") {
+        run(&mut cargo(&["build", "--release", "--package", "funcboard"]))?;
+    }
+    // The tests' helpers run the `funcboard` in the folder above their own.
+    let folder = target_folder().join("release/harness");
+    fs::create_dir_all(&folder)?;
+    fs::copy(target_folder().join("debug/funcboard-bench"), folder.join("funcboard-bench"))?;
+    run(Command::new(folder.join("funcboard-bench")).args(arguments).env("PATH", path))
+}
