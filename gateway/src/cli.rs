@@ -6,6 +6,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use funcboard_knative::address::parse_origin;
 use url::Url;
 
+use crate::commands::{deploy, files, init, logs, setup};
+
 /// The Serverless tab for Knative. With no command, it serves the app.
 #[derive(Parser)]
 #[command(name = "funcboard", version)]
@@ -30,10 +32,25 @@ pub enum Command {
         funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
         funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
     Invoke(Invoke),
+    Logs(logs::Logs),
+    Init(init::Init),
+    Validate(files::Validate),
+    Render(files::Render),
+    Deploy(deploy::Deploy),
+    Delete(deploy::Delete),
+    Doctor(setup::Doctor),
+    InstallKnative(setup::InstallKnative),
     /// Print the JSON Schema of serverless.yml
     Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(funcboard completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     #[command(name = funcboard_local::example::SUBCOMMAND, hide = true)]
-    ExampleFunction { name: String },
+    ExampleFunction {
+        name: String,
+    },
 }
 
 /// Which clusters to talk to, and how.
@@ -74,9 +91,9 @@ pub struct Serve {
     /// Print the link without opening it
     #[arg(long)]
     pub no_open: bool,
-    /// Run the built-in example on this machine, with no cluster
-    #[arg(long)]
-    pub local: bool,
+    /// Run a repository, or the built-in example, on this machine with no cluster
+    #[arg(long, value_name = "DIR")]
+    pub local: Option<Option<PathBuf>>,
     /// Refuse every write and every invocation
     #[arg(long)]
     pub read_only: bool,
@@ -119,6 +136,10 @@ pub struct Invoke {
     /// A traffic tag to call instead of live traffic
     #[arg(long)]
     pub tag: Option<String>,
+    /// Send a mock event: gitlab-push, gitlab-tag, gitlab-merge-request, gitlab-issue, gitlab-comment,
+    /// gitlab-pipeline, schedule or custom. --data replaces its data
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["method", "ce_type"])]
+    pub event: Option<String>,
     /// Send a CloudEvent of this type, with the body as its data
     #[arg(long, value_name = "TYPE", conflicts_with = "method")]
     pub ce_type: Option<String>,

@@ -1,5 +1,6 @@
 //! The pieces that more than one page uses.
 
+mod account;
 mod age;
 mod badge;
 mod endpoint;

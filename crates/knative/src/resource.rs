@@ -12,7 +12,7 @@ pub struct Resource {
     pub is_namespaced: bool,
 }
 
-const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
+pub const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
     Resource {
         api_version: Cow::Borrowed(api_version),
         kind: Cow::Borrowed(kind),
@@ -21,7 +21,7 @@ const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'sta
     }
 }
 
-const fn cluster_wide(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
+pub const fn cluster_wide(api_version: &'static str, kind: &'static str, plural: &'static str) -> Resource {
     let mut resource = namespaced(api_version, kind, plural);
     resource.is_namespaced = false;
     resource

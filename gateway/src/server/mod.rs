@@ -5,6 +5,9 @@ mod assets;
 mod audit;
 mod extract;
 mod handlers;
+mod hook;
+mod operate;
+mod setup;
 mod stream;
 
 use std::sync::Arc;
@@ -22,9 +25,13 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
 };
 
-use crate::{project::no_such_environment, token::Token};
+use crate::{
+    project::{no_such_environment, workspace::RepositoryFeed},
+    token::Token,
+};
 
 const MAX_INVOCATIONS: usize = 16;
+const MAX_HOOKS: usize = 64;
 const MAX_SOCKETS: usize = 512;
 
 /// Where the gateway is served.
@@ -39,10 +46,12 @@ pub struct Site {
 pub struct Gateway {
     session: Session,
     clusters: Vec<Arc<Cluster>>,
+    repository: RepositoryFeed,
     token: Token,
     site: Site,
     invocations: Limit,
     sockets: Limit,
+    hooks: Limit,
 }
 
 fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
@@ -53,17 +62,32 @@ fn routes(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
         .route("/functions", get(handlers::list))
         .route(&format!("{ENVIRONMENT}/namespaces"), post(handlers::add_namespace))
         .route(&format!("{ENVIRONMENT}/sparklines"), get(handlers::sparklines))
+        .route("/events", get(operate::mock_events))
+        .route(&format!("{ENVIRONMENT}/triggers"), get(operate::all_triggers))
         .route(&function, get(handlers::detail))
+        .route(&format!("{function}/definition"), get(operate::definition))
+        .route(&format!("{function}/differences"), get(operate::differences))
+        .route(&format!("{function}/triggers"), get(operate::triggers))
+        .route(&format!("{function}/build"), get(operate::build))
+        .route(&format!("{function}/create"), post(operate::create))
+        .route(&format!("{function}/change"), post(operate::change))
+        .route(&format!("{function}/invoke-both"), post(handlers::invoke_both))
         .route(&format!("{function}/metrics"), get(handlers::metrics))
+        .route(&format!("{function}/comparison"), get(handlers::comparison))
         .route(&format!("{function}/invoke"), post(handlers::invoke))
         .route(&format!("{function}/curl"), post(handlers::curl))
         .route(&objects, get(handlers::read_objects))
         .route(&format!("{objects}/{{name}}"), get(handlers::read_objects))
+        .route(&format!("{ENVIRONMENT}/doctor"), get(setup::doctor))
+        .route(&format!("{ENVIRONMENT}/installation"), get(setup::progress))
+        .route(&format!("{ENVIRONMENT}/installation/plan"), post(setup::plan))
+        .route(&format!("{ENVIRONMENT}/installation/apply"), post(setup::apply))
         .method_not_allowed_fallback(handlers::wrong_method)
         .fallback(handlers::unknown_route)
         .layer(from_fn_with_state(gateway.clone(), access::require_token))
         // A browser cannot put a header on a WebSocket, so this one takes the token as its first message.
-        .route("/stream", any(stream::upgrade));
+        .route("/stream", any(stream::upgrade))
+        .route(&format!("{function}/hooks/gitlab"), post(hook::gitlab));
     let base = &gateway.site.base_path;
     Router::new()
         .nest(&format!("{base}/api/v1"), api)
@@ -80,9 +104,24 @@ pub async fn serve(listener: TcpListener, gateway: Arc<Gateway>) -> std::io::Res
 }
 
 impl Gateway {
-    pub fn new(session: Session, clusters: Vec<Arc<Cluster>>, token: Token, site: Site) -> Arc<Self> {
+    pub fn new(
+        session: Session,
+        clusters: Vec<Arc<Cluster>>,
+        repository: RepositoryFeed,
+        token: Token,
+        site: Site,
+    ) -> Arc<Self> {
         let (invocations, sockets) = (Limit::new(MAX_INVOCATIONS, "invocations"), Limit::new(MAX_SOCKETS, "streams"));
-        Arc::new(Self { session, clusters, token, site, invocations, sockets })
+        Arc::new(Self {
+            session,
+            clusters,
+            repository,
+            token,
+            site,
+            invocations,
+            sockets,
+            hooks: Limit::new(MAX_HOOKS, "webhooks"),
+        })
     }
 
     /// A request chooses a cluster by its configured name, and in no other way.
