@@ -1,6 +1,6 @@
 //! The list's filters and order, which live in the URL.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 use funcboard_api::{Function, Status};
 
@@ -79,13 +79,18 @@ impl ListQuery {
         self.status.is_some() || !self.search.trim().is_empty()
     }
 
+    /// `functions` come in order of name, which settles every tie.
     pub fn select<'a>(&self, functions: impl Iterator<Item = &'a Arc<Function>>) -> Selection {
         let search = self.search.to_lowercase();
         let terms: Vec<_> = search.split_whitespace().collect();
         let mut selection = Selection::default();
-        for function in functions.filter(|function| terms.iter().all(|term| matches(function, term))) {
-            selection.counts[function.status as usize] += 1;
-            selection.rows.extend(self.status.is_none_or(|status| status == function.status).then(|| function.clone()));
+        for function in functions {
+            if terms.iter().all(|term| matches(function, term)) {
+                selection.counts[function.status as usize] += 1;
+                if self.status.is_none_or(|status| status == function.status) {
+                    selection.rows.push(function.clone());
+                }
+            }
         }
         let rank = |function: &Function| match self.sort {
             Sort::Status => function.status as i64,
@@ -93,11 +98,11 @@ impl ListQuery {
             Sort::Pods => function.pods.total().into(),
             Sort::Deployed => function.deployed_at.unwrap_or_default(),
         };
-        selection.rows.sort_by(|a, b| match (self.sort, self.descending) {
-            (Sort::Name, true) => b.name.cmp(&a.name),
-            (_, true) => (Reverse(rank(a)), &a.name).cmp(&(Reverse(rank(b)), &b.name)),
-            (_, false) => (rank(a), &a.name).cmp(&(rank(b), &b.name)),
-        });
+        match (self.sort, self.descending) {
+            (Sort::Name, false) => {}
+            (Sort::Name, true) => selection.rows.reverse(),
+            (_, descending) => selection.rows.sort_by_cached_key(|row| if descending { !rank(row) } else { rank(row) }),
+        }
         selection
     }
 }
@@ -169,9 +174,9 @@ mod tests {
             })
         };
         let functions = [
+            function("a", Status::Ready, "geo", 2),
             function("b", Status::Failed, "pay", 3),
             function("c", Status::Ready, "payroll", 1),
-            function("a", Status::Ready, "geo", 2),
         ];
         ListQuery::parse(query).select(functions.iter()).rows.iter().map(|row| row.name.clone()).collect()
     }
@@ -182,6 +187,7 @@ mod tests {
             ("", "abc"),
             ("sort=-name", "cba"),
             ("sort=status", "bac"),
+            ("sort=-status", "acb"),
             ("sort=-deployed", "bac"),
             ("status=ready", "ac"),
             ("q=pay", "bc"),

@@ -1,6 +1,7 @@
 //! One environment's rows, kept up to date from the stream, and which of them are in view.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     ops::Range,
     sync::Arc,
@@ -14,9 +15,65 @@ const OVERSCAN: usize = 6;
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     pub environment: Environment,
-    pub functions: BTreeMap<FunctionKey, Arc<Function>>,
+    pub functions: Functions,
     /// Rows from before a reset. They stay on screen until the new list is whole, so the page does not jump.
     unconfirmed: BTreeSet<FunctionKey>,
+}
+
+/// Kept in the order of the page, so that no change and no keystroke has to compare ten thousand names.
+#[derive(Clone, Debug, Default)]
+pub struct Functions {
+    by_name: BTreeMap<ByName, Arc<Function>>,
+    counts_by_namespace: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct ByName(FunctionKey);
+
+impl Ord for ByName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.name().cmp(other.0.name()).then_with(|| self.0.cmp(&other.0))
+    }
+}
+
+impl PartialOrd for ByName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Functions {
+    pub fn len(&self) -> usize {
+        self.by_name.len()
+    }
+
+    pub fn get(&self, key: &FunctionKey) -> Option<&Arc<Function>> {
+        self.by_name.get(&ByName(key.clone()))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &FunctionKey> {
+        self.by_name.keys().map(|key| &key.0)
+    }
+
+    /// By name, and then by namespace.
+    pub fn values(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.by_name.values()
+    }
+
+    fn insert(&mut self, key: FunctionKey, function: &Arc<Function>) {
+        if self.by_name.insert(ByName(key), function.clone()).is_none() {
+            *self.counts_by_namespace.entry(function.namespace.clone()).or_default() += 1;
+        }
+    }
+
+    fn remove(&mut self, key: &FunctionKey) {
+        let removed = self.by_name.remove(&ByName(key.clone()));
+        match removed.and_then(|_| self.counts_by_namespace.get_mut(key.namespace())) {
+            Some(1) => _ = self.counts_by_namespace.remove(key.namespace()),
+            Some(count) => *count -= 1,
+            None => {}
+        }
+    }
 }
 
 impl Rows {
@@ -26,7 +83,7 @@ impl Rows {
         }
         for (key, function) in changes.upserts.iter().filter_map(|function| Some((function.key().ok()?, function))) {
             self.unconfirmed.remove(&key);
-            self.functions.insert(key, function.clone());
+            self.functions.insert(key, function);
         }
         self.environment = changes.environment.clone();
         let gone = if self.environment.state == SyncState::Syncing {
@@ -40,8 +97,7 @@ impl Rows {
     }
 
     pub fn has_several_namespaces(&self) -> bool {
-        self.functions.keys().next().map(FunctionKey::namespace)
-            != self.functions.keys().next_back().map(FunctionKey::namespace)
+        self.functions.counts_by_namespace.len() > 1
     }
 }
 
@@ -50,6 +106,14 @@ pub fn in_view(rows: usize, top: f64, row_height: f64, window_height: f64) -> Ra
     let row_at = |y: f64| ((y - top) / row_height.max(1.0)).max(0.0) as usize;
     let end = (row_at(window_height) + OVERSCAN).min(rows);
     row_at(0.0).min(end).saturating_sub(OVERSCAN)..end
+}
+
+/// After a jump, a sort or a search, the rows that can be seen are drawn first, and the overscan after them.
+/// Returns which of the `wanted` positions to draw now.
+pub fn to_draw_first(wanted: Range<usize>, rows: usize, is_drawn: impl Fn(usize) -> bool) -> Range<usize> {
+    let start = if wanted.start > 0 { wanted.start + OVERSCAN } else { 0 };
+    let seen = start..if wanted.end < rows { (wanted.end + 1).saturating_sub(OVERSCAN) } else { rows };
+    if seen.clone().filter(|row| !is_drawn(*row)).count() > OVERSCAN { seen } else { wanted }
 }
 
 /// Whole blocks around the rows in view, so that scrolling a little asks for nothing new.
@@ -83,6 +147,32 @@ mod tests {
         assert_eq!(names(&rows), "abc");
         rows.apply(&changes(SyncState::Live, false, &["c", "d"]));
         assert_eq!(names(&rows), "acd");
+    }
+
+    #[test]
+    fn rows_are_in_order_of_name_and_know_how_many_namespaces_they_span() {
+        let mut rows = Rows::default();
+        let mut first = changes(SyncState::Live, true, &["c", "a", "a"]);
+        first.upserts.push(Arc::new(Function { namespace: "other".into(), name: "b".into(), ..Function::default() }));
+        rows.apply(&first);
+        assert_eq!(String::from_iter(rows.functions.values().map(|row| row.name.as_str())), "abc");
+        for (removed, has_several) in [("demo/a", true), ("demo/a", true), ("demo/c", false)] {
+            rows.apply(&RowChanges {
+                removals: vec![removed.parse().unwrap()],
+                ..changes(SyncState::Live, false, &[])
+            });
+            assert_eq!(rows.has_several_namespaces(), has_several, "without {removed}");
+        }
+    }
+
+    #[test]
+    fn the_overscan_waits_only_when_much_of_the_view_is_new() {
+        let first = |wanted, drawn: Range<usize>| to_draw_first(wanted, 10_000, |row| drawn.contains(&row));
+        assert_eq!(
+            [first(994..1021, 0..20), first(994..1021, 1000..1016), first(994..1021, 991..1018), first(0..16, 0..0)],
+            [1000..1016, 994..1021, 994..1021, 0..11]
+        );
+        assert_eq!(first(9_980..10_000, 0..20), 9_986..10_000);
     }
 
     #[test]

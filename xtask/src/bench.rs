@@ -20,6 +20,8 @@ pub fn run_benchmark(arguments: &[String]) -> Result<()> {
     }
     // The tests' helpers run the `funcboard` in the folder above their own.
     let folder = target_folder().join("release/harness");
+    // A program that is still running cannot be overwritten, only removed.
+    let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder)?;
     fs::copy(target_folder().join("debug/funcboard-bench"), folder.join("funcboard-bench"))?;
     run(Command::new(folder.join("funcboard-bench")).args(arguments).env("PATH", path))

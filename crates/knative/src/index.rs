@@ -14,7 +14,9 @@ type ObjectId = (Kind, String, String);
 
 #[derive(Default)]
 pub struct Index {
-    functions: HashMap<FunctionKey, BTreeMap<(Kind, String), Object>>,
+    /// Sorted by kind and name. Most hold two objects, for which a map would be ten times the size.
+    functions: HashMap<FunctionKey, Vec<Object>>,
+    /// Of revisions and pods. A Service's own name is its function's.
     owners: HashMap<ObjectId, FunctionKey>,
     /// Events name no function, so only an index of a single function should be given any.
     events: BTreeMap<ObjectId, Event>,
@@ -37,8 +39,12 @@ impl Index {
         let metadata = object.metadata();
         let function = if id.0 == Kind::Service { Some(metadata.name.as_str()) } else { metadata.label(SERVICE_LABEL) };
         let Some(Ok(key)) = function.map(|name| FunctionKey::new(&metadata.namespace, name)) else { return };
-        self.functions.entry(key.clone()).or_default().insert((id.0, id.2.clone()), object);
-        self.owners.insert(id, key.clone());
+        let objects = self.functions.entry(key.clone()).or_default();
+        let (Ok(place) | Err(place)) = find(objects, id.0, &id.2);
+        objects.insert(place, object);
+        if id.0 != Kind::Service {
+            self.owners.insert(id, key.clone());
+        }
         self.touched.insert(key);
     }
 
@@ -48,12 +54,12 @@ impl Index {
 
     /// Ends a list: drops the objects that it should have held and did not. `listed` has namespaces and names.
     pub fn retain_listed(&mut self, kind: Kind, namespace: Option<&str>, listed: &HashSet<(String, String)>) {
-        let is_gone = |id: &&ObjectId| {
-            id.0 == kind
-                && namespace.is_none_or(|scope| scope == id.1)
-                && !listed.contains(&(id.1.clone(), id.2.clone()))
-        };
-        let gone: Vec<_> = self.owners.keys().chain(self.events.keys()).filter(is_gone).cloned().collect();
+        let objects = self.functions.values().flatten().filter(|object| object.kind() == kind).map(Object::metadata);
+        let events = self.events.values().filter(|_| kind == Kind::Event).map(|event| &event.metadata);
+        let in_scope = objects.chain(events).filter(|it| namespace.is_none_or(|scope| scope == it.namespace));
+        let names = in_scope.map(|it| (it.namespace.clone(), it.name.clone()));
+        let gone: Vec<_> =
+            names.filter(|it| !listed.contains(it)).map(|(namespace, name)| (kind, namespace, name)).collect();
         gone.iter().for_each(|id| self.remove_id(id));
     }
 
@@ -69,14 +75,14 @@ impl Index {
     pub fn entry(&self, key: &FunctionKey, pods_are_readable: bool) -> Option<Entry<'_>> {
         let objects = self.functions.get(key)?;
         let (mut revisions, mut pods) = (Vec::new(), Vec::new());
-        for object in objects.values() {
+        for object in objects {
             match object {
                 Object::Revision(revision) => revisions.push(&**revision),
                 Object::Pod(pod) => pods.push(&**pod),
                 _ => {}
             }
         }
-        match objects.get(&(Kind::Service, key.name().to_owned()))? {
+        match &objects[find(objects, Kind::Service, key.name()).ok()?] {
             Object::Service(service) => {
                 let pods = pods_are_readable.then_some(pods);
                 Some(Entry::Family(Family::gather(service, revisions, pods, self.events.values())))
@@ -90,15 +96,19 @@ impl Index {
         if self.events.remove(id).is_some() {
             self.touch_all();
         }
-        let Some(key) = self.owners.remove(id) else { return };
-        if let Some(objects) = self.functions.get_mut(&key) {
-            objects.remove(&(id.0, id.2.clone()));
-            if objects.is_empty() {
-                self.functions.remove(&key);
-            }
+        let key = if id.0 == Kind::Service { FunctionKey::new(&id.1, &id.2).ok() } else { self.owners.remove(id) };
+        let Some((objects, key)) = key.and_then(|key| Some((self.functions.get_mut(&key)?, key))) else { return };
+        let Ok(place) = find(objects, id.0, &id.2) else { return };
+        objects.remove(place);
+        if objects.is_empty() {
+            self.functions.remove(&key);
         }
         self.touched.insert(key);
     }
+}
+
+fn find(objects: &[Object], kind: Kind, name: &str) -> Result<usize, usize> {
+    objects.binary_search_by(|object| (object.kind(), object.metadata().name.as_str()).cmp(&(kind, name)))
 }
 
 fn id_of(object: &Object) -> ObjectId {

@@ -1,5 +1,7 @@
 //! One environment's table. Only the rows in view exist; padding stands in for the others.
 
+use std::time::Duration;
+
 use funcboard_api::{FunctionKey, Range, Session, Sparklines, SyncState};
 use leptos::{html, prelude::*};
 
@@ -12,7 +14,7 @@ use crate::{
     model::{
         links::sparklines_api,
         list_query::Sort,
-        rows::{in_view, sparkline_block},
+        rows::{in_view, sparkline_block, to_draw_first},
     },
 };
 
@@ -54,16 +56,23 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
     });
     let keys_of = move |rows: std::ops::Range<usize>| {
         let selection = group.selection.read();
-        selection
-            .rows
-            .iter()
-            .enumerate()
-            .take(rows.end)
-            .skip(rows.start)
-            .filter_map(|(index, row)| Some((row.key().ok()?, index)))
-            .collect::<Vec<_>>()
+        rows.filter_map(|index| Some((selection.rows.get(index)?.key().ok()?, index))).collect::<Vec<_>>()
     };
-    let visible = Memo::new(move |_| keys_of(drawn.get()));
+    let painted = Trigger::new();
+    let visible = Memo::new(move |last: Option<&Vec<(FunctionKey, usize)>>| {
+        painted.track();
+        let mut wanted = keys_of(drawn.get());
+        let was_drawn = |key| last.is_some_and(|last| last.iter().any(|(each, _)| each == key));
+        let is_drawn = |index| wanted.iter().all(|(key, each)| *each != index || was_drawn(key));
+        let first = to_draw_first(drawn.get(), count.get(), is_drawn);
+        if first != drawn.get() {
+            wanted.retain(|(_, index)| first.contains(index));
+            // A timer that is set during a frame fires after it has been painted.
+            request_animation_frame(move || set_timeout(move || painted.notify(), Duration::ZERO));
+        }
+        wanted
+    });
+    let hidden_above = Memo::new(move |_| visible.read().first().map_or(0, |(_, index)| *index));
 
     let is_syncing = Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing);
     let wanted = Memo::new(move |_| {
@@ -104,7 +113,7 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
                     <SortingHeader label="Deployed" sort=Sort::Deployed />
                 </tr>
             </thead>
-            <tbody role="rowgroup" node_ref=body style:height=move || padding(count.get()) style:padding-top=move || padding(drawn.get().start.min(count.get()))>
+            <tbody role="rowgroup" node_ref=body style:height=move || padding(count.get()) style:padding-top=move || padding(hidden_above.get())>
                 <For each=move || visible.get() key=|(key, _)| key.clone() let((key, _))>
                     <FunctionRow position=position_of(visible, &key) key shared />
                 </For>

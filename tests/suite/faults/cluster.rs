@@ -69,7 +69,8 @@ async fn a_watch_expires_with_410_as_a_status_and_as_an_event() {
 
         // A watch, and then a list and a watch for each try. The third try comes after a longer wait than the first.
         let tries =
-            eventually(async || Some(front.requests_for("revisions")).filter(|it| it.len() > 5).ok_or(why.into())).await;
+            eventually(async || Some(front.requests_for("revisions")).filter(|it| it.len() > 5).ok_or(why.into()))
+                .await;
         assert!(tries[5] - tries[4] >= Duration::from_millis(1_500), "{tries:?}");
         front.turn(Mood::Passing);
         stage.has_recovered().await;

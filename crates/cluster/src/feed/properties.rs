@@ -167,7 +167,7 @@ impl Story {
         let was_live = self.page.environment.state == SyncState::Live && !changes.reset;
         self.page.apply(&changes);
         if !was_live && self.page.environment.state == SyncState::Live {
-            assert!(self.page.functions.values().eq(self.published.rows()), "part of a list passed for the whole");
+            assert!(self.page_rows().iter().eq(self.published.rows()), "part of a list passed for the whole");
         }
         true
     }
@@ -182,7 +182,13 @@ impl Story {
         self.published.update(&mut self.mirror);
         while self.read() {}
         assert_eq!((self.page.environment.state, self.page.environment.notes.len()), (SyncState::Live, 0));
-        assert_eq!(Vec::from_iter(self.page.functions.values().cloned()), self.fresh_list());
+        assert_eq!(self.page_rows(), self.fresh_list());
+    }
+
+    fn page_rows(&self) -> Vec<Arc<Function>> {
+        let mut rows = Vec::from_iter(self.page.functions.values().cloned());
+        rows.sort_by_key(|row| row.key().unwrap());
+        rows
     }
 
     /// From whole objects, and with no history.

@@ -99,15 +99,22 @@ impl Object {
     pub fn abridge(&mut self) {
         match self {
             Self::Service(service) => {
-                service.metadata.keep_descriptions();
-                service.spec.template.metadata.keep_descriptions();
-                service.spec.template.spec.containers.shrink_to_fit();
-                service.status.conditions.0.shrink_to_fit();
-                service.status.traffic.shrink_to_fit();
+                let Service { metadata, spec, status } = &mut **service;
+                metadata.keep_descriptions();
+                spec.template.metadata.keep_descriptions();
+                spec.template.spec.containers.shrink_to_fit();
+                status.conditions.0.shrink_to_fit();
+                status.traffic.shrink_to_fit();
+                status.address = Address::default();
             }
             Self::Revision(revision) => {
-                revision.metadata.keep_kinship();
-                revision.spec.containers.shrink_to_fit();
+                let Revision { metadata, spec, status: RevisionStatus { conditions, .. } } = &mut **revision;
+                metadata.keep_kinship();
+                // The image and the other conditions only ever explain a failure.
+                if conditions.failed("Ready").is_none() {
+                    *spec = RevisionSpec::default();
+                    *conditions = Conditions(conditions.get("Active").cloned().into_iter().collect());
+                }
             }
             Self::Pod(pod) => pod.metadata.keep_kinship(),
             Self::Event(_) | Self::Malformed(_) => {}
@@ -192,7 +199,7 @@ impl Metadata {
     fn keep_kinship(&mut self) {
         let kinship = [SERVICE_LABEL, SERVICE_UID_LABEL, REVISION_LABEL, GENERATION_LABEL];
         self.labels.retain(|key, _| kinship.contains(&key.as_str()));
-        self.annotations = BTreeMap::new();
+        (self.annotations, self.uid, self.resource_version) = Default::default();
     }
 }
 
