@@ -21,7 +21,7 @@ pub const CHANGE: Measure = p95("A change to that function, to the screen");
 const REVISIONS: usize = 1_000;
 const PODS: usize = 500;
 
-/// A hundred older revisions keep a pod each, and so a row on the deploy board. The newest has the rest.
+/// A hundred older revisions keep a pod each. The newest has the rest.
 fn revision_of(pod: usize) -> usize {
     REVISIONS - if pod < 100 { pod + 1 } else { 0 }
 }
@@ -31,7 +31,9 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     for _ in 0..RUNS {
         let gateway = fleet.serve().await;
         let open = async |gateway, Name { namespace, name }: &Name, pods| {
-            let has_pods = format!("document.querySelectorAll('.board .pod[role=img]').length == {pods}");
+            let has_pods = format!(
+                "probe.text('.board header').includes('{pods} of {pods} ready') && document.querySelector('.board .pod[role=img]')"
+            );
             page.open(gateway, &format!("/functions/test/{namespace}/{name}"), &[&has_pods]).await[0]
         };
         let other = fleet.serve().await;

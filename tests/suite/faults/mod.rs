@@ -1,6 +1,7 @@
 //! Under each fault the page shows the truth or "Stale since", recovers by itself, and ends equal to a fresh list.
 
 mod cluster;
+mod crowd;
 mod function;
 mod prometheus;
 mod viewer;

@@ -22,7 +22,9 @@ use super::{
 use crate::{Cluster, now, scope::Scope};
 
 /// A change after a quiet spell is published at once. Those that follow it within this time go together.
-const PACE: Duration = Duration::from_millis(50);
+const LIST_PACE: Duration = Duration::from_millis(50);
+/// A function's page is sent whole, and a thousand revisions make it half a megabyte.
+const FUNCTION_PACE: Duration = Duration::from_millis(100);
 /// No watch tells a user with rights in only some namespaces that there is a new one.
 const RESCOPE: Duration = Duration::from_secs(60);
 
@@ -46,7 +48,7 @@ pub async fn follow(cluster: Arc<Cluster>, focus: Option<FunctionKey>, mut publi
             biased;
             () = sleep_until(due), if has_news => {
                 publish(&mut mirror);
-                (has_news, due) = (false, Instant::now() + PACE);
+                (has_news, due) = (false, Instant::now() + if focus.is_some() { FUNCTION_PACE } else { LIST_PACE });
                 continue;
             }
             _ = typed_namespaces.changed(), if finds_own_scope => resolving = resolve_after(None),

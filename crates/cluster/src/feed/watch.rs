@@ -150,7 +150,7 @@ impl Watch {
             let first = self.cluster.connection.get(&self.path([("limit", FIRST_PAGE)])).await?;
             let Page { position, objects } = Page::parse(self.id.kind, &first)?;
             progress.heard = Moment::now();
-            self.report_part(objects, &mut listed).await;
+            self.report_part(objects.into_iter().map(|object| self.kept(object)).collect(), &mut listed).await;
             if position.r#continue.is_empty() {
                 self.report(Report::Listed(listed)).await;
                 return Ok(position.resource_version);
@@ -162,7 +162,7 @@ impl Watch {
         let mut chunks = pin!(self.open(&path, &mut progress.heard).await?);
         let (mut splitter, mut objects) = (Splitter::default(), Vec::new());
         while let Some(chunk) = self.next(&mut chunks, &mut progress.heard).await? {
-            splitter.feed(&chunk, |item| objects.push(Object::parse(self.id.kind, item)))?;
+            splitter.feed(&chunk, |item| objects.push(self.kept(Object::parse(self.id.kind, item))))?;
             if objects.len() >= OBJECTS_PER_REPORT {
                 self.report_part(std::mem::take(&mut objects), &mut listed).await;
             }
@@ -196,7 +196,7 @@ impl Watch {
                 version.clone_from(&object.metadata().resource_version);
             }
             match event.r#type {
-                "ADDED" | "MODIFIED" => self.report_seen(vec![object]).await,
+                "ADDED" | "MODIFIED" => self.report(Report::Seen(vec![self.kept(object)])).await,
                 "DELETED" => self.report(Report::Deleted(object)).await,
                 _ => {}
             }
@@ -239,14 +239,14 @@ impl Watch {
 
     async fn report_part(&self, objects: Vec<Object>, listed: &mut HashSet<(String, String)>) {
         listed.extend(objects.iter().map(Object::metadata).map(|it| (it.namespace.clone(), it.name.clone())));
-        self.report_seen(objects).await;
+        self.report(Report::Seen(objects)).await;
     }
 
-    async fn report_seen(&self, mut objects: Vec<Object>) {
+    fn kept(&self, mut object: Object) -> Object {
         if self.abridges {
-            objects.iter_mut().for_each(Object::abridge);
+            object.abridge();
         }
-        self.report(Report::Seen(objects)).await;
+        object
     }
 
     async fn report(&self, report: Report) {
