@@ -1,6 +1,6 @@
 //! The list's filters and order, which live in the URL.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 use funcboard_api::{Function, Status};
 
@@ -79,13 +79,18 @@ impl ListQuery {
         self.status.is_some() || !self.search.trim().is_empty()
     }
 
+    /// `functions` come in order of name, which settles every tie.
     pub fn select<'a>(&self, functions: impl Iterator<Item = &'a Arc<Function>>) -> Selection {
         let search = self.search.to_lowercase();
         let terms: Vec<_> = search.split_whitespace().collect();
         let mut selection = Selection::default();
-        for function in functions.filter(|function| terms.iter().all(|term| matches(function, term))) {
-            selection.counts[function.status as usize] += 1;
-            selection.rows.extend(self.status.is_none_or(|status| status == function.status).then(|| function.clone()));
+        for function in functions {
+            if terms.iter().all(|term| matches(function, term)) {
+                selection.counts[function.status as usize] += 1;
+                if self.status.is_none_or(|status| status == function.status) {
+                    selection.rows.push(function.clone());
+                }
+            }
         }
         let rank = |function: &Function| match self.sort {
             Sort::Status => function.status as i64,
@@ -93,11 +98,11 @@ impl ListQuery {
             Sort::Pods => function.pods.total().into(),
             Sort::Deployed => function.deployed_at.unwrap_or_default(),
         };
-        selection.rows.sort_by(|a, b| match (self.sort, self.descending) {
-            (Sort::Name, true) => b.name.cmp(&a.name),
-            (_, true) => (Reverse(rank(a)), &a.name).cmp(&(Reverse(rank(b)), &b.name)),
-            (_, false) => (rank(a), &a.name).cmp(&(rank(b), &b.name)),
-        });
+        match (self.sort, self.descending) {
+            (Sort::Name, false) => {}
+            (Sort::Name, true) => selection.rows.reverse(),
+            (_, descending) => selection.rows.sort_by_cached_key(|row| if descending { !rank(row) } else { rank(row) }),
+        }
         selection
     }
 }
@@ -123,12 +128,9 @@ fn matches(function: &Function, term: &str) -> bool {
             label.0.eq_ignore_ascii_case(key) && (value.is_empty() || label.1.eq_ignore_ascii_case(value))
         });
     }
+    let is_ascii = term.is_ascii();
     let has = |text: &String| {
-        if term.is_ascii() {
-            text.as_bytes().windows(term.len()).any(|part| part.eq_ignore_ascii_case(term.as_bytes()))
-        } else {
-            text.to_lowercase().contains(term)
-        }
+        if is_ascii { contains_ascii(text.as_bytes(), term.as_bytes()) } else { text.to_lowercase().contains(term) }
     };
     let labels = function.labels.iter().flat_map(|(key, value)| [key, value]);
     [&function.name, &function.namespace]
@@ -138,6 +140,20 @@ fn matches(function: &Function, term: &str) -> bool {
         .chain(&function.description)
         .chain(labels)
         .any(has)
+}
+
+/// Each keystroke runs this over megabytes, in a build that is optimised for size and so inlines no iterator.
+fn contains_ascii(text: &[u8], term: &[u8]) -> bool {
+    // This bit is all that tells a letter's cases apart.
+    const CASE: u8 = 0x20;
+    let (Some(first), mut rest) = (term.first(), text) else { return true };
+    while let [byte, after @ ..] = rest {
+        if (byte ^ first) & !CASE == 0 && rest.get(..term.len()).is_some_and(|part| part.eq_ignore_ascii_case(term)) {
+            return true;
+        }
+        rest = after;
+    }
+    false
 }
 
 #[cfg(test)]
@@ -158,9 +174,9 @@ mod tests {
             })
         };
         let functions = [
+            function("a", Status::Ready, "geo", 2),
             function("b", Status::Failed, "pay", 3),
             function("c", Status::Ready, "payroll", 1),
-            function("a", Status::Ready, "geo", 2),
         ];
         ListQuery::parse(query).select(functions.iter()).rows.iter().map(|row| row.name.clone()).collect()
     }
@@ -171,6 +187,7 @@ mod tests {
             ("", "abc"),
             ("sort=-name", "cba"),
             ("sort=status", "bac"),
+            ("sort=-status", "acb"),
             ("sort=-deployed", "bac"),
             ("status=ready", "ac"),
             ("q=pay", "bc"),

@@ -7,6 +7,7 @@ mod command_line;
 mod contract;
 mod deploy;
 mod environments;
+mod faults;
 mod invocation;
 mod kubelet;
 mod local_cluster;
