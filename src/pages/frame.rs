@@ -7,9 +7,11 @@ use crate::{client::browser::href, components::Tabs};
 
 #[component]
 pub fn ProjectHeading(chosen: &'static str) -> impl IntoView {
-    let new_function = match expect_context::<Session>().read_only {
-        true => view! { <button type="button" class="button primary" disabled title="You can only look here.">"New function"</button> }.into_any(),
-        false => view! { <a class="button primary" href=href("/new")>"New function"</a> }.into_any(),
+    let new_function = match expect_context::<Session>().why_not_invoke() {
+        Some(why) => {
+            view! { <button type="button" class="button primary" disabled title=why>"New function"</button> }.into_any()
+        }
+        None => view! { <a class="button primary" href=href("/new")>"New function"</a> }.into_any(),
     };
     view! {
         <div class="project-heading">

@@ -22,15 +22,11 @@ pub fn NewFunctionPage() -> impl IntoView {
     let (draft, refusal, is_busy) =
         (Shelf::Tab.signal::<NewDraft>(KEPT_AS.into()), Refusal::default(), RwSignal::new(false));
     let environments: Vec<_> = session.environments.iter().map(|name| (name.clone(), name.clone())).collect();
+    let names = session.environments.clone();
     let environment = Memo::new(move |_| {
-        session
-            .environments
-            .iter()
-            .find(|name| **name == draft.read().environment)
-            .or(session.environments.first())
-            .cloned()
-            .unwrap_or_default()
+        names.iter().find(|name| **name == draft.read().environment).or(names.first()).cloned().unwrap_or_default()
     });
+    let denied = Memo::new(move |_| session.why_not_change(&environment.read()));
     let usual_namespace = Memo::new(move |_| list.usual_namespace(&environment.read()));
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
@@ -112,9 +108,9 @@ pub fn NewFunctionPage() -> impl IntoView {
                     {material}
                 </Card>
                 <Refused refusal />
-                {session.read_only.then(|| view! { <Notice tone=Tone::Neutral>"You can only look here, so nothing can be deployed."</Notice> })}
+                {move || denied.get().map(|why| view! { <Notice tone=Tone::Neutral>{why}</Notice> })}
                 <div class="actions">
-                    <button type="submit" class="button primary" disabled=session.read_only aria-disabled=move || is_busy.get().then_some("true")>"Deploy"</button>
+                    <button type="submit" class="button primary" disabled=move || denied.read().is_some() aria-disabled=move || is_busy.get().then_some("true")>"Deploy"</button>
                 </div>
             </form>
         </Page>

@@ -50,7 +50,7 @@ fn environment(name: String) -> impl IntoView {
     let environment = Memo::new(move |_| own.clone());
     let polled = poll::<_, Triggers>(environment, |name| Some(environment_api(name, "triggers")), || 15);
     let found = Memo::new(move |_| polled.answer.get().map(|(_, found)| found));
-    let denied = Signal::stored(expect_context::<Session>().read_only.then(|| "You can only look here.".to_owned()));
+    let denied = Signal::stored(expect_context::<Session>().why_not_change(&name));
     let body = move || {
         let Some(Triggers { triggers, has_eventing, problems, .. }) = found.get() else {
             return if polled.error.read().is_none() { loading("triggers") } else { ().into_any() };

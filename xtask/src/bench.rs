@@ -2,17 +2,15 @@
 
 use std::{fs, process::Command};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::{
     programs::{self, provide},
-    shell::{cargo, root, run, target_folder},
+    shell::{cargo, run, target_folder},
 };
 
 pub fn run_benchmark(arguments: &[String]) -> Result<()> {
     let path = provide(programs::FOR_TESTS)?;
-    which::which_in("kubectl", Some(&path), root())
-        .context("the benchmark needs kubectl on PATH, such as conda-forge's kubernetes-client")?;
     // The harness is built as for the tests, which spares a second build of all that it depends on.
     run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;
     if !arguments.iter().any(|argument| argument == "--help") {

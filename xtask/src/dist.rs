@@ -27,7 +27,10 @@ pub fn pack(profile: &str, folder: &Path) -> Result<PathBuf> {
     fs::create_dir_all(&contents)?;
     fs::copy(target_folder().join(profile).join("funcboard"), contents.join("funcboard"))?;
     fs::write(contents.join("THIRD-PARTY.txt"), licences::notices()?)?;
-    run(Command::new("cp").current_dir(root()).args(["-R", "README.md", "LICENSE", "docs", "deploy", "examples"]).arg(&contents))?;
+    run(Command::new("cp")
+        .current_dir(root())
+        .args(["-R", "README.md", "LICENSE", "docs", "deploy", "examples"])
+        .arg(&contents))?;
     let compressor = if profile == "release" { "gzip -9" } else { "gzip -1" };
     run(Command::new("tar").current_dir(folder).args(["--use-compress-program", compressor, "-cf", &archive, &name]))?;
     fs::remove_dir_all(contents)?;

@@ -5,8 +5,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::{
-    WASM,
-    programs::{GO, NODE, NPM, PYTHON, SHELLCHECK, provide, python_with},
+    WASM, licences,
+    programs::{GO, NODE, PYTHON, SHELLCHECK, node_modules, provide, python_with},
     shell::{cargo, root, run, tools_folder},
 };
 
@@ -27,6 +27,7 @@ pub fn all() -> Result<()> {
         "--deny",
         "warnings",
     ]))?;
+    licences::check()?;
     javascript()?;
     go()?;
     python()
@@ -47,17 +48,10 @@ fn go() -> Result<()> {
 }
 
 fn javascript() -> Result<()> {
-    let (path, folder) = (provide(&[NODE, NPM])?, tools_folder().join("node-tools"));
-    if !folder.join("node_modules/.bin/tsc").exists() {
-        run(Command::new("npm")
-            .env("PATH", &path)
-            .args(["install", "--silent", "--prefix"])
-            .arg(&folder)
-            .args(NODE_TOOLS))?;
-    }
+    let (path, modules) = (provide(&[NODE])?, node_modules("node-tools", &NODE_TOOLS)?);
     let files = tracked("*.js")?;
     let tool = |name: &str| {
-        let mut tool = Command::new(folder.join("node_modules/.bin").join(name));
+        let mut tool = Command::new(modules.join(".bin").join(name));
         tool.current_dir(root()).env("PATH", &path).args(&files);
         tool
     };
@@ -73,7 +67,7 @@ fn javascript() -> Result<()> {
         "--module",
         "node16",
     ];
-    run(tool("tsc").args(strictly).arg("--typeRoots").arg(folder.join("node_modules/@types")))
+    run(tool("tsc").args(strictly).arg("--typeRoots").arg(modules.join("@types")))
 }
 
 fn python() -> Result<()> {

@@ -1,6 +1,6 @@
 //! Gets outside programs: from PATH, else from Debian where we may install, else from conda-forge into `target/`.
 
-use std::{ffi::OsString, process::Command};
+use std::{ffi::OsString, path::PathBuf, process::Command};
 
 use anyhow::{Result, bail};
 
@@ -22,20 +22,19 @@ const fn program(
     Program { commands, debian, conda }
 }
 
-pub const IP: Program = program(&["ip"], Some("iproute2"), None);
-/// Only the tests that need root use these.
-const FOR_ROOT: [Program; 2] =
-    [program(&["buildah"], Some("buildah"), None), program(&["docker-registry"], Some("docker-registry"), None)];
 pub const TRUNK: Program = program(&["trunk"], None, Some("trunk=0.21.14"));
 pub const NODE: Program = program(&["node"], Some("nodejs"), Some("nodejs"));
-pub const NPM: Program = program(&["npm"], Some("npm"), Some("nodejs"));
+const NPM: Program = program(&["npm"], Some("npm"), Some("nodejs"));
 pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
 
 pub const SHELLCHECK: Program = program(&["shellcheck"], Some("shellcheck"), Some("shellcheck"));
 pub const GO: Program = program(&["go"], None, Some("go-nocgo"));
-const NGINX: Program = program(&["nginx"], Some("nginx"), Some("nginx"));
-/// The last line of releases that runs on Node.js 18 and 20.
-const OIDC_PROVIDER: &str = "oidc-provider@8.8.1";
+
+pub const FOR_TESTS_AS_ROOT: &[Program] = &[
+    program(&["ip"], Some("iproute2"), None),
+    program(&["buildah"], Some("buildah"), None),
+    program(&["docker-registry"], Some("docker-registry"), None),
+];
 
 pub const FOR_TESTS: &[Program] = &[
     GO,
@@ -50,7 +49,9 @@ pub const FOR_TESTS: &[Program] = &[
     program(&["curl"], Some("curl"), Some("curl")),
     program(&["ps"], Some("procps"), Some("procps-ng")),
     program(&["kubectl"], None, Some("kubernetes-client")),
-    NGINX,
+    program(&["nginx"], Some("nginx"), Some("nginx")),
+    program(&["firefox", "firefox-esr"], Some("firefox-esr"), Some("firefox")),
+    program(&["geckodriver"], None, Some("geckodriver")),
     NODE,
     NPM,
     PYTHON,
@@ -58,7 +59,6 @@ pub const FOR_TESTS: &[Program] = &[
 
 /// Returns a PATH on which all of them are found.
 pub fn provide(wanted: &[Program]) -> Result<OsString> {
-    let wanted = &[wanted, if wanted.iter().any(|it| it.commands == IP.commands) { &FOR_ROOT } else { &[] }].concat();
     let packages = |of: fn(&Program) -> Option<&'static str>| -> Result<Vec<_>> {
         let mut names: Vec<_> = missing(wanted)?.iter().filter_map(of).collect();
         names.dedup();
@@ -77,21 +77,19 @@ pub fn provide(wanted: &[Program]) -> Result<OsString> {
     if !advice.is_empty() {
         bail!("these programs could not be had; put them on PATH and run this again:{advice}");
     }
-    // The tests of team mode put an OpenID provider beside nginx.
-    if wanted.iter().any(|it| it.commands == NGINX.commands) {
-        provide_oidc_provider()?;
-    }
     search_path()
 }
 
-fn provide_oidc_provider() -> Result<()> {
-    let folder = tools_folder().join("oidc-provider");
-    if folder.join("node_modules/oidc-provider/package.json").exists() {
-        return Ok(());
+/// Installs npm packages under `target/tools/NAME`, and gives their `node_modules`.
+pub fn node_modules(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = tools_folder().join(name);
+    // npm writes this last.
+    if !folder.join("package-lock.json").exists() {
+        let mut npm = Command::new("npm");
+        npm.env("PATH", provide(&[NODE, NPM])?).args(["install", "--silent", "--ignore-scripts"]).args(packages);
+        run(npm.arg("--prefix").arg(&folder))?;
     }
-    let mut npm = Command::new("npm");
-    npm.env("PATH", search_path()?).args(["install", "--silent", "--ignore-scripts", OIDC_PROVIDER, "--prefix"]);
-    run(npm.arg(folder))
+    Ok(folder.join("node_modules"))
 }
 
 impl Program {

@@ -111,6 +111,21 @@ pub struct Session {
     pub default_range: Range,
 }
 
+/// Why the caller may not do a thing, if that is so.
+impl Session {
+    pub fn why_not_invoke(&self) -> Option<String> {
+        self.read_only.then(|| self.read_only_reason.clone().unwrap_or_else(|| "This gateway is read-only.".into()))
+    }
+
+    pub fn why_not_change(&self, environment: &str) -> Option<String> {
+        self.why_not_invoke().or_else(|| self.change_denied.get(environment).cloned())
+    }
+
+    pub fn why_not_install(&self) -> Option<String> {
+        self.install_denied.clone().or_else(|| self.why_not_invoke())
+    }
+}
+
 /// Each may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -132,7 +132,9 @@ fn unseen_cause(text: &str, stumbled: Position) -> Option<(Position, String, &'s
             ("This line is a Markdown fence, not YAML.", "Remove it, and the one at the end.")
         } else if number == stumbled.line && indentation.contains('\t') {
             ("This line is indented with a tab.", "Indent with spaces: YAML allows no tabs there.")
-        } else if indentation.contains('\u{a0}') || line.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}')) {
+        } else if indentation.contains('\u{a0}')
+            || line.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}'))
+        {
             ("This line has a no-break space where YAML needs a plain one.", "Type its spaces again.")
         } else {
             return None;

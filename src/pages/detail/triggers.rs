@@ -8,7 +8,10 @@ use super::{
     change::{Action, Proposal, submit_button},
 };
 use crate::{
-    client::{browser::{href, use_query}, storage::Shelf},
+    client::{
+        browser::{href, use_query},
+        storage::Shelf,
+    },
     components::{
         Card, CopyButton, Endpoint, Field, Notice, Problem, Refusal, Refused, Segments, Tone, loading, trigger_row,
     },

@@ -25,7 +25,7 @@ pub fn Installer(
     is_applying: RwSignal<bool>,
     refresh: Callback<()>,
 ) -> impl IntoView {
-    let is_read_only = expect_context::<Session>().read_only;
+    let denied = StoredValue::new(expect_context::<Session>().why_not_install());
     let [serving, eventing] = states.get_untracked().unwrap_or_default();
     let is_serving_foreign = serving == InstallState::Foreign;
     let is_asked_for = use_query_map().read_untracked().get("eventing").is_some();
@@ -59,7 +59,7 @@ pub fn Installer(
             }
         });
     };
-    let say = |text: &'static str| view! { <p class="muted" role="status">{text}</p> }.into_any();
+    let say = |text: &str| view! { <p class="muted" role="status">{text.to_owned()}</p> }.into_any();
     let outcome = move || match step.get() {
         Step::Choosing => ().into_any(),
         Step::Planning => say("Checking the cluster and fetching the release…"),
@@ -71,7 +71,10 @@ pub fn Installer(
             let ending = match plan.changes {
                 _ if is_blocked => say("Nothing can be installed until that is put right."),
                 0 => say("Everything is in place."),
-                _ if is_read_only => say("This gateway is read-only. To install, run: funcboard install-knative"),
+                _ if denied.read_value().is_some() => say(&format!(
+                    "{} To install, run: funcboard install-knative",
+                    denied.get_value().unwrap_or_default()
+                )),
                 _ => {
                     let install = move |_| send(Some(fingerprint.clone()));
                     view! { <button type="button" class="button primary" on:click=install>"Install Knative"</button> }

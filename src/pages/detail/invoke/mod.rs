@@ -86,10 +86,10 @@ impl Sender {
 
 #[component]
 pub fn TestPanel() -> impl IntoView {
-    let (subject, is_read_only) = (expect_context::<Subject>(), expect_context::<Session>().read_only);
+    let (subject, session) = (expect_context::<Subject>(), expect_context::<Session>());
     let denied = Memo::new(move |_| {
         let reason = subject.definition.read().as_ref().and_then(|it| it.denied.get(&Right::Invoke).cloned());
-        reason.or(is_read_only.then(|| "This gateway is read-only.".into()))
+        reason.or_else(|| session.why_not_invoke())
     });
     let is_denied = Signal::derive(move || denied.read().is_some());
     let page = subject.address.read_value().page();
