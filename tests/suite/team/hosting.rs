@@ -65,8 +65,6 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
     let (function, port) = (server.deploy(namespace, "hello").await, world.ingress.address.port());
     world.kubeconfig = server.admin_kubeconfig();
     world.config = world.config.replace(&format!("ingress = '{}'", world.ingress.url()), "domains = ['fn.invalid']");
-    let replica = world.replica(&[]).await;
-    let dev = replica.sign_in("dev").await;
     // A personal gateway would call the first two, since this cluster is on loopback.
     for (host, why) in [
         ("127.0.0.1", "does not belong to the function"),
@@ -75,6 +73,9 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
         ("hello.shop.fn.invalid", "does not resolve from here"),
     ] {
         function.set_status(json!({"url": format!("http://{host}:{port}")})).await;
+        // A new one each time, since a burst of calls reuses what the first has read.
+        let replica = world.replica(&[]).await;
+        let dev = replica.sign_in("dev").await;
         assert_contains(dev.post(&function.route("/invoke"), json!({})).await.unwrap_err(), why);
     }
     assert!(world.ingress.received().is_empty());
