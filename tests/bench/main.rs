@@ -1,6 +1,6 @@
 //! Measures the release binary in a real browser, beside kubectl, on a real API server. Linux only.
 //!
-//! Progress goes to standard error, and the tables of `docs/performance.md` to standard output.
+//! The figures so far go to standard error, and the tables of `docs/performance.md` to standard output.
 
 mod churn;
 mod figures;
@@ -21,8 +21,8 @@ usage: cargo xtask bench [--sizes 100,1000,10000] [PART]...
 
 At each size:
   open       the list from a cold gateway and in a second tab, `funcboard list`, and kubectl
-  interact   typing, sorting, scrolling and changes, during 50 changes a second
 At the largest size:
+  interact   typing, sorting, scrolling and changes, during 50 changes a second
   viewers    200 viewers against one
   invoke     what the gateway adds to a call
   deploy     100 unchanged functions, beside kubectl apply
@@ -60,7 +60,7 @@ impl Plan {
     }
 
     fn parts_at(&self, size: usize) -> impl Iterator<Item = &'static str> {
-        let known = if self.sizes.last() == Some(&size) { &PARTS[..] } else { &PARTS[..2] };
+        let known = if self.sizes.last() == Some(&size) { &PARTS[..] } else { &PARTS[..1] };
         known.iter().copied().filter(|part| self.parts.contains(part))
     }
 }
@@ -86,6 +86,8 @@ async fn main() -> ExitCode {
                 "crowded" => parts::crowded::measure(&fleet, &mut figures).await,
                 _ => parts::soak::measure(&fleet, &mut figures).await,
             }
+            // A later part may fail, or be interrupted.
+            eprintln!("{}", figures.table());
         }
     }
     println!("{}\n{}\n{}", targets::table(&figures), figures.table(), fleet.describe().await);
