@@ -47,6 +47,10 @@ impl Functions {
         self.by_name.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
+    }
+
     pub fn get(&self, key: &FunctionKey) -> Option<&Arc<Function>> {
         self.by_name.get(&ByName(key.clone()))
     }
