@@ -44,7 +44,8 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         page.number("probe.painted(probe.hasVerdicts)").await;
         come_and_go(fleet, &page, round).await;
 
-        let minute = began.elapsed().as_secs() / 60 + 1;
+        // The last round ends after the ten minutes.
+        let minute = (began.elapsed().as_secs() / 60 + 1).min(10);
         let (in_gateway, in_page) = (resident(gateway.process_id()), page.megabytes().await);
         let nodes = page.devtools("Memory.getDOMCounters", serde_json::json!({})).await["nodes"].as_f64().unwrap();
         eprintln!("         minute {minute}: gateway {in_gateway:.1} MB, page {in_page:.1} MB, {nodes} nodes");
