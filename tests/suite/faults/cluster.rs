@@ -84,7 +84,7 @@ async fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
     stage.is_stale("Too many requests").await;
     stage.change_everything().await;
     let tries =
-        eventually(async || Some(front.requests_for("services")).filter(|it| it.len() > 1).ok_or("no retry".into()))
+        eventually(async || Some(front.requests_for("revisions")).filter(|it| it.len() > 1).ok_or("no retry".into()))
             .await;
     assert!(tries[1] - tries[0] >= Duration::from_millis(RETRY_AFTER_SECONDS * 1_000 - 100), "{tries:?}");
     front.turn(Mood::Passing);
