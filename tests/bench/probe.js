@@ -54,8 +54,10 @@ const probe = {
 Object.assign(window, { probe });
 
 const instantiate = WebAssembly.instantiateStreaming;
-WebAssembly.instantiateStreaming = async (...all) => {
-  const loaded = await instantiate(...all);
+/** @type {typeof instantiate} */
+const noting = async (source, imports) => {
+  const loaded = await instantiate(source, imports);
   probe.memory = loaded.instance.exports.memory;
   return loaded;
 };
+WebAssembly.instantiateStreaming = noting;
