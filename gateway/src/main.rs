@@ -16,10 +16,11 @@ fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     // Only our own events: the libraries' can hold addresses and headers.
     let ours = Targets::new().with_target("funcboard", tracing::Level::INFO);
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false))
-        .with(ours)
-        .init();
+    let serve = if let Some(cli::Command::Serve(serve)) = &cli.command { serve } else { &cli.serve };
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    // A team's log is read by a collector.
+    let lines = if serve.team.is_some() { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
+    tracing_subscriber::registry().with(lines).with(ours).init();
 
     let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(commands::run(cli));

@@ -55,6 +55,13 @@ impl Functions {
         self.by_name.get(&ByName(key.clone()))
     }
 
+    /// In any namespace.
+    pub fn has_name(&self, name: &str) -> bool {
+        // No namespace sorts before "0".
+        let next = FunctionKey::new("0", name).ok().and_then(|first| self.by_name.range(ByName(first)..).next());
+        next.is_some_and(|(key, _)| key.0.name() == name)
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &FunctionKey> {
         self.by_name.keys().map(|key| &key.0)
     }
@@ -160,6 +167,7 @@ mod tests {
         first.upserts.push(Arc::new(Function { namespace: "other".into(), name: "b".into(), ..Function::default() }));
         rows.apply(&first);
         assert_eq!(String::from_iter(rows.functions.values().map(|row| row.name.as_str())), "abc");
+        assert_eq!(["a", "b", "bb", "d"].map(|name| rows.functions.has_name(name)), [true, true, false, false]);
         for (removed, has_several) in [("demo/a", true), ("demo/a", true), ("demo/c", false)] {
             rows.apply(&RowChanges {
                 removals: vec![removed.parse().unwrap()],

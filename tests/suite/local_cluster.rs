@@ -93,9 +93,14 @@ async fn no_process_outlives_a_gateway_that_is_killed() {
 #[tokio::test]
 async fn a_function_gets_a_clean_environment_and_scales_with_load_and_to_zero() {
     let local = LocalCluster::start(binary()).await.unwrap();
-    let script = "require('http').createServer((_, reply) => setTimeout(() => reply.end(JSON.stringify(process.env)), 1500)).listen(process.env.PORT, '127.0.0.1')";
+    // It holds each request until this file exists.
+    let folder = tempfile::tempdir().unwrap();
+    let release = folder.path().join("release");
+    let script = "const answer = (reply) => require('fs').existsSync(process.env.OWN) ? reply.end(JSON.stringify(process.env)) : setTimeout(answer, 50, reply);
+        require('http').createServer((_, reply) => answer(reply)).listen(process.env.PORT, '127.0.0.1')";
     let annotations = json!({"autoscaling.knative.dev/target": "1", "autoscaling.knative.dev/window": "2s", "autoscaling.knative.dev/initial-scale": "0"});
-    let container = json!({"command": ["node", "-e", script], "env": [{"name": "OWN", "value": "1"}]});
+    let container =
+        json!({"image": "node", "command": ["node", "-e", script], "env": [{"name": "OWN", "value": release}]});
     let service = json!({"metadata": {"name": "slow"}, "spec": {"template": {"metadata": {"annotations": annotations}, "spec": {"containers": [container]}}}});
     local.connection().request_json::<Value>(Method::POST, &collection("demo", "services"), &service).await.unwrap();
     let (cluster, key) = (local.environment("test", Namespaces::default()), FunctionKey::new("demo", "slow").unwrap());
@@ -109,8 +114,11 @@ async fn a_function_gets_a_clean_environment_and_scales_with_load_and_to_zero() 
     eventually(async || equals(state().await?, (Status::Idle, 0))).await;
 
     let call = async || cluster.prepare_invocation(&key, &Invocation::default()).await.unwrap().send().await.unwrap();
-    let (reply, ..) =
-        tokio::join!(call(), call(), call(), eventually(async || equals(state().await?, (Status::Ready, 3))));
+    let scaled_up = async {
+        eventually(async || equals(state().await?, (Status::Ready, 3))).await;
+        std::fs::write(&release, "").unwrap();
+    };
+    let (reply, ..) = tokio::join!(call(), call(), call(), scaled_up);
     let variables: serde_json::Map<String, Value> = serde_json::from_slice(&reply.body.to_bytes().unwrap()).unwrap();
     assert_eq!(
         Vec::from_iter(variables.keys()),

@@ -55,7 +55,7 @@ async fn a_subscription_gets_the_whole_list_and_then_only_rows_that_changed() {
 }
 
 #[tokio::test]
-async fn a_reader_that_stalls_starts_over_instead_of_being_queued_for() {
+async fn a_reader_that_stalls_gets_the_present_instead_of_being_queued_for() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
     let kubeconfig = serde_json::from_value(server.admin_kubeconfig()).unwrap();
@@ -71,5 +71,5 @@ async fn a_reader_that_stalls_starts_over_instead_of_being_queued_for() {
         while !says(&*reading.next().await, &step) {}
     }
     let first = stalled.next().await;
-    assert!(first.reset && says(&first, "300"), "{first:?}");
+    assert!(first.upserts.len() == 1 && says(&first, "300"), "{first:?}");
 }

@@ -48,7 +48,7 @@ pub const FOR_TESTS: &[Program] = &[
     program(&["openssl"], Some("openssl"), Some("openssl")),
     program(&["curl"], Some("curl"), Some("curl")),
     program(&["ps"], Some("procps"), Some("procps-ng")),
-    program(&["kubectl"], None, Some("kubernetes-client")),
+    program(&["kubectl"], None, Some("kubernetes-client=1.34")),
     program(&["nginx"], Some("nginx"), Some("nginx")),
     program(&["firefox", "firefox-esr"], Some("firefox-esr"), Some("firefox")),
     program(&["geckodriver"], None, Some("geckodriver")),

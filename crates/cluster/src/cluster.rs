@@ -133,7 +133,9 @@ impl Cluster {
     pub(crate) async fn read_revisions(&self, key: &FunctionKey) -> Result<Vec<Revision>> {
         self.check_in_scope(key.namespace())?;
         let selector = format!("{SERVICE_LABEL}={}", key.name());
-        let path = with_query(&Kind::Revision.path(Some(key.namespace())), [("labelSelector", selector.as_str())]);
+        // From the server's cache: etcd would search the whole namespace at each poll of the charts.
+        let query = [("labelSelector", selector.as_str()), ("resourceVersion", "0")];
+        let path = with_query(&Kind::Revision.path(Some(key.namespace())), query);
         let page = Page::parse(Kind::Revision, &self.connection.get(&path).await?)?;
         Ok(page
             .objects

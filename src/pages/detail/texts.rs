@@ -43,8 +43,8 @@ pub fn CodeTab() -> impl IntoView {
         let file_name = pasted.language.file_name();
         Some(view! {
             <p>
-                "Save " <button type="button" class="link" on:click=move |_| _ = download(file_name, pasted.file.as_bytes())>{format!("Download {file_name}")}</button>
-                " in " <code>{format!("functions/{name}/")}</code> ", and add this to " <code>"serverless.yml"</code>
+                <button type="button" class="link" on:click=move |_| _ = download(file_name, pasted.file.as_bytes())>{format!("Download {file_name}")}</button>
+                " into " <code>{format!("functions/{name}/")}</code> ", and add this to " <code>"serverless.yml"</code>
                 ". Its deploy makes a function of its own, so delete this one afterwards."
             </p>
             <pre tabindex="0">{pasted.entry.clone()}</pre>

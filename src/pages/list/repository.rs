@@ -1,6 +1,6 @@
 //! What the repository defines that no environment runs yet, and what is wrong with its file.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use funcboard_api::{Defined, FileProblem, Repository, Severity, SyncState};
 use leptos::prelude::*;
@@ -25,13 +25,8 @@ pub fn RepositoryCard(repository: RwSignal<Option<Arc<Repository>>>) -> impl Int
         else {
             return Vec::new();
         };
-        let running: HashSet<_> = all.iter().flat_map(|rows| rows.functions.keys().map(|key| key.name())).collect();
-        repository
-            .functions
-            .iter()
-            .filter(|defined| !running.contains(defined.name.as_str()))
-            .cloned()
-            .collect::<Vec<_>>()
+        let is_running = |defined: &Defined| all.iter().any(|rows| rows.functions.has_name(&defined.name));
+        repository.functions.iter().filter(|defined| !is_running(defined)).cloned().collect::<Vec<_>>()
     });
     Effect::new(move || {
         // This card moves the tables below it.
