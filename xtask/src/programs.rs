@@ -42,7 +42,8 @@ pub const FOR_TESTS: &[Program] = &[
     program(&["etcd"], None, Some("etcd")),
     program(&["kube-apiserver"], None, Some("kubernetes-server=1.34")),
     program(&["prometheus"], Some("prometheus"), Some("prometheus")),
-    program(&["promtool"], Some("prometheus"), Some("prometheus")),
+    // conda-forge's package can lack it.
+    program(&["promtool"], Some("prometheus"), None),
     program(&["chromium", "chromium-browser", "google-chrome"], Some("chromium"), None),
     program(&["chromedriver"], Some("chromium-driver"), None),
     program(&["openssl"], Some("openssl"), Some("openssl")),
@@ -67,8 +68,12 @@ pub fn provide(wanted: &[Program]) -> Result<OsString> {
     // One source failing leaves the next to try.
     let warn = |error: anyhow::Error| eprintln!("warning: {error:#}");
     let from_debian = packages(|program| program.debian)?;
-    if !from_debian.is_empty() && is_root() && which::which("apt-get").is_ok() {
-        install_from_debian(&from_debian).unwrap_or_else(warn);
+    if !from_debian.is_empty() && which::which("apt-get").is_ok() {
+        if is_root() {
+            install_from_debian(&from_debian).unwrap_or_else(warn);
+        } else if from_debian.contains(&"prometheus") {
+            unpack_from_debian("prometheus").unwrap_or_else(warn);
+        }
     }
     for package in packages(|program| program.conda)? {
         install_from_conda_forge(package).unwrap_or_else(warn);
@@ -123,6 +128,16 @@ fn install_from_debian(packages: &[&str]) -> Result<()> {
         .args(["install", "-qq", "--no-install-recommends"])
         .args(packages)
         .env("DEBIAN_FRONTEND", "noninteractive"))
+}
+
+/// Needs no root, and suits only a package whose programs depend on nothing but the C library.
+fn unpack_from_debian(package: &str) -> Result<()> {
+    eprintln!("Fetching {package} from Debian");
+    let folder = tools_folder().join(format!("debian-{package}"));
+    std::fs::create_dir_all(folder.join("lists/partial"))?;
+    let script = r#"own() { apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" "$@"; }
+        own update && own download "$0" && dpkg-deb --extract ./*.deb . && ln -sfn usr/bin bin"#;
+    run(Command::new("sh").current_dir(folder).args(["-c", script, package]))
 }
 
 /// Each package gets a folder of its own, so that they cannot conflict.
