@@ -36,13 +36,10 @@ impl Output {
         by_time.max(tail.map_or(0, |lines| self.end().saturating_sub(lines)))
     }
 
-    /// Each line after its time.
-    pub fn text_from(&self, position: usize) -> String {
-        self.lines
-            .iter()
-            .skip(position.saturating_sub(self.forgotten))
-            .map(|(time, line)| format!("{time} {line}\n"))
-            .collect()
+    /// Each line after its time, and the position to go on from.
+    pub fn rest_from(&self, position: usize) -> (String, usize) {
+        let lines = self.lines.iter().skip(position.saturating_sub(self.forgotten));
+        (lines.map(|(time, line)| format!("{time} {line}\n")).collect(), self.end())
     }
 
     /// As the kubelet makes a termination message.

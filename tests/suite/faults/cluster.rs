@@ -179,7 +179,11 @@ pub async fn rights_are_withdrawn() {
     let home = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None));
     let stage = Stage::open_in(server, namespace, home, &[]).await;
     server.delete(&binding).await;
-    assert!(!stage.browser.sees("cannot list resource").await.contains("kept"), "the rows are withdrawn too");
+    // The watch of Revisions may be refused first, which leaves the rows.
+    assert!(
+        !stage.browser.sees("cannot list resource \"services\"").await.contains("kept"),
+        "the rows are withdrawn too"
+    );
     stage.change_everything().await;
     server.let_view(&user.name, &stage.namespace).await;
     stage.has_recovered().await;

@@ -39,7 +39,8 @@ pub(super) async fn read(
         let (mut output, position) = state?;
         // The sender goes when the process ends, and what it wrote stays readable.
         let is_open = follows && output.wait_for(|output| output.end() > position).await.is_ok();
-        let (text, end) = (output.borrow().text_from(position), output.borrow().end());
+        // One borrow: a second would wait behind the writer, who waits for the first.
+        let (text, end) = output.borrow().rest_from(position);
         Some((Ok::<_, Infallible>(text), is_open.then_some((output, end))))
     });
     Ok(Body::from_stream(chunks))
