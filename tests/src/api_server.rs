@@ -16,7 +16,6 @@ use crate::{
     certificates::Authority,
     contains, equals, eventually, http_client,
     process::{Daemon, free_port},
-    test_data,
 };
 
 pub const ADMIN_TOKEN: &str = "admin-token-MARKER";
@@ -96,31 +95,6 @@ impl ApiServer {
         let mut process = self.process.lock().unwrap().take().expect("it is not running");
         process.kill().unwrap();
         process.wait().unwrap();
-    }
-
-    /// Knative's own CRDs where the run has them, and otherwise ones with no schema.
-    pub async fn with_knative(self) -> Self {
-        for kind in ["Service", "Revision"] {
-            self.define("serving.knative.dev", kind, &format!("serving-{}.yaml", kind.to_lowercase())).await;
-        }
-        self
-    }
-
-    pub async fn define(&self, group: &str, kind: &str, file: &str) {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schemaless = json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{
-                "name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-            }]},
-        });
-        let real = test_data().map(|data| std::fs::read_to_string(data.join("knative/crds").join(file)).unwrap());
-        let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        self.send(Method::POST, path, "application/yaml", real.unwrap_or(schemaless.to_string())).await.unwrap();
-        eventually(async || self.send(Method::GET, &format!("/apis/{group}/v1/{plural}"), "", String::new()).await)
-            .await;
     }
 
     /// As the administrator.

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use thirtyfour::{Capabilities, Key, WebDriver, WebElement};
 
 use crate::{
-    contains, eventually,
+    Parts, contains, eventually,
     gateway::Gateway,
+    lacks,
     process::{Daemon, free_port},
 };
 
@@ -142,22 +143,24 @@ impl Browser {
     }
 
     /// Waits until the page says this, and returns all that it says.
-    pub async fn sees(&self, part: &str) -> String {
-        eventually(async || contains(self.text().await, part)).await
+    pub async fn sees(&self, expected: impl Parts) -> String {
+        eventually(async || expected.are_in(self.text().await)).await
+    }
+
+    /// Waits until the page says `part` and no longer says `gone`.
+    pub async fn sees_instead(&self, part: &str, gone: &str) {
+        eventually(async || lacks(contains(self.text().await, part)?, gone)).await;
     }
 
     pub async fn sees_no(&self, part: &str) {
-        eventually(async || {
-            contains(self.text().await, part).map_or(Ok(()), |text| Err(format!("still {part:?} in:\n{text}")))
-        })
-        .await;
+        eventually(async || lacks(self.text().await, part)).await;
     }
 
-    pub async fn sees_in(&self, role: &str, name: &str, part: &str) -> String {
+    pub async fn sees_in(&self, role: &str, name: &str, expected: impl Parts) -> String {
         eventually(async || {
             // WebDriver's own text leaves out what is scrolled above the top of a reversed box.
             let text = self.try_find(role, name).await?.prop("innerText").await.map_err(|error| error.to_string())?;
-            contains(text.unwrap_or_default(), part)
+            expected.are_in(text.unwrap_or_default())
         })
         .await
     }

@@ -6,13 +6,11 @@ use std::{
 };
 
 use funcboard_api::{ClientMessage, Error, FunctionList, Reply, ServerMessage, Status, Topic, TopicUpdate};
-use futures_util::{SinkExt, StreamExt};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, tungstenite::Message};
 
-use crate::{contains, eventually, http_client, process::Daemon};
+use crate::{contains, eventually, http_client, process::Daemon, socket::Socket};
 
 pub fn binary() -> PathBuf {
     let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("funcboard");
@@ -228,33 +226,11 @@ impl Gateway {
     }
 
     pub async fn connect(&self) -> Socket {
-        Socket(tokio_tungstenite::connect_async(self.stream_address()).await.unwrap().0)
+        Socket::open(&self.stream_address(), &[]).await.unwrap()
     }
 }
 
-async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
+pub async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
     let reply = request.send().await.unwrap();
     if reply.status().is_success() { Ok(reply.json().await.unwrap()) } else { Err(reply.json().await.unwrap()) }
-}
-
-pub struct Socket(WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>);
-
-impl Socket {
-    pub async fn send(&mut self, message: ClientMessage) {
-        self.0.send(Message::text(serde_json::to_string(&message).unwrap())).await.unwrap();
-    }
-
-    /// The next message that is no heartbeat; `None` once it has closed.
-    pub async fn receive(&mut self) -> Option<ServerMessage> {
-        let next = async {
-            loop {
-                let Message::Text(text) = self.0.next().await?.ok()? else { return None };
-                match serde_json::from_str(&text).unwrap() {
-                    ServerMessage::Heartbeat => {}
-                    message => return Some(message),
-                }
-            }
-        };
-        tokio::time::timeout(crate::PATIENCE, next).await.expect("the socket stayed open and silent")
-    }
 }

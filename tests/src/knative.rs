@@ -54,6 +54,13 @@ pub fn service(namespace: &str, name: &str) -> Value {
 }
 
 impl ApiServer {
+    /// Knative's own CRDs where the run has them, and otherwise ones with no schema.
+    pub async fn with_knative(self) -> Self {
+        self.define(&SERVICE, "serving-service").await;
+        self.define(&REVISION, "serving-revision").await;
+        self
+    }
+
     /// The shared server, with Eventing, domains and the Gateway API too.
     pub async fn with_triggers() -> &'static Self {
         static DEFINED: OnceCell<()> = OnceCell::const_new();
@@ -61,14 +68,14 @@ impl ApiServer {
         DEFINED
             .get_or_init(async || {
                 for (resource, file) in FOR_TRIGGERS {
-                    server.define_kind(resource, file).await
+                    server.define(resource, file).await
                 }
             })
             .await;
         server
     }
 
-    async fn define_kind(&self, resource: &Resource, file: &str) {
+    async fn define(&self, resource: &Resource, file: &str) {
         let (group, version) = resource.api_version.split_once('/').unwrap();
         let schemaless = json!({
             "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",

@@ -9,8 +9,11 @@ pub mod front;
 pub mod function_server;
 pub mod gateway;
 pub mod knative;
+pub mod kubelet;
+pub mod plugin;
 pub mod process;
 pub mod prometheus;
+pub mod socket;
 pub mod wire;
 
 use std::{
@@ -36,6 +39,28 @@ pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) 
 /// For [`eventually`].
 pub fn contains(text: String, part: &str) -> Result<String, String> {
     if text.contains(part) { Ok(text) } else { Err(format!("no {part:?} in:\n{text}")) }
+}
+
+/// For [`eventually`].
+pub fn lacks(text: String, part: &str) -> Result<String, String> {
+    if text.contains(part) { Err(format!("still {part:?} in:\n{text}")) } else { Ok(text) }
+}
+
+/// One text to wait for, or several. A page's parts arrive in any order, so all must be waited for together.
+pub trait Parts {
+    fn are_in(&self, text: String) -> Result<String, String>;
+}
+
+impl<Text: AsRef<str> + ?Sized> Parts for &Text {
+    fn are_in(&self, text: String) -> Result<String, String> {
+        contains(text, (**self).as_ref())
+    }
+}
+
+impl<const N: usize> Parts for [&str; N] {
+    fn are_in(&self, text: String) -> Result<String, String> {
+        self.iter().try_fold(text, |text, part| contains(text, part))
+    }
 }
 
 /// For [`eventually`].

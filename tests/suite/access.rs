@@ -6,7 +6,6 @@ use funcboard_api::{ClientMessage, ErrorKind, ServerMessage, Topic};
 use funcboard_tests::{api_server::ApiServer, assert_contains, function_server::FunctionServer, gateway::*, *};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use tokio_tungstenite::tungstenite::{self, client::IntoClientRequest};
 
 const FUNCTION: &str = "/environments/test/namespaces/demo/functions/hello";
 
@@ -33,15 +32,6 @@ fn routes() -> Vec<(Method, String)> {
     let routes: Vec<_> = routes.collect();
     assert!(routes.contains(&(Method::POST, format!("{FUNCTION}/invoke"))), "{listed}");
     routes
-}
-
-async fn refusal_of_upgrade(gateway: &Gateway, header: &'static str, value: &str) -> StatusCode {
-    let mut request = gateway.stream_address().into_client_request().unwrap();
-    request.headers_mut().insert(header, value.parse().unwrap());
-    match tokio_tungstenite::connect_async(request).await {
-        Err(tungstenite::Error::Http(reply)) => reply.status(),
-        other => panic!("the upgrade was not refused: {:?}", other.map(|_| ())),
-    }
 }
 
 #[tokio::test]
@@ -111,7 +101,7 @@ async fn other_hosts_and_origins_are_refused_even_with_the_token() {
             gateway.client.get(&gateway.address).header(header, value).send().await.unwrap().status(),
             StatusCode::FORBIDDEN
         );
-        assert_eq!(refusal_of_upgrade(&gateway, header, value).await, StatusCode::FORBIDDEN);
+        assert_eq!(socket::Socket::open(&gateway.stream_address(), &[(header, value)]).await.err(), Some(403));
     }
     assert!(spy.received().is_empty());
 }
@@ -262,52 +252,6 @@ async fn read_only_mode_sends_nothing() {
         assert_eq!(gateway.post::<Value>(&route, body).await.unwrap_err().kind, ErrorKind::ReadOnly, "{route}");
     }
     assert!(spy.received().is_empty());
-}
-
-#[tokio::test]
-async fn an_edit_of_a_version_that_has_passed_overwrites_nothing() {
-    let server = ApiServer::shared().await;
-    let function = server.deploy(&server.namespace().await, "hello").await;
-    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
-    let seen: Value = gateway.get(&function.route("/definition")).await.unwrap();
-    let theirs = server.patch(&function.path(), json!({"spec": {"template": {"spec": {"timeoutSeconds": 7}}}})).await;
-    for edit in ["redeploy", "delete"] {
-        let stale = json!({"version": seen["version"], "edit": edit});
-        assert_eq!(
-            gateway.post::<Value>(&function.route("/change"), stale).await.unwrap_err().kind,
-            ErrorKind::Conflict
-        );
-    }
-    assert_eq!(server.get(&function.path()).await, theirs);
-}
-
-#[tokio::test]
-async fn a_webhook_takes_only_its_own_token_and_obeys_read_only_mode() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-    let namespace = server.namespace().await;
-    let (function, other) = (server.deploy(&namespace, "hello").await, server.deploy(&namespace, "other").await);
-    let (home, flags) =
-        (|| Home::with_kubeconfig(&server.admin_kubeconfig()), ["--ingress", &ingress.url(), "--read-only"]);
-    let (gateway, read_only) = (home().serve(&flags[..2]).await, home().serve(&flags).await);
-    let seen: Value = gateway.get(&function.route("/definition")).await.unwrap();
-    let change = json!({"version": seen["version"], "edit": {"hook": true}});
-    let made: Value = gateway.post(&function.route("/change"), change).await.unwrap();
-    let (token, stored) = (made["token"].as_str().unwrap(), server.get(&function.path()).await);
-    assert!(!stored.to_string().contains(token));
-    let hash = stored["metadata"]["annotations"]["funcboard.dev/hook"].as_str().unwrap();
-
-    let status = async |gateway: &Gateway, function: &knative::Deployed<'_>, token: &str| {
-        let request = gateway.request(Method::POST, &function.route("/hooks/gitlab")).header("x-gitlab-token", token);
-        request.json(&json!({"object_kind": "push"})).send().await.unwrap().status()
-    };
-    for (function, wrong) in [(&function, gateway.token.as_str()), (&function, hash), (&function, ""), (&other, token)]
-    {
-        assert_eq!(status(&gateway, function, wrong).await, StatusCode::UNAUTHORIZED);
-    }
-    assert_eq!(status(&read_only, &function, token).await, StatusCode::FORBIDDEN);
-    assert_eq!(status(&gateway, &function, token).await, StatusCode::ACCEPTED);
-    eventually(async || contains(gateway.log(), "webhook who=\"GitLab\"")).await;
-    assert!(ingress.received().len() == 1 && !format!("{:?}", ingress.last()).contains(token));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use funcboard_tests::{browser::Browser, gateway::Home, *};
+use funcboard_tests::{browser::Browser, gateway::Home};
 
 #[tokio::test]
 async fn the_archive_matches_its_checksum_and_its_binary_does_the_main_job() {
@@ -18,6 +18,6 @@ async fn the_archive_matches_its_checksum_and_its_binary_does_the_main_job() {
     let browser = Browser::open(&gateway, "/").await;
     browser.click("link", "shop-echo").await;
     browser.click("button", "Send").await;
-    assert_contains(browser.sees_in("region", "Reply", "200 OK").await, "shop-echo-00001");
+    browser.sees_in("region", "Reply", ["200 OK", "shop-echo-00001"]).await;
     browser.assert_console_is_clean().await;
 }

@@ -63,8 +63,10 @@ async fn invoke_prints_the_body_alone_and_fails_with_the_function() {
 
 #[tokio::test]
 async fn with_no_cluster_every_command_but_serve_fails() {
-    for command in [&["list"][..], &["invoke", "hello"], &["serve", "--context", "a"]] {
-        assert_contains(Home::empty().run(command).await.failure(), "No cluster is configured");
+    let home = Home::empty();
+    home.run(&["init"]).await.success();
+    for command in [&["list"][..], &["invoke", "hello"], &["deploy"], &["serve", "--context", "a"]] {
+        assert_contains(home.run(command).await.failure(), "No cluster is configured");
     }
     assert_contains(Home::empty().run(&["--local", "--context", "a"]).await.failure(), "--local uses no cluster");
     assert_contains(Home::empty().run(&["--read-only", "invoke", "a"]).await.failure(), "belong to serve");

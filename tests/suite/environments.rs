@@ -1,7 +1,5 @@
 //! Credentials, rights, and clusters that fail.
 
-use std::os::unix::fs::PermissionsExt;
-
 use funcboard_api::{Detail, ErrorKind, FunctionList, Status, SyncState};
 use funcboard_tests::{api_server::*, gateway::Home, knative::*, process::free_port, *};
 use serde_json::{Value, json};
@@ -30,25 +28,10 @@ async fn a_client_certificate_works_from_a_kubeconfig_list_under_any_context_nam
     assert_eq!((list.environments[0].name.as_str(), names(&list)), (context, vec!["hello"]));
 }
 
-/// The plugin prints whatever the file `credential` holds, and counts its runs.
 fn home_with_plugin(server: &ApiServer, namespace: &str) -> Home {
-    let exec =
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "interactiveMode": "Never"});
-    let home = Home::with_kubeconfig(&server.kubeconfig(json!({"exec": exec}), Some(namespace)));
-    let plugin = home.write(".kube/plugin", "#!/bin/sh\ncat \"$HOME/credential\"\ntest ! -e \"$HOME/fail\"\n");
-    std::fs::set_permissions(plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let home = Home::with_kubeconfig(&server.kubeconfig(plugin::user(), Some(namespace)));
+    plugin::install(&home);
     home
-}
-
-fn issue(home: &Home, token: &str, seconds: i64) {
-    let expiry = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
-    let status = json!({"token": token, "expirationTimestamp": expiry.to_string()});
-    let file = home.write(
-        "next",
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status})
-            .to_string(),
-    );
-    std::fs::rename(file, home.path().join("credential")).unwrap();
 }
 
 #[tokio::test]
@@ -56,22 +39,22 @@ async fn a_plugins_token_is_renewed_when_it_expires_and_when_it_is_refused() {
     let server = ApiServer::shared().await;
     let (function, nobody) = (server.deploy(&server.namespace().await, "hello").await, server.user());
     let home = home_with_plugin(server, &function.namespace);
-    issue(&home, "revoked", 3_600);
+    plugin::issue(&home, "revoked", 3_600);
     let gateway = home.serve(&[]).await;
     let route = format!("/environments/test/kubernetes/namespaces/{}/services/hello", function.namespace);
     let read = async || gateway.get::<Value>(&route).await.map(drop).map_err(|error| error.kind);
 
     assert_eq!(read().await, Err(ErrorKind::Credential));
-    issue(&gateway.home, &nobody.token, 1);
+    plugin::issue(&gateway.home, &nobody.token, 1);
     assert_eq!(read().await, Err(ErrorKind::Forbidden));
-    issue(&gateway.home, ADMIN_TOKEN, 3_600);
+    plugin::issue(&gateway.home, ADMIN_TOKEN, 3_600);
     eventually(async || equals(read().await, Ok(()))).await;
 }
 
 #[tokio::test]
 async fn a_failing_plugin_is_named_and_its_output_is_not_repeated() {
     let home = home_with_plugin(ApiServer::shared().await, "default");
-    issue(&home, ADMIN_TOKEN, 3_600);
+    plugin::issue(&home, ADMIN_TOKEN, 3_600);
     home.write("fail", "");
     let said = home.run(&["list"]).await.failure();
     assert_contains(&said, "plugin failed (exit status: 1)");

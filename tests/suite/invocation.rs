@@ -4,26 +4,14 @@ use std::process::Command;
 
 use funcboard_api::{CurlCommand, Cut, Error, ErrorKind, MAX_BODY_BYTES, Payload, Reply, Way};
 use funcboard_tests::{
-    api_server::ApiServer, certificates::Authority, function_server::FunctionServer, gateway::*, knative::Deployed,
-    process::*, *,
+    api_server::ApiServer, certificates::Authority, function_server::FunctionServer, gateway::*, process::*, *,
 };
 use reqwest::Method;
 use serde_json::{Value, json};
 
-struct Bench {
-    function: Deployed<'static>,
-    ingress: FunctionServer,
-    gateway: Gateway,
-}
+use crate::fixture::Fixture;
 
-impl Bench {
-    async fn start() -> Self {
-        let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-        let function = server.deploy(&server.namespace().await, "hello").await;
-        let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--ingress", &ingress.url()]).await;
-        Self { function, ingress, gateway }
-    }
-
+impl Fixture {
     async fn send(&self, invocation: Value) -> Result<Reply, Error> {
         self.gateway.invoke(&self.function.route(""), invocation).await
     }
@@ -35,18 +23,19 @@ impl Bench {
 
 #[tokio::test]
 async fn the_ingress_gets_the_functions_host_and_only_what_was_typed() {
-    let bench = Bench::start().await;
+    let fixture = Fixture::new("hello").await;
     let invocation = json!({"method": "put", "path": "//other.invalid/a b?c=d", "headers": [["Authorization", "Bearer typed"]], "body": {"text": "{}"}});
-    let request = bench.gateway.request(Method::POST, &bench.function.route("/invoke")).header("cookie", "session=1");
+    let request =
+        fixture.gateway.request(Method::POST, &fixture.function.route("/invoke")).header("cookie", "session=1");
     let reply: Reply = request.json(&invocation).send().await.unwrap().json().await.unwrap();
     assert_eq!((reply.status, reply.route.way, reply.cold_start), (200, Way::Ingress, Some(false)));
 
-    let got = bench.ingress.last();
+    let got = fixture.ingress.last();
     assert_eq!((got.method.as_str(), got.path.as_str()), ("PUT", "//other.invalid/a%20b?c=d"));
     let mut headers: Vec<_> =
         got.headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap())).collect();
     headers.sort();
-    let host = format!("host: {}", bench.function.host());
+    let host = format!("host: {}", fixture.function.host());
     assert_eq!(
         headers,
         ["accept: */*", "authorization: Bearer typed", "content-length: 2", "content-type: application/json", &host]
@@ -55,32 +44,32 @@ async fn the_ingress_gets_the_functions_host_and_only_what_was_typed() {
 
 #[tokio::test]
 async fn a_tag_is_called_by_its_own_host_and_an_idle_function_is_a_cold_start() {
-    let bench = Bench::start().await;
-    let host = format!("canary-{}", bench.function.host());
+    let fixture = Fixture::new("hello").await;
+    let host = format!("canary-{}", fixture.function.host());
     let traffic =
         json!([{"revisionName": "hello-00001", "percent": 100, "tag": "canary", "url": format!("http://{host}")}]);
-    bench.function.set_status(json!({"traffic": traffic})).await;
-    bench.function.scale_to_zero().await;
-    assert_eq!(bench.send(json!({"tag": "canary"})).await.unwrap().cold_start, Some(true));
-    assert_eq!(bench.ingress.last().headers["host"], host);
-    assert_contains(bench.send(json!({"tag": "blue"})).await.unwrap_err(), "Its tags are: canary");
+    fixture.function.set_status(json!({"traffic": traffic})).await;
+    fixture.function.scale_to_zero().await;
+    assert_eq!(fixture.send(json!({"tag": "canary"})).await.unwrap().cold_start, Some(true));
+    assert_eq!(fixture.ingress.last().headers["host"], host);
+    assert_contains(fixture.send(json!({"tag": "blue"})).await.unwrap_err(), "Its tags are: canary");
 }
 
 #[tokio::test]
 async fn a_forged_url_or_host_reaches_nothing() {
-    let bench = Bench::start().await;
+    let fixture = Fixture::new("hello").await;
     assert_eq!(
-        bench.send(json!({"headers": [["HOST", "ledger.bank.invalid"]]})).await.unwrap_err().kind,
+        fixture.send(json!({"headers": [["HOST", "ledger.bank.invalid"]]})).await.unwrap_err().kind,
         ErrorKind::Invalid
     );
     for (url, kind) in [
         ("http://ledger.bank.functions.invalid", ErrorKind::Forbidden),
         ("ftp://hello.functions.invalid", ErrorKind::Invalid),
     ] {
-        bench.function.set_status(json!({"url": url})).await;
-        assert_eq!(bench.send(json!({})).await.unwrap_err().kind, kind, "{url}");
+        fixture.function.set_status(json!({"url": url})).await;
+        assert_eq!(fixture.send(json!({})).await.unwrap_err().kind, kind, "{url}");
     }
-    assert!(bench.ingress.received().is_empty());
+    assert!(fixture.ingress.received().is_empty());
 }
 
 #[tokio::test]
@@ -121,10 +110,10 @@ async fn reading_a_function_is_not_enough_to_invoke_it() {
 
 #[tokio::test]
 async fn a_reply_is_data_and_is_neither_followed_nor_repeated() {
-    let bench = Bench::start().await;
-    let own = bench
+    let fixture = Fixture::new("hello").await;
+    let own = fixture
         .gateway
-        .request(Method::POST, &bench.function.route("/invoke"))
+        .request(Method::POST, &fixture.function.route("/invoke"))
         .json(&json!({"path": "/hostile"}))
         .send()
         .await
@@ -134,10 +123,10 @@ async fn a_reply_is_data_and_is_neither_followed_nor_repeated() {
     let reply: Reply = own.json().await.unwrap();
     assert!(reply.status == 401 && reply.headers.contains(&("set-cookie".into(), "planted=1".into())));
 
-    assert_contains(bench.get("/redirect").await.note.unwrap(), "never followed");
-    assert_eq!(bench.get("/unavailable").await.status, 503);
-    assert_contains(bench.get("/unknown-host").await.note.unwrap(), "comes from the ingress");
-    let received = bench.ingress.received();
+    assert_contains(fixture.get("/redirect").await.note.unwrap(), "never followed");
+    assert_eq!(fixture.get("/unavailable").await.status, 503);
+    assert_contains(fixture.get("/unknown-host").await.note.unwrap(), "comes from the ingress");
+    let received = fixture.ingress.received();
     assert_eq!(
         received.iter().map(|it| it.path.as_str()).collect::<Vec<_>>(),
         ["/hostile", "/redirect", "/unavailable", "/unknown-host"]
@@ -146,25 +135,18 @@ async fn a_reply_is_data_and_is_neither_followed_nor_repeated() {
 }
 
 #[tokio::test]
-async fn a_reply_event_is_recognised() {
-    let bench = Bench::start().await;
-    let reply = bench
-        .send(json!({"path": "/reply-event", "event": {"type": "shop.order.paid", "source": "/tests"}}))
-        .await
-        .unwrap();
-    assert_eq!((reply.event_type.as_deref(), reply.note), (Some("shop.order.shipped"), None));
-}
-
-#[tokio::test]
 async fn size_is_capped_in_both_directions_and_a_cut_reply_says_so() {
-    let bench = Bench::start().await;
+    let fixture = Fixture::new("hello").await;
     let of_size = |size| json!({"method": "POST", "body": {"text": "a".repeat(size)}});
-    bench.send(of_size(MAX_BODY_BYTES)).await.unwrap();
-    assert_eq!(bench.send(of_size(MAX_BODY_BYTES + 1)).await.unwrap_err().kind, ErrorKind::TooLarge);
-    assert_eq!(bench.ingress.received().iter().map(|request| request.body.len()).collect::<Vec<_>>(), [MAX_BODY_BYTES]);
+    fixture.send(of_size(MAX_BODY_BYTES)).await.unwrap();
+    assert_eq!(fixture.send(of_size(MAX_BODY_BYTES + 1)).await.unwrap_err().kind, ErrorKind::TooLarge);
+    assert_eq!(
+        fixture.ingress.received().iter().map(|request| request.body.len()).collect::<Vec<_>>(),
+        [MAX_BODY_BYTES]
+    );
 
     for (path, size) in [("/endless", MAX_BODY_BYTES / 3 * 3), ("/bomb", MAX_BODY_BYTES)] {
-        let reply = bench.get(path).await;
+        let reply = fixture.get(path).await;
         assert_eq!(
             (reply.cut, reply.size, matches!(reply.body, Payload::Text(_))),
             (Some(Cut::Size), size, true),
@@ -174,31 +156,23 @@ async fn size_is_capped_in_both_directions_and_a_cut_reply_says_so() {
 }
 
 #[tokio::test]
-async fn the_functions_own_timeout_ends_a_call_and_keeps_what_came() {
-    let bench = Bench::start().await;
-    ApiServer::shared().await.patch(&bench.function.revision_path(1), json!({"spec": {"timeoutSeconds": 1}})).await;
-    let (silent, stalled) = tokio::join!(bench.send(json!({"path": "/hang"})), bench.get("/stalling"));
-    assert_eq!(silent.unwrap_err().kind, ErrorKind::Timeout);
-    assert_eq!((stalled.cut, stalled.body), (Some(Cut::Time), Payload::Text("begun".into())));
-}
-
-#[tokio::test]
 async fn concurrency_is_capped_and_a_caller_who_leaves_frees_its_place() {
-    let bench = Bench::start().await;
-    let hang =
-        || bench.gateway.request(Method::POST, &bench.function.route("/invoke")).json(&json!({"path": "/hang"})).send();
+    let fixture = Fixture::new("hello").await;
+    let hang = || {
+        fixture.gateway.request(Method::POST, &fixture.function.route("/invoke")).json(&json!({"path": "/hang"})).send()
+    };
     let callers: tokio::task::JoinSet<_> = std::iter::repeat_with(hang).take(16).collect();
-    eventually(async || equals(bench.ingress.hanging(), 16)).await;
-    assert_eq!(bench.send(json!({})).await.unwrap_err().kind, ErrorKind::Busy);
+    eventually(async || equals(fixture.ingress.hanging(), 16)).await;
+    assert_eq!(fixture.send(json!({})).await.unwrap_err().kind, ErrorKind::Busy);
     drop(callers);
-    eventually(async || equals(bench.ingress.hanging(), 0)).await;
-    assert_eq!(bench.get("/").await.status, 200);
-    assert_contains(bench.gateway.log(), "outcome=\"cancelled\"");
+    eventually(async || equals(fixture.ingress.hanging(), 0)).await;
+    assert_eq!(fixture.get("/").await.status, 200);
+    assert_contains(fixture.gateway.log(), "outcome=\"cancelled\"");
 }
 
 #[tokio::test]
 async fn the_curl_command_sends_what_the_gateway_sends() {
-    let bench = Bench::start().await;
+    let fixture = Fixture::new("hello").await;
     let awkward = json!([["X-Note", "it's $(touch planted) `id`"], ["X-Empty", ""]]);
     let invocations = [
         json!({"path": "/a[1]?b={c}&d='e'"}),
@@ -208,11 +182,11 @@ async fn the_curl_command_sends_what_the_gateway_sends() {
         json!({"event": {"mode": "structured", "type": "a.b", "source": "/s", "id": "1"}, "body": {"text": "{\"a\": 1}"}}),
     ];
     for invocation in invocations {
-        bench.send(invocation.clone()).await.unwrap();
-        let by_gateway = bench.ingress.last();
-        let CurlCommand { command } = bench.gateway.post(&bench.function.route("/curl"), invocation).await.unwrap();
-        bench.gateway.home.run_program("sh", &["-c", &command]).await.success();
-        let mut by_curl = bench.ingress.last();
+        fixture.send(invocation.clone()).await.unwrap();
+        let by_gateway = fixture.ingress.last();
+        let CurlCommand { command } = fixture.gateway.post(&fixture.function.route("/curl"), invocation).await.unwrap();
+        fixture.gateway.home.run_program("sh", &["-c", &command]).await.success();
+        let mut by_curl = fixture.ingress.last();
         assert!(by_curl.headers.remove("user-agent").is_some(), "{command}");
         assert_eq!(
             (by_curl.method, by_curl.path, by_curl.headers, by_curl.body),

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use funcboard_api::{ClientMessage, RowChanges, ServerMessage, SyncState, Topic, TopicUpdate};
-use funcboard_cluster::{Cluster, Connection, Namespaces, Settings};
-use funcboard_tests::{api_server::ApiServer, gateway::*};
+use funcboard_tests::{api_server::ApiServer, gateway::*, socket::Socket};
 use serde_json::json;
 
 async fn next_rows(socket: &mut Socket) -> Arc<RowChanges> {
@@ -52,24 +51,4 @@ async fn a_subscription_gets_the_whole_list_and_then_only_rows_that_changed() {
     funcboard_tests::eventually(async || funcboard_tests::equals(gateway.list().await.functions.len(), 0)).await;
     socket.send(unknown()).await;
     assert!(matches!(socket.receive().await, Some(ServerMessage::Update { id: 8, .. })));
-}
-
-#[tokio::test]
-async fn a_reader_that_stalls_gets_the_present_instead_of_being_queued_for() {
-    let server = ApiServer::shared().await;
-    let function = server.deploy(&server.namespace().await, "hello").await;
-    let kubeconfig = serde_json::from_value(server.admin_kubeconfig()).unwrap();
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
-    let namespaces = Namespaces::new(vec![function.namespace.clone()]).unwrap();
-    let connection = Connection::from_config(move || Ok(config.clone()));
-    let cluster = Cluster::new(Settings { namespaces, ..Settings::default() }, connection);
-    let (mut stalled, mut reading) = (cluster.subscribe_to_list(), cluster.subscribe_to_list());
-    stalled.next().await;
-    let says = |changes: &RowChanges, text: &str| changes.upserts.iter().any(|row| row.summary() == Some(text));
-    for step in (1..=300).map(|step| step.to_string()) {
-        server.patch(&function.path(), json!({"metadata": {"annotations": {"description": step}}})).await;
-        while !says(&*reading.next().await, &step) {}
-    }
-    let first = stalled.next().await;
-    assert!(first.upserts.len() == 1 && says(&first, "300"), "{first:?}");
 }

@@ -18,7 +18,7 @@ async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--prometheus", &prometheus.url]).await;
     let browser = Browser::open(&gateway, &function.page()).await;
     browser.sees_in("region", "Pods", "1 of 1 ready").await;
-    assert_contains(browser.sees_in("figure", "Invocations per second", "in 1 h").await, "\n7,200 in 1 h");
+    browser.sees_in("figure", "Invocations per second", ["in 1 h", "\n7,200 in 1 h"]).await;
 
     function.add_pod(1, "starting", json!({"phase": "Pending"})).await;
     function.add_pod(1, "leaving", ready_pod()).await;
@@ -36,7 +36,7 @@ async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
             "The new revision 00002 exits with code 3: fatal: KEY is not set; echo-00001 is still serving.",
         )
         .await;
-    assert_contains(browser.sees_in("region", "Pods", "1 of 4 ready").await, "100%");
+    browser.sees_in("region", "Pods", ["1 of 4 ready", "100%"]).await;
     let squares = [
         "echo-00001-deployment-abc-a: ready",
         "echo-00001-deployment-abc-starting: starting",
@@ -98,11 +98,11 @@ async fn markup_from_the_cluster_stays_text_and_only_web_addresses_are_links() {
 
     let foreign_links =
         "return [...document.links].filter(link => link.origin != location.origin).map(link => link.href)";
-    assert_contains(browser.sees(markup).await, "javascript:alert(1)");
+    browser.sees([markup, "javascript:alert(1)"]).await;
     assert_eq!(browser.script(foreign_links).await, json!([]));
     browser.click("link", "hello").await;
     browser.sees_in("figure", "Pods", "Loading…").await;
-    assert_contains(browser.sees(markup).await, "This gateway is read-only");
+    browser.sees([markup, "This gateway is read-only"]).await;
     assert_eq!(browser.script(foreign_links).await, json!(["https://blue-hello.functions.invalid/"]));
     assert!(!browser.names("heading").await.contains(&"owned".into()));
     assert!(!browser.find("button", "Send").await.is_enabled().await.unwrap());

@@ -19,12 +19,10 @@ async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
     browser.click("link", "shop-echo").await;
     browser.sees_in("region", "Diagnosis", "Scaled to zero").await;
     browser.sees_in("figure", "Invocations per second", "No requests in the last 5 min").await;
-    assert_contains(browser.sees("none running").await, "Local cluster");
+    browser.sees(["none running", "Local cluster"]).await;
     browser.click("button", "Send").await;
     browser.find("image", "Pod shop-echo-00001-deployment…").await;
-    let reply = browser.sees_in("region", "Reply", "200 OK").await;
-    assert_contains(&reply, "cold start");
-    assert_contains(&reply, "\"revision\": \"shop-echo-00001\"");
+    browser.sees_in("region", "Reply", ["200 OK", "cold start", "\"revision\": \"shop-echo-00001\""]).await;
     browser.sees_in("figure", "Invocations per second", "1 in 5 min").await;
     browser.look("local-detail").await;
 

@@ -136,13 +136,13 @@ async fn a_user_with_no_default_namespace_types_one_and_it_survives_a_restart() 
     browser.look("forbidden-list").await;
     browser.fill("textbox", "Namespace", &namespace).await;
     browser.click("button", "Add namespace").await;
-    assert_contains(browser.sees("No functions yet").await, &format!("namespace {namespace}"));
+    browser.sees(["No functions yet", &format!("namespace {namespace}")]).await;
     browser.look("empty-list").await;
 
     server.deploy(&namespace, "first").await;
     shows(&browser, &["first"]).await;
     let home = gateway.kill();
-    assert_contains(browser.sees("Stale since").await, "first");
+    browser.sees(["Stale since", "first"]).await;
     browser.look("stale-list").await;
     server.deploy(&namespace, "meanwhile").await;
     let _gateway = home.serve(&["--listen", &listen]).await;

@@ -38,15 +38,12 @@ async fn a_revision_that_answers_500_is_seen_compared_and_rolled_back() {
     browser.sees_in("log", "Log lines", "the tax table is missing").await;
 
     browser.click("link", "Revisions").await;
-    assert_contains(browser.sees_in("group", "What differs", "The code differs.").await, "the tax table");
-    assert_contains(browser.sees_in("group", "How each has done", "100% (1 of 1)").await, "0% (0 of 1)");
+    browser.sees_in("group", "What differs", ["The code differs.", "the tax table"]).await;
+    browser.sees_in("group", "How each has done", ["100% (1 of 1)", "0% (0 of 1)"]).await;
     browser.click("button", "Add tags").await;
     confirm(&browser, "Add tags", "00001 0% (tag rev-1)").await;
     browser.click("button", "Send to both").await;
-    assert_contains(
-        browser.sees_in("group", "Difference between the replies", "- 200 OK").await,
-        "+ 500 Internal Server Error",
-    );
+    browser.sees_in("group", "Difference between the replies", ["- 200 OK", "+ 500 Internal Server Error"]).await;
     browser.look("revisions").await;
     browser.click("button", "Roll back to shop-hello-00001").await;
     confirm(&browser, "Roll back", "This pins traffic").await;
@@ -101,7 +98,7 @@ async fn a_function_is_pasted_in_each_runtime_and_a_syntax_error_names_its_line(
         assert_eq!(browser.value("textbox", "Code").await, broken, "a draft survives a reload");
         browser.click("button", "Review changes").await;
         confirm(&browser, "Save the code", "Knative makes a new revision").await;
-        assert_contains(browser.sees_in("region", "Diagnosis", "line 3)").await, "00001 is still serving");
+        browser.sees_in("region", "Diagnosis", ["line 3)", "00001 is still serving"]).await;
         send_until(&browser, "Hello, world!").await;
         browser.fill("textbox", "Code", code).await;
         browser.click("button", "Review changes").await;
@@ -199,12 +196,13 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.driver.refresh().await.unwrap();
     browser.choose("Mock event", "mine (saved)").await;
     browser.click("button", "Send").await;
-    let logged = browser.sees_in("log", "Log lines", "got dev.knative.sources.gitlab.note").await;
-    for part in
-        ["got dev.knative.sources.ping tick", "got s-sender.reply { id: 7 }", "got dev.knative.sources.gitlab.pipeline"]
-    {
-        assert_contains(&logged, part);
-    }
+    let arrivals = [
+        "got dev.knative.sources.ping tick",
+        "got s-sender.reply { id: 7 }",
+        "got dev.knative.sources.gitlab.pipeline",
+        "got dev.knative.sources.gitlab.note",
+    ];
+    let logged = browser.sees_in("log", "Log lines", arrivals).await;
     assert_eq!(
         (logged.matches("{ fail: true }").count(), logged.contains("filtered out")),
         (2, false),

@@ -29,7 +29,7 @@ async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
     browser.sees("Scaled to zero").await;
     browser.driver.refresh().await.unwrap();
     browser.click("button", "Send").await;
-    assert_contains(browser.sees_in("region", "Reply", "200 OK").await, "\n  \"got\": 5");
+    browser.sees_in("region", "Reply", ["200 OK", "\n  \"got\": 5"]).await;
     let got = ingress.last();
     assert_eq!(
         [

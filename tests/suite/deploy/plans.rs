@@ -19,22 +19,22 @@ async fn each_edit_of_a_repository_is_deployed_and_shows_in_the_browser() {
     site.home.write("serverless.yml", "service: shop\nfunctions:\n  hello: {description: Says hello}\n");
     let gateway = site.home.serve(&["-n", &site.namespace]).await;
     let (home, browser) = (&gateway.home, Browser::open(&gateway, "/").await);
-    assert_contains(browser.sees_in("region", "Repository", "Not deployed").await, "shop-hello");
+    browser.sees_in("region", "Repository", ["Not deployed", "shop-hello"]).await;
     browser.look("undeployed").await;
 
     assert_eq!(home.run(&["deploy", "--no-wait"]).await.success().stdout, "create    Service shop-hello\n");
     browser.sees_no("Not deployed").await;
-    assert_contains(browser.sees_in("region", "test", "Says hello").await, "node.js");
+    browser.sees_in("region", "test", ["Says hello", "node.js"]).await;
 
     home.write("serverless.yml", "service: shop\nfunctions:\n  hello: {descripton: Says hi}\n");
-    assert_contains(browser.sees_in("region", "Repository", "Did you mean description?").await, "serverless.yml:3:11");
+    browser.sees_in("region", "Repository", ["Did you mean description?", "serverless.yml:3:11"]).await;
     home.write(
         "serverless.yml",
         "service: shop\nfunctions:\n  hello: {description: Says hi}\n  other: {image: r.invalid/a}\n",
     );
     let plan = home.run(&["deploy", "--no-wait"]).await.success().stdout;
     assert_contains(&plan, "-     description: Says hello\n    +     description: Says hi");
-    assert_contains(browser.sees_in("region", "test", "shop-other").await, "Says hi");
+    browser.sees_in("region", "test", ["shop-other", "Says hi"]).await;
 
     home.write("serverless.yml", "service: shop\nfunctions:\n  hello: {description: Says hi}\n");
     assert_eq!(
@@ -293,13 +293,6 @@ async fn a_git_source_and_a_remote_include_are_fetched_by_deploy_alone() {
             Some("main.py\ndef handler(event, context): return '$$(HOME)'\n")
         );
     }
-}
-
-#[tokio::test]
-async fn a_deploy_never_succeeds_against_nothing() {
-    let home = Home::empty();
-    home.run(&["init"]).await.success();
-    assert_contains(home.run(&["deploy"]).await.failure(), "No cluster is configured");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Faults between the gateway and the API server.
 
-use std::{os::unix::fs::PermissionsExt, time::Duration};
+use std::time::Duration;
 
 use funcboard_tests::{
     api_server::{ADMIN_TOKEN, ApiServer},
@@ -131,19 +131,12 @@ async fn a_list_of_many_pages_is_corrected_after_an_outage() {
 async fn a_credential_expires_and_is_renewed_only_later() {
     let server = ApiServer::shared().await;
     let wire = Wire::to(&server.url).await;
-    let exec =
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "interactiveMode": "Never"});
-    let mut kubeconfig = server.kubeconfig(json!({"exec": exec}), None);
+    let mut kubeconfig = server.kubeconfig(plugin::user(), None);
     kubeconfig["clusters"][0]["cluster"]["server"] = json!(format!("https://{}", wire.address));
     let home = Home::with_kubeconfig(&kubeconfig);
-    let plugin = home.write(".kube/plugin", "#!/bin/sh\ncat \"$HOME/credential\"\n");
-    std::fs::set_permissions(plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
+    plugin::install(&home);
     // Each is about to expire, so the plugin is asked again for every request.
-    let issue = |home: &Home, token: &str| {
-        let status = json!({"token": token, "expirationTimestamp": jiff::Timestamp::now()});
-        let credential = json!({"apiVersion": exec["apiVersion"], "kind": "ExecCredential", "status": status});
-        std::fs::rename(home.write("next", credential.to_string()), home.path().join("credential")).unwrap();
-    };
+    let issue = |home: &Home, token: &str| plugin::issue(home, token, 0);
     issue(&home, ADMIN_TOKEN);
     let stage = Stage::open(server, home).await;
 
@@ -179,11 +172,7 @@ pub async fn rights_are_withdrawn() {
     let home = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None));
     let stage = Stage::open_in(server, namespace, home, &[]).await;
     server.delete(&binding).await;
-    // The watch of Revisions may be refused first, which leaves the rows.
-    assert!(
-        !stage.browser.sees("cannot list resource \"services\"").await.contains("kept"),
-        "the rows are withdrawn too"
-    );
+    stage.browser.sees_instead("cannot list resource \"services\"", "kept").await;
     stage.change_everything().await;
     server.let_view(&user.name, &stage.namespace).await;
     stage.has_recovered().await;

@@ -63,8 +63,7 @@ impl<'a> Stage<'a> {
 
     /// Waits until the page says that it is stale, and why, and checks that it still has its rows.
     async fn is_stale(&self, why: &str) {
-        let text = eventually(async || contains(contains(self.browser.text().await, "Stale since")?, why)).await;
-        assert_contains(text, "kept");
+        self.browser.sees(["Stale since", why, "kept"]).await;
     }
 
     async fn has_recovered(&self) {
@@ -81,8 +80,7 @@ impl<'a> Stage<'a> {
             about.querySelector('a').textContent, status.innerText.match(/\\w+/)[0], status.title, about.lastElementChild.textContent,
         ])";
         eventually(async || {
-            let text = contains(self.browser.text().await, "Live")?;
-            equals(text.contains("Stale"), false).map_err(|_| text)?;
+            lacks(contains(self.browser.text().await, "Live")?, "Stale")?;
             equals(&self.browser.script(rows).await, &expected)
         })
         .await;

@@ -38,7 +38,7 @@ async fn wired() -> (Stage<'static>, Wire, Prometheus) {
 async fn prometheus_is_down() {
     let (stage, wire, _prometheus) = wired().await;
     wire.cut();
-    assert!(!stage.browser.sees("cannot be reached").await.contains("300 in 5 min"));
+    stage.browser.sees_instead("cannot be reached", "300 in 5 min").await;
     stage.browser.click("link", "Serverless").await;
     stage.browser.sees("No invocation figures").await;
     stage.change_everything().await;
@@ -66,7 +66,7 @@ async fn half_of_the_data_is_not_shown_as_half_of_the_traffic() {
     let prometheus = Prometheus::reading_from(wire.address, &steady_traffic(&namespace, "b")).await;
     let stage = charted(namespace, &prometheus.url, "600 in 5 min").await;
     wire.cut();
-    assert!(!stage.browser.sees("has only part of its data").await.contains("300 in 5 min"));
+    stage.browser.sees_instead("has only part of its data", "300 in 5 min").await;
     wire.mend();
     stage.browser.sees("600 in 5 min").await;
 }

@@ -5,11 +5,11 @@ use funcboard_knative::fields::{set, without_bookkeeping};
 use funcboard_tests::{browser::Browser, gateway::Home, knative::collection, *};
 use serde_json::{Value, json};
 
-use super::Bench;
+use crate::fixture::Fixture;
 
 /// With a sidecar, an h2c port, a probe, a named revision and both kinds of reference.
-async fn elaborate() -> Bench {
-    let bench = Bench::new("shop").await;
+async fn elaborate() -> Fixture {
+    let fixture = Fixture::new("shop").await;
     let template = json!({
         "metadata": {"name": "shop-named", "annotations": {"autoscaling.knative.dev/minScale": "1", "other.io/note": "kept"}},
         "spec": {"enableServiceLinks": false, "containers": [
@@ -21,8 +21,8 @@ async fn elaborate() -> Bench {
             },
         ]},
     });
-    bench.server.patch(&bench.function.path(), json!({"spec": {"template": template}})).await;
-    bench
+    fixture.server.patch(&fixture.function.path(), json!({"spec": {"template": template}})).await;
+    fixture
 }
 
 const MAIN: &str = "/spec/template/spec/containers/1";
@@ -34,8 +34,9 @@ fn renamed(mut service: Value) -> Value {
 
 #[tokio::test]
 async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself() {
-    let bench = elaborate().await;
-    let (before, Definition { mut settings, yaml, traffic, .. }) = (bench.service().await, bench.definition().await);
+    let fixture = elaborate().await;
+    let (before, Definition { mut settings, yaml, traffic, .. }) =
+        (fixture.service().await, fixture.definition().await);
     for edit in [
         json!({"settings": settings}),
         json!({"yaml": yaml}),
@@ -43,23 +44,23 @@ async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself()
         json!({"traffic": traffic}),
     ] {
         assert_eq!(
-            (bench.change(edit).await.unwrap(), bench.service().await),
+            (fixture.change(edit).await.unwrap(), fixture.service().await),
             (Differences::default(), before.clone())
         );
     }
 
     settings.variables.as_mut().unwrap()[0].value = "2".into();
-    let done = bench.change(json!({"settings": settings})).await.unwrap();
+    let done = fixture.change(json!({"settings": settings})).await.unwrap();
     assert_eq!(done.summary, ["Variable A: \"1.10\" → \"2\"", "Knative makes a new revision."]);
     assert_contains(&done.warnings[0], "shop-named is taken");
     let mut expected = renamed(without_bookkeeping(&before));
     expected.pointer_mut(MAIN).unwrap()["env"][0]["value"] = json!("2");
-    assert_eq!(without_bookkeeping(&bench.service().await), expected);
+    assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
     let values = json!({"min_scale": "2", "max_scale": "5", "concurrency": "8", "timeout": "30", "memory_limit": "1Gi", "image": "r.invalid/shop:2", "visibility": "cluster-local"});
     let variables =
         json!([{"name": "C", "kind": "config_map_key", "value": "flags/c"}, {"kind": "secret", "value": "all"}]);
-    bench.change(json!({"settings": {"values": values, "variables": variables}})).await.unwrap();
+    fixture.change(json!({"settings": {"values": values, "variables": variables}})).await.unwrap();
     expected["metadata"]["labels"] = json!({"networking.knative.dev/visibility": "cluster-local"});
     let template = &mut expected["spec"]["template"];
     template["metadata"]["annotations"] = json!({"autoscaling.knative.dev/minScale": "2", "autoscaling.knative.dev/max-scale": "5", "other.io/note": "kept"});
@@ -70,31 +71,31 @@ async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself()
         json!([{"name": "C", "valueFrom": {"configMapKeyRef": {"name": "flags", "key": "c"}}}]),
         json!([{"secretRef": {"name": "all"}}]),
     );
-    assert_eq!(without_bookkeeping(&bench.service().await), expected);
+    assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
-    bench
-        .change(json!({"yaml": bench.definition().await.yaml.replace("periodSeconds: 240", "periodSeconds: 5")}))
+    fixture
+        .change(json!({"yaml": fixture.definition().await.yaml.replace("periodSeconds: 240", "periodSeconds: 5")}))
         .await
         .unwrap();
     expected.pointer_mut(MAIN).unwrap()["startupProbe"]["periodSeconds"] = json!(5);
-    assert_eq!(without_bookkeeping(&bench.service().await), expected);
+    assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
-    bench.change(json!("redeploy")).await.unwrap();
-    let mut redeployed = without_bookkeeping(&bench.service().await);
+    fixture.change(json!("redeploy")).await.unwrap();
+    let mut redeployed = without_bookkeeping(&fixture.service().await);
     assert_ne!(redeployed, expected);
     set(&mut redeployed, &["spec", "template", "metadata", "annotations", "funcboard.dev/restart"], Value::Null);
     assert_eq!(redeployed, expected);
     assert_eq!(
-        bench.gateway.log().lines().filter(|line| line.contains("redeploy") && line.contains("done")).count(),
+        fixture.gateway.log().lines().filter(|line| line.contains("redeploy") && line.contains("done")).count(),
         1
     );
 }
 
 #[tokio::test]
 async fn bad_yaml_is_refused_at_its_line_or_field() {
-    let bench = Bench::new("shop").await;
-    let yaml = bench.definition().await.yaml;
-    let refusal = async |yaml: String| bench.change(json!({"yaml": yaml})).await.unwrap_err();
+    let fixture = Fixture::new("shop").await;
+    let yaml = fixture.definition().await.yaml;
+    let refusal = async |yaml: String| fixture.change(json!({"yaml": yaml})).await.unwrap_err();
     assert_eq!(
         refusal(yaml.replacen("kind: Service", "kind: [Service", 1)).await.fields[0].field.split(' ').next(),
         Some("line")
@@ -107,16 +108,16 @@ async fn bad_yaml_is_refused_at_its_line_or_field() {
 
 #[tokio::test]
 async fn a_secret_value_is_written_used_and_never_sent_back() {
-    let bench = Bench::new("shop").await;
-    let (before, mut said) = (without_bookkeeping(&bench.service().await), String::new());
+    let fixture = Fixture::new("shop").await;
+    let (before, mut said) = (without_bookkeeping(&fixture.service().await), String::new());
     for (key, value) in [("OTHER", "a"), ("KEY", "MARKER-1"), ("KEY", "MARKER\n2")] {
         said += &format!(
             "{:?}",
-            bench.change(json!({"secret": {"name": "keys", "key": key, "value": value}})).await.unwrap()
+            fixture.change(json!({"secret": {"name": "keys", "key": key, "value": value}})).await.unwrap()
         );
     }
-    assert_eq!(bench.all("secrets").await[0]["data"], json!({"OTHER": "YQ==", "KEY": "TUFSS0VSCjI="}));
-    let (mut after, mut expected) = (without_bookkeeping(&bench.service().await), before);
+    assert_eq!(fixture.all("secrets").await[0]["data"], json!({"OTHER": "YQ==", "KEY": "TUFSS0VSCjI="}));
+    let (mut after, mut expected) = (without_bookkeeping(&fixture.service().await), before);
     assert!(
         after["spec"]["template"].as_object_mut().unwrap().remove("metadata").is_some(),
         "new pods must read the new value"
@@ -125,17 +126,17 @@ async fn a_secret_value_is_written_used_and_never_sent_back() {
         ["OTHER", "KEY"].map(|key| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": "keys", "key": key}}}))
     );
     assert_eq!(after, expected);
-    said += &format!("{:?}{}", bench.definition().await, bench.gateway.log());
+    said += &format!("{:?}{}", fixture.definition().await, fixture.gateway.log());
     assert!(!said.contains("MARKER") && !said.contains("TUFSS0VS"), "{said}");
 }
 
 #[tokio::test]
 async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not() {
-    let bench = Bench::new("shop").await;
-    let browser = Browser::open(&bench.gateway, &format!("{}?tab=settings", bench.function.page())).await;
+    let fixture = Fixture::new("shop").await;
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=settings", fixture.function.page())).await;
     browser.fill("textbox", "Timeout in seconds", "45").await;
     let theirs = json!({"metadata": {"annotations": {"description": "Theirs", "meta.helm.sh/release-name": "shop"}}});
-    bench.server.patch(&bench.function.path(), theirs).await;
+    fixture.server.patch(&fixture.function.path(), theirs).await;
     browser.sees("defined in the Helm release shop").await;
     browser.click("button", "Review changes").await;
     browser.sees("Someone else has changed this function").await;
@@ -143,14 +144,11 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
     assert_eq!(browser.value("textbox", "Timeout in seconds").await, "45");
 
     browser.click("button", "Review changes").await;
-    assert_contains(
-        browser.sees_in("dialog", "Save the settings", "Timeout in seconds: not set → 45").await,
-        "next deploy will undo",
-    );
-    bench.function.set_status(json!({"observedGeneration": 0})).await;
+    browser.sees_in("dialog", "Save the settings", ["Timeout in seconds: not set → 45", "next deploy will undo"]).await;
+    fixture.function.set_status(json!({"observedGeneration": 0})).await;
     browser.click("button", "Confirm").await;
     browser.sees("Save the settings: saved").await;
-    let service = bench.service().await;
+    let service = fixture.service().await;
     assert_eq!(
         (&service["metadata"]["annotations"]["description"], &service["spec"]["template"]["spec"]["timeoutSeconds"]),
         (&json!("Theirs"), &json!(45))
@@ -161,12 +159,12 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
     browser.fill("textbox", "Type shop to confirm", "shop").await;
     browser.click("button", "Confirm").await;
     browser.sees("No functions yet").await;
-    assert_eq!(bench.all("services").await.len(), 0);
+    assert_eq!(fixture.all("services").await.len(), 0);
 }
 
 #[tokio::test]
 async fn what_the_user_may_not_do_is_disabled_with_the_reason_and_a_refusal_keeps_the_input() {
-    let Bench { server, function, .. } = Bench::new("shop").await;
+    let Fixture { server, function, .. } = Fixture::new("shop").await;
     let (user, namespace) = (server.user(), &function.namespace);
     server.let_view(&user.name, namespace).await;
     let binding = server.grant(&user.name, namespace, "serving.knative.dev", &["services"], &["update"]).await;
@@ -194,36 +192,25 @@ async fn what_the_user_may_not_do_is_disabled_with_the_reason_and_a_refusal_keep
 }
 
 #[tokio::test]
-async fn a_read_only_gateway_refuses_every_write() {
-    let bench = Bench::new("shop").await;
-    let token = bench.change(json!({"hook": true})).await.unwrap().token.unwrap();
-    let (before, version) = (bench.service().await, bench.definition().await.version);
-    let flags = ["--read-only", "-n", &bench.function.namespace, "--ingress", &bench.ingress.url()];
-    let gateway = Home::with_kubeconfig(&bench.server.admin_kubeconfig()).serve(&flags).await;
-    for (route, body) in [
-        ("/change", json!({"version": version, "edit": "delete"})),
-        ("-2/create", json!({"from": {"image": "r.invalid/a"}})),
-        ("/invoke-both", json!({"invocation": {}, "tags": ["a", "b"]})),
-    ] {
-        assert_eq!(
-            gateway.post::<Value>(&bench.function.route(route), body).await.unwrap_err().kind,
-            ErrorKind::ReadOnly,
-            "{route}"
-        );
+async fn an_edit_of_a_version_that_has_passed_overwrites_nothing() {
+    let fixture = Fixture::new("shop").await;
+    let seen = fixture.definition().await.version;
+    let timeout = json!({"spec": {"template": {"spec": {"timeoutSeconds": 7}}}});
+    let theirs = fixture.server.patch(&fixture.function.path(), timeout).await;
+    for edit in ["redeploy", "delete"] {
+        let stale = json!({"version": seen, "edit": edit});
+        let refusal = fixture.gateway.post::<Value>(&fixture.function.route("/change"), stale).await.unwrap_err();
+        assert_eq!(refusal.kind, ErrorKind::Conflict);
     }
-    let hook = gateway
-        .anonymous(reqwest::Method::POST, &bench.function.route("/hooks/gitlab"))
-        .header("x-gitlab-token", token);
-    assert_eq!(hook.json(&json!({"object_kind": "push"})).send().await.unwrap().status(), 403);
-    assert_eq!((bench.all("services").await, bench.ingress.received().len()), (vec![before], 0));
+    assert_eq!(fixture.service().await, theirs);
 }
 
 #[tokio::test]
 async fn new_functions_are_accepted_and_pasted_code_comes_back_byte_for_byte() {
-    let bench = Bench::new("taken").await;
-    let route = |name: &str, rest: &str| bench.server.function(&bench.function.namespace, name).route(rest);
+    let fixture = Fixture::new("taken").await;
+    let route = |name: &str, rest: &str| fixture.server.function(&fixture.function.namespace, name).route(rest);
     let create = async |name: &str, from: Value| {
-        bench
+        fixture
             .gateway
             .post::<()>(
                 &route(name, "/create"),
@@ -234,7 +221,7 @@ async fn new_functions_are_accepted_and_pasted_code_comes_back_byte_for_byte() {
     let code = "// $(A) $$ é\r\n\ttrailing  \n\n";
     for language in ["node", "python", "go"] {
         create(language, json!({"code": {"language": language, "code": code}})).await.unwrap();
-        let pasted = bench.gateway.get::<Definition>(&route(language, "/definition")).await.unwrap().pasted.unwrap();
+        let pasted = fixture.gateway.get::<Definition>(&route(language, "/definition")).await.unwrap().pasted.unwrap();
         assert_eq!((pasted.code.as_str(), pasted.entry.contains("min: 1")), (code, language == "go"));
         let home = Home::empty();
         home.write("serverless.yml", format!("service: shop\n{}", pasted.entry));
@@ -249,34 +236,35 @@ async fn new_functions_are_accepted_and_pasted_code_comes_back_byte_for_byte() {
     );
 
     create("built", json!({"git": {"url": "https://git.invalid/a.git", "revision": "v1", "directory": "sub", "registry": "r.invalid/team", "secret": "login"}})).await.unwrap();
-    let pod = bench.all("pods").await.into_iter().find(|pod| pod["spec"]["containers"][0]["name"] == "kaniko").unwrap();
+    let pod =
+        fixture.all("pods").await.into_iter().find(|pod| pod["spec"]["containers"][0]["name"] == "kaniko").unwrap();
     assert_contains(
         &pod["spec"]["containers"][0]["args"],
         r#""--context=git://git.invalid/a.git#v1","--context-sub-path=sub""#,
     );
-    let (name, kubelet) = (pod["metadata"]["name"].as_str().unwrap(), crate::kubelet::Kubelet::shared().await);
-    kubelet.bind(&bench.function.namespace, name).await;
+    let (name, kubelet) = (pod["metadata"]["name"].as_str().unwrap(), kubelet::Kubelet::shared().await);
+    kubelet.bind(&fixture.function.namespace, name).await;
     kubelet.write(name, "kaniko", "Unpacking rootfs");
     let report = async |phase: &str, state: Value| {
         let container =
             json!({"name": "kaniko", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
-        bench
+        fixture
             .server
             .patch(
-                &format!("{}/{name}/status", collection(&bench.function.namespace, "pods")),
+                &format!("{}/{name}/status", collection(&fixture.function.namespace, "pods")),
                 json!({"status": {"phase": phase, "containerStatuses": [container]}}),
             )
             .await
     };
     report("Running", json!({"running": {}})).await;
     let browser =
-        Browser::open(&bench.gateway, &bench.server.function(&bench.function.namespace, "built").page()).await;
-    assert_contains(browser.sees_in("region", "Build", "Unpacking rootfs").await, "Building the image");
+        Browser::open(&fixture.gateway, &fixture.server.function(&fixture.function.namespace, "built").page()).await;
+    browser.sees_in("region", "Build", ["Unpacking rootfs", "Building the image"]).await;
     let digest = format!("sha256:{}", "7".repeat(64));
     report("Succeeded", json!({"terminated": {"exitCode": 0, "message": digest}})).await;
     browser.find("region", "Test invocation").await;
     assert_contains(
-        bench.gateway.get::<Definition>(&route("built", "/definition")).await.unwrap().yaml,
+        fixture.gateway.get::<Definition>(&route("built", "/definition")).await.unwrap().yaml,
         &format!("@{digest}"),
     );
 }

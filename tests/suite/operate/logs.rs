@@ -3,27 +3,27 @@
 use funcboard_tests::{browser::Browser, gateway::Home, knative::*, *};
 use serde_json::json;
 
-use super::Bench;
-use crate::kubelet::Kubelet;
+use crate::fixture::Fixture;
+use funcboard_tests::kubelet::Kubelet;
 
 #[tokio::test]
 async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_there() {
-    let (bench, kubelet) = (Bench::new("logged").await, Kubelet::shared().await);
-    bench.function.add_revision(2).await;
-    bench.function.add_pod(2, "b", crashing_pod()).await;
+    let (fixture, kubelet) = (Fixture::new("logged").await, Kubelet::shared().await);
+    fixture.function.add_revision(2).await;
+    fixture.function.add_pod(2, "b", crashing_pod()).await;
     let (first, second) = ("logged-00001-deployment-abc-a", "logged-00002-deployment-abc-b");
     kubelet.write(second, "user-container.previous", "fatal: KEY is not set");
     kubelet.write(first, "user-container.open", "");
     for (pod, line) in [(first, "one"), (second, "two \u{1b}]0;title\u{7}"), (first, "<b>three</b>")] {
         kubelet.write(pod, "user-container", line);
     }
-    let (home, namespace) = (&bench.gateway.home, &bench.function.namespace);
+    let (home, namespace) = (&fixture.gateway.home, &fixture.function.namespace);
     let printed =
         async |flags: &[&str]| home.run(&[&["logs", "logged", "-n", namespace], flags].concat()).await.success().stdout;
     assert_eq!(printed(&[]).await, "00001-a one\n00002-b two \u{fffd}]0;title\u{fffd}\n00001-a <b>three</b>\n");
     assert_eq!(printed(&["--previous"]).await, "00002-b fatal: KEY is not set\n");
 
-    let browser = Browser::open(&bench.gateway, &format!("{}?tab=logs", bench.function.page())).await;
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=logs", fixture.function.page())).await;
     browser.sees_in("log", "Log lines", "<b>three</b>").await;
     browser.click("button", "Pause").await;
     kubelet.write(first, "user-container", "four");
@@ -41,7 +41,7 @@ async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_th
     browser.click("checkbox", "Previous run").await;
     browser.sees_in("log", "Log lines", "fatal: KEY is not set").await;
 
-    let (server, user) = (bench.server, bench.server.user());
+    let (server, user) = (fixture.server, fixture.server.user());
     server.let_view(&user.name, namespace).await;
     server.grant(&user.name, namespace, "", &["pods"], &["list", "watch"]).await;
     let restricted = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(namespace)));

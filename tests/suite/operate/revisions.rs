@@ -5,25 +5,25 @@ use funcboard_knative::fields::without_bookkeeping;
 use funcboard_tests::{browser::Browser, gateway::Home, prometheus::*, *};
 use serde_json::json;
 
-use super::Bench;
+use crate::fixture::Fixture;
 use crate::metrics::{Scheme, add_pod, two_a_second};
 
-async fn with_three_revisions() -> Bench {
-    let bench = Bench::new("shop").await;
+async fn with_three_revisions() -> Fixture {
+    let fixture = Fixture::new("shop").await;
     for number in [2, 3] {
-        bench.function.add_revision(number).await;
+        fixture.function.add_revision(number).await;
     }
     let traffic = json!([{"revisionName": "shop-00001", "percent": 60, "tag": "x"}, {"revisionName": "shop-00001", "percent": 40, "tag": "y"}]);
-    bench.server.patch(&bench.function.path(), json!({"spec": {"traffic": traffic}})).await;
-    bench.function.set_status(json!({"observedGeneration": 2, "traffic": traffic, "latestCreatedRevisionName": "shop-00003", "latestReadyRevisionName": "shop-00003"})).await;
-    bench
+    fixture.server.patch(&fixture.function.path(), json!({"spec": {"traffic": traffic}})).await;
+    fixture.function.set_status(json!({"observedGeneration": 2, "traffic": traffic, "latestCreatedRevisionName": "shop-00003", "latestReadyRevisionName": "shop-00003"})).await;
+    fixture
 }
 
 #[tokio::test]
 async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed() {
-    let bench = with_three_revisions().await;
-    let mut expected = without_bookkeeping(&bench.service().await);
-    let browser = Browser::open(&bench.gateway, &format!("{}?tab=revisions", bench.function.page())).await;
+    let fixture = with_three_revisions().await;
+    let mut expected = without_bookkeeping(&fixture.service().await);
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=revisions", fixture.function.page())).await;
     browser.sees_in("group", "Actual", "100%").await;
     browser.find("spinbutton", "Share 2").await;
     browser.click("button", "Add a target").await;
@@ -35,12 +35,12 @@ async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed()
     browser.look("review").await;
     browser.click("button", "Confirm").await;
     browser.sees("Knative is rolling it out").await;
-    bench.function.set_status(json!({"observedGeneration": 3})).await;
+    fixture.function.set_status(json!({"observedGeneration": 3})).await;
     browser.sees("Save the traffic: done.").await;
     let target = |name: &str, percent: u32| json!({"latestRevision": false, "revisionName": name, "percent": percent});
     let tagged = |percent: u32, tag: &str| json!({"latestRevision": false, "revisionName": "shop-00001", "percent": percent, "tag": tag});
     expected["spec"]["traffic"] = json!([tagged(30, "x"), tagged(20, "y"), target("shop-00003", 50)]);
-    assert_eq!(without_bookkeeping(&bench.service().await), expected);
+    assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
     browser.click("button", "Delete shop-00001").await;
     browser.click("button", "Move its traffic").await;
@@ -53,44 +53,49 @@ async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed()
     .await;
     browser.assert_console_is_clean().await;
 
-    assert_contains(&bench.change(json!({"roll_back": "shop-00002"})).await.unwrap().warnings[0], "This pins traffic");
+    assert_contains(
+        &fixture.change(json!({"roll_back": "shop-00002"})).await.unwrap().warnings[0],
+        "This pins traffic",
+    );
     expected["spec"]["traffic"] = json!([target("shop-00002", 100), tagged(0, "x"), tagged(0, "y")]);
-    assert_eq!(without_bookkeeping(&bench.service().await), expected);
-    assert_contains(&bench.change(json!("redeploy")).await.unwrap().warnings[0], "the new revision gets none");
-    bench.change(json!("follow_latest")).await.unwrap();
+    assert_eq!(without_bookkeeping(&fixture.service().await), expected);
+    assert_contains(&fixture.change(json!("redeploy")).await.unwrap().warnings[0], "the new revision gets none");
+    fixture.change(json!("follow_latest")).await.unwrap();
     assert_eq!(
-        bench.service().await["spec"]["traffic"],
+        fixture.service().await["spec"]["traffic"],
         json!([{"latestRevision": true, "percent": 100}, tagged(0, "x"), tagged(0, "y")])
     );
 }
 
 #[tokio::test]
 async fn only_an_unused_revision_of_this_function_is_deleted() {
-    let bench = with_three_revisions().await;
-    bench.server.deploy(&bench.function.namespace, "other").await;
+    let fixture = with_three_revisions().await;
+    fixture.server.deploy(&fixture.function.namespace, "other").await;
     for (name, why) in [
         ("shop-00001", "has traffic or a tag"),
         ("shop-00003", "is the latest revision"),
         ("other-00001", "has no revision"),
     ] {
-        assert_contains(bench.change(json!({"delete_revision": name})).await.unwrap_err().message, why);
+        assert_contains(fixture.change(json!({"delete_revision": name})).await.unwrap_err().message, why);
     }
-    let foreign =
-        bench.gateway.get::<Differences>(&bench.function.route("/differences?from=shop-00001&to=other-00001")).await;
+    let foreign = fixture
+        .gateway
+        .get::<Differences>(&fixture.function.route("/differences?from=shop-00001&to=other-00001"))
+        .await;
     assert_eq!(foreign.unwrap_err().kind, ErrorKind::NotFound);
     let differences: Differences =
-        bench.gateway.get(&bench.function.route("/differences?from=shop-00001&to=shop-00002")).await.unwrap();
+        fixture.gateway.get(&fixture.function.route("/differences?from=shop-00001&to=shop-00002")).await.unwrap();
     assert_eq!(differences.summary, ["Image: registry.invalid/shop:1 → registry.invalid/shop:2"]);
-    bench.change(json!({"delete_revision": "shop-00002"})).await.unwrap();
+    fixture.change(json!({"delete_revision": "shop-00002"})).await.unwrap();
     assert_eq!(
-        Vec::from_iter(bench.all("revisions").await.iter().map(|it| it["metadata"]["name"].clone())),
+        Vec::from_iter(fixture.all("revisions").await.iter().map(|it| it["metadata"]["name"].clone())),
         ["other-00001", "shop-00001", "shop-00003"]
     );
 }
 
 #[tokio::test]
 async fn prometheus_gives_each_revisions_figures_usage_and_istios_requests() {
-    let Bench { server, function, .. } = with_three_revisions().await;
+    let Fixture { server, function, .. } = with_three_revisions().await;
     let (namespace, mut history) = (function.namespace.as_str(), History::default());
     server.deploy(namespace, "old").await;
     add_pod(&mut history, Scheme::Scraped, (namespace, "shop"), "a", History::ALWAYS, two_a_second);

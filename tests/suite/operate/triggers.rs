@@ -5,14 +5,14 @@ use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, kn
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::Bench;
+use crate::fixture::Fixture;
 
 #[tokio::test]
 async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
-    let bench = Bench::new("shop").await;
-    let (namespace, before) = (&bench.function.namespace, bench.service().await);
-    bench.server.deploy(namespace, "dead").await;
-    let _ = bench
+    let fixture = Fixture::new("shop").await;
+    let (namespace, before) = (&fixture.function.namespace, fixture.service().await);
+    fixture.server.deploy(namespace, "dead").await;
+    let _ = fixture
         .server
         .send(
             Method::POST,
@@ -28,12 +28,12 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
         json!({"domain": {"host": host}}),
         json!({"path": {"url": "example.com/api/thumbnail", "gateway": "gateways/public"}}),
     ] {
-        bench.change(json!({"add_trigger": spec})).await.unwrap();
-        assert_contains(bench.change(json!({"add_trigger": spec})).await.unwrap_err().message, "already exists");
+        fixture.change(json!({"add_trigger": spec})).await.unwrap();
+        assert_contains(fixture.change(json!({"add_trigger": spec})).await.unwrap_err().message, "already exists");
     }
     let reference =
         |name: &str| json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": name}});
-    let spec = async |plural: &str| bench.all(plural).await[0]["spec"].clone();
+    let spec = async |plural: &str| fixture.all(plural).await[0]["spec"].clone();
     assert_eq!(
         spec("pingsources").await,
         json!({"schedule": "0 9 * * MON-FRI", "timezone": "Asia/Tokyo", "contentType": "application/json", "data": "{\"a\": 1}", "sink": reference("shop")})
@@ -43,26 +43,26 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
         spec("triggers").await,
         json!({"broker": "orders", "filter": {"attributes": {"type": "paid", "region": "eu"}}, "subscriber": reference("shop"), "delivery": delivery})
     );
-    assert_eq!((spec("domainmappings").await, bench.all("brokers").await.len()), (reference("shop"), 1));
+    assert_eq!((spec("domainmappings").await, fixture.all("brokers").await.len()), (reference("shop"), 1));
     assert_eq!(
         spec("httproutes").await["rules"][0]["filters"][0]["urlRewrite"]["hostname"],
         format!("shop.{namespace}.svc.cluster.local")
     );
-    let grant = bench
+    let grant = fixture
         .server
         .get(&format!("{}/funcboard-{namespace}-kourier-internal", collection("kourier-system", "referencegrants")))
         .await;
     assert_eq!(grant["spec"]["from"][0]["namespace"], *namespace);
     let claim = format!("/apis/networking.internal.knative.dev/v1alpha1/clusterdomainclaims/{host}");
-    assert_eq!(bench.server.get(&claim).await["spec"], json!({"namespace": namespace}));
+    assert_eq!(fixture.server.get(&claim).await["spec"], json!({"namespace": namespace}));
 
     let foreign = json!({
         "apiVersion": "messaging.knative.dev/v1", "kind": "Subscription", "metadata": {"name": "theirs"},
         "spec": {"channel": {"apiVersion": "messaging.knative.dev/v1", "kind": "Channel", "name": "audit"}, "subscriber": reference("shop")},
         "status": {"conditions": [{"type": "Ready", "status": "False", "reason": "ChannelReferenceFailed"}]},
     });
-    bench.server.create(&collection(namespace, "subscriptions"), &foreign).await;
-    let found = bench.gateway.get::<Triggers>(&bench.function.route("/triggers")).await.unwrap();
+    fixture.server.create(&collection(namespace, "subscriptions"), &foreign).await;
+    let found = fixture.gateway.get::<Triggers>(&fixture.function.route("/triggers")).await.unwrap();
     let rows = found.triggers.iter().map(|it| format!("{} {:?} {}", it.kind, it.is_ready, it.next_runs.len()));
     assert_eq!(
         Vec::from_iter(rows),
@@ -75,28 +75,30 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
         ]
     );
     assert_contains(found.triggers[0].details.concat(), &format!("DNS record: {host}"));
-    assert_eq!(bench.gateway.get::<Triggers>("/environments/test/triggers").await.unwrap().triggers.len(), 6);
+    assert_eq!(fixture.gateway.get::<Triggers>("/environments/test/triggers").await.unwrap().triggers.len(), 6);
     let event: &Invocation = found.triggers[2].event.as_ref().unwrap();
-    bench.gateway.invoke(&bench.function.route(""), json!(event)).await.unwrap();
-    assert_eq!(["ce-type", "ce-region"].map(|name| bench.ingress.last().headers[name].clone()), ["paid", "eu"]);
+    fixture.gateway.invoke(&fixture.function.route(""), json!(event)).await.unwrap();
+    assert_eq!(["ce-type", "ce-region"].map(|name| fixture.ingress.last().headers[name].clone()), ["paid", "eu"]);
 
     for trigger in &found.triggers {
-        let removed = bench.change(json!({"remove_trigger": {"kind": trigger.kind, "name": trigger.name}})).await;
+        let removed = fixture.change(json!({"remove_trigger": {"kind": trigger.kind, "name": trigger.name}})).await;
         assert_eq!(removed.is_ok(), trigger.kind != "Subscription");
     }
-    assert_eq!(bench.gateway.get::<Triggers>(&bench.function.route("/triggers")).await.unwrap().triggers.len(), 1);
-    assert!(bench.server.send(Method::GET, &claim, "", String::new()).await.is_err());
-    assert_eq!(bench.service().await, before);
+    assert_eq!(fixture.gateway.get::<Triggers>(&fixture.function.route("/triggers")).await.unwrap().triggers.len(), 1);
+    assert!(fixture.server.send(Method::GET, &claim, "", String::new()).await.is_err());
+    assert_eq!(fixture.service().await, before);
 }
 
 #[tokio::test]
 async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function() {
-    let bench = Bench::new("shop").await;
-    let other = bench.server.deploy(&bench.function.namespace, "other").await;
-    let token = bench.change(json!({"hook": true})).await.unwrap().token.unwrap();
-    assert!(!bench.service().await.to_string().contains(&token));
+    let fixture = Fixture::new("shop").await;
+    let other = fixture.server.deploy(&fixture.function.namespace, "other").await;
+    let token = fixture.change(json!({"hook": true})).await.unwrap().token.unwrap();
+    let stored = fixture.service().await;
+    assert!(!stored.to_string().contains(&token));
+    let hash = stored["metadata"]["annotations"]["funcboard.dev/hook"].as_str().unwrap();
     let send = async |route: String, token: &str, kind: &str| {
-        let request = bench
+        let request = fixture
             .gateway
             .anonymous(Method::POST, &route)
             .header("x-gitlab-token", token)
@@ -109,36 +111,44 @@ async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function(
             .status()
             .as_u16()
     };
-    let own = || bench.function.route("/hooks/gitlab");
+    let own = || fixture.function.route("/hooks/gitlab");
     for (route, token) in [
         (own(), "wrong"),
         (own(), ""),
-        (own(), &bench.gateway.token),
+        (own(), hash),
+        (own(), &fixture.gateway.token),
         (other.route("/hooks/gitlab"), &token),
-        (bench.function.route("/invoke"), &token),
+        (fixture.function.route("/invoke"), &token),
     ] {
         assert_eq!(send(route, token, "push").await, 401);
     }
     assert_eq!(
-        bench.gateway.anonymous(Method::GET, "/functions").bearer_auth(&token).send().await.unwrap().status(),
+        fixture.gateway.anonymous(Method::GET, "/functions").bearer_auth(&token).send().await.unwrap().status(),
         401
     );
-    assert_eq!((send(own(), &token, "wiki_page").await, bench.ingress.received().len()), (200, 0));
+    assert_eq!((send(own(), &token, "wiki_page").await, fixture.ingress.received().len()), (200, 0));
 
     for (count, kind) in (1..).zip(["push", "tag_push", "merge_request", "issue", "note", "pipeline"]) {
         assert_eq!(send(own(), &token, kind).await, 202);
-        eventually(async || equals(bench.ingress.received().len(), count)).await;
-        let headers = bench.ingress.last().headers;
+        eventually(async || equals(fixture.ingress.received().len(), count)).await;
+        let headers = fixture.ingress.last().headers;
         assert_eq!(
             ["ce-type", "ce-source", "ce-id"].map(|name| headers[name].to_str().unwrap()),
             [&format!("dev.knative.sources.gitlab.{kind}"), "https://git.invalid/acme/shop", "7"]
         );
-        assert!(!format!("{headers:?}{}", bench.gateway.log()).contains(&token));
+        assert!(!format!("{headers:?}{}", fixture.gateway.log()).contains(&token));
     }
+
+    eventually(async || contains(fixture.gateway.log(), "webhook who=\"GitLab\"")).await;
+
+    let flags = ["--read-only", "--ingress", &fixture.ingress.url()];
+    let read_only = Home::with_kubeconfig(&fixture.server.admin_kubeconfig()).serve(&flags).await;
+    let request = read_only.anonymous(Method::POST, &own()).header("x-gitlab-token", &token);
+    assert_eq!(request.json(&json!({"object_kind": "push"})).send().await.unwrap().status(), 403);
 
     // An ingress that takes the request and never answers, as in a long cold start.
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let gateway = Home::with_kubeconfig(&bench.server.admin_kubeconfig())
+    let gateway = Home::with_kubeconfig(&fixture.server.admin_kubeconfig())
         .serve(&["--ingress", &format!("http://{}", silent.local_addr().unwrap())])
         .await;
     let request =
@@ -146,31 +156,31 @@ async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function(
     assert_eq!(request.send().await.unwrap().status(), 202);
     silent.accept().await.unwrap();
 
-    bench.change(json!({"hook": false})).await.unwrap();
+    fixture.change(json!({"hook": false})).await.unwrap();
     assert_eq!(send(own(), &token, "push").await, 401);
 }
 
 #[tokio::test]
 async fn mock_events_are_sent_from_the_command_line() {
-    let bench = Bench::new("shop").await;
+    let fixture = Fixture::new("shop").await;
     let invoke = async |name: &str| {
-        bench
+        fixture
             .gateway
             .home
             .run(&[
                 "invoke",
                 "shop",
                 "-n",
-                &bench.function.namespace,
+                &fixture.function.namespace,
                 "--ingress",
-                &bench.ingress.url(),
+                &fixture.ingress.url(),
                 "--event",
                 name,
             ])
             .await
     };
     invoke("gitlab-merge-request").await.success();
-    let sent = bench.ingress.last();
+    let sent = fixture.ingress.last();
     assert_eq!(
         (
             sent.headers["ce-type"].to_str().unwrap(),

@@ -66,7 +66,7 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     browser.sees("Still here").await;
 
     world.steer(json!({"outage": 503})).await;
-    assert!(!browser.sees("GitLab answered 503").await.contains("Still here"));
+    browser.sees_instead("GitLab answered 503", "Still here").await;
     browser.look("team-outage").await;
     world.steer(json!({"outage": 0})).await;
     browser.sees("Still here").await;
@@ -82,12 +82,12 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     for key in [Key::Tab, Key::Tab, Key::Enter] {
         browser.press(key).await;
     }
-    assert!(!browser.sees("All about ledger").await.contains("checkout"));
+    browser.sees_instead("All about ledger", "checkout").await;
     browser.click("link", "ledger").await;
     assert!(!browser.find("button", "Send").await.is_enabled().await.unwrap());
 
     world.steer(json!({"members": {"acme/shop": {"dev": 30}}})).await;
-    assert!(!browser.sees("You have no access to this project").await.contains("All about ledger"));
+    browser.sees_instead("You have no access to this project", "All about ledger").await;
     browser.look("team-no-access").await;
     // With no final slash, and only one project left to go to.
     browser.go(&root).await;

@@ -175,7 +175,10 @@ async fn a_cookie_counts_only_from_the_gateways_own_page() {
         }
     }
     assert_eq!(mia.upgrade(Some(&sibling)).await.err(), Some(403));
-    assert_eq!(mia.upgrade(None).await.unwrap().greet().await.err().unwrap().kind, ErrorKind::Unauthenticated);
+    assert_eq!(
+        mia.upgrade(None).await.unwrap().greet("personal-MARKER").await.err().unwrap().kind,
+        ErrorKind::Unauthenticated
+    );
     let by_address = http_client().build().unwrap().get(format!("http://127.0.0.1:{}{BASE}/", replica.port));
     assert_eq!(by_address.header("x-forwarded-host", "localhost").send().await.unwrap().status(), 403);
     assert!(world.ingress.received().is_empty());

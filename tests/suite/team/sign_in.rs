@@ -1,7 +1,7 @@
 //! How a session begins, is renewed and ends.
 
 use funcboard_api::{Account, ErrorKind};
-use funcboard_tests::*;
+use funcboard_tests::{gateway::answer, *};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -2,16 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::{ClientMessage, Error, ServerMessage, Session, Topic, TopicUpdate, WRITE_HEADER};
-use funcboard_tests::http_client;
-use futures_util::{SinkExt, StreamExt};
+use funcboard_api::{Error, Session, WRITE_HEADER};
+use funcboard_tests::{gateway::answer, http_client, socket::Socket};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio_tungstenite::{
-    MaybeTlsStream, WebSocketStream,
-    tungstenite::{self, Message, client::IntoClientRequest},
-};
 use url::Url;
 
 use super::world::{BASE, Replica, SHOP};
@@ -117,79 +112,15 @@ impl Visitor {
             .await
     }
 
-    pub async fn upgrade(&self, origin: Option<&str>) -> Result<Stream, u16> {
+    pub async fn upgrade(&self, origin: Option<&str>) -> Result<Socket, u16> {
         let address = format!("ws://127.0.0.1:{}{BASE}{}/api/v1/stream", self.port, self.project);
-        let mut request = address.into_client_request().unwrap();
-        let headers = request.headers_mut();
-        headers.insert("host", "localhost".parse().unwrap());
-        headers.insert("cookie", cookie_line(&self.cookies).parse().unwrap());
-        headers.extend(origin.map(|origin| (reqwest::header::ORIGIN, origin.parse().unwrap())));
-        match tokio_tungstenite::connect_async(request).await {
-            Ok((socket, _)) => Ok(Stream(socket)),
-            Err(tungstenite::Error::Http(reply)) => Err(reply.status().as_u16()),
-            Err(error) => panic!("{error}"),
-        }
+        let cookie = cookie_line(&self.cookies);
+        let mut headers = vec![("host", "localhost"), ("cookie", &cookie)];
+        headers.extend(origin.map(|origin| ("origin", origin)));
+        Socket::open(&address, &headers).await
     }
 
-    pub async fn connect(&self) -> Result<(Stream, Session), Error> {
-        self.upgrade(Some(&self.origin)).await.unwrap().greet().await
-    }
-}
-
-pub async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
-    let reply = request.send().await.unwrap();
-    if reply.status().is_success() { Ok(reply.json().await.unwrap()) } else { Err(reply.json().await.unwrap()) }
-}
-
-pub struct Stream(WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>);
-
-impl Stream {
-    pub async fn greet(mut self) -> Result<(Self, Session), Error> {
-        self.send(ClientMessage::Hello { token: "personal-MARKER".into() }).await;
-        match self.until(Some).await {
-            Some(ServerMessage::Welcome(session)) => Ok((self, session)),
-            Some(ServerMessage::Refused(error)) => Err(error),
-            other => panic!("{other:?}"),
-        }
-    }
-
-    pub async fn send(&mut self, message: ClientMessage) {
-        self.0.send(Message::text(serde_json::to_string(&message).unwrap())).await.unwrap();
-    }
-
-    /// What `pick` makes of the first message that it wants; `None` if the socket closes before.
-    pub async fn until<T>(&mut self, mut pick: impl FnMut(ServerMessage) -> Option<T>) -> Option<T> {
-        let reading = async {
-            loop {
-                let Message::Text(text) = self.0.next().await?.ok()? else { return None };
-                if let Some(picked) = pick(serde_json::from_str(&text).unwrap()) {
-                    return Some(picked);
-                }
-            }
-        };
-        tokio::time::timeout(std::time::Duration::from_secs(60), reading).await.expect("it never came")
-    }
-
-    /// Returns its first update.
-    pub async fn subscribe(&mut self, id: u32, topic: Topic) -> TopicUpdate {
-        self.send(ClientMessage::Subscribe { id, topic }).await;
-        let first = self.until(|message| match message {
-            ServerMessage::Update { id: of, update } if of == id => Some(update),
-            _ => None,
-        });
-        first.await.unwrap()
-    }
-
-    /// Waits until it closes, and returns the refusal that came before, if one did.
-    pub async fn end(&mut self) -> Option<Error> {
-        let mut refusal = None;
-        self.until(|message| {
-            if let ServerMessage::Refused(error) = message {
-                refusal = Some(error);
-            }
-            None::<()>
-        })
-        .await;
-        refusal
+    pub async fn connect(&self) -> Result<(Socket, Session), Error> {
+        self.upgrade(Some(&self.origin)).await.unwrap().greet("personal-MARKER").await
     }
 }

@@ -5,7 +5,7 @@ use std::{io::Write, process::Command};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use funcboard_tests::{
+use crate::{
     api_server::ApiServer,
     contains, eventually,
     process::{Daemon, free_port},

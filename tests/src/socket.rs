@@ -1,0 +1,81 @@
+//! A client of the gateway's WebSocket.
+
+use funcboard_api::{ClientMessage, Error, ServerMessage, Session, Topic, TopicUpdate};
+use futures_util::{SinkExt, StreamExt};
+use tokio_tungstenite::{
+    MaybeTlsStream, WebSocketStream,
+    tungstenite::{self, Message, client::IntoClientRequest},
+};
+
+use crate::PATIENCE;
+
+pub struct Socket(WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>);
+
+impl Socket {
+    /// The error is the status with which the upgrade was refused.
+    pub async fn open(address: &str, headers: &[(&'static str, &str)]) -> Result<Self, u16> {
+        let mut request = address.into_client_request().unwrap();
+        for (name, value) in headers {
+            request.headers_mut().insert(*name, value.parse().unwrap());
+        }
+        match tokio_tungstenite::connect_async(request).await {
+            Ok((socket, _)) => Ok(Self(socket)),
+            Err(tungstenite::Error::Http(reply)) => Err(reply.status().as_u16()),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    pub async fn greet(mut self, token: &str) -> Result<(Self, Session), Error> {
+        self.send(ClientMessage::Hello { token: token.into() }).await;
+        match self.receive().await {
+            Some(ServerMessage::Welcome(session)) => Ok((self, session)),
+            Some(ServerMessage::Refused(error)) => Err(error),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    pub async fn send(&mut self, message: ClientMessage) {
+        self.0.send(Message::text(serde_json::to_string(&message).unwrap())).await.unwrap();
+    }
+
+    /// What `pick` makes of the first message that it wants; `None` if the socket closes before.
+    pub async fn until<T>(&mut self, mut pick: impl FnMut(ServerMessage) -> Option<T>) -> Option<T> {
+        let reading = async {
+            loop {
+                let Message::Text(text) = self.0.next().await?.ok()? else { return None };
+                if let Some(picked) = pick(serde_json::from_str(&text).unwrap()) {
+                    return Some(picked);
+                }
+            }
+        };
+        tokio::time::timeout(PATIENCE, reading).await.expect("the socket stayed open, and the message never came")
+    }
+
+    /// The next message that is no heartbeat; `None` once it has closed.
+    pub async fn receive(&mut self) -> Option<ServerMessage> {
+        self.until(|message| (message != ServerMessage::Heartbeat).then_some(message)).await
+    }
+
+    /// Returns its first update.
+    pub async fn subscribe(&mut self, id: u32, topic: Topic) -> TopicUpdate {
+        self.send(ClientMessage::Subscribe { id, topic }).await;
+        let first = self.until(|message| match message {
+            ServerMessage::Update { id: of, update } if of == id => Some(update),
+            _ => None,
+        });
+        first.await.unwrap()
+    }
+
+    /// Waits until it closes, and returns the refusal that came before, if one did.
+    pub async fn end(&mut self) -> Option<Error> {
+        let mut refusal = None;
+        let note = |message| {
+            if let ServerMessage::Refused(error) = message {
+                refusal = Some(error);
+            }
+            None::<()>
+        };
+        self.until(note).await;
+        refusal
+    }
+}

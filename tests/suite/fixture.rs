@@ -1,0 +1,52 @@
+//! One function on the real API server, behind a gateway whose ingress is a server of the test's own.
+
+use funcboard_api::{Definition, Differences, Error};
+use funcboard_tests::{
+    api_server::ApiServer,
+    function_server::FunctionServer,
+    gateway::{Gateway, Home},
+    knative::{Deployed, collection},
+};
+use serde_json::{Value, json};
+
+pub struct Fixture {
+    pub server: &'static ApiServer,
+    pub function: Deployed<'static>,
+    pub ingress: FunctionServer,
+    pub gateway: Gateway,
+}
+
+impl Fixture {
+    pub async fn new(name: &str) -> Self {
+        let (server, ingress) = (ApiServer::with_triggers().await, FunctionServer::start().await);
+        let function = server.deploy(&server.namespace().await, name).await;
+        let gateway = Home::with_kubeconfig(&server.admin_kubeconfig())
+            .serve(&["-n", &function.namespace, "--ingress", &ingress.url()])
+            .await;
+        Self { server, function, ingress, gateway }
+    }
+
+    pub async fn definition(&self) -> Definition {
+        self.gateway.get(&self.function.route("/definition")).await.unwrap()
+    }
+
+    pub async fn service(&self) -> Value {
+        self.server.get(&self.function.path()).await
+    }
+
+    pub async fn all(&self, plural: &str) -> Vec<Value> {
+        self.server.get(&collection(&self.function.namespace, plural)).await["items"].as_array().unwrap().clone()
+    }
+
+    /// Previews it, checks that this wrote nothing to the Service, and applies it.
+    pub async fn change(&self, edit: Value) -> Result<Differences, Error> {
+        let (route, version, before) =
+            (self.function.route("/change"), self.definition().await.version, self.service().await);
+        let preview: Differences =
+            self.gateway.post(&route, json!({"version": version, "edit": edit, "dry_run": true})).await?;
+        assert_eq!(self.service().await, before);
+        let done: Differences = self.gateway.post(&route, json!({"version": version, "edit": edit})).await?;
+        assert_eq!((&done.summary, &done.warnings, preview.token), (&preview.summary, &preview.warnings, None));
+        Ok(done)
+    }
+}
