@@ -1,5 +1,6 @@
 //! The `funcboard` command.
 
+mod address;
 mod cli;
 mod commands;
 mod project;

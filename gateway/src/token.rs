@@ -12,7 +12,7 @@ use funcboard_knative::invocation::shell_quote;
 use subtle::ConstantTimeEq;
 
 const VARIABLE: &str = "FUNCBOARD_TOKEN";
-const RANDOM_BYTES: usize = 32;
+const MIN_LENGTH: usize = 32;
 
 /// It has no `Debug` or `Display`, so that it cannot slip into a log.
 pub struct Token {
@@ -70,12 +70,10 @@ fn read_or_create(file: &Path) -> Result<String> {
     // A token that others could have read, or that was cut short, is replaced.
     let is_private = fs::metadata(file).is_ok_and(|metadata| metadata.permissions().mode() & 0o077 == 0);
     let kept = fs::read_to_string(file).unwrap_or_default();
-    if is_private && kept.trim().len() >= RANDOM_BYTES {
+    if is_private && kept.trim().len() >= MIN_LENGTH {
         return Ok(kept.trim().to_owned());
     }
-    let mut random = [0; RANDOM_BYTES];
-    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("no randomness: {error}"))?;
-    let secret: String = random.iter().map(|byte| format!("{byte:02x}")).collect();
+    let secret = funcboard_cluster::random_secret()?;
     write_private(file, &secret)?;
     Ok(secret)
 }

@@ -35,10 +35,6 @@ pub fn move_away(targets: &mut Vec<TrafficTarget>, revision: &str) {
     }
 }
 
-pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
-    !targets.is_empty() && !targets.iter().any(|target| target.revision.is_none() && target.percent > 0)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     WASM, licences,
-    programs::{GO, NODE, PYTHON, SHELLCHECK, node_modules, provide, python_with},
+    programs::{GO, NODE, PYTHON, Program, SHELLCHECK, node_modules, provide, python_with},
     shell::{cargo, root, run, tools_folder},
 };
 
@@ -30,21 +30,24 @@ pub fn all() -> Result<()> {
     licences::check()?;
     javascript()?;
     go()?;
+    shell()?;
     python()
 }
 
 fn go() -> Result<()> {
     let script = r#"unformatted=$(gofmt -d "$@") && echo "$unformatted" && test -z "$unformatted" && go vet "$@""#;
-    run(Command::new("sh")
-        .current_dir(root())
-        .env("PATH", provide(&[GO, SHELLCHECK])?)
-        .args(["-c", script, "sh"])
-        .args(tracked("*.go")?))?;
-    run(Command::new("sh")
-        .current_dir(root())
-        .env("PATH", provide(&[])?)
-        .args(["-c", r#"shellcheck .ci/run "$@""#, "sh"])
-        .args(tracked("*.sh")?))
+    run_script(&[GO], script, "*.go")
+}
+
+fn shell() -> Result<()> {
+    run_script(&[SHELLCHECK], r#"shellcheck .ci/run "$@""#, "*.sh")
+}
+
+/// The script's arguments are the files that match the pattern.
+fn run_script(programs: &[Program], script: &str, pattern: &str) -> Result<()> {
+    let mut shell = Command::new("sh");
+    shell.current_dir(root()).env("PATH", provide(programs)?);
+    run(shell.args(["-c", script, "sh"]).args(tracked(pattern)?))
 }
 
 fn javascript() -> Result<()> {

@@ -87,4 +87,6 @@ pub struct Differences {
     pub diff: Vec<DiffLine>,
     /// A webhook's new token. It is given this once, and only its hash is kept.
     pub token: Option<String>,
+    /// The function's generation with the change. It is done once Knative has observed that one.
+    pub generation: Option<i64>,
 }

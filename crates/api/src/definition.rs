@@ -149,6 +149,11 @@ pub struct TrafficTarget {
     pub tag: String,
 }
 
+/// Whether a new revision would get no traffic. With no targets at all, Knative follows the latest.
+pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
+    !targets.is_empty() && !targets.iter().any(|target| target.revision.is_none() && target.percent > 0)
+}
+
 /// Code that lives in the function's own `FUNCTION` variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pasted {
@@ -158,4 +163,17 @@ pub struct Pasted {
     pub file: String,
     /// Its entry in `serverless.yml`.
     pub entry: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn traffic_is_pinned_when_no_share_follows_the_latest_revision() {
+        let named = |percent| TrafficTarget { revision: Some("a".into()), percent, tag: String::new() };
+        let latest = |percent| TrafficTarget { revision: None, ..named(percent) };
+        assert!(is_pinned(&[named(100)]) && is_pinned(&[named(100), latest(0)]));
+        assert!(!is_pinned(&[named(99), latest(1)]) && !is_pinned(&[]));
+    }
 }

@@ -6,16 +6,15 @@ mod failure;
 pub mod feed;
 pub mod invoke;
 pub mod logs;
+mod machine;
 pub mod metrics;
 pub mod objects;
 mod outbound;
+mod reads;
 mod scope;
 
 pub use cluster::{Cluster, Settings};
 pub use connection::Connection;
-pub use outbound::Trust;
+pub use machine::{now, random_secret};
+pub use outbound::{Trust, cause_of, download};
 pub use scope::Namespaces;
-
-pub fn now() -> funcboard_api::UnixTime {
-    jiff::Timestamp::now().as_second()
-}

@@ -22,31 +22,6 @@ pub struct Trust {
 }
 
 impl Trust {
-    /// A file from an address that the operator chose. A redirect never leads from HTTPS to HTTP.
-    pub async fn download(&self, url: &Url) -> Result<Bytes> {
-        let failed = |kind, why: String| {
-            // The origin leaves out any user name and password.
-            let message = format!("{}{} cannot be downloaded: {why}.", url.origin().ascii_serialization(), url.path());
-            Error::new(kind, message, "Check the address, the network and HTTPS_PROXY.")
-        };
-        let client = self.client(|builder| {
-            let redirects = reqwest::redirect::Policy::limited(5);
-            builder.redirect(redirects).https_only(url.scheme() == "https").timeout(DOWNLOAD_TIMEOUT)
-        })?;
-        let response = client.get(url.clone()).send().await;
-        let response = response.map_err(|error| failed(ErrorKind::Unreachable, root_cause(&error.without_url())))?;
-        if !response.status().is_success() {
-            return Err(failed(ErrorKind::Upstream, format!("the server answered {}", response.status())));
-        }
-        let body = Limited::new(http::Response::from(response).into_body(), MAX_DOWNLOAD_BYTES).collect().await;
-        Ok(body.map_err(|error| failed(ErrorKind::Upstream, root_cause(&*error)))?.to_bytes())
-    }
-
-    /// Why a request failed, without its address.
-    pub fn cause_of(error: reqwest::Error) -> String {
-        root_cause(&error.without_url())
-    }
-
     pub fn client(
         &self,
         adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
@@ -74,4 +49,29 @@ impl Trust {
             )
         })
     }
+}
+
+/// A file from an address that the operator chose. A redirect never leads from HTTPS to HTTP.
+pub async fn download(url: &Url) -> Result<Bytes> {
+    let failed = |kind, why: String| {
+        // The origin leaves out any user name and password.
+        let message = format!("{}{} cannot be downloaded: {why}.", url.origin().ascii_serialization(), url.path());
+        Error::new(kind, message, "Check the address, the network and HTTPS_PROXY.")
+    };
+    let client = Trust::default().client(|builder| {
+        let redirects = reqwest::redirect::Policy::limited(5);
+        builder.redirect(redirects).https_only(url.scheme() == "https").timeout(DOWNLOAD_TIMEOUT)
+    })?;
+    let response = client.get(url.clone()).send().await;
+    let response = response.map_err(|error| failed(ErrorKind::Unreachable, cause_of(error)))?;
+    if !response.status().is_success() {
+        return Err(failed(ErrorKind::Upstream, format!("the server answered {}", response.status())));
+    }
+    let body = Limited::new(http::Response::from(response).into_body(), MAX_DOWNLOAD_BYTES).collect().await;
+    Ok(body.map_err(|error| failed(ErrorKind::Upstream, root_cause(&*error)))?.to_bytes())
+}
+
+/// Why a request failed, without its address.
+pub fn cause_of(error: reqwest::Error) -> String {
+    root_cause(&error.without_url())
 }

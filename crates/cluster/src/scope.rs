@@ -61,6 +61,14 @@ struct Named {
 }
 
 impl Cluster {
+    /// A single empty name stands for the whole cluster.
+    pub async fn readable_namespaces(&self) -> Result<Vec<String>> {
+        Ok(match self.resolve_scope().await? {
+            Scope::Everywhere => vec![String::new()],
+            Scope::Within(names) => names.into_iter().collect(),
+        })
+    }
+
     pub(crate) async fn resolve_scope(&self) -> Result<Scope> {
         let namespaces = &self.settings.namespaces;
         if !namespaces.is_open() {

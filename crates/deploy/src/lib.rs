@@ -6,6 +6,7 @@
 mod apply;
 pub mod build;
 mod credentials;
+mod deliver;
 mod git;
 mod merge;
 mod ownership;
@@ -15,7 +16,7 @@ mod run;
 pub mod source;
 mod wait;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, ffi::OsString, sync::Arc};
 
 pub use apply::{Action, Step};
 use funcboard_api::Function;
@@ -69,6 +70,12 @@ pub struct Outcome {
     pub functions: Vec<Arc<Function>>,
     /// A function, and why it was not deployed or does not work.
     pub failures: Vec<(String, funcboard_api::Error)>,
+}
+
+/// For [`Options::variables`]. One that is not Unicode is left out.
+pub fn process_variables() -> HashMap<String, String> {
+    let as_text = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+    std::env::vars_os().filter_map(as_text).collect()
 }
 
 impl Options {

@@ -10,6 +10,7 @@ pub mod edit;
 pub mod family;
 pub mod fields;
 pub mod index;
+pub mod ingress;
 pub mod invocation;
 pub mod marks;
 pub mod metrics;

@@ -1,8 +1,10 @@
-//! The kinds of object that Funcboard reads and writes whole, and where the API server keeps them.
+//! The kinds of object that Funcboard knows, and where the API server keeps them.
 
 use std::borrow::Cow;
 
 use serde_json::{Value, json};
+
+use crate::fields::{items, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {
@@ -29,6 +31,8 @@ pub const fn cluster_wide(api_version: &'static str, kind: &'static str, plural:
 
 pub static SERVICE: Resource = namespaced("serving.knative.dev/v1", "Service", "services");
 pub static REVISION: Resource = namespaced("serving.knative.dev/v1", "Revision", "revisions");
+pub static CONFIGURATION: Resource = namespaced("serving.knative.dev/v1", "Configuration", "configurations");
+pub static ROUTE: Resource = namespaced("serving.knative.dev/v1", "Route", "routes");
 pub static DOMAIN_MAPPING: Resource = namespaced("serving.knative.dev/v1beta1", "DomainMapping", "domainmappings");
 pub static DOMAIN_CLAIM: Resource =
     cluster_wide("networking.internal.knative.dev/v1alpha1", "ClusterDomainClaim", "clusterdomainclaims");
@@ -40,11 +44,19 @@ pub static HTTP_ROUTE: Resource = namespaced("gateway.networking.k8s.io/v1", "HT
 pub static REFERENCE_GRANT: Resource =
     namespaced("gateway.networking.k8s.io/v1beta1", "ReferenceGrant", "referencegrants");
 pub static POD: Resource = namespaced("v1", "Pod", "pods");
+pub static EVENT: Resource = namespaced("v1", "Event", "events");
 pub static SECRET: Resource = namespaced("v1", "Secret", "secrets");
 pub static CONFIG_MAP: Resource = namespaced("v1", "ConfigMap", "configmaps");
 pub static CORE_SERVICE: Resource = namespaced("v1", "Service", "services");
 pub static DEPLOYMENT: Resource = namespaced("apps/v1", "Deployment", "deployments");
 pub static NAMESPACE: Resource = cluster_wide("v1", "Namespace", "namespaces");
+pub static STATEFUL_SET: Resource = namespaced("apps/v1", "StatefulSet", "statefulsets");
+pub static DEFINITION: Resource =
+    cluster_wide("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+
+// Subresources, for asking about rights.
+pub static POD_LOG: Resource = namespaced("v1", "Pod", "pods/log");
+pub static SERVICE_PROXY: Resource = namespaced("v1", "Service", "services/proxy");
 
 /// What a trigger that Funcboard makes can be.
 pub static TRIGGER_KINDS: [&Resource; 4] = [&PING_SOURCE, &TRIGGER, &DOMAIN_MAPPING, &HTTP_ROUTE];
@@ -59,6 +71,18 @@ impl Resource {
     pub fn of(object: &Value) -> Option<&'static Self> {
         let others = [&SERVICE, &BROKER, &DOMAIN_CLAIM, &REFERENCE_GRANT, &POD, &SECRET, &CONFIG_MAP, &NAMESPACE];
         TRIGGER_KINDS.into_iter().chain(others).find(|resource| resource.is_kind_of(object))
+    }
+
+    /// The kind that a CustomResourceDefinition defines, in this version or else in the one that it is stored in.
+    pub fn defined_by(definition: &Value, version: Option<&str>) -> Option<Self> {
+        let spec = &definition["spec"];
+        let stored = || items(&spec["versions"]).iter().find(|version| version["storage"] == true)?["name"].as_str();
+        Some(Self {
+            api_version: format!("{}/{}", text(&spec["group"]), version.or_else(stored)?).into(),
+            kind: text(&spec["names"]["kind"]).to_owned().into(),
+            plural: text(&spec["names"]["plural"]).to_owned().into(),
+            is_namespaced: spec["scope"] == "Namespaced",
+        })
     }
 
     pub fn is_kind_of(&self, object: &Value) -> bool {

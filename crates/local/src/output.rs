@@ -51,10 +51,11 @@ impl Output {
     fn push(&mut self, line: String) {
         self.bytes += line.len();
         self.lines.push_back((Timestamp::now(), line));
-        while let Some((_, oldest)) =
-            (self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES).then(|| self.lines.pop_front()).flatten()
+        while (self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES)
+            && let Some((_, oldest)) = self.lines.pop_front()
         {
-            (self.bytes, self.forgotten) = (self.bytes - oldest.len(), self.forgotten + 1);
+            self.bytes -= oldest.len();
+            self.forgotten += 1;
         }
     }
 }

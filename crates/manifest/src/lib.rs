@@ -5,7 +5,7 @@
 //!                                      `-> objects (Knative's own manifests) ------------------^
 //! ```
 //!
-//! Only `load` and `source` touch files, and nothing here touches the network.
+//! Nothing here touches the network.
 
 mod conform;
 mod convention;
@@ -15,6 +15,7 @@ mod load;
 mod objects;
 mod report;
 mod runtime;
+mod serverless;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -30,10 +31,11 @@ use funcboard_knative::{
     fields::{change_container, name_of, namespace_of, set},
     marks, trigger,
 };
-pub use load::{Fetch, Loading, check_registry, find, load};
+pub use load::{Fetch, Loading, find, load};
 pub use objects::read_service;
 pub use runtime::{Runtime, Style};
 use serde_json::Value;
+pub use serverless::check_registry;
 pub use source::{GitSource, Location};
 
 #[derive(Debug, Default)]

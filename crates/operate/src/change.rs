@@ -1,24 +1,20 @@
 //! Carries out an [`Edit`], or previews it.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use funcboard_api::{Change, Differences, Edit, Error, ErrorKind, Result, check_name};
-use funcboard_cluster::objects::Objects;
+use funcboard_api::{Change, Differences, Edit, Error, ErrorKind, Result};
+use funcboard_cluster::random_secret;
 use funcboard_knative::{
     diff::diff_objects,
     edit::{self, settings, traffic},
     fields::*,
     marks,
-    naming::sha256,
-    resource::{REVISION, SECRET, SERVICE},
+    resource::{REVISION, SERVICE},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::Function;
+use crate::{Function, secret::check_secret};
 
 /// A status that Knative writes between our read and our write is no reason to trouble the user.
 const ATTEMPTS: usize = 5;
-const MAX_SECRET_BYTES: usize = 512 * 1024;
-
 fn conflict() -> Error {
     Error::new(
         ErrorKind::Conflict,
@@ -90,9 +86,8 @@ impl Function {
                 edit::use_secret(&mut edited, name, key, &now);
             }
             Edit::Hook(is_on) => {
-                token = is_on.then(crate::trigger::new_token).transpose()?;
-                set_annotation(&mut edited, marks::HOOK, token.as_ref().map(sha256));
-                set_label(&mut edited, marks::HOOK, is_on.then_some("gitlab"));
+                token = is_on.then(random_secret).transpose()?;
+                edit::set_hook(&mut edited, token.as_deref());
             }
             Edit::AddTrigger(_) | Edit::RemoveTrigger { .. } | Edit::DeleteRevision(_) | Edit::Delete => {}
         }
@@ -119,11 +114,16 @@ impl Function {
         })?;
         let differences = edit::differences(service, &written);
         summary.extend(differences.summary);
-        summary.extend(
-            (written["spec"]["template"] != service["spec"]["template"])
-                .then(|| "Knative makes a new revision.".into()),
-        );
-        Ok(Differences { summary, warnings: notes, diff: differences.diff, token: token.filter(|_| !change.dry_run) })
+        if written["spec"]["template"] != service["spec"]["template"] {
+            summary.push("Knative makes a new revision.".into());
+        }
+        Ok(Differences {
+            summary,
+            warnings: notes,
+            diff: differences.diff,
+            token: token.filter(|_| !change.dry_run),
+            generation: written["metadata"]["generation"].as_i64(),
+        })
     }
 
     /// Knative accepts traffic for a revision that is missing or broken, and then fails the whole route.
@@ -158,32 +158,4 @@ impl Function {
         }
         traffic::write(service, targets, are_readable.then_some(&existing))
     }
-
-    /// A patch needs no right to read Secrets. Its answer holds their values, and goes no further than here.
-    async fn write_secret(&self, objects: Objects<'_>, name: &str, key: &str, value: &str) -> Result<String> {
-        let data = json!({key: BASE64_STANDARD.encode(value)});
-        if objects.patch(&SECRET, self.key.namespace(), name, &json!({"data": data})).await?.is_some() {
-            return Ok(format!("The key {key} of the Secret {name} gets the new value. Its other keys stay."));
-        }
-        let mut secret = SECRET.named(name);
-        set(&mut secret, &["metadata", "namespace"], self.key.namespace());
-        set(&mut secret, &["data"], data);
-        objects.create(&SECRET, &secret).await.map(|_| format!("The Secret {name} is created, with the key {key}."))
-    }
-}
-
-fn check_secret(name: &str, key: &str, value: &str) -> Result<()> {
-    check_name(name).map_err(|error| error.at("Secret"))?;
-    if key.is_empty() || key.len() > 253 || !key.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
-        return Err(Error::invalid(
-            format!("{key:?} cannot be the key of a Secret."),
-            "Use letters, digits and underscores.",
-        )
-        .at("Key"));
-    }
-    if value.len() > MAX_SECRET_BYTES {
-        return Err(Error::new(ErrorKind::TooLarge, "The value is over the limit of 512 KiB.", "Store less.")
-            .at("Secret value"));
-    }
-    Ok(())
 }

@@ -1,11 +1,8 @@
 //! A function made on the page: from pasted code, an image or a Git address.
 
-use std::time::Duration;
-
-use funcboard_api::{BuildProgress, Error, ErrorKind, GitBuild, Language, Material, NewFunction, Result, check_name};
-use funcboard_cluster::logs::LogOptions;
+use funcboard_api::{Error, ErrorKind, Language, Material, NewFunction, Result};
 use funcboard_deploy::{
-    build::{self, Build, Input, State},
+    build::{self},
     source::wrapper,
 };
 use funcboard_knative::{
@@ -13,15 +10,13 @@ use funcboard_knative::{
     edit::{self, PASTED},
     fields::*,
     marks,
-    resource::{POD, SERVICE},
+    resource::SERVICE,
 };
-use funcboard_manifest::{GitSource, Runtime, Style, check_registry};
+use funcboard_manifest::{Runtime, Style};
 use futures_util::StreamExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Function;
-
-const BUILD_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub fn runtime_of(language: Language) -> Runtime {
     match language {
@@ -108,83 +103,5 @@ impl Function {
             Some(objection) => Err(Error::invalid(objection.message, objection.next_step)),
             None => Ok(service),
         }
-    }
-
-    fn build(&self, git: &GitBuild, service: &mut Value) -> Result<Build> {
-        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let url = git.url.trim();
-        let source = GitSource::parse(url, given(&git.revision).as_deref(), given(&git.directory).as_deref())
-            .filter(|_| url.starts_with("https://") && !url.contains(['@', '#', ' ']));
-        let source = source.unwrap_or_else(|| {
-            Err(Error::invalid(
-                "This is not the HTTPS address of a public repository.",
-                "Build a private one from serverless.yml.",
-            ))
-        });
-        let source = source.map_err(|error| error.at("Git address"))?;
-        check_registry(git.registry.trim()).map_err(|error| error.at("Registry"))?;
-        let secret = given(&git.secret)
-            .map(|name| check_name(&name).map(|()| name).map_err(|error| error.at("Registry Secret")))
-            .transpose()?;
-        let image =
-            format!("{}/{}:{}", git.registry.trim().trim_end_matches('/'), self.key.name(), funcboard_cluster::now());
-        change_container(service, |container| set(container, &["image"], image.as_str()));
-        set(
-            service,
-            &["spec", "template", "spec", "imagePullSecrets"],
-            secret.as_ref().map(|name| json!([{"name": name}])),
-        );
-        Ok(Build {
-            function: self.key.name().to_owned(),
-            namespace: self.key.namespace().to_owned(),
-            input: Input::Git(source),
-            dockerfile: "Dockerfile".into(),
-            image,
-            kaniko_image: std::env::var("FUNCBOARD_KANIKO_IMAGE").ok(),
-            login: None,
-            login_secret: secret.map(|name| (name, ".dockerconfigjson".into())),
-            hidden: Vec::new(),
-            timeout: BUILD_TIMEOUT,
-            run_id: self.key.name().to_owned(),
-        })
-    }
-
-    /// A failed build's pod stays for the page to show, until the next build in its namespace sweeps it up.
-    async fn finish(self, build: Build, pod: Value, mut service: Value) {
-        let created = async {
-            let image = build.wait(&self.cluster, &pod, &|_| {}).await?;
-            change_container(&mut service, |container| set(container, &["image"], image));
-            self.cluster.objects().create(&SERVICE, &service).await
-        };
-        match created.await {
-            Ok(_) => build::remove(&self.cluster, &pod).await,
-            Err(error) => {
-                tracing::warn!(environment = self.cluster.name(), function = %self.key, "not created: {}", error.message)
-            }
-        }
-    }
-
-    /// From the cluster alone, so any replica can answer.
-    pub async fn build_progress(&self) -> Result<Option<BuildProgress>> {
-        let selector = format!("{}={}", build::LABEL, self.key.name());
-        let Some(pod) =
-            self.cluster.objects().list(&POD, self.key.namespace(), &selector).await?.and_then(|mut pods| pods.pop())
-        else {
-            return Ok(None);
-        };
-        let (state, failure) = match build::state(&pod) {
-            State::Waiting(reason) => (format!("Waiting for the build's pod to start. {reason}"), None),
-            State::Running => ("Building the image.".into(), None),
-            State::Ended(Ok(digest)) => {
-                (format!("The image is built, with the digest {digest}. Creating the function."), None)
-            }
-            State::Ended(Err(error)) => (String::new(), Some(error)),
-        };
-        let options = LogOptions { container: build::CONTAINER, tail: Some(200), ..LogOptions::default() };
-        let log = match self.cluster.pod_log(self.key.namespace(), name_of(&pod), options).await {
-            Ok(lines) => lines.map(|line| line.text + "\n").collect().await,
-            Err(_) => String::new(),
-        };
-        Ok(Some(BuildProgress { state, failure, log }))
     }
 }

@@ -1,15 +1,15 @@
 //! What the page does to a function. Every write can be previewed, and a preview is a dry run by the server.
 
+mod build;
 mod change;
 mod create;
 mod definition;
 mod export;
-mod feeds;
+mod secret;
 mod trigger;
 
 use std::sync::Arc;
 
-pub use feeds::triggers_of_environment;
 use funcboard_api::{FunctionKey, Result};
 use funcboard_cluster::Cluster;
 use funcboard_knative::{
@@ -17,6 +17,7 @@ use funcboard_knative::{
     resource::{REVISION, SERVICE},
 };
 use serde_json::Value;
+pub use trigger::triggers_of_environment;
 
 /// A function, which need not exist, in a namespace that its environment covers.
 #[derive(Clone)]

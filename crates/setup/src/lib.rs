@@ -9,13 +9,13 @@ mod apply;
 mod check;
 mod desired;
 mod doctor;
-mod kinds;
 mod part;
 mod plan;
 mod progress;
 mod release;
 mod rights;
 mod scrape;
+mod settings;
 mod workload;
 
 pub use doctor::examine;

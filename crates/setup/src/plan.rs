@@ -5,20 +5,19 @@ use funcboard_cluster::{Cluster, objects::Objects};
 use funcboard_knative::{
     fields::{name_of, namespace_of, text},
     naming::short_hash,
-    resource::{CONFIG_MAP, Resource},
+    resource::{DEFINITION, Resource},
 };
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
 use crate::{
     check::{Check, some_of},
-    desired::{Action, action, arrange, configure_serving, identity, parse_domain},
-    kinds::{DEFINITION, POD_MONITOR, PROMETHEUS, defined_by},
-    part::{CONTENT, DOMAIN, MINIMUM_KUBERNETES, Part, is_ours, major_and_minor, version_of},
+    desired::{Action, action, arrange, identity, parse_domain},
+    part::{CONTENT, MINIMUM_KUBERNETES, Part, is_ours, major_and_minor, version_of},
     progress::takes_definitions,
     release::{File, Source},
     rights::{AT_ONCE, Right, lacking},
-    scrape::{SCRAPE_CONFIG, monitors},
+    settings::add_settings,
 };
 
 const KUBERNETES: Check = Check("Kubernetes");
@@ -41,101 +40,153 @@ pub(crate) struct Item {
     pub action: Action,
 }
 
+impl Item {
+    /// Where `object` is kept, if this item is of its kind or defines that kind.
+    fn resource_for(&self, object: &Value) -> Option<Resource> {
+        let resource = if self.resource == DEFINITION && !DEFINITION.is_kind_of(object) {
+            let (_, version) = text(&object["apiVersion"]).split_once('/')?;
+            Resource::defined_by(&self.object, Some(version))?
+        } else {
+            self.resource.clone()
+        };
+        resource.is_kind_of(object).then_some(resource)
+    }
+}
+
+/// Why planning ended early.
+enum Stop {
+    /// The plan cannot be carried out, and this failed check says why.
+    Obstacle(ErrorKind, SetupCheck),
+    Failure(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failure(error)
+    }
+}
+
+/// What a release has for a cluster.
+#[derive(Default)]
+struct Offer {
+    /// Each with its title and its objects.
+    parts: Vec<(Part, String, Vec<Value>)>,
+    files: Vec<File>,
+    /// Why each of the other parts stays as it is.
+    left: Vec<String>,
+}
+
 /// A plan that cannot be carried out is still a plan: its last check has failed, and says why.
 pub async fn prepare(cluster: &Cluster, source: &Source, request: &InstallRequest) -> Result<Installation> {
-    let domain = request.domain.as_deref().map(parse_domain).transpose()?;
-    let (objects, mut it) = (cluster.objects(), Installation::default());
-    if !takes_definitions(objects).await? {
-        let finding = "This cluster takes no CustomResourceDefinitions, so nothing can be installed in it.";
-        return Ok(it.stop(ErrorKind::Invalid, KUBERNETES.failed(finding, "Choose a Kubernetes cluster.")));
+    let mut installation = Installation::default();
+    match installation.work_out(cluster.objects(), source, request).await {
+        Ok(()) => Ok(installation),
+        Err(Stop::Obstacle(refusal, check)) => {
+            installation.plan.checks.push(check);
+            Ok(Installation { plan: installation.plan, items: Vec::new(), refusal: Some(refusal) })
+        }
+        Err(Stop::Failure(error)) => Err(error),
     }
-    match check_kubernetes(text(&objects.get_path("/version").await?["gitVersion"])) {
-        Ok(check) => it.plan.checks.push(check),
-        Err(finding) => return Ok(it.stop(ErrorKind::Invalid, KUBERNETES.failed(finding, "Upgrade the cluster."))),
-    }
-    // Most users stop here, with no download.
-    if let Some(check) =
-        check_rights(objects, ["get", "create"].map(|verb| Right::new(verb, &DEFINITION, "")).into()).await?
-    {
-        return Ok(it.stop(ErrorKind::Forbidden, check));
-    }
+}
 
-    let (mut parts, mut files, mut left) = (Vec::new(), Vec::new(), Vec::new());
-    for part in [Part::Serving].into_iter().chain(request.eventing.then_some(Part::Eventing)) {
+async fn find_offer(objects: Objects<'_>, source: &Source, parts: &[Part]) -> Result<Offer> {
+    let mut offer = Offer::default();
+    for &part in parts {
         let found = objects.get(&DEFINITION, "", part.landmark()).await?;
         let installed = part.with_version(found.as_ref().and_then(version_of));
         if found.as_ref().is_some_and(|found| !is_ours(found)) {
-            left.push(format!("{installed} was not installed by Funcboard."));
+            offer.left.push(format!("{installed} was not installed by Funcboard."));
             continue;
         }
-        let mut loaded = source.load(part).await?;
-        let released: Vec<_> = loaded.iter_mut().flat_map(|file| std::mem::take(&mut file.objects)).collect();
-        let version = released.iter().find(|it| name_of(it) == part.landmark()).map(version_of).ok_or_else(|| {
+        let mut files = source.load(part).await?;
+        let released: Vec<_> = files.iter_mut().flat_map(|file| std::mem::take(&mut file.objects)).collect();
+        let landmark = released.iter().find(|object| name_of(object) == part.landmark()).ok_or_else(|| {
             let message = format!("The files for {} do not define {}.", part.title(), part.landmark());
             Error::invalid(message, "Get them from the release again.")
         })?;
-        let title = part.with_version(version);
+        let title = part.with_version(version_of(landmark));
         if found.is_some() && title != installed {
-            left.push(format!("{installed} is installed, and Funcboard does not change it to {title}."));
+            offer.left.push(format!("{installed} is installed, and Funcboard does not change it to {title}."));
             continue;
         }
-        files.extend(loaded);
-        parts.push((part, title, released));
+        offer.files.extend(files);
+        offer.parts.push((part, title, released));
     }
-    if parts.is_empty() || (domain.is_some() && parts.iter().all(|(part, ..)| *part != Part::Serving)) {
-        let fix = match parts.is_empty() {
-            true => {
-                "Change it with the tool that installed it, or as Knative's manual says. To check it, run: funcboard doctor"
-            }
-            false => "Leave the domain out, since it is one of Serving's settings.",
-        };
-        return Ok(it.stop(ErrorKind::Conflict, EXISTING.failed(left.join(" "), fix)));
-    }
-    it.plan.checks.push(check_release(source, &files));
+    Ok(offer)
+}
 
-    let (mut titles, mut advice) = (Vec::new(), Vec::new());
-    for (part, title, mut released) in parts {
-        if part == Part::Serving {
-            advice = add_settings(objects, &mut released, domain.clone()).await?;
-        }
-        it.add(objects, part, arrange(part, released)).await?;
-        titles.push((part, title));
-    }
-    if let Some(check) = check_rights(objects, it.items.iter().flat_map(rights_for).collect()).await? {
-        return Ok(it.stop(ErrorKind::Forbidden, check));
-    }
-    it.plan.checks.push(RIGHTS.ok("You may create everything in the release."));
-    it.compare(objects).await?;
-    let clashes: Vec<_> =
-        it.items.iter().filter(|it| it.action == Action::Clash).map(|it| identity(&it.object)).collect();
-    if !clashes.is_empty() {
-        let finding = format!("Funcboard did not make these, and will not change them: {}.", some_of(&clashes, 5));
-        let fix = "If they are left from an earlier Knative, delete them, and run this again.";
-        return Ok(it.stop(ErrorKind::Conflict, EXISTING.failed(finding, fix)));
-    }
+fn check_offer(Offer { parts, left, .. }: &Offer, has_domain: bool) -> Result<(), Stop> {
+    let fix = if parts.is_empty() {
+        "Change it with the tool that installed it, or as Knative's manual says. To check it, run: funcboard doctor"
+    } else if has_domain && parts.iter().all(|(part, ..)| *part != Part::Serving) {
+        "Leave the domain out, since it is one of Serving's settings."
+    } else {
+        return Ok(());
+    };
+    Err(Stop::Obstacle(ErrorKind::Conflict, EXISTING.failed(left.join(" "), fix)))
+}
 
-    it.plan.checks.extend(advice);
-    it.plan.steps.extend(left.iter().map(|why| format!("{why} It stays as it is.")));
-    it.plan.steps.extend(titles.iter().map(|(part, title)| step(*part, title, &it.items)));
-    let changes: Vec<_> = it.items.iter().filter(|item| item.action != Action::Keep).collect();
-    let contents: String = changes.iter().map(|item| text(&item.object["metadata"]["annotations"][CONTENT])).collect();
-    (it.plan.changes, it.plan.fingerprint) = (changes.len(), short_hash(contents, 16));
-    Ok(it)
+async fn check_cluster(objects: Objects<'_>) -> Result<SetupCheck, Stop> {
+    let unfit = |finding: &str, fix| Stop::Obstacle(ErrorKind::Invalid, KUBERNETES.failed(finding, fix));
+    if !takes_definitions(objects).await? {
+        let finding = "This cluster takes no CustomResourceDefinitions, so nothing can be installed in it.";
+        return Err(unfit(finding, "Choose a Kubernetes cluster."));
+    }
+    let version = objects.get_path("/version").await?;
+    check_kubernetes(text(&version["gitVersion"])).map_err(|finding| unfit(&finding, "Upgrade the cluster."))
 }
 
 impl Installation {
-    fn stop(mut self, refusal: ErrorKind, check: SetupCheck) -> Self {
-        self.plan.checks.push(check);
-        Self { plan: self.plan, items: Vec::new(), refusal: Some(refusal) }
+    async fn work_out(&mut self, objects: Objects<'_>, source: &Source, request: &InstallRequest) -> Result<(), Stop> {
+        let domain = request.domain.as_deref().map(parse_domain).transpose()?;
+        self.plan.checks.push(check_cluster(objects).await?);
+        // Most users stop here, with no download.
+        check_rights(objects, ["get", "create"].map(|verb| Right::new(verb, &DEFINITION, "")).into()).await?;
+
+        let wanted: &[_] = if request.eventing { &[Part::Serving, Part::Eventing] } else { &[Part::Serving] };
+        let offer = find_offer(objects, source, wanted).await?;
+        check_offer(&offer, domain.is_some())?;
+        self.plan.checks.push(check_release(source, &offer.files));
+
+        let mut titles = Vec::new();
+        let mut advice = Vec::new();
+        for (part, title, mut released) in offer.parts {
+            if part == Part::Serving {
+                advice = add_settings(objects, &mut released, domain.clone()).await?;
+            }
+            self.add(objects, part, arrange(part, released)).await?;
+            titles.push((part, title));
+        }
+        check_rights(objects, self.items.iter().flat_map(rights_for).collect()).await?;
+        self.plan.checks.push(RIGHTS.ok("You may create everything in the release."));
+        self.compare(objects).await?;
+        self.check_clashes()?;
+
+        self.plan.checks.extend(advice);
+        self.plan.steps.extend(offer.left.iter().map(|why| format!("{why} It stays as it is.")));
+        self.plan.steps.extend(titles.iter().map(|(part, title)| step(*part, title, &self.items)));
+        let changes = self.items.iter().filter(|item| item.action != Action::Keep);
+        let contents: Vec<_> = changes.map(|item| text(&item.object["metadata"]["annotations"][CONTENT])).collect();
+        self.plan.changes = contents.len();
+        self.plan.fingerprint = short_hash(contents.concat(), 16);
+        Ok(())
+    }
+
+    fn check_clashes(&self) -> Result<(), Stop> {
+        let clashing = self.items.iter().filter(|item| item.action == Action::Clash);
+        let clashes: Vec<_> = clashing.map(|item| identity(&item.object)).collect();
+        if clashes.is_empty() {
+            return Ok(());
+        }
+        let finding = format!("Funcboard did not make these, and will not change them: {}.", some_of(&clashes, 5));
+        let fix = "If they are left from an earlier Knative, delete them, and run this again.";
+        Err(Stop::Obstacle(ErrorKind::Conflict, EXISTING.failed(finding, fix)))
     }
 
     /// Definitions come first, so a kind that the cluster does not have yet is found among them.
     async fn add(&mut self, objects: Objects<'_>, part: Part, desired: Vec<Value>) -> Result<()> {
         for object in desired {
-            let known = self.items.iter().find_map(|item| match item.resource.is_kind_of(&object) {
-                true => Some(item.resource.clone()),
-                false => defined_by(&item.object, &object),
-            });
+            let known = self.items.iter().find_map(|item| item.resource_for(&object));
             let resource = match known {
                 Some(resource) => resource,
                 None => objects.resource_of(&object).await?,
@@ -183,49 +234,13 @@ fn rights_for(Item { resource, object, .. }: &Item) -> Vec<Right> {
     verbs.map(|verb| Right::new(verb, resource, namespace_of(object))).collect()
 }
 
-/// A failed check, if any right is lacking.
-async fn check_rights(objects: Objects<'_>, rights: Vec<Right>) -> Result<Option<SetupCheck>> {
+async fn check_rights(objects: Objects<'_>, rights: Vec<Right>) -> Result<(), Stop> {
     let lacking = lacking(objects, rights).await?;
+    if lacking.is_empty() {
+        return Ok(());
+    }
     let fix = "Installing takes a cluster administrator's rights. Ask one to run: funcboard install-knative";
-    Ok((!lacking.is_empty()).then(|| RIGHTS.failed(format!("You may not {}.", some_of(&lacking, 6)), fix)))
-}
-
-/// Configures Serving, and says what is left for the user to do about the domain and the metrics.
-async fn add_settings(
-    objects: Objects<'_>,
-    released: &mut Vec<Value>,
-    domain: Option<String>,
-) -> Result<Vec<SetupCheck>> {
-    // A refusal here comes up again, with the others, when the rights are checked.
-    let present = match objects.get(&CONFIG_MAP, Part::Serving.namespace(), "config-domain").await {
-        Err(error) if error.kind == ErrorKind::Forbidden => None,
-        answer => answer?,
-    };
-    let domain = domain.or_else(|| Some(present?["metadata"]["annotations"][DOMAIN].as_str()?.to_owned()));
-    configure_serving(released, domain.as_deref());
-    let domain = match domain {
-        Some(domain) => SetupCheck {
-            fix: format!("Point *.{domain} at the external address of the Service kourier-system/kourier."),
-            ..Check("Domain").ok(format!("Functions get addresses such as hello.default.{domain}."))
-        },
-        None => Check("Domain").warning(
-            "No domain is given. Without one, only Funcboard and callers inside the cluster reach functions.",
-            "Give one now, or run this again later with one.",
-        ),
-    };
-    let metrics = if objects.is_served(&POD_MONITOR).await? {
-        let prometheuses = objects.list(&PROMETHEUS, "", "").await.ok().flatten().unwrap_or_default();
-        released.extend(monitors(&prometheuses));
-        Check("Metrics")
-            .ok("Request metrics are switched on, and two PodMonitors have the Prometheus Operator scrape them.")
-    } else {
-        SetupCheck {
-            fix: "For the charts, add these jobs to Prometheus's configuration.".into(),
-            snippet: SCRAPE_CONFIG.into(),
-            ..Check("Metrics").ok("Request metrics are switched on.")
-        }
-    };
-    Ok(vec![domain, metrics])
+    Err(Stop::Obstacle(ErrorKind::Forbidden, RIGHTS.failed(format!("You may not {}.", some_of(&lacking, 6)), fix)))
 }
 
 fn step(part: Part, title: &str, items: &[Item]) -> String {

@@ -6,13 +6,12 @@ use funcboard_api::{Error, ErrorKind, InstallProgress, InstallState, InstalledPa
 use funcboard_cluster::{Cluster, objects::Objects};
 use funcboard_knative::{
     fields::{name_of, namespace_of, text},
-    resource::{CONFIG_MAP, DEPLOYMENT, POD, SERVICE},
+    resource::{CONFIG_MAP, DEFINITION, DEPLOYMENT, POD, SERVICE, STATEFUL_SET},
 };
 use serde_json::Value;
 
 use crate::{
     desired::identity,
-    kinds::{DEFINITION, STATEFUL_SET},
     part::{INSTALLED, Part, RECEIPT, is_ours, version_of},
     workload::waiting,
 };

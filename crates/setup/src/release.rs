@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_cluster::Trust;
 use funcboard_knative::{
     fields::{name_of, text},
     naming::sha256,
@@ -89,7 +88,7 @@ fn address(server: &Url, Upstream { repository, version, .. }: &Upstream, file: 
 
 async fn download(server: &Url, upstream: &Upstream) -> Result<Contents> {
     let get = async |file: &str| {
-        Trust::default().download(&address(server, upstream, file)).await.map(Vec::from).map_err(|error| {
+        funcboard_cluster::download(&address(server, upstream, file)).await.map(Vec::from).map_err(|error| {
             let offline = format!("To install from a folder or a mirror, use --from or {SOURCE_VARIABLE}.");
             Error { next_step: format!("{} {offline}", error.next_step), ..error }
         })

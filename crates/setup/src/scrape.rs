@@ -1,9 +1,15 @@
 //! What Prometheus must scrape for the charts: each function's queue-proxy, and the autoscaler.
 
-use funcboard_knative::fields::{entries, set_label};
+use funcboard_knative::{
+    fields::{entries, set_label},
+    resource::{Resource, namespaced},
+};
 use serde_json::{Value, json};
 
-use crate::{kinds::POD_MONITOR, part::Part};
+use crate::part::Part;
+
+pub static POD_MONITOR: Resource = namespaced("monitoring.coreos.com/v1", "PodMonitor", "podmonitors");
+pub static PROMETHEUS: Resource = namespaced("monitoring.coreos.com/v1", "Prometheus", "prometheuses");
 
 /// For a Prometheus that is configured by a file.
 pub const SCRAPE_CONFIG: &str = include_str!("scrape.yml");

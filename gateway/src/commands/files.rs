@@ -12,7 +12,7 @@ use funcboard_knative::diff::to_yaml;
 use funcboard_manifest::{GitSource, Loading, Manifest, check_registry, find, load, schema};
 
 use crate::{
-    cli::Selection,
+    project::Selection,
     terminal::{counted, output, remark},
 };
 

@@ -6,14 +6,56 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use clap::Args;
 use funcboard_api::{CloudEvent, EventMode, Invocation, MAX_BODY_BYTES, Payload, Reply, check_body_size, parse_header};
 
 use super::find::find_function;
 use crate::{
-    cli::{Invoke, Selection},
     project::Project,
+    project::Selection,
     terminal::{output, printable, remark},
 };
+
+/// Send a function one request and print its reply
+#[derive(Args)]
+#[command(after_help = "Examples:\n  funcboard invoke hello --path '/greet?name=Ada'\n  \
+    funcboard invoke checkout -e staging --tag canary -d @basket.json\n  \
+    funcboard invoke order-events --ce-type shop.order.paid -d '{\"order\": 7}'")]
+pub struct Invoke {
+    /// NAME, or NAMESPACE/NAME
+    name: String,
+    /// [default: GET, or POST with data]
+    #[arg(short = 'X', long, value_name = "METHOD")]
+    method: Option<String>,
+    /// Path and query
+    #[arg(long, default_value = "/")]
+    path: String,
+    /// 'Name: value'; may be repeated
+    #[arg(short = 'H', long = "header", value_name = "HEADER")]
+    headers: Vec<String>,
+    /// The body; @FILE reads a file, and @- standard input
+    #[arg(short, long, value_name = "DATA|@FILE", allow_hyphen_values = true)]
+    data: Option<String>,
+    /// A traffic tag to call instead of live traffic
+    #[arg(long)]
+    tag: Option<String>,
+    /// Send a mock event: gitlab-push, gitlab-tag, gitlab-merge-request, gitlab-issue, gitlab-comment,
+    /// gitlab-pipeline, schedule or custom. --data replaces its data
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["method", "ce_type"])]
+    event: Option<String>,
+    /// Send a CloudEvent of this type, with the body as its data
+    #[arg(long, value_name = "TYPE", conflicts_with = "method")]
+    ce_type: Option<String>,
+    /// The event's source
+    #[arg(long, value_name = "SOURCE", default_value = "/funcboard", requires = "ce_type")]
+    ce_source: String,
+    /// Send the event in structured mode
+    #[arg(long, requires = "ce_type")]
+    ce_structured: bool,
+    /// Also print the reply's headers, to standard error
+    #[arg(short, long)]
+    include: bool,
+}
 
 /// Fails on a status of 400 or more and on a cut reply, after printing what came.
 pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {

@@ -3,14 +3,24 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::Args;
 use funcboard_api::{Function, FunctionList};
 use funcboard_cluster::feed::list_functions;
 
 use crate::{
-    cli::{Format, List, Selection},
+    cli::Format,
     project::Project,
+    project::Selection,
     terminal::{output, remark, table},
 };
+
+/// List the functions of every environment
+#[derive(Args)]
+#[command(after_help = "Examples:\n  funcboard list\n  funcboard list -e production -o json")]
+pub struct List {
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+}
 
 /// Succeeds if any environment could be listed. The others are reported, and never hide it.
 pub async fn run(options: &List, selection: &Selection) -> Result<ExitCode> {

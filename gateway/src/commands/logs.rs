@@ -8,8 +8,8 @@ use funcboard_api::{ErrorKind, LogBatch, LogSelection, short_pod};
 
 use super::find::find_function;
 use crate::{
-    cli::Selection,
     project::Project,
+    project::Selection,
     terminal::{printable, remark, write_unless_closed},
 };
 

@@ -1,33 +1,33 @@
 //! One file for each command.
 
 pub mod deploy;
+pub mod doctor;
 pub mod files;
 mod find;
 pub mod init;
-mod invoke;
-mod list;
-mod local;
+pub mod install;
+pub mod invoke;
+pub mod list;
 pub mod logs;
-mod serve;
-pub mod setup;
+pub mod serve;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::cli::{Cli, Command, Serve};
+use crate::cli::{Cli, Command};
 
 pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
     let Some(command) = command else { return serve::run(serve, &selection).await };
     // Ignoring --local or --read-only here would act on a real cluster against the user's intent.
     ensure!(
-        serve == Serve::default(),
+        serve == serve::Serve::default(),
         "flags such as --local and --read-only belong to serve; write them after it, or leave the command out"
     );
     match command {
         Command::Serve(serve) => serve::run(serve, &selection).await,
-        Command::Doctor(doctor) => setup::doctor(doctor, &selection).await,
-        Command::InstallKnative(install) => setup::install_knative(install, &selection).await,
+        Command::Doctor(doctor) => doctor::run(doctor, &selection).await,
+        Command::InstallKnative(install) => install::run(install, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
         Command::Logs(logs) => logs::run(logs, &selection).await,

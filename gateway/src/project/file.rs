@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use funcboard_api::{Error, Result};
 use funcboard_cluster::{
-    Namespaces, Trust,
+    Namespaces,
     invoke::Ingresses,
     metrics::{MetricsSetting, PrometheusUrl, Token},
 };
@@ -13,6 +13,9 @@ use funcboard_manifest::text::read_text;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 use url::Url;
+
+use super::reader::Reader;
+use crate::address::parse_http_url;
 
 const FILE_NAME: &str = "funcboard.toml";
 
@@ -77,12 +80,6 @@ struct RawPrometheus {
     insecure_skip_tls_verify: bool,
 }
 
-/// Unlike an origin, this keeps a path.
-pub fn parse_http_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-    url.ok_or_else(|| "expected an HTTP or HTTPS address, such as http://prometheus.example.com:9090".into())
-}
-
 fn check_domains(domains: &[String]) -> Result<Vec<String>> {
     match domains.iter().find(|domain| funcboard_api::check_name(domain).is_err()) {
         Some(bad) => Err(Error::invalid(format!("{bad:?} is not a domain."), "Write it as functions.example.com.")),
@@ -137,11 +134,6 @@ impl ConfigFile {
     }
 }
 
-pub struct Reader<'a> {
-    pub path: &'a Path,
-    pub text: &'a str,
-}
-
 impl Reader<'_> {
     fn read(&self) -> Result<ConfigFile> {
         let raw: RawFile = self.parse("docs/configuration.md")?;
@@ -150,16 +142,6 @@ impl Reader<'_> {
             self.check(protected, |is_on| if *is_on { Err(error) } else { Ok(()) })?;
         }
         Ok(ConfigFile { project: raw.project, environments: self.environments(raw.environments)? })
-    }
-
-    pub fn parse<Raw: de::DeserializeOwned>(&self, manual: &str) -> Result<Raw> {
-        toml::from_str(self.text).map_err(|error| {
-            let place = self.place(error.span().unwrap_or_default().start);
-            Error::invalid(
-                format!("{place}{}.", error.message().trim()),
-                format!("Correct that line; {manual} has an example of each key."),
-            )
-        })
     }
 
     pub fn environments(&self, raw: Vec<RawEnvironment>) -> Result<Vec<EnvironmentEntry>> {
@@ -212,29 +194,6 @@ impl Reader<'_> {
             (None, Some(service)) => MetricsSetting::Service(self.check(&service, |service| service.parse())?),
             (None, None) => MetricsSetting::Discover,
         })
-    }
-
-    pub fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {
-        Trust { ca_file: ca_file.map(|file| self.beside(file)), insecure }
-    }
-
-    fn beside(&self, file: PathBuf) -> PathBuf {
-        let joined = self.path.parent().unwrap_or(Path::new("")).join(file);
-        std::path::absolute(&joined).unwrap_or(joined)
-    }
-
-    pub fn check<Raw, Checked>(
-        &self,
-        value: &Spanned<Raw>,
-        check: impl FnOnce(&Raw) -> Result<Checked>,
-    ) -> Result<Checked> {
-        check(value.get_ref())
-            .map_err(|error| Error { message: self.place(value.span().start) + &error.message, ..error })
-    }
-
-    fn place(&self, offset: usize) -> String {
-        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        format!("{}:{line}: ", self.path.display())
     }
 }
 

@@ -8,18 +8,18 @@ use std::{
 
 use funcboard_api::{Error, Result};
 use funcboard_cluster::Trust;
-use funcboard_knative::address::is_loopback_host;
 use funcboard_manifest::text::read_text;
 use serde::Deserialize;
 use toml::Spanned;
 use url::Url;
 
 use super::{
-    Environment,
-    file::{EnvironmentEntry, RawEnvironment, Reader, parse_http_url},
+    Environment, Selection,
+    file::{EnvironmentEntry, RawEnvironment},
     kubeconfig::Credentials,
+    reader::Reader,
 };
-use crate::cli::{Selection, parse_base_path};
+use crate::address::{parse_base_path, parse_http_url, private_url};
 
 pub struct TeamFile<Each = Environment> {
     pub settings: TeamSettings,
@@ -105,13 +105,19 @@ impl TeamFile {
             next_step: "Run it in a pod with a service account, or pass --kubeconfig FILE.".into(),
             ..super::no_cluster()
         })?;
-        let mut faults = Vec::new();
+        let connect = |entry| match Environment::new(entry, selection, &credentials)? {
+            (_, Some(fault)) => Err(fault),
+            (environment, None) => Ok(environment),
+        };
         let projects = projects.into_iter().map(|TeamProject { name, url, groups, environments }| {
-            let built = environments.into_iter().map(|it| super::environment(it, selection, &credentials, &mut faults));
-            Ok(TeamProject { name, url, groups, environments: built.collect::<Result<_>>()? })
+            Ok(TeamProject {
+                name,
+                url,
+                groups,
+                environments: environments.into_iter().map(connect).collect::<Result<_>>()?,
+            })
         });
-        let projects = projects.collect::<Result<_>>()?;
-        faults.into_iter().next().map_or(Ok(Self { settings, projects }), Err)
+        Ok(Self { settings, projects: projects.collect::<Result<_>>()? })
     }
 }
 
@@ -200,17 +206,6 @@ pub fn is_project_name(name: &str) -> bool {
 
 fn web_url(text: &str) -> Result<Url> {
     parse_http_url(text).map_err(|_| Error::invalid(format!("{text:?} is not a web address."), "Begin with https://."))
-}
-
-/// An address to which secrets may be sent.
-pub fn private_url(text: &str) -> Result<Url> {
-    let is_private = |url: &Url| match url.scheme() {
-        "http" => url.host_str().is_some_and(is_loopback_host),
-        scheme => scheme == "https",
-    };
-    Url::parse(text).ok().filter(is_private).ok_or_else(|| {
-        Error::invalid(format!("{text:?} is not an HTTPS address."), "Serve the provider over HTTPS; see ca_file.")
-    })
 }
 
 fn public_address(text: &str) -> Result<(String, String)> {

@@ -115,14 +115,13 @@ pub async fn deploy_locally(
     functions: &[&str],
     report: &(dyn Fn(Progress) + Sync),
 ) -> Result<()> {
-    let variables = crate::commands::deploy::variables();
     let options = Options {
         namespace: cluster.settings().namespaces.patterns().first().cloned().unwrap_or("default".into()),
         functions: functions.iter().map(|name| (*name).to_owned()).collect(),
         allows_empty: true,
         adopts: true,
         runs_in_place: true,
-        variables,
+        variables: funcboard_deploy::process_variables(),
         ..Options::default()
     };
     let origin = Origin::of(&manifest.folder, None, &Default::default());

@@ -12,7 +12,7 @@ use axum::{
 use funcboard_api::{Error, ErrorKind, FunctionKey, WRITE_HEADER};
 use funcboard_knative::address::is_loopback_host;
 
-use super::{Door, Gateway, Hosted, audit::Audit, caller::Caller, extract::Failure, policy::Need};
+use super::{Door, Gateway, Hosted, audit::Audit, caller::Caller, failure::Failure, policy::Need};
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
                               connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -108,14 +108,15 @@ pub async fn require(
 ) -> Result<Response, Failure> {
     let path = path.map(|Path(path)| path).unwrap_or_default();
     let part = |name| path.get(name).map(String::as_str);
-    let verdict = caller.check_role(need, part("environment"));
-    if verdict.is_err() {
+    if let Err(refusal) = caller.check_role(need, part("environment")) {
         let action = request.uri().path().rsplit('/').next().unwrap_or_default();
-        let key = FunctionKey::new(part("namespace").unwrap_or_default(), part("name").unwrap_or_default()).ok();
         let audit = Audit::begin(action, &caller, part("environment").unwrap_or_default());
-        key.iter().fold(audit, Audit::of).end(&verdict, |()| String::new());
+        match FunctionKey::new(part("namespace").unwrap_or_default(), part("name").unwrap_or_default()) {
+            Ok(function) => audit.of(&function).refuse(&refusal),
+            Err(_) => audit.refuse(&refusal),
+        }
+        return Err(refusal.into());
     }
-    verdict?;
     Ok(next.run(request).await)
 }
 

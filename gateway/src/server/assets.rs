@@ -10,7 +10,12 @@ use axum::{
 };
 use funcboard_api::Error;
 
-use super::{Door, Gateway, extract::Failure, handlers, hosted::project_base, stream};
+use super::{
+    Door, Gateway,
+    failure::{Failure, unknown_route},
+    handlers::stream,
+    hosted::project_base,
+};
 
 struct Asset {
     path: &'static str,
@@ -45,7 +50,7 @@ pub async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Res
         Some(path) if matches!(method, Method::GET | Method::HEAD) && !path.starts_with("/api/") => {
             page(&gateway, path, None).into_response()
         }
-        _ => handlers::unknown_route().await.into_response(),
+        _ => unknown_route().await.into_response(),
     }
 }
 

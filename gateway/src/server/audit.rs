@@ -1,8 +1,41 @@
 //! One log line for each write and invocation. It never holds a path, a header or a body.
 
-use funcboard_api::{Error, FunctionKey};
+use funcboard_api::{Differences, Error, FunctionKey, InstallPlan, Reply, Result};
 
-use super::{Hosted, caller::Caller};
+use super::{Gateway, Hosted, caller::Caller};
+
+impl Gateway {
+    /// The one way to invoke or to write: a read-only gateway refuses, and the log says how it ended.
+    pub async fn act<T: Outcome>(&self, audit: Audit<'_>, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = async {
+            self.check_not_read_only()?;
+            work.await
+        };
+        let result = result.await;
+        match &result {
+            Ok(done) => audit.end(done.word()),
+            Err(error) => audit.refuse(error),
+        }
+        result
+    }
+}
+
+/// What the log says of an action that succeeded.
+pub trait Outcome {
+    fn word(&self) -> String {
+        "done".into()
+    }
+}
+
+impl Outcome for () {}
+impl Outcome for Differences {}
+impl Outcome for InstallPlan {}
+
+impl Outcome for Reply {
+    fn word(&self) -> String {
+        self.status.to_string()
+    }
+}
 
 /// Logs when it is dropped, so that a request abandoned by its caller is recorded too.
 pub struct Audit<'a> {
@@ -32,8 +65,12 @@ impl<'a> Audit<'a> {
         self
     }
 
-    pub fn end<T>(mut self, result: &Result<T, Error>, describe: impl FnOnce(&T) -> String) {
-        self.outcome = result.as_ref().map_or_else(|error| format!("{:?}", error.kind), describe);
+    pub fn end(mut self, outcome: String) {
+        self.outcome = outcome;
+    }
+
+    pub fn refuse(self, error: &Error) {
+        self.end(format!("{:?}", error.kind));
     }
 }
 

@@ -1,48 +1,20 @@
-//! Checked parts of a request, and the one shape of every refusal.
+//! The checked parts of a request.
 
 use std::{collections::HashMap, sync::Arc};
 
 use axum::{
-    Json,
     extract::{FromRequestParts, Path, Query, Request},
     http::{StatusCode, header, request::Parts},
-    response::{IntoResponse, Response},
 };
-use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_large};
+use funcboard_api::{Error, FunctionKey, MAX_BODY_BYTES, body_too_large};
 use funcboard_cluster::Cluster;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
-use super::{Gateway, access::unauthenticated, caller::Caller};
+use super::{Gateway, access::unauthenticated, caller::Caller, failure::Failure};
 
 /// JSON can spell one byte of text with six.
 const MAX_JSON_BYTES: usize = 6 * MAX_BODY_BYTES + 1024 * 1024;
-
-pub struct Failure(pub StatusCode, pub Error);
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let status = match error.kind {
-            ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
-            ErrorKind::Forbidden | ErrorKind::ReadOnly => StatusCode::FORBIDDEN,
-            ErrorKind::NotFound | ErrorKind::NoKnative => StatusCode::NOT_FOUND,
-            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-            ErrorKind::Conflict => StatusCode::CONFLICT,
-            ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
-            ErrorKind::Credential | ErrorKind::Unreachable | ErrorKind::Upstream => StatusCode::BAD_GATEWAY,
-            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
-        };
-        Self(status, error)
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.0, challenge, Json(self.1)).into_response()
-    }
-}
 
 fn malformed(what: &str, why: impl std::fmt::Display) -> Failure {
     Error::invalid(format!("The {what} cannot be read: {why}."), "See docs/api.md for its form.").into()

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use funcboard_api::{Range, Result, Session};
+use funcboard_api::{Range, Result};
 
 use super::Site;
 use crate::project::{
@@ -40,7 +40,7 @@ impl HostedEnvironment {
 }
 
 impl Hosted {
-    pub fn personal(project: Project, session: Session, repository: RepositoryFeed, site: &Site) -> Self {
+    pub fn personal(project: Project, repository: RepositoryFeed, site: &Site) -> Self {
         Self {
             name: project.name,
             base_path: site.base_path.clone(),
@@ -48,10 +48,15 @@ impl Hosted {
             groups: Groups::default(),
             environments: project.environments.into_iter().map(HostedEnvironment::new).collect(),
             repository,
-            banner: session.banner,
-            default_range: session.default_range,
+            banner: None,
+            default_range: Range::default(),
             is_of_team: false,
         }
+    }
+
+    /// The local cluster has no past, so its charts open on the last few minutes.
+    pub fn on_local_cluster(self, banner: String) -> Self {
+        Self { banner: Some(banner), default_range: Range::FiveMinutes, ..self }
     }
 
     pub fn of_team(TeamProject { name, url, groups, environments }: TeamProject, site: &Site) -> Self {

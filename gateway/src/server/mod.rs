@@ -1,20 +1,22 @@
-//! The gateway's HTTP side. Handlers connect and decide nothing.
+//! The gateway's HTTP side.
+//!
+//! ```text
+//! request -> access (site, caller, role) -> routes -> extract -> handlers -> a crate
+//!                                                                 `-> audit, for each invocation and write
+//! ```
 
 mod access;
 mod assets;
 mod audit;
 mod caller;
 mod extract;
+mod failure;
 mod handlers;
-mod hook;
 mod hosted;
 mod limits;
 mod monitor;
-mod operate;
 mod policy;
 mod routes;
-mod setup;
-mod stream;
 mod team;
 
 use std::{

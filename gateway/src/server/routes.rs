@@ -10,38 +10,39 @@ use axum::{
 };
 
 use super::{
-    Door, Gateway, access, assets, handlers, hook, monitor, operate,
+    Door, Gateway, access, assets, failure,
+    handlers::{change, functions, hook, invocation, metrics, setup, stream, triggers},
+    monitor,
     policy::Need::{self, *},
-    setup, stream,
     team::sign_in,
 };
 
 /// Under each project's `/api/v1`.
 fn of_project() -> Vec<Route> {
     vec![
-        get("/functions", View, handlers::list),
-        get("/events", View, operate::mock_events),
-        post("ENV/namespaces", View, handlers::add_namespace),
-        get("ENV/sparklines", View, handlers::sparklines),
-        get("ENV/triggers", View, operate::all_triggers),
-        get("ENV/kubernetes/namespaces/{namespace}/{plural}", View, handlers::read_objects),
-        get("ENV/kubernetes/namespaces/{namespace}/{plural}/{name}", View, handlers::read_objects),
+        get("/functions", View, functions::list),
+        get("/events", View, triggers::mock_events),
+        post("ENV/namespaces", View, functions::add_namespace),
+        get("ENV/sparklines", View, metrics::sparklines),
+        get("ENV/triggers", View, triggers::of_environment),
+        get("ENV/kubernetes/namespaces/{namespace}/{plural}", View, functions::read_objects),
+        get("ENV/kubernetes/namespaces/{namespace}/{plural}/{name}", View, functions::read_objects),
         get("ENV/doctor", View, setup::doctor),
         get("ENV/installation", View, setup::progress),
         post("ENV/installation/plan", Install, setup::plan),
         post("ENV/installation/apply", Install, setup::apply),
-        get("FUNCTION", View, handlers::detail),
-        get("FUNCTION/metrics", View, handlers::metrics),
-        get("FUNCTION/comparison", View, handlers::comparison),
-        get("FUNCTION/definition", View, operate::definition),
-        get("FUNCTION/differences", View, operate::differences),
-        get("FUNCTION/triggers", View, operate::triggers),
-        get("FUNCTION/build", View, operate::build),
-        post("FUNCTION/invoke", Invoke, handlers::invoke),
-        post("FUNCTION/invoke-both", Invoke, handlers::invoke_both),
-        post("FUNCTION/curl", Invoke, handlers::curl),
-        post("FUNCTION/create", Change, operate::create),
-        post("FUNCTION/change", Change, operate::change),
+        get("FUNCTION", View, functions::detail),
+        get("FUNCTION/metrics", View, metrics::charts),
+        get("FUNCTION/comparison", View, metrics::comparison),
+        get("FUNCTION/definition", View, change::definition),
+        get("FUNCTION/differences", View, change::differences),
+        get("FUNCTION/triggers", View, triggers::of_function),
+        get("FUNCTION/build", View, change::build),
+        post("FUNCTION/invoke", Invoke, invocation::invoke),
+        post("FUNCTION/invoke-both", Invoke, invocation::invoke_both),
+        post("FUNCTION/curl", Invoke, invocation::curl),
+        post("FUNCTION/create", Change, change::create),
+        post("FUNCTION/change", Change, change::change),
         // A browser cannot put a header on a WebSocket, so this one admits its caller at the first message.
         get("/stream", OwnCheck, stream::upgrade),
         post("FUNCTION/hooks/gitlab", OwnCheck, hook::gitlab),
@@ -100,8 +101,8 @@ pub fn router(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
     for project in &gateway.projects {
         let (guarded, others) = of_project().into_iter().partition(|route| route.need.is_role());
         let guarded = with(Router::new(), "", guarded)
-            .method_not_allowed_fallback(handlers::wrong_method)
-            .fallback(handlers::unknown_route)
+            .method_not_allowed_fallback(failure::wrong_method)
+            .fallback(failure::unknown_route)
             .layer(from_fn_with_state(gateway.clone(), access::admit));
         let api = with(guarded, "", others).layer(Extension(project.clone()));
         router = router.nest(&format!("{}/api/v1", project.base_path), api);

@@ -1,6 +1,6 @@
 //! The tabs of a function that exists.
 
-use funcboard_api::{Edit, Environment};
+use funcboard_api::{Edit, Environment, is_pinned};
 use leptos::prelude::*;
 
 use super::{
@@ -20,7 +20,6 @@ use super::{
 use crate::{
     client::browser::use_query,
     components::{EnvironmentProblem, Notice, Tabs, Tone, loading},
-    model::traffic::is_pinned,
 };
 
 const TABS: [&str; 7] = ["Overview", "Code", "Revisions", "Logs", "Triggers", "Settings", "YAML"];

@@ -21,10 +21,7 @@ async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
 
     // A request chooses neither the source nor a plan other than the one that it saw.
     assert_eq!(refusal(&read_only, json!({})).await, ErrorKind::ReadOnly);
-    assert_contains(
-        read_only.log(),
-        r#"install-knative who="token holder" environment="test" eventing=false outcome="ReadOnly""#,
-    );
+    assert_contains(read_only.log(), r#"install-knative who="token holder" environment="test" outcome="ReadOnly""#);
     assert_eq!(refusal(&gateway, json!({"from": release.url})).await, ErrorKind::Invalid);
     let plan: InstallPlan = gateway.post(&format!("{INSTALLATION}/plan"), json!({})).await.unwrap();
     assert_eq!(
@@ -48,7 +45,7 @@ async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
     tab().await;
     browser.press(Key::Enter).await;
     browser.sees("The plan is applied").await;
-    assert_contains(gateway.log(), r#"eventing=true outcome="applied""#);
+    assert_contains(gateway.log(), r#"--eventing who="token holder" environment="test" outcome="done""#);
     assert_eq!(settings(&server, "config-domain").await["fn.invalid"], "");
     add_stuck_pod(&server).await;
     browser.sees_in("listitem", "Serving", "controller: ImagePullBackOff").await;

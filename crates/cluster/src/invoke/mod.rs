@@ -1,6 +1,7 @@
 //! Calls a function, once.
 
 mod direct;
+mod ingress;
 mod permission;
 mod recent;
 mod reply;
@@ -14,6 +15,7 @@ use funcboard_knative::{
     family::Family,
     invocation::{Request, Target, curl_command, event_type, note},
     object::{Kind, Object, Revision, Service},
+    resource::REVISION,
 };
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -27,7 +29,7 @@ use crate::Cluster;
 #[derive(Default)]
 pub(crate) struct Invoker {
     clients: direct::Clients,
-    found_ingresses: service_proxy::FoundIngresses,
+    found_ingresses: ingress::FoundIngresses,
     recent: Mutex<recent::Recent<(FunctionKey, Option<String>), Target>>,
 }
 
@@ -80,15 +82,14 @@ impl Cluster {
             Some(_) => tagged.filter_map(|target| target.revision_name.as_deref()).collect(),
             None => service.routed_revisions(),
         };
-        let answers =
-            join_all(names.into_iter().map(|name| self.read_raw(key.namespace(), "revisions", Some(name)))).await;
+        let answers = join_all(names.into_iter().map(|name| self.read(&REVISION, key.namespace(), Some(name)))).await;
         // A role may allow list and not get.
         if answers.iter().any(|answer| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Forbidden)) {
             return self.read_revisions(key).await.unwrap_or_default();
         }
         let objects =
             answers.iter().flatten().map(|json| Object::parse(Kind::Revision, &String::from_utf8_lossy(json)));
-        objects.filter_map(|it| if let Object::Revision(it) = it { Some(*it) } else { None }).collect()
+        objects.filter_map(Object::into_revision).collect()
     }
 }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 use funcboard_api::{self as api, Error, ErrorKind, Result, Way};
 use funcboard_knative::{
     address::is_under_any,
+    ingress::IngressService,
     invocation::{Request, Target},
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use url::{Host, Url};
 
-use super::{reply::Response, service_proxy::IngressService};
+use super::reply::Response;
 use crate::{Cluster, Trust};
 
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(3);

@@ -4,11 +4,16 @@ pub mod settings;
 pub mod traffic;
 mod variables;
 
-use funcboard_api::{Differences, Error, Result, check_pasted};
+use funcboard_api::{Differences, Error, Result, check_pasted, is_pinned};
 use serde_json::Value;
 pub use variables::{PASTED, pasted_language, write as write_variables};
 
-use crate::{diff::diff_objects, fields::*, marks, naming::short_hash};
+use crate::{
+    diff::diff_objects,
+    fields::*,
+    marks,
+    naming::{sha256, short_hash},
+};
 
 /// It ignores the status, which Knative writes throughout a rollout, and the notes of who wrote last.
 pub fn version(service: &Value) -> String {
@@ -67,7 +72,7 @@ pub fn finish(old: &Value, new: &mut Value, author: Option<&str>) -> Vec<String>
         }
         set_template_annotation(new, marks::AUTHOR, author);
     }
-    if traffic::is_pinned(&traffic::read(new)) && (makes_revision || traffic::read(old) != traffic::read(new)) {
+    if is_pinned(&traffic::read(new)) && (makes_revision || traffic::read(old) != traffic::read(new)) {
         warnings.push(if makes_revision {
             "Traffic is pinned, so the new revision gets none until you choose Follow latest.".into()
         } else {
@@ -115,6 +120,12 @@ pub fn revision_differences(old: &Value, new: &Value) -> Differences {
         diff: diff_objects(&old, &new),
         ..Differences::default()
     }
+}
+
+/// With no token, the webhook is removed.
+pub fn set_hook(service: &mut Value, token: Option<&str>) {
+    set_annotation(service, marks::HOOK, token.map(sha256));
+    set_label(service, marks::HOOK, token.map(|_| "gitlab"));
 }
 
 /// Has the function read this key: by a new variable, or by new pods if it reads it already.

@@ -22,10 +22,6 @@ pub fn read(service: &Value) -> Vec<TrafficTarget> {
     }
 }
 
-pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
-    !targets.iter().any(|target| target.revision.is_none() && target.percent > 0)
-}
-
 pub fn describe(targets: &[TrafficTarget]) -> String {
     let each = |it: &TrafficTarget| {
         let tag = if it.tag.is_empty() { String::new() } else { format!(" (tag {})", it.tag) };
@@ -136,6 +132,8 @@ pub fn check_unused(service: &Value, revision: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use funcboard_api::is_pinned;
+
     use super::*;
 
     fn twice_tagged() -> Value {

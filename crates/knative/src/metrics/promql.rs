@@ -38,18 +38,36 @@ enum Part {
 impl Scheme {
     const QUEUE_PROXY: [Self; 3] = [Self::OpenCensus, Self::Promoted, Self::Joined];
 
-    /// The labels of the namespace, the function, the status code and the revision.
-    fn labels(self) -> [&'static str; 4] {
+    fn labels(self) -> Labels {
         match self {
-            Self::Istio => {
-                ["destination_namespace", "destination_configuration", "response_code", "destination_revision"]
-            }
-            Self::OpenCensus => ["namespace_name", "service_name", "response_code", "revision_name"],
-            Self::Promoted | Self::Joined => {
-                ["k8s_namespace_name", "kn_service_name", "http_response_status_code", "kn_revision_name"]
-            }
+            Self::Istio => Labels {
+                namespace: "destination_namespace",
+                function: "destination_configuration",
+                status: "response_code",
+                revision: "destination_revision",
+            },
+            Self::OpenCensus => Labels {
+                namespace: "namespace_name",
+                function: "service_name",
+                status: "response_code",
+                revision: "revision_name",
+            },
+            Self::Promoted | Self::Joined => Labels {
+                namespace: "k8s_namespace_name",
+                function: "kn_service_name",
+                status: "http_response_status_code",
+                revision: "kn_revision_name",
+            },
         }
     }
+}
+
+/// What a scheme calls each label.
+struct Labels {
+    namespace: &'static str,
+    function: &'static str,
+    status: &'static str,
+    revision: &'static str,
 }
 
 /// Regular expressions, ready to stand between quotes.
@@ -73,8 +91,8 @@ impl Subject {
     }
 
     fn matchers(&self, scheme: Scheme) -> String {
-        let [namespace, name, ..] = scheme.labels();
-        format!(r#"{namespace}=~"{}",{name}=~"{}""#, self.namespaces, self.names)
+        let Labels { namespace, function, .. } = scheme.labels();
+        format!(r#"{namespace}=~"{}",{function}=~"{}""#, self.namespaces, self.names)
     }
 
     fn selector(&self, scheme: Scheme, part: Part) -> String {
@@ -122,7 +140,8 @@ impl Subject {
     }
 
     fn pods(&self, old_name: &str, new_name: &str, split: Split, window: i64) -> String {
-        let by_revision = |name: &str, scheme, revision: &str| {
+        let by_revision = |name: &str, scheme: Scheme| {
+            let revision = scheme.labels().revision;
             let selector = format!("{name}{{{}}}", self.matchers(scheme));
             // Over long steps, show the peak: a burst between two points would otherwise vanish.
             let series = if window > 60 { format!("max_over_time({selector}[{window}s])") } else { selector };
@@ -130,27 +149,54 @@ impl Subject {
             if split == Split::Whole {
                 format!("sum({each})")
             } else {
-                format!("sum by({REVISION})({})", relabelled(each, scheme, &[BY_REVISION]))
+                format!("sum by({REVISION})({})", Group::Revision.add_to(&each, scheme))
             }
         };
-        let new = by_revision(new_name, Scheme::Promoted, "kn_revision_name");
-        format!("{new} or {}", by_revision(old_name, Scheme::OpenCensus, "revision_name"))
+        let new = by_revision(new_name, Scheme::Promoted);
+        format!("{new} or {}", by_revision(old_name, Scheme::OpenCensus))
     }
 }
 
-/// A label to make, the position in [`Scheme::labels`] of its source, a pattern and a replacement.
-type Group = (&'static str, usize, &'static str, &'static str);
-const BY_CLASS: Group = (CLASS, 2, "(.).*", "${1}xx");
-const BY_REVISION: Group = (REVISION, 3, "(.*)", "$1");
+/// What an answer is grouped by, under one label for every scheme.
+#[derive(Clone, Copy)]
+enum Group {
+    Class,
+    Namespace,
+    Function,
+    Revision,
+}
+
+impl Group {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Class => CLASS,
+            Self::Namespace => NAMESPACE,
+            Self::Function => NAME,
+            Self::Revision => REVISION,
+        }
+    }
+
+    /// Gives the series this label.
+    fn add_to(self, series: &str, scheme: Scheme) -> String {
+        let labels = scheme.labels();
+        let (source, pattern, value) = match self {
+            Self::Class => (labels.status, "(.).*", "${1}xx"),
+            Self::Namespace => (labels.namespace, "(.*)", "$1"),
+            Self::Function => (labels.function, "(.*)", "$1"),
+            Self::Revision => (labels.revision, "(.*)", "$1"),
+        };
+        format!(r#"label_replace({series},"{}","{value}","{source}","{pattern}")"#, self.label())
+    }
+}
 
 pub fn promql(query: &Query, window: i64) -> String {
-    let groups = |split: &Split| if *split == Split::Whole { &[][..] } else { &[BY_REVISION] };
+    let groups = |split: &Split| if *split == Split::Whole { &[][..] } else { &[Group::Revision] };
     match query {
         Query::Requests(function, split) => {
-            requests(&Subject::one(function), window, &[&[BY_CLASS], groups(split)].concat())
+            requests(&Subject::one(function), window, &[&[Group::Class], groups(split)].concat())
         }
         Query::RequestsOfEach(functions) => {
-            requests(&Subject::of(functions), window, &[(NAMESPACE, 0, "(.*)", "$1"), (NAME, 1, "(.*)", "$1")])
+            requests(&Subject::of(functions), window, &[Group::Namespace, Group::Function])
         }
         Query::Latency(function, quantile, split) => latency(&Subject::one(function), *quantile, window, groups(split)),
         Query::PodsRequested(function) => {
@@ -165,16 +211,14 @@ pub fn promql(query: &Query, window: i64) -> String {
 }
 
 fn relabelled(series: String, scheme: Scheme, groups: &[Group]) -> String {
-    groups.iter().fold(series, |series, (label, source, pattern, value)| {
-        format!(r#"label_replace({series},"{label}","{value}","{}","{pattern}")"#, scheme.labels()[*source])
-    })
+    groups.iter().fold(series, |series, group| group.add_to(&series, scheme))
 }
 
 fn summed(subject: &Subject, schemes: &[Scheme], part: Part, window: i64, groups: &[Group]) -> String {
     let each: Vec<_> =
         schemes.iter().map(|scheme| relabelled(subject.growth(*scheme, part, window), *scheme, groups)).collect();
     let labels: Vec<_> =
-        groups.iter().map(|group| group.0).chain(matches!(part, Part::Buckets).then_some("le")).collect();
+        groups.iter().map(|group| group.label()).chain(matches!(part, Part::Buckets).then_some("le")).collect();
     format!("sum by({})({})", labels.join(","), each.join(" or "))
 }
 

@@ -1,17 +1,20 @@
 //! Small, lenient views of cluster objects. They keep only the fields in use, and every field may be missing.
 
+mod condition;
 mod event;
+mod metadata;
 mod pod;
 mod serving;
 
-use std::collections::BTreeMap;
-
+pub use condition::*;
 pub use event::*;
-use funcboard_api::UnixTime;
+pub use metadata::*;
 pub use pod::*;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use serving::*;
+
+use crate::resource::{EVENT, POD, REVISION, Resource, SERVICE};
 
 pub const SERVICE_LABEL: &str = "serving.knative.dev/service";
 pub const SERVICE_UID_LABEL: &str = "serving.knative.dev/serviceUID";
@@ -31,28 +34,18 @@ pub enum Kind {
 impl Kind {
     pub const ALL: [Self; 4] = [Self::Service, Self::Revision, Self::Pod, Self::Event];
 
-    pub fn plural(self) -> &'static str {
+    pub fn resource(self) -> &'static Resource {
         match self {
-            Self::Service => "services",
-            Self::Revision => "revisions",
-            Self::Pod => "pods",
-            Self::Event => "events",
-        }
-    }
-
-    pub fn api_root(self) -> &'static str {
-        match self {
-            Self::Service | Self::Revision => "/apis/serving.knative.dev/v1",
-            Self::Pod | Self::Event => "/api/v1",
+            Self::Service => &SERVICE,
+            Self::Revision => &REVISION,
+            Self::Pod => &POD,
+            Self::Event => &EVENT,
         }
     }
 
     /// The path of this kind's collection, in one namespace or in all.
     pub fn path(self, namespace: Option<&str>) -> String {
-        match namespace {
-            Some(namespace) => format!("{}/namespaces/{namespace}/{}", self.api_root(), self.plural()),
-            None => format!("{}/{}", self.api_root(), self.plural()),
-        }
+        self.resource().collection(namespace.unwrap_or_default())
     }
 }
 
@@ -121,6 +114,10 @@ impl Object {
         }
     }
 
+    pub fn into_revision(self) -> Option<Revision> {
+        if let Self::Revision(revision) = self { Some(*revision) } else { None }
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Service(_) => Kind::Service,
@@ -159,92 +156,6 @@ fn remove_nulls(value: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(remove_nulls),
         _ => {}
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub namespace: String,
-    pub uid: String,
-    pub resource_version: String,
-    pub generation: i64,
-    pub creation_timestamp: Option<Time>,
-    pub deletion_timestamp: Option<Time>,
-    pub labels: BTreeMap<String, String>,
-    #[serde(deserialize_with = "annotations_in_use")]
-    pub annotations: BTreeMap<String, String>,
-}
-
-impl Metadata {
-    pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(String::as_str)
-    }
-
-    pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
-    }
-
-    pub fn created_at(&self) -> Option<UnixTime> {
-        self.creation_timestamp.map(Time::seconds)
-    }
-
-    fn keep_descriptions(&mut self) {
-        // An emptied map would keep its memory.
-        let annotations = std::mem::take(&mut self.annotations).into_iter();
-        self.annotations.extend(annotations.filter(|(key, _)| key.eq_ignore_ascii_case(crate::marks::DESCRIPTION)));
-    }
-
-    fn keep_kinship(&mut self) {
-        let kinship = [SERVICE_LABEL, SERVICE_UID_LABEL, REVISION_LABEL, GENERATION_LABEL];
-        self.labels.retain(|key, _| kinship.contains(&key.as_str()));
-        (self.annotations, self.uid, self.resource_version) = Default::default();
-    }
-}
-
-/// kubectl keeps a second copy of the whole object in an annotation.
-fn annotations_in_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let mut annotations = BTreeMap::<String, String>::deserialize(input)?;
-    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    annotations.remove(crate::marks::APPLIED);
-    Ok(annotations)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub struct Time(jiff::Timestamp);
-
-impl Time {
-    pub fn seconds(self) -> UnixTime {
-        self.0.as_second()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub name: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Conditions(pub Vec<Condition>);
-
-impl Conditions {
-    pub fn get(&self, name: &str) -> Option<&Condition> {
-        self.0.iter().find(|condition| condition.name == name)
-    }
-
-    pub fn is_true(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|condition| condition.status == "True")
-    }
-
-    /// The condition, if it is False. Unknown and missing are not failures.
-    pub fn failed(&self, name: &str) -> Option<&Condition> {
-        self.get(name).filter(|condition| condition.status == "False")
     }
 }
 

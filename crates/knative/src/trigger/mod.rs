@@ -15,7 +15,6 @@ use crate::{
     resource::*,
 };
 
-const DEFAULT_INGRESS: &str = "kourier-system/kourier-internal";
 const MAX_RETRIES: u32 = 100;
 const MAX_DATA_BYTES: usize = 64 * 1024;
 
@@ -81,7 +80,7 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
             function,
             url,
             gateway,
-            ingress.as_deref().unwrap_or(DEFAULT_INGRESS),
+            &ingress.clone().unwrap_or_else(|| crate::ingress::PRIVATE[0].to_string()),
         )?,
     };
     set_label(&mut own, marks::FUNCTION, function.name());

@@ -19,8 +19,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 pub use store::{Id, Store};
 
-static EVENT: Resource = namespaced("v1", "Event", "events");
-
 /// Each kind, and whether clients may create and change it.
 static KINDS: [(&Resource, bool); 10] = [
     (&SERVICE, true),

@@ -41,7 +41,9 @@ impl Account {
 
     pub fn add_request(&mut self, served: Served) {
         self.requests.push_back(served);
-        if let Some(dropped) = (self.requests.len() > MAX_ENTRIES).then(|| self.requests.pop_front()).flatten() {
+        if self.requests.len() > MAX_ENTRIES
+            && let Some(dropped) = self.requests.pop_front()
+        {
             self.since = dropped.at + 1;
         }
     }

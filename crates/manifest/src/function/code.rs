@@ -1,102 +1,110 @@
 //! What a function is made from.
 
+use std::path::Path;
+
 use super::Reading;
 use crate::{
     Code, GitSource, Location, Runtime,
     report::{Report, suggestion},
     runtime::is_python_2,
     source::{Found, find, names_in},
+    yaml::Position,
 };
 
 const BUILD_ARGUMENTS: [&str; 3] = ["DIRECTORY", "HANDLER", "DOCKERFILE"];
 
+pub enum Material {
+    Image(String),
+    Code(Code),
+}
+
 impl Reading<'_> {
-    /// A ready image, or code.
-    pub(super) fn code(&self, report: &mut Report) -> (Option<String>, Option<Code>) {
+    /// `None` after a mistake.
+    pub(super) fn material(&self, report: &mut Report) -> Option<Material> {
         let entry = self.entry;
-        let (written, at) =
-            (entry.source.as_deref().or(entry.handler.as_deref()), self.first_written(&[&["source"], &["handler"]]));
+        let written = entry.source.as_deref().or(entry.handler.as_deref());
         if let Some(image) = &entry.image {
             if written.is_some() || entry.runtime.is_some() {
-                report.error(
-                    self.at(&["image"]),
-                    "A function has an image, or a source and a runtime, but not both.",
-                    "Remove one of them.",
-                );
+                let message = "A function has an image, or a source and a runtime, but not both.";
+                report.error(self.at(&["image"]), message, "Remove one of them.");
             }
-            return (Some(image.trim().to_owned()), None);
+            return Some(Material::Image(image.trim().to_owned()));
         }
         let source = written.map_or_else(|| format!("./functions/{}", self.key), |source| source.trim().to_owned());
         let [directory, handler, dockerfile] = self.build_arguments(report);
-        let named_runtime =
-            entry.runtime.as_deref().or(self.file.provider.runtime.as_deref()).filter(|name| !name.trim().is_empty());
+        let named_runtime = entry.runtime.as_deref().or(self.file.provider.runtime.as_deref());
+        let named_runtime = named_runtime.filter(|name| !name.trim().is_empty());
         let mut runtime = named_runtime.and_then(|name| self.runtime(name, report));
         // Beside a source, gitlabktl's handler names the function.
         let mut entry_hint = entry.source.as_ref().and(entry.handler.clone());
 
         let location = match GitSource::parse(&source, entry.revision.as_deref(), directory) {
-            Some(Ok(git)) => Location::Git(git),
-            Some(Err(error)) => {
-                report.refusal(at, error);
-                return (None, None);
-            }
+            Some(git) => Location::Git(git.map_err(|error| report.refusal(self.source_at(), error)).ok()?),
             None => match find(self.folder, &source, directory, named_runtime.is_some()) {
-                Found::Image => {
-                    if !source.contains([':', '.']) {
-                        let message = format!(
-                            "There is no folder {source}, so it is taken as the image of that name on Docker Hub."
-                        );
-                        report.warning(at, message, "If an image is meant, write image: in place of source:.");
-                    }
-                    return (Some(source), None);
-                }
+                Found::Image => return Some(self.source_as_image(source, report)),
                 Found::Missing(folder) => {
-                    if self.needs_sources {
-                        let neighbours = names_in(folder.parent().unwrap_or(self.folder));
-                        let close = suggestion(
-                            &folder.file_name().unwrap_or_default().to_string_lossy(),
-                            neighbours.iter().map(String::as_str),
-                        );
-                        let shown = folder.strip_prefix(self.folder).unwrap_or(&folder).display();
-                        report.error(
-                            at,
-                            format!("The source {shown} does not exist."),
-                            close.unwrap_or("Paths start at the folder of this file.".into()),
-                        );
-                    }
+                    self.report_missing(&folder, report);
                     Location::Folder(folder)
                 }
                 Found::Folder(folder, file) => {
                     if named_runtime.is_none() {
-                        let names = file
-                            .iter()
-                            .chain(dockerfile.map(|_| "Dockerfile".to_owned()).as_ref())
-                            .cloned()
-                            .collect::<Vec<_>>();
-                        let told = Runtime::of_files(&names).or_else(|_| Runtime::of_files(&names_in(&folder)));
-                        runtime = told
-                            .map_err(|error| report.error(at, format!("{source}: {}", error.message), error.next_step))
-                            .ok();
+                        let named_files: Vec<_> =
+                            file.iter().cloned().chain(dockerfile.map(|_| "Dockerfile".into())).collect();
+                        runtime = self.runtime_of_files(&source, &named_files, &folder, report);
                     }
-                    let recipe = dockerfile.unwrap_or("Dockerfile");
-                    if self.needs_sources && runtime == Some(Runtime::Dockerfile) && !folder.join(recipe).is_file() {
-                        report.error(
-                            at,
-                            format!("The source {source} has no {recipe}."),
-                            "Add it, or name it with the build argument DOCKERFILE.",
-                        );
+                    if runtime == Some(Runtime::Dockerfile) {
+                        self.check_dockerfile(&source, &folder, dockerfile.unwrap_or("Dockerfile"), report);
                     }
                     entry_hint = file.or(entry_hint);
                     Location::Folder(folder)
                 }
             },
         };
-        let entry = if runtime.is_none_or(|it| it == Runtime::Dockerfile) {
-            dockerfile.or(handler.filter(|_| runtime.is_none()))
-        } else {
-            handler
+        let entry = match runtime {
+            None => dockerfile.or(handler),
+            Some(Runtime::Dockerfile) => dockerfile,
+            Some(_) => handler,
         };
-        (None, Some(Code { runtime, location, entry: entry.map(str::to_owned), entry_hint }))
+        Some(Material::Code(Code { runtime, location, entry: entry.map(str::to_owned), entry_hint }))
+    }
+
+    fn source_at(&self) -> Position {
+        self.first_written(&[&["source"], &["handler"]])
+    }
+
+    fn source_as_image(&self, source: String, report: &mut Report) -> Material {
+        if !source.contains([':', '.']) {
+            let message =
+                format!("There is no folder {source}, so it is taken as the image of that name on Docker Hub.");
+            report.warning(self.source_at(), message, "If an image is meant, write image: in place of source:.");
+        }
+        Material::Image(source)
+    }
+
+    fn report_missing(&self, folder: &Path, report: &mut Report) {
+        if !self.needs_sources {
+            return;
+        }
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let neighbours = names_in(folder.parent().unwrap_or(self.folder));
+        let close = suggestion(&name, neighbours.iter().map(String::as_str));
+        let next_step = close.unwrap_or("Paths start at the folder of this file.".into());
+        let shown = folder.strip_prefix(self.folder).unwrap_or(folder).display();
+        report.error(self.source_at(), format!("The source {shown} does not exist."), next_step);
+    }
+
+    fn check_dockerfile(&self, source: &str, folder: &Path, name: &str, report: &mut Report) {
+        if self.needs_sources && !folder.join(name).is_file() {
+            let next_step = "Add it, or name it with the build argument DOCKERFILE.";
+            report.error(self.source_at(), format!("The source {source} has no {name}."), next_step);
+        }
+    }
+
+    /// The files that the entry names count before the others in its folder.
+    fn runtime_of_files(&self, source: &str, named: &[String], folder: &Path, report: &mut Report) -> Option<Runtime> {
+        let told = Runtime::of_files(named).or_else(|_| Runtime::of_files(&names_in(folder)));
+        told.map_err(|error| report.error(self.source_at(), format!("{source}: {}", error.message), error.next_step))
+            .ok()
     }
 
     fn runtime(&self, name: &str, report: &mut Report) -> Option<Runtime> {

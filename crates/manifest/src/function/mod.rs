@@ -11,6 +11,7 @@ use funcboard_knative::{
 };
 use serde_json::{Value, json};
 
+use self::code::Material;
 use crate::{
     Function,
     format::{Entry, File, Visibility},
@@ -50,7 +51,11 @@ impl Reading<'_> {
         let Self { file, key, entry, .. } = *self;
         let name = self.full_name(key);
         let mut service = SERVICE.named(&name);
-        let (image, code) = self.code(report);
+        let (image, code) = match self.material(report) {
+            Some(Material::Image(image)) => (Some(image), None),
+            Some(Material::Code(code)) => (None, Some(code)),
+            None => (None, None),
+        };
         let runtime = code.as_ref().and_then(|code| code.runtime).map(|runtime| runtime.language());
 
         let mut labels = BTreeMap::from_iter(self.pairs("labels", &entry.labels, report));

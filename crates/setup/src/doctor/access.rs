@@ -2,24 +2,20 @@
 
 use funcboard_api::{Environment, SetupCheck};
 use funcboard_cluster::objects::Objects;
-use funcboard_knative::resource::{POD, REVISION, Resource, SERVICE};
+use funcboard_knative::resource::{EVENT, POD, POD_LOG, REVISION, Resource, SERVICE};
 
 use super::RIGHTS;
 use crate::{
     check::some_of,
-    kinds::kind,
     rights::{Right, lacking},
 };
 
 const MAX_NAMESPACES: usize = 10;
-static EVENT: Resource = kind("v1", "Event", "events", true);
-static LOG: Resource = kind("v1", "Pod", "pods/log", true);
-
 /// What each thing that Funcboard does needs, beyond the list of functions.
 static NEEDS: [(&str, &[&Resource], &[&str]); 4] = [
     ("follow functions", &[&SERVICE, &REVISION], &["get", "list", "watch"]),
     ("say why one fails", &[&POD, &EVENT], &["list", "watch"]),
-    ("show logs", &[&LOG], &["get"]),
+    ("show logs", &[&POD_LOG], &["get"]),
     ("deploy or change functions", &[&SERVICE], &["create", "update", "patch", "delete"]),
 ];
 

@@ -6,20 +6,19 @@ use funcboard_api::{Function, SetupCheck};
 use funcboard_cluster::Cluster;
 use funcboard_knative::{
     address::is_cluster_local,
-    fields::{entries, items, text},
-    resource::{CORE_SERVICE, Resource},
+    fields::{entries, text},
+    ingress::{self, IngressService},
+    resource::SERVICE_PROXY,
 };
 use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 use url::Url;
 
 use super::{DOMAIN, INGRESS, settings};
-use crate::{desired::KOURIER_CLASS, kinds::kind};
+use crate::desired::KOURIER_CLASS;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const DEFAULT_CLASS: &str = "istio.ingress.networking.knative.dev";
-static PROXY: Resource = kind("v1", "Service", "services/proxy", true);
-
 pub async fn check_ingress(cluster: &Cluster) -> SetupCheck {
     let ingresses = &cluster.settings().ingresses;
     let mut reached = Vec::new();
@@ -39,9 +38,9 @@ pub async fn check_ingress(cluster: &Cluster) -> SetupCheck {
     if !reached.is_empty() {
         return INGRESS.ok(format!("The configured ingress takes connections at {}.", reached.join(" and ")));
     }
-    match cluster.ingress_services().await.map(|[private, public]| private.or(public)) {
+    match cluster.ingress_service().await {
         Ok(Some(service)) => {
-            let may_proxy = cluster.objects().may("create", &PROXY, service.0, "").await.unwrap_or(true);
+            let may_proxy = cluster.objects().may("create", &SERVICE_PROXY, service.namespace, "").await.unwrap_or(true);
             judge_ingress(service, settings(cluster, "config-network").await.as_ref(), may_proxy)
         }
         Ok(None) => INGRESS.failed(
@@ -55,7 +54,11 @@ pub async fn check_ingress(cluster: &Cluster) -> SetupCheck {
     }
 }
 
-fn judge_ingress((namespace, name): (&str, &str), network: Option<&Value>, may_proxy: bool) -> SetupCheck {
+fn judge_ingress(
+    IngressService { namespace, name }: IngressService,
+    network: Option<&Value>,
+    may_proxy: bool,
+) -> SetupCheck {
     // Knative reads the key with a dot too, and the dashed one wins.
     let class =
         network.map(|it| it["ingress-class"].as_str().or(it["ingress.class"].as_str()).unwrap_or(DEFAULT_CLASS));
@@ -113,12 +116,10 @@ fn public_domain(data: &Value) -> Option<&str> {
 }
 
 async fn external_address(cluster: &Cluster) -> Option<String> {
-    let (namespace, name) = cluster.ingress_services().await.ok()?[1]?;
-    let service = cluster.objects().get(&CORE_SERVICE, namespace, name).await.ok()??;
-    let balancers = items(&service["status"]["loadBalancer"]["ingress"]);
-    Some(match balancers.iter().find_map(|it| it["ip"].as_str().or(it["hostname"].as_str())) {
-        Some(address) => format!("{address}, the address of {namespace}/{name}"),
-        None => format!("the Service {namespace}/{name}, once a load balancer has given it an external address"),
+    let (name, service) = cluster.read_first_ingress(&ingress::PUBLIC).await?;
+    Some(match ingress::external_address(&service) {
+        Some(address) => format!("{address}, the address of {name}"),
+        None => format!("the Service {name}, once a load balancer has given it an external address"),
     })
 }
 
@@ -131,9 +132,8 @@ mod tests {
 
     #[test]
     fn kourier_must_be_chosen_as_well_as_installed() {
-        let outcome = |network: Option<Value>, may_proxy| {
-            judge_ingress(("kourier-system", "kourier-internal"), network.as_ref(), may_proxy).outcome
-        };
+        let outcome =
+            |network: Option<Value>, may_proxy| judge_ingress(ingress::PRIVATE[0], network.as_ref(), may_proxy).outcome;
         assert_eq!(outcome(Some(json!({"_example": "…"})), true), Failed);
         assert_eq!(outcome(Some(json!({"ingress.class": KOURIER_CLASS})), true), Ok);
         assert_eq!([outcome(None, true), outcome(None, false)], [Ok, Warning]);

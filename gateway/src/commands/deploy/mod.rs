@@ -3,7 +3,7 @@
 mod progress;
 mod target;
 
-use std::{collections::HashMap, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::files::{FileChoice, parse_registry};
 use crate::{
-    cli::Selection,
+    project::Selection,
     terminal::{counted, output, remark, table},
 };
 
@@ -63,15 +63,9 @@ pub struct Delete {
     dry_run: bool,
 }
 
-pub fn variables() -> HashMap<String, String> {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
-}
-
 /// Finds where the manifest goes, and says so.
 fn aim(manifest: &Manifest, selection: &Selection) -> Result<(Target, Origin, Options)> {
-    let variables = variables();
+    let variables = funcboard_deploy::process_variables();
     let target = Target::find(selection, manifest, &variables)?;
     let origin = Origin::of(&manifest.folder, target.project.clone(), &variables);
     remark(&format!("{}: the namespace {} of {}", origin.project, target.namespace, target.cluster.name()));

@@ -8,7 +8,7 @@ use funcboard_knative::naming::{child_name, slug};
 use funcboard_manifest::Manifest;
 
 use crate::{
-    cli::Selection,
+    project::Selection,
     project::{Project, configured},
 };
 
@@ -28,20 +28,14 @@ impl Target {
         let mut selection = selection.clone();
         // Without a file the environments are contexts, and GitLab has already chosen the kubeconfig for the job's.
         selection.environment = selection.environment.or(variable("CI_ENVIRONMENT_NAME").filter(|_| has_environments));
-        selection.contexts.extend(
-            variable("KUBE_CONTEXT").filter(|_| selection.contexts.is_empty() && selection.environment.is_none()),
-        );
+        if selection.contexts.is_empty() && selection.environment.is_none() {
+            selection.contexts.extend(variable("KUBE_CONTEXT"));
+        }
         if selection.namespaces.len() > 1 {
             return Err(Error::invalid("A deploy goes to one namespace.", "Pass -n once."));
         }
-        let environments = Project::require(&selection)?.environments;
-        let [cluster] = environments.as_slice() else {
-            let names: Vec<_> = environments.iter().map(|cluster| cluster.name()).collect();
-            return Err(Error::invalid(
-                "There are several environments.",
-                format!("Choose one with -e: {}.", names.join(", ")),
-            ));
-        };
+        let found = Project::require(&selection)?;
+        let cluster = found.sole_environment("There are several environments.")?;
         let settings = cluster.settings();
         let given = selection.namespaces.first().cloned().or(variable("KUBE_NAMESPACE"));
         let of_review =

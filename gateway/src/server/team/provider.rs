@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use axum::http::{self, StatusCode, header};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_cluster::Trust;
+use funcboard_cluster::cause_of;
 use http_body_util::{BodyExt, Limited};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, jwk::Jwk};
 use reqwest::RequestBuilder;
@@ -18,7 +18,7 @@ use tokio::sync::OnceCell;
 use url::{Url, form_urlencoded};
 
 use super::signed_out;
-use crate::project::team::{TeamSettings, private_url};
+use crate::{address::private_url, project::team::TeamSettings};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 1024 * 1024;
@@ -162,9 +162,8 @@ impl Provider {
 
     async fn send(&self, request: RequestBuilder) -> Result<Reply> {
         let response = request.header(header::ACCEPT, "application/json").send().await;
-        let response = response.map_err(|error| {
-            self.outage(ErrorKind::Unreachable, &format!("cannot be reached: {}", Trust::cause_of(error)))
-        })?;
+        let response = response
+            .map_err(|error| self.outage(ErrorKind::Unreachable, &format!("cannot be reached: {}", cause_of(error))))?;
         let (head, body) = http::Response::from(response).into_parts();
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
         let body =

@@ -8,9 +8,8 @@ use axum::{
     http::{HeaderMap, header::SET_COOKIE},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use funcboard_api::{Account, Error, ErrorKind, Membership, Result, UnixTime};
-use funcboard_cluster::now;
+use funcboard_cluster::{now, random_secret};
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use url::Url;
@@ -20,7 +19,8 @@ use crate::server::{
     Gateway, Site,
     access::check_cookie_write,
     assets::page,
-    extract::{Failure, Parameters, read_json},
+    extract::{Parameters, read_json},
+    failure::Failure,
     limits::EVERYONE,
 };
 
@@ -51,9 +51,13 @@ pub async fn begin(
 ) -> Response {
     let beginning = async {
         let _place = gateway.limits.sign_ins.enter(EVERYONE)?;
-        let (state, destination) = (random()?, own_address(&gateway.site, &asked.r#return));
-        let attempt =
-            Attempt { nonce: random()?, verifier: random()?, destination, expires_at: now() + SIGN_IN_SECONDS };
+        let (state, destination) = (random_secret()?, own_address(&gateway.site, &asked.r#return));
+        let attempt = Attempt {
+            nonce: random_secret()?,
+            verifier: random_secret()?,
+            destination,
+            expires_at: now() + SIGN_IN_SECONDS,
+        };
         let url = team.provider.authorization_url(&state, &attempt.nonce, &attempt.verifier).await?;
         let cookie = team.cookies.seal(&attempt_cookie(&state), &attempt, SIGN_IN_SECONDS)?;
         Ok(([(SET_COOKIE, cookie)], Redirect::to(url.as_str())).into_response())
@@ -107,7 +111,7 @@ async fn identify(team: &Team, callback: &Callback, attempt: &Attempt) -> Result
         let next_step = "Ask the gateway's operator to set username_claim or scopes.";
         Error::new(ErrorKind::Upstream, format!("The provider gave no claim {claim:?} to call you by."), next_step)
     })?;
-    Ok(with_tokens(team, [subject, name.to_owned(), random()?], tokens))
+    Ok(with_tokens(team, [subject, name.to_owned(), random_secret()?], tokens))
 }
 
 fn with_tokens(team: &Team, [subject, name, session]: [String; 3], tokens: Tokens) -> User {
@@ -185,13 +189,6 @@ fn failure_page(gateway: &Gateway, error: Error) -> Response {
 
 fn attempt_cookie(state: &str) -> String {
     format!("attempt-{state}")
-}
-
-fn random() -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(ErrorKind::Upstream, format!("There is no randomness: {error}."), "Try again."))?;
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 /// Where a browser would go for `path` if that is one of our pages, and otherwise our first page.

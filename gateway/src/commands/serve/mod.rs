@@ -1,25 +1,32 @@
 //! `funcboard serve`. This is the only place that knows whether a cluster is local.
 
+mod browser;
+mod flags;
+mod local;
+
 use std::{net::SocketAddr, num::NonZeroUsize, path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use funcboard_api::{Range, Session};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 
-use super::local::Local;
+pub use self::flags::Serve;
+use self::{
+    browser::{has_desktop, open_in_browser},
+    local::Local,
+};
 use crate::{
-    cli::{Selection, Serve},
+    project::Selection,
     project::{
         Project,
         team::TeamFile,
-        workspace::{Workspace, no_repository},
+        workspace::{RepositoryFeed, Workspace, no_repository},
     },
     server::{self, Door, Gateway, Hosted, Limits, Site, Team},
     terminal::{output, remark},
-    token::{Token, state_folder, write_private},
+    token::Token,
 };
 
 const DEFAULT_PORT: u16 = 7878;
@@ -48,45 +55,41 @@ async fn for_one_person(options: &Serve, selection: &Selection) -> Result<()> {
     let (listener, monitor) = (listen(options.listen).await?, listen_for_monitoring(options).await?);
     let stop = stop_signal()?;
 
-    let (project, session, repository, _running) = match project {
-        Some(project) => {
-            let repository = match funcboard_manifest::find(&std::env::current_dir()?) {
-                Some(folder) => Workspace::open(folder, None).await,
-                None => no_repository(),
-            };
-            (project, Session::default(), repository, None)
-        }
-        None => {
-            let Local { project, banner, repository, cluster } =
-                Local::start(options.local.clone().flatten().as_deref()).await?;
-            (
-                project,
-                Session { banner: Some(banner), default_range: Range::FiveMinutes, ..Session::default() },
-                repository,
-                Some(cluster),
-            )
-        }
-    };
     let site = Site {
         origin: format!("http://{}", listener.local_addr()?),
         base_path: options.base_path.clone().unwrap_or_default(),
         dev_origin: options.dev_origin.as_ref().map(|url| url.origin().ascii_serialization()),
     };
     let link = token.link(&site.dev_origin.clone().unwrap_or_else(|| site.address()));
-    session.banner.as_deref().into_iter().for_each(remark);
-    remark(&format!("Funcboard is serving {}. Open this link; Ctrl+C stops it.", project.name));
+    // Dropping the local cluster would end its functions.
+    let (hosted, _local_cluster) = match project {
+        Some(project) => (Hosted::personal(project, nearest_repository().await?, &site), None),
+        None => {
+            let Local { project, banner, repository, cluster } =
+                Local::start(options.local.clone().flatten().as_deref()).await?;
+            remark(&banner);
+            (Hosted::personal(project, repository, &site).on_local_cluster(banner), Some(cluster))
+        }
+    };
+    remark(&format!("Funcboard is serving {}. Open this link; Ctrl+C stops it.", hosted.name));
     output(format!("{link}\n").as_bytes())?;
     if !options.no_open && has_desktop() {
         open_in_browser(&link).unwrap_or_else(|error| remark(&format!("No browser could be opened: {error:#}")));
     }
 
-    let hosted = Hosted::personal(project, session, repository, &site);
     let gateway = Gateway::new(Door::Token(token), vec![hosted], site, limits(options, 512, 8192), options.read_only);
     tokio::select! {
         stopped = server::serve(listener, monitor, gateway) => stopped?,
         () = stop => {}
     }
     Ok(())
+}
+
+async fn nearest_repository() -> Result<RepositoryFeed> {
+    Ok(match funcboard_manifest::find(&std::env::current_dir()?) {
+        Some(folder) => Workspace::open(folder, None).await,
+        None => no_repository(),
+    })
 }
 
 async fn for_team(file: &Path, options: &Serve, selection: &Selection) -> Result<()> {
@@ -155,22 +158,4 @@ async fn listen(address: Option<SocketAddr>) -> Result<TcpListener> {
     TcpListener::bind(address)
         .await
         .with_context(|| format!("cannot listen on {address}; choose another port with --listen"))
-}
-
-/// Without one, an opener would start a text browser in this terminal.
-fn has_desktop() -> bool {
-    cfg!(target_os = "macos")
-        || ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "WSL_DISTRO_NAME"]
-            .iter()
-            .any(|name| std::env::var_os(name).is_some())
-}
-
-/// Through a private file, since every user of the machine can read a command's arguments.
-fn open_in_browser(link: &str) -> Result<()> {
-    let file = state_folder()?.join("open.html");
-    let page = format!(
-        r#"<!doctype html><meta http-equiv="refresh" content="0;url={link}"><a href="{link}">Open Funcboard</a>"#
-    );
-    write_private(&file, &page)?;
-    Ok(open::that_detached(file)?)
 }

@@ -14,22 +14,20 @@ use axum::{
 use funcboard_api::{
     ClientMessage, Error, ErrorKind, HEARTBEAT_SECONDS, Result, ServerMessage, SubscriptionId, Topic, TopicUpdate,
 };
-use funcboard_cluster::{Cluster, feed::FunctionView};
-use funcboard_knative::resource::{Resource, namespaced};
 use futures_util::{
     StreamExt,
-    stream::{self, AbortHandle, BoxStream, SelectAll},
+    stream::{self, AbortHandle, SelectAll},
 };
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
-use super::{Gateway, Hosted, caller::Caller, extract::Failure, limits::EVERYONE};
+use super::topics::{self, Updates};
+use crate::server::{Gateway, Hosted, caller::Caller, failure::Failure, limits::EVERYONE};
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
 /// A reader that takes nothing for this long is dropped. It starts over when it reconnects.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 /// Cheap, since roles are cached.
 const RIGHTS_CHECK: Duration = Duration::from_secs(1);
-const LOG_RIGHT_CHECK: Duration = Duration::from_secs(20);
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 const MAX_SUBSCRIPTIONS: usize = 16;
 
@@ -111,76 +109,22 @@ async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
                 }
                 Err(error) => send(socket, &ServerMessage::Update { id, update: TopicUpdate::Failed(error) }).await?,
             },
-            ClientMessage::Retry { environment } => _ = caller.cluster(&environment).map(|cluster| cluster.retry_now()),
+            ClientMessage::Retry { environment } => {
+                if let Ok(cluster) = caller.cluster(&environment) {
+                    cluster.retry_now();
+                }
+            }
             ClientMessage::Hello { .. } | ClientMessage::Unsubscribe { .. } => {}
         }
     }
 }
 
-fn subscribe(caller: &Caller, topic: &Topic, open: usize) -> Result<BoxStream<'static, TopicUpdate>> {
+fn subscribe(caller: &Caller, topic: &Topic, open: usize) -> Result<Updates> {
     if open >= MAX_SUBSCRIPTIONS {
-        return Err(Error::new(
-            ErrorKind::Busy,
-            format!("A stream holds at most {MAX_SUBSCRIPTIONS} subscriptions."),
-            "End one first.",
-        ));
+        let message = format!("A stream holds at most {MAX_SUBSCRIPTIONS} subscriptions.");
+        return Err(Error::new(ErrorKind::Busy, message, "End one first."));
     }
-    Ok(match topic {
-        Topic::List => {
-            let lists = caller.clusters().into_iter().map(|cluster| {
-                stream::unfold(cluster.subscribe_to_list(), async |mut list| {
-                    Some((TopicUpdate::Rows(list.next().await), list))
-                })
-                .boxed()
-            });
-            stream::select_all(lists).boxed()
-        }
-        Topic::Repository => {
-            let mut feed = caller.project.repository.clone();
-            let first = feed.borrow_and_update().clone();
-            let later = stream::unfold(feed, async |mut feed| {
-                feed.changed().await.ok()?;
-                let repository = feed.borrow_and_update().clone();
-                Some((repository, feed))
-            });
-            stream::iter([first]).chain(later).map(TopicUpdate::Repository).boxed()
-        }
-        Topic::Logs { environment, function, selection } => {
-            let cluster = caller.cluster(environment)?;
-            // The function's watches are shared, and each log has connections of its own.
-            let places = (caller.watch(&cluster, function)?, caller.gateway.limits.watches.enter(caller.id())?);
-            let logs = cluster.subscribe_to_logs(function, selection.clone())?;
-            let lines = stream::unfold((logs, places), async |mut held| Some((held.0.next().await, held)));
-            let lines = lines.map(TopicUpdate::Logs);
-            if caller.seat.is_none() {
-                return Ok(lines.boxed());
-            }
-            let namespace = function.namespace().to_owned();
-            let message = format!("You may not read logs in the namespace {namespace}.");
-            let refusal = Error::new(ErrorKind::Forbidden, message, "Ask the cluster's administrator for pods/log.");
-            let lines = lines.take_until(until_logs_are_forbidden(cluster, namespace));
-            lines.chain(stream::iter([TopicUpdate::Failed(refusal)])).boxed()
-        }
-        Topic::Function { environment, function } => {
-            let cluster = caller.cluster(environment)?;
-            let held = (caller.watch(&cluster, function)?, cluster.subscribe_to_function(function)?);
-            let views = stream::unfold(held, async |mut held| Some((held.1.next().await, held)));
-            views
-                .map(|FunctionView { environment, detail }| TopicUpdate::Function {
-                    environment: Box::new(environment),
-                    detail,
-                })
-                .boxed()
-        }
-    })
-}
-
-/// Kubernetes checks rights only when a log is opened. Watches need no such check, since they are soon opened again.
-async fn until_logs_are_forbidden(cluster: Arc<Cluster>, namespace: String) {
-    static LOG: Resource = namespaced("v1", "Pod", "pods/log");
-    while cluster.objects().may("get", &LOG, &namespace, "").await != Ok(false) {
-        sleep(LOG_RIGHT_CHECK).await;
-    }
+    topics::subscribe(caller, topic)
 }
 
 /// `None` when the socket has closed, or the client has broken the protocol.

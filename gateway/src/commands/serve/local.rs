@@ -33,12 +33,9 @@ impl Local {
         let cluster = LocalCluster::start(std::env::current_exe()?).await.context("the local cluster cannot start")?;
         let Some((path, manifest)) = repository.zip(manifest) else { return Self::example(cluster).await };
         let environment = cluster.environment("local", Namespaces::default());
-        environment
-            .settings()
-            .ingresses
-            .private
-            .iter()
-            .for_each(|address| remark(&format!("Brokers take events at {address}NAMESPACE/BROKER")));
+        if let Some(address) = &environment.settings().ingresses.private {
+            remark(&format!("Brokers take events at {address}NAMESPACE/BROKER"));
+        }
         Ok(Self {
             project: Project {
                 name: Origin::of(&manifest.folder, None, &Default::default()).project,

@@ -11,7 +11,7 @@ use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_larg
 use funcboard_knative::trigger::events::from_gitlab;
 use funcboard_operate::Function;
 
-use super::{Gateway, Hosted, audit::Audit, extract::Failure, limits::EVERYONE};
+use crate::server::{Gateway, Hosted, audit::Audit, failure::Failure, limits::EVERYONE};
 
 /// GitLab gives up after ten seconds and switches off a hook that keeps failing, so it is answered before the
 /// function is called.
@@ -32,21 +32,22 @@ pub async fn gitlab(
         return Err(wrong_token().into());
     };
     let place = gateway.limits.hooks.enter(EVERYONE)?;
-    Function::new(&cluster, &key).map_err(|_| wrong_token())?.check_hook_token(token).await.map_err(
-        |error| match error.kind {
-            ErrorKind::Unauthenticated => wrong_token(),
-            kind => Error::new(kind, "The token cannot be checked now.", "Look at the function's page."),
-        },
-    )?;
+    let function = Function::new(&cluster, &key).map_err(|_| wrong_token())?;
+    let unchecked =
+        |error: Error| Error::new(error.kind, "The token cannot be checked now.", "Look at the function's page.");
+    if !function.accepts_hook_token(token).await.map_err(unchecked)? {
+        return Err(wrong_token().into());
+    }
     gateway.check_not_read_only()?;
     let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| body_too_large())?;
     let Some(event) = from_gitlab(&body, header("idempotency-key").or(header("x-gitlab-event-uuid")))? else {
         return Ok((StatusCode::OK, "This kind of hook is not passed on.\n"));
     };
-    gateway.work.spawn(async move {
+    gateway.work.clone().spawn(async move {
         let audit = Audit::by("GitLab", "webhook", &project, cluster.name()).of(&key);
-        let reply = async { cluster.prepare_invocation(&key, &event).await?.send().await }.await;
-        audit.end(&reply, |reply| reply.status.to_string());
+        let sending = async { cluster.prepare_invocation(&key, &event).await?.send().await };
+        // GitLab has its answer, so the log is all that learns the outcome.
+        let _ = gateway.act(audit, sending).await;
         drop(place);
     });
     Ok((StatusCode::ACCEPTED, "Accepted.\n"))

@@ -1,16 +1,15 @@
-//! The routes that read a function's definition and triggers, change it, and make a new one.
+//! Changing and creating functions, and what their forms read first.
 
 use axum::{Json, extract::Request};
-use funcboard_api::{BuildProgress, Change, Definition, Differences, NamedEvent, NewFunction, Right, Triggers};
-use funcboard_knative::trigger::events;
-use funcboard_operate::{Function, triggers_of_environment};
+use funcboard_api::{BuildProgress, Change, Definition, Differences, NewFunction, Right};
+use funcboard_operate::Function;
 use serde::Deserialize;
 
-use super::{
+use crate::server::{
     audit::Audit,
     caller::Caller,
-    extract::{InEnvironment, OfFunction, Parameters, read_json},
-    handlers::Answer,
+    extract::{OfFunction, Parameters, read_json},
+    failure::Answer,
     policy::Need,
 };
 
@@ -39,40 +38,22 @@ pub async fn differences(
 
 pub async fn change(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<Differences> {
     let change: Change = read_json(request).await?;
-    let audit = (!change.dry_run).then(|| Audit::begin(change.edit.name(), &caller, cluster.name()).of(&key));
-    let changing = async {
+    let changing = async { Function::new(&cluster, &key)?.change(&change, caller.author()).await };
+    if change.dry_run {
         caller.gateway.check_not_read_only()?;
-        Function::new(&cluster, &key)?.change(&change, caller.author()).await
-    };
-    let outcome = changing.await;
-    audit.into_iter().for_each(|audit| audit.end(&outcome, |_| "done".into()));
-    Ok(Json(outcome?))
+        return Ok(Json(changing.await?));
+    }
+    let audit = Audit::begin(change.edit.name(), &caller, cluster.name()).of(&key);
+    Ok(Json(caller.gateway.act(audit, changing).await?))
 }
 
 pub async fn create(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<()> {
     let new: NewFunction = read_json(request).await?;
+    let creating = async { Function::new(&cluster, &key)?.create(&new, caller.author()).await };
     let audit = Audit::begin("create", &caller, cluster.name()).of(&key);
-    let creating = async {
-        caller.gateway.check_not_read_only()?;
-        Function::new(&cluster, &key)?.create(&new, caller.author()).await
-    };
-    let outcome = creating.await;
-    audit.end(&outcome, |()| "done".into());
-    Ok(Json(outcome?))
+    Ok(Json(caller.gateway.act(audit, creating).await?))
 }
 
 pub async fn build(OfFunction(cluster, key): OfFunction) -> Answer<Option<BuildProgress>> {
     Ok(Json(Function::new(&cluster, &key)?.build_progress().await?))
-}
-
-pub async fn triggers(OfFunction(cluster, key): OfFunction) -> Answer<Triggers> {
-    Ok(Json(Function::new(&cluster, &key)?.triggers().await?))
-}
-
-pub async fn all_triggers(InEnvironment(cluster, _): InEnvironment) -> Answer<Triggers> {
-    Ok(Json(triggers_of_environment(&cluster).await?))
-}
-
-pub async fn mock_events() -> Json<Vec<NamedEvent>> {
-    Json(events::library())
 }

@@ -1,4 +1,4 @@
-//! `funcboard doctor` and `funcboard install-knative`
+//! `funcboard install-knative`
 
 use std::{
     io::IsTerminal,
@@ -8,23 +8,16 @@ use std::{
 
 use anyhow::{Result, bail};
 use clap::Args;
-use funcboard_api::{CheckOutcome, Error, ErrorKind, InstallRequest, InstallState, SetupCheck};
+use funcboard_api::{Error, ErrorKind, InstallRequest, InstallState};
 use funcboard_cluster::Cluster;
-use funcboard_setup::{Source, examine, prepare, progress};
-use futures_util::future::join_all;
+use funcboard_setup::{Source, prepare, progress};
 
+use super::doctor::lines;
 use crate::{
-    cli::{Format, Selection},
     project::Project,
+    project::Selection,
     terminal::{output, printable, remark},
 };
-
-/// Check each environment from end to end, and say how to fix what is wrong
-#[derive(Args)]
-pub struct Doctor {
-    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
-    output: Format,
-}
 
 /// Install Knative Serving and Kourier, and optionally Eventing
 #[derive(Args)]
@@ -54,38 +47,9 @@ pub struct InstallKnative {
     timeout: u64,
 }
 
-/// Warnings do not fail it, so that it can guard a pipeline.
-pub async fn doctor(options: Doctor, selection: &Selection) -> Result<ExitCode> {
-    let reports = join_all(Project::require(selection)?.environments.iter().map(examine)).await;
-    let text = match options.output {
-        Format::Json => format!("{:#}\n", serde_json::json!({"environments": reports})),
-        Format::Table => {
-            let sections: Vec<_> =
-                reports.iter().map(|it| format!("{}\n{}", it.environment, lines(&it.checks))).collect();
-            printable(&sections.join("\n"))
-        }
-    };
-    output(text.as_bytes())?;
-    let has_failed = reports.iter().flat_map(|it| &it.checks).any(|check| check.outcome == CheckOutcome::Failed);
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn lines(checks: &[SetupCheck]) -> String {
-    let describe = |SetupCheck { name, outcome, finding, fix, snippet }: &SetupCheck| {
-        let fix = fix.lines().map(|line| format!("{:11}-> {line}\n", ""));
-        let snippet = snippet.lines().map(|line| format!("{:14}{line}\n", ""));
-        format!("  {:9}{name}: {finding}\n{}", outcome.word(), fix.chain(snippet).collect::<String>())
-    };
-    checks.iter().map(describe).collect()
-}
-
-pub async fn install_knative(options: InstallKnative, selection: &Selection) -> Result<ExitCode> {
+pub async fn run(options: InstallKnative, selection: &Selection) -> Result<ExitCode> {
     let project = Project::require(selection)?;
-    let [cluster] = project.environments.as_slice() else {
-        let names: Vec<_> = project.environments.iter().map(|cluster| cluster.name()).collect();
-        let next_step = format!("Choose one with -e: {}.", names.join(", "));
-        bail!(Error::invalid("Knative is installed in one environment at a time.", next_step));
-    };
+    let cluster = project.sole_environment("Knative is installed in one environment at a time.")?;
     let request = InstallRequest { eventing: options.eventing, domain: options.domain, fingerprint: None };
     let source = Source::choose(options.from.as_deref())?;
     remark(&format!("Checking {}, and the release from {source}…", cluster.name()));

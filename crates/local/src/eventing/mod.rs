@@ -1,18 +1,21 @@
 //! Knative Eventing's part: schedules that fire, and brokers that filter and deliver.
 
+mod event;
+
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use axum::{
     body::Bytes,
-    http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
 };
 use funcboard_knative::{
-    fields::{entries, name_of, namespace_of, set, text},
+    fields::{name_of, namespace_of, set, text},
     trigger::schedule::Schedule,
 };
 use serde_json::{Value, json};
 use url::Url;
 
+use self::event::Event;
 use crate::{
     api::{Id, Store},
     ingress::loopback_client,
@@ -29,56 +32,10 @@ pub struct Eventing {
     client: reqwest::Client,
 }
 
-/// In binary mode.
-#[derive(Clone)]
-struct Event {
-    headers: HeaderMap,
-    data: Bytes,
-}
-
-impl Event {
-    fn new(attributes: impl IntoIterator<Item = (String, String)>, data: Bytes) -> Option<Self> {
-        let each = |(name, value): (String, String)| {
-            Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
-        };
-        let headers: HeaderMap = attributes.into_iter().filter_map(each).collect();
-        ["ce-id", "ce-source", "ce-type"]
-            .iter()
-            .all(|name| headers.contains_key(*name))
-            .then_some(Self { headers, data })
-    }
-
-    fn read(headers: &HeaderMap, body: Bytes) -> Option<Self> {
-        if !headers
-            .get(header::CONTENT_TYPE)
-            .is_some_and(|it| it.as_bytes().starts_with(b"application/cloudevents+json"))
-        {
-            let own =
-                headers.iter().filter(|(name, _)| name.as_str().starts_with("ce-") || *name == header::CONTENT_TYPE);
-            return Self::new(
-                own.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned()))),
-                body,
-            );
-        }
-        let envelope: Value = serde_json::from_slice(&body).ok()?;
-        let media_type = envelope["datacontenttype"].as_str().unwrap_or("application/json");
-        let data = envelope
-            .get("data")
-            .map(|data| data.as_str().filter(|_| !media_type.contains("json")).map_or(data.to_string(), str::to_owned));
-        let attributes = entries(&envelope)
-            .filter(|(name, _)| !name.starts_with("data"))
-            .map(|(name, value)| (format!("ce-{name}"), text(value).to_owned()));
-        Self::new(attributes.chain([("content-type".into(), media_type.into())]), data.unwrap_or_default().into())
-    }
-
-    fn passes(&self, filter: &Value) -> bool {
-        let attribute = |name| {
-            self.headers
-                .get(format!("ce-{name}"))
-                .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy())
-        };
-        entries(filter).all(|(name, wanted)| wanted == "" || attribute(name).is_some_and(|value| *wanted == *value))
-    }
+/// Whether Knative would try again.
+enum Undelivered {
+    Retryable,
+    Final,
 }
 
 impl Eventing {
@@ -156,11 +113,14 @@ impl Eventing {
         for attempt in 0..=retries {
             match self.send(&trigger, &spec["subscriber"], &event).await {
                 Ok(reply) => {
-                    return reply.filter(|_| hops < MAX_HOPS).iter().for_each(|reply| {
-                        self.publish(namespace_of(&trigger), text(&spec["broker"]), reply, hops + 1)
-                    });
+                    if let Some(reply) = reply
+                        && hops < MAX_HOPS
+                    {
+                        self.publish(namespace_of(&trigger), text(&spec["broker"]), &reply, hops + 1);
+                    }
+                    return;
                 }
-                Err(true) if attempt < retries => {
+                Err(Undelivered::Retryable) if attempt < retries => {
                     tokio::time::sleep(Duration::from_millis(500 << attempt.min(6))).await
                 }
                 Err(_) => break,
@@ -169,21 +129,28 @@ impl Eventing {
         let _ = self.send(&trigger, &spec["delivery"]["deadLetterSink"], &event).await;
     }
 
-    /// Gives the reply event, or whether Knative would try again.
-    async fn send(&self, owner: &Value, destination: &Value, event: &Event) -> Result<Option<Event>, bool> {
-        let address = self.resolve(owner, destination).and_then(|address| Url::parse(&address).ok()).ok_or(false)?;
-        let url = self.private_ingress.join(address.path()).map_err(|_| false)?;
+    /// Gives the reply event, if there is one.
+    async fn send(&self, owner: &Value, destination: &Value, event: &Event) -> Result<Option<Event>, Undelivered> {
+        let address =
+            self.resolve(owner, destination).and_then(|address| Url::parse(&address).ok()).ok_or(Undelivered::Final)?;
+        let url = self.private_ingress.join(address.path()).map_err(|_| Undelivered::Final)?;
         let request = self
             .client
             .post(url)
             .headers(event.headers.clone())
             .header(header::HOST, address.host_str().unwrap_or_default());
-        let reply = request.header("prefer", "reply").body(event.data.clone()).send().await.map_err(|_| true)?;
+        let reply = request
+            .header("prefer", "reply")
+            .body(event.data.clone())
+            .send()
+            .await
+            .map_err(|_| Undelivered::Retryable)?;
         match reply.status().as_u16() {
             200..300 => Ok(Some(reply.headers().clone())
                 .zip(reply.bytes().await.ok())
                 .and_then(|(headers, body)| Event::read(&headers, body))),
-            status => Err(matches!(status, 404 | 408 | 409 | 429 | 500..)),
+            404 | 408 | 409 | 429 | 500.. => Err(Undelivered::Retryable),
+            _ => Err(Undelivered::Final),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Adds and removes a function's triggers, and checks a webhook's token.
+//! Adds and removes a function's triggers.
 
 use funcboard_api::{Differences, Error, ErrorKind, Result, TriggerSpec};
 use funcboard_cluster::objects::{Objects, not_served};
@@ -6,38 +6,15 @@ use funcboard_knative::{
     diff::diff_objects,
     edit::undo_warning,
     fields::*,
-    marks,
-    naming::sha256,
+    ingress, marks,
     resource::{DOMAIN_CLAIM, DOMAIN_MAPPING, SERVICE, TRIGGER_KINDS},
     trigger::{TriggerObjects, describe, objects as objects_for},
 };
 use serde_json::Value;
-use subtle::ConstantTimeEq;
 
 use crate::Function;
 
-pub fn new_token() -> Result<String> {
-    let mut random = [0; 32];
-    getrandom::fill(&mut random)
-        .map_err(|error| Error::new(ErrorKind::Upstream, format!("There is no randomness: {error}."), "Try again."))?;
-    Ok(sha256(random))
-}
-
 impl Function {
-    /// A function that does not exist, or has no webhook, is refused in the same words as a wrong token.
-    pub async fn check_hook_token(&self, token: &str) -> Result<()> {
-        let service =
-            self.cluster.objects().get(&SERVICE, self.key.namespace(), self.key.name()).await?.unwrap_or_default();
-        if text(&service["metadata"]["annotations"][marks::HOOK]).as_bytes().ct_eq(sha256(token).as_bytes()).into() {
-            return Ok(());
-        }
-        Err(Error::new(
-            ErrorKind::Unauthenticated,
-            "The webhook's token is missing or wrong.",
-            "Make a new token on the function's Triggers tab.",
-        ))
-    }
-
     pub(crate) async fn add_trigger(
         &self,
         objects: Objects<'_>,
@@ -86,13 +63,27 @@ impl Function {
             }
             TriggerSpec::Path { url, gateway, ingress } => {
                 // A grant is written into the ingress's namespace, so a request cannot name just any.
-                let ingress = crate::feeds::private_ingress(&self.cluster, ingress.as_deref()).await?;
+                let ingress = self.private_ingress(ingress).await?;
                 Ok(TriggerSpec::Path { url, gateway, ingress: Some(ingress) })
             }
             spec => Ok(spec),
         }
     }
 
+    /// The one asked for if it is a usual one, else the one that is there, else Kourier's.
+    async fn private_ingress(&self, asked: Option<String>) -> Result<String> {
+        let Some(asked) = asked else {
+            let found = self.cluster.read_first_ingress(&ingress::PRIVATE).await;
+            return Ok(found.map_or(ingress::PRIVATE[0], |(service, _)| service).to_string());
+        };
+        if ingress::PRIVATE.iter().any(|usual| usual.to_string() == asked) {
+            return Ok(asked);
+        }
+        let message = format!("{asked} is not the private ingress of Kourier, Istio or Contour.");
+        Err(Error::invalid(message, "Name another one in serverless.yml.").at("ingress"))
+    }
+
+    /// Makes what the trigger shares with others, unless it is there.
     async fn ensure(&self, objects: Objects<'_>, mut shared: Value, differences: &mut Differences) -> Result<()> {
         let resource = objects.resource_of(&shared).await?;
         let namespace =
@@ -157,7 +148,7 @@ impl Function {
             summary: vec![format!("Removes {}: {}", row.label, row.title)],
             warnings,
             diff: diff_objects(&object, &Value::Null),
-            token: None,
+            ..Differences::default()
         })
     }
 }

@@ -1,0 +1,104 @@
+//! Finds the triggers of a function or an environment, whoever made them.
+
+use funcboard_api::{Error, ErrorKind, Result, Triggers};
+use funcboard_cluster::Cluster;
+use funcboard_knative::{ingress, marks, resource::*, trigger::describe};
+use futures_util::{StreamExt, stream};
+
+use crate::Function;
+
+static API_SERVER_SOURCE: Resource = namespaced("sources.knative.dev/v1", "ApiServerSource", "apiserversources");
+static CONTAINER_SOURCE: Resource = namespaced("sources.knative.dev/v1", "ContainerSource", "containersources");
+static SINK_BINDING: Resource = namespaced("sources.knative.dev/v1", "SinkBinding", "sinkbindings");
+impl Function {
+    /// Those in its own namespace.
+    pub async fn triggers(&self) -> Result<Triggers> {
+        let service = self.service().await?;
+        let mut found = find(&self.cluster, &[self.key.namespace().to_owned()], false).await?;
+        found.triggers.extend(describe(&service, 0));
+        found.triggers.retain(|trigger| trigger.function == self.key);
+        add_dns_records(&self.cluster, &mut found).await;
+        Ok(found)
+    }
+}
+
+pub async fn triggers_of_environment(cluster: &Cluster) -> Result<Triggers> {
+    let mut found = find(cluster, &cluster.readable_namespaces().await?, true).await?;
+    add_dns_records(cluster, &mut found).await;
+    Ok(found)
+}
+
+async fn find(cluster: &Cluster, namespaces: &[String], with_hooks: bool) -> Result<Triggers> {
+    let objects = cluster.objects();
+    let (has_eventing, has_routes, others) =
+        tokio::join!(objects.is_served(&TRIGGER), objects.is_served(&HTTP_ROUTE), other_sources(cluster));
+    let mut found = Triggers { has_eventing: has_eventing?, has_routes: has_routes?, ..Triggers::default() };
+    let mut kinds = vec![&DOMAIN_MAPPING];
+    if found.has_eventing {
+        kinds.extend([&PING_SOURCE, &TRIGGER, &SUBSCRIPTION, &API_SERVER_SOURCE, &CONTAINER_SOURCE, &SINK_BINDING]);
+    }
+    if found.has_routes {
+        kinds.push(&HTTP_ROUTE);
+    }
+    if with_hooks {
+        kinds.push(&SERVICE);
+    }
+    for other in &others {
+        if kinds.iter().all(|known| known.kind != other.kind) {
+            kinds.push(other);
+        }
+    }
+    let searches = kinds.iter().flat_map(|kind| namespaces.iter().map(move |namespace| (*kind, namespace)));
+    let lists: Vec<_> = searches
+        .map(async |(kind, namespace)| {
+            (kind, objects.list(kind, namespace, if *kind == SERVICE { marks::HOOK } else { "" }).await)
+        })
+        .collect();
+    let mut forbidden = Vec::new();
+    for (kind, list) in stream::iter(lists).buffered(8).collect::<Vec<_>>().await {
+        match list {
+            Ok(list) => {
+                let covered = list
+                    .iter()
+                    .flatten()
+                    .filter(|object| cluster.check_in_scope(funcboard_knative::fields::namespace_of(object)).is_ok());
+                found.triggers.extend(covered.flat_map(|object| describe(object, funcboard_cluster::now())));
+            }
+            Err(error) if error.kind == ErrorKind::Forbidden => forbidden.push(kind.plural.as_ref()),
+            Err(error) if found.problems.contains(&error) => {}
+            Err(error) => found.problems.push(error),
+        }
+    }
+    forbidden.dedup();
+    if !forbidden.is_empty() {
+        let message = format!("Some triggers may be missing: you may not list {}.", forbidden.join(", "));
+        found.problems.push(Error::new(
+            ErrorKind::Forbidden,
+            message,
+            "Ask the cluster's administrator for that right.",
+        ));
+    }
+    found.triggers.retain(|trigger| cluster.check_in_scope(trigger.function.namespace()).is_ok());
+    found.triggers.sort_by(|a, b| a.function.cmp(&b.function));
+    Ok(found)
+}
+
+/// Kinds such as KafkaSource, where the caller may see which there are.
+async fn other_sources(cluster: &Cluster) -> Vec<Resource> {
+    let listed = cluster.objects().list(&DEFINITION, "", "duck.knative.dev/source=true").await;
+    let definitions = listed.ok().flatten().unwrap_or_default();
+    definitions.iter().filter_map(|definition| Resource::defined_by(definition, None)).collect()
+}
+
+async fn add_dns_records(cluster: &Cluster, found: &mut Triggers) {
+    let domains: Vec<_> = found.triggers.iter_mut().filter(|trigger| trigger.kind == DOMAIN_MAPPING.kind).collect();
+    if domains.is_empty() {
+        return;
+    }
+    let public = cluster.read_first_ingress(&ingress::PUBLIC).await;
+    let record = public.and_then(|(_, service)| ingress::dns_record(&service));
+    let record = record.as_deref().unwrap_or("A or CNAME, to the external address of the cluster's ingress");
+    for domain in domains {
+        domain.details.push(format!("DNS record: {} {record}", domain.name));
+    }
+}

@@ -1,0 +1,50 @@
+//! Serving's domain and metrics, as a plan sets them up.
+
+use crate::{
+    check::Check,
+    desired::configure_serving,
+    part::{DOMAIN, Part},
+    scrape::{POD_MONITOR, PROMETHEUS, SCRAPE_CONFIG, monitors},
+};
+use funcboard_api::{ErrorKind, Result, SetupCheck};
+use funcboard_cluster::objects::Objects;
+use funcboard_knative::resource::CONFIG_MAP;
+use serde_json::Value;
+
+/// Configures Serving, and says what is left for the user to do about the domain and the metrics.
+pub async fn add_settings(
+    objects: Objects<'_>,
+    released: &mut Vec<Value>,
+    domain: Option<String>,
+) -> Result<Vec<SetupCheck>> {
+    // A refusal here comes up again, with the others, when the rights are checked.
+    let present = match objects.get(&CONFIG_MAP, Part::Serving.namespace(), "config-domain").await {
+        Err(error) if error.kind == ErrorKind::Forbidden => None,
+        answer => answer?,
+    };
+    let domain = domain.or_else(|| Some(present?["metadata"]["annotations"][DOMAIN].as_str()?.to_owned()));
+    configure_serving(released, domain.as_deref());
+    let domain = match domain {
+        Some(domain) => SetupCheck {
+            fix: format!("Point *.{domain} at the external address of the Service kourier-system/kourier."),
+            ..Check("Domain").ok(format!("Functions get addresses such as hello.default.{domain}."))
+        },
+        None => Check("Domain").warning(
+            "No domain is given. Without one, only Funcboard and callers inside the cluster reach functions.",
+            "Give one now, or run this again later with one.",
+        ),
+    };
+    let metrics = if objects.is_served(&POD_MONITOR).await? {
+        let prometheuses = objects.list(&PROMETHEUS, "", "").await.ok().flatten().unwrap_or_default();
+        released.extend(monitors(&prometheuses));
+        Check("Metrics")
+            .ok("Request metrics are switched on, and two PodMonitors have the Prometheus Operator scrape them.")
+    } else {
+        SetupCheck {
+            fix: "For the charts, add these jobs to Prometheus's configuration.".into(),
+            snippet: SCRAPE_CONFIG.into(),
+            ..Check("Metrics").ok("Request metrics are switched on.")
+        }
+    };
+    Ok(vec![domain, metrics])
+}

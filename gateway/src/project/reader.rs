@@ -1,0 +1,47 @@
+//! Reads a TOML file so that every mistake is reported with its line.
+
+use funcboard_api::{Error, Result};
+use funcboard_cluster::Trust;
+use serde::de;
+use std::path::{Path, PathBuf};
+use toml::Spanned;
+
+pub struct Reader<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+}
+
+impl Reader<'_> {
+    pub fn parse<Raw: de::DeserializeOwned>(&self, manual: &str) -> Result<Raw> {
+        toml::from_str(self.text).map_err(|error| {
+            let place = self.place(error.span().unwrap_or_default().start);
+            Error::invalid(
+                format!("{place}{}.", error.message().trim()),
+                format!("Correct that line; {manual} has an example of each key."),
+            )
+        })
+    }
+
+    pub fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {
+        Trust { ca_file: ca_file.map(|file| self.beside(file)), insecure }
+    }
+
+    pub fn beside(&self, file: PathBuf) -> PathBuf {
+        let joined = self.path.parent().unwrap_or(Path::new("")).join(file);
+        std::path::absolute(&joined).unwrap_or(joined)
+    }
+
+    pub fn check<Raw, Checked>(
+        &self,
+        value: &Spanned<Raw>,
+        check: impl FnOnce(&Raw) -> Result<Checked>,
+    ) -> Result<Checked> {
+        check(value.get_ref())
+            .map_err(|error| Error { message: self.place(value.span().start) + &error.message, ..error })
+    }
+
+    pub fn place(&self, offset: usize) -> String {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        format!("{}:{line}: ", self.path.display())
+    }
+}

@@ -1,0 +1,108 @@
+//! The flags that choose environments, and which ones they choose.
+
+use std::path::PathBuf;
+
+use super::file::EnvironmentEntry;
+use super::kubeconfig::Credentials;
+use clap::Args;
+use funcboard_api::{Error, ErrorKind, Result};
+use funcboard_knative::address::parse_origin;
+use url::Url;
+
+use crate::address::parse_http_url;
+
+/// Which clusters to talk to, and how.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Environments")]
+pub struct Selection {
+    /// Environments file [default: the nearest funcboard.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// A kubeconfig context; may be repeated [default: the current one]
+    #[arg(long = "context", global = true, value_name = "NAME")]
+    pub contexts: Vec<String>,
+    /// Only this namespace; may be repeated
+    #[arg(short, long = "namespace", global = true, value_name = "NS")]
+    pub namespaces: Vec<String>,
+    /// Only this environment
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub environment: Option<String>,
+    /// Send invocations here, with the function's Host
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_origin)]
+    pub ingress: Option<Url>,
+    /// Send invocations of cluster-local functions here
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_origin)]
+    pub internal_ingress: Option<Url>,
+    /// Read metrics from this Prometheus
+    #[arg(long, global = true, value_name = "URL", value_parser = parse_http_url)]
+    pub prometheus: Option<Url>,
+}
+
+pub fn from_contexts(selection: &Selection, credentials: &Credentials) -> Result<Vec<EnvironmentEntry>> {
+    let mut contexts = match &selection.environment {
+        Some(name) if selection.contexts.is_empty() || selection.contexts.contains(name) => {
+            credentials.check_context(name).map_err(|error| Error {
+                message: format!("There is no environment {name:?}: without funcboard.toml, environments are the kubeconfig's contexts."),
+                ..error
+            })?;
+            vec![name.clone()]
+        }
+        Some(name) => return Err(no_such_environment(name, &selection.contexts)),
+        None if selection.contexts.is_empty() => vec![credentials.current_context()?],
+        None => selection.contexts.clone(),
+    };
+    let mut seen = std::collections::HashSet::new();
+    contexts.retain(|context| seen.insert(context.clone()));
+    Ok(contexts.into_iter().map(EnvironmentEntry::of_context).collect())
+}
+
+pub fn narrow(mut entries: Vec<EnvironmentEntry>, selection: &Selection) -> Result<Vec<EnvironmentEntry>> {
+    if let Some(wanted) = &selection.environment {
+        let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
+        entries =
+            vec![entries.swap_remove(best_scope(&names, wanted).ok_or_else(|| no_such_environment(wanted, &names))?)];
+    }
+    entries.retain(|entry| {
+        selection.contexts.is_empty() || entry.context.as_ref().is_none_or(|it| selection.contexts.contains(it))
+    });
+    if entries.is_empty() {
+        let message =
+            format!("No selected environment in funcboard.toml uses the context {}.", selection.contexts.join(" or "));
+        return Err(Error::invalid(message, "Choose an environment with --environment instead."));
+    }
+    Ok(entries)
+}
+
+/// As in GitLab, a name wins over a scope such as `review/*`, and a longer scope over a shorter one.
+fn best_scope(scopes: &[String], name: &str) -> Option<usize> {
+    let fit = |scope: &str| match scope.strip_suffix('*') {
+        _ if scope == name => Some(usize::MAX),
+        Some(prefix) if name.starts_with(prefix) => Some(prefix.len()),
+        _ => None,
+    };
+    scopes.iter().enumerate().filter_map(|(index, scope)| Some((fit(scope)?, index))).max().map(|(_, index)| index)
+}
+
+pub fn no_such_environment(name: &str, known: &[String]) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("There is no environment {name:?}."),
+        format!("The environments are: {}.", known.join(", ")),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_most_specific_scope_is_chosen() {
+        let scopes = ["*", "review/main", "review/*", "production"].map(String::from);
+        let chosen = ["review/main", "review/fix", "production", "other"].map(|name| best_scope(&scopes, name));
+        assert_eq!(chosen, [Some(1), Some(2), Some(3), Some(0)]);
+        assert_eq!(best_scope(&scopes[1..], "other"), None);
+    }
+}

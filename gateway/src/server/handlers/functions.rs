@@ -1,0 +1,35 @@
+//! Reading functions: the list, one function, and its raw objects.
+
+use std::sync::Arc;
+
+use axum::{Json, extract::Request, http::header, response::IntoResponse};
+use funcboard_api::{Detail, FunctionList, NamespaceRequest, Result};
+use funcboard_cluster::feed::list_functions;
+
+use crate::server::{
+    caller::Caller,
+    extract::{InEnvironment, OfFunction, read_json},
+    failure::{Answer, Failure},
+};
+
+pub async fn list(caller: Caller) -> Json<FunctionList> {
+    Json(list_functions(&caller.clusters()).await)
+}
+
+pub async fn detail(caller: Caller, OfFunction(cluster, key): OfFunction) -> Answer<Arc<Detail>> {
+    let _watch = caller.watch(&cluster, &key)?;
+    Ok(Json(cluster.detail(&key).await?))
+}
+
+pub async fn add_namespace(InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<()> {
+    let NamespaceRequest { namespace } = read_json(request).await?;
+    Ok(Json(cluster.add_namespace(&namespace).await?))
+}
+
+pub async fn read_objects(InEnvironment(cluster, path): InEnvironment) -> Result<impl IntoResponse, Failure> {
+    let part = |name| path.get(name).map(String::as_str);
+    let json = cluster
+        .read_raw(part("namespace").unwrap_or_default(), part("plural").unwrap_or_default(), part("name"))
+        .await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], json))
+}

@@ -1,0 +1,11 @@
+//! The routes under `/api/v1`, by subject. A handler connects a request to a crate, and decides nothing.
+
+pub mod change;
+pub mod functions;
+pub mod hook;
+pub mod invocation;
+pub mod metrics;
+pub mod setup;
+pub mod stream;
+mod topics;
+pub mod triggers;

@@ -1,0 +1,52 @@
+//! The doctor and the installer.
+
+use axum::{Json, extract::Request};
+use funcboard_api::{DoctorReport, Error, ErrorKind, InstallPlan, InstallProgress, InstallRequest, Result};
+use funcboard_cluster::Cluster;
+use funcboard_setup::{Source, examine, prepare};
+
+use crate::server::{
+    audit::Audit,
+    caller::Caller,
+    extract::{InEnvironment, read_json},
+    failure::Answer,
+    limits::EVERYONE,
+};
+
+pub async fn doctor(InEnvironment(cluster, _): InEnvironment) -> Json<DoctorReport> {
+    Json(examine(&cluster).await)
+}
+
+pub async fn progress(InEnvironment(cluster, _): InEnvironment) -> Answer<InstallProgress> {
+    Ok(Json(funcboard_setup::progress(&cluster).await?))
+}
+
+pub async fn plan(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<InstallPlan> {
+    let asked: InstallRequest = read_json(request).await?;
+    let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
+    Ok(Json(prepare(&cluster, &Source::choose(None)?, &asked).await?.plan))
+}
+
+pub async fn apply(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<InstallPlan> {
+    let asked: InstallRequest = read_json(request).await?;
+    // In a task of its own, so that closing the page does not leave half an installation.
+    let installing = caller.gateway.work.clone().spawn(async move { install(&caller, &cluster, &asked).await });
+    let broke_off = |_| Error::new(ErrorKind::Upstream, "The installation broke off.", "Install again to go on.");
+    Ok(Json(installing.await.map_err(broke_off)??))
+}
+
+async fn install(caller: &Caller, cluster: &Cluster, asked: &InstallRequest) -> Result<InstallPlan> {
+    let action = if asked.eventing { "install-knative --eventing" } else { "install-knative" };
+    let audit = || Audit::begin(action, caller, cluster.name());
+    let installing = async {
+        let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
+        let installation = prepare(cluster, &Source::choose(None)?, asked).await?;
+        installation.check(asked.fingerprint.as_deref())?;
+        // A gateway that is killed halfway has then still left a trace.
+        audit().end("begun".into());
+        installation.apply(cluster, |_| ()).await?;
+        cluster.retry_now();
+        Ok(installation.plan)
+    };
+    caller.gateway.act(audit(), installing).await
+}
