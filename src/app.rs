@@ -10,14 +10,15 @@ use wasm_bindgen::prelude::wasm_bindgen;
 
 use crate::{
     client::{
-        browser::{Viewport, base},
+        access::adopt_token,
+        address::base,
         clock::Clock,
-        storage::adopt_token,
         stream::{Link, Stream},
+        viewport::Viewport,
     },
     pages::{
-        ConnectingPage, DetailPage, ListPage, LiveList, NewFunctionPage, NotFoundPage, QuickSwitcher, SetupPage,
-        TokenPage, TriggersPage,
+        ConnectingPage, DetailPage, EntrancePage, ListPage, LiveList, NewFunctionPage, NotFoundPage, QuickSwitcher,
+        SetupPage, TriggersPage,
     },
 };
 
@@ -37,7 +38,7 @@ fn App() -> impl IntoView {
     view! {
         <Router base=base()>
             {move || match stream.session.get() {
-                _ if is_refused.get() => view! { <TokenPage /> }.into_any(),
+                _ if is_refused.get() => view! { <EntrancePage /> }.into_any(),
                 None => view! { <ConnectingPage /> }.into_any(),
                 Some(session) => view! { <Pages session /> }.into_any(),
             }}
@@ -51,8 +52,8 @@ fn Pages(session: Session) -> impl IntoView {
     provide_context(session);
     view! {
         <FlatRoutes fallback=NotFoundPage>
-            <Route path=path!("/environments/:environment") view=SetupPage />
             <Route path=path!("/") view=ListPage />
+            <Route path=path!("/environments/:environment") view=SetupPage />
             <Route path=path!("/functions/:environment/:namespace/:name") view=DetailPage />
             <Route path=path!("/new") view=NewFunctionPage />
             <Route path=path!("/triggers") view=TriggersPage />

@@ -36,16 +36,19 @@ pub fn zone_offset(time: UnixTime) -> i64 {
 }
 
 pub fn hour_and_minute(time: UnixTime) -> String {
-    format!("{:02}:{:02}", date(time).get_hours(), date(time).get_minutes())
+    let date = date(time);
+    format!("{:02}:{:02}", date.get_hours(), date.get_minutes())
 }
 
 pub fn time_of_day(time: UnixTime) -> String {
-    format!("{}:{:02}", hour_and_minute(time), date(time).get_seconds())
+    format!("{}:{:02}", hour_and_minute(time), time.rem_euclid(60))
 }
 
 /// Such as `Dec 25`.
 pub fn day(time: UnixTime) -> String {
-    String::from(date(time).to_date_string()).get(4..10).unwrap_or_default().to_owned()
+    const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    let date = date(time);
+    format!("{} {:02}", MONTHS[date.get_month() as usize % 12], date.get_date())
 }
 
 pub fn day_and_time(time: UnixTime) -> String {

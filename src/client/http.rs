@@ -1,51 +1,35 @@
-//! Requests to the gateway.
+//! Requests to the gateway. Pages make them through `poll` and `call`.
 
-use funcboard_api::{Account, Error, ErrorKind, Result, WRITE_HEADER};
+use funcboard_api::{Error, ErrorKind, Result, WRITE_HEADER};
 use gloo_net::http::{Request, RequestBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 use web_sys::AbortSignal;
 
 use super::{
-    browser::href,
-    storage::{forget_tab, take_turn_to_renew, team, token},
+    access::{root_href, team, token},
+    address::href,
 };
 
 pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T> {
-    parse(&send(Request::get(&href(path)), None).await?)
+    parse(&send(Request::get(&address_of(path)), None).await?)
 }
 
-pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize, abort: Option<&AbortSignal>) -> Result<T> {
-    let request = Request::post(&href(path)).header("content-type", "application/json").abort_signal(abort);
+pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
+    post_until(path, body, None).await
+}
+
+pub async fn post_until<T: DeserializeOwned>(
+    path: &str,
+    body: &impl Serialize,
+    abort: Option<&AbortSignal>,
+) -> Result<T> {
+    let request = Request::post(&address_of(path)).header("content-type", "application/json").abort_signal(abort);
     parse(&send(request, serde_json::to_string(body).ok()).await?)
 }
 
-/// An address outside any project of a team's gateway.
-pub fn root_href(path: &str) -> String {
-    team().map(|team| team.root).unwrap_or_default() + path
-}
-
-pub async fn account() -> Result<Account> {
-    parse(&send(Request::get(&root_href("/auth/account")), None).await?)
-}
-
-/// The gateway decides whether the cookie is due. If this fails, the user signs in again when the cookie expires.
-pub async fn renew() {
-    if take_turn_to_renew() {
-        let _ = post_to_root("/auth/renew").await;
-    }
-}
-
-pub async fn sign_out() -> Result<()> {
-    match post_to_root("/auth/sign-out").await {
-        Err(error) if error.kind != ErrorKind::Unauthenticated => return Err(error),
-        _ => forget_tab(),
-    }
-    let _ = leptos::prelude::window().location().assign(&root_href("/"));
-    Ok(())
-}
-
-async fn post_to_root(path: &str) -> Result<String> {
-    send(Request::post(&root_href(path)).header("content-type", "application/json"), Some("{}".into())).await
+/// Signing in belongs to the whole gateway, and everything else to a project.
+fn address_of(path: &str) -> String {
+    if path.starts_with("/auth/") { root_href(path) } else { href(path) }
 }
 
 async fn send(request: RequestBuilder, body: Option<String>) -> Result<String> {

@@ -1,8 +1,14 @@
 //! The app's side of the gateway, and of the browser.
+//!
+//! What is live comes from `stream`, what is loaded from `poll`, and what a click sends goes through `call`.
 
-pub mod browser;
+pub mod access;
+pub mod address;
+pub mod call;
 pub mod clock;
+pub mod export;
 pub mod http;
 pub mod poll;
 pub mod storage;
 pub mod stream;
+pub mod viewport;

@@ -6,77 +6,138 @@ use funcboard_api::Error;
 use leptos::{prelude::*, task::spawn_local};
 use serde::de::DeserializeOwned;
 
-use super::{clock::use_clock, http};
-use crate::components::{Problem, Tone};
+use super::{
+    clock::{now, use_clock},
+    http,
+};
 
+/// The interval of what never changes.
+pub const ONCE: i64 = i64::MAX;
 /// Lets scrolling and typing settle before anything is asked.
 const SETTLE: Duration = Duration::from_millis(120);
 
-/// The last answer stays while the next one loads, and when that fails.
-pub struct Polled<Input: 'static, Answer: 'static> {
-    /// With the input that it answers.
-    pub answer: RwSignal<Option<(Input, Answer)>>,
+/// The last answer stays while the next one loads, and when that fails. One that says the same redraws nothing.
+pub struct Polled<Answer: 'static> {
+    pub answer: RwSignal<Option<Answer>>,
     pub error: RwSignal<Option<Error>>,
-    pub refresh: Trigger,
+    loader: Loader,
 }
 
-impl<Input, Answer> Clone for Polled<Input, Answer> {
+impl<Answer> Clone for Polled<Answer> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<Input, Answer> Copy for Polled<Input, Answer> {}
+impl<Answer> Copy for Polled<Answer> {}
 
-impl<Input: Send + Sync + 'static, Answer: Send + Sync + 'static> Polled<Input, Answer> {
-    /// Why the last load failed, if it did.
-    pub fn problem(self) -> AnyView {
-        let error = Memo::new(move |_| self.error.get().map(|error| (error, self.answer.read().is_some())));
-        let shown = move || {
-            let (mut error, is_stale) = error.get()?;
-            error.message.insert_str(0, if is_stale { "What is shown may be out of date. " } else { "" });
-            Some(view! { <Problem error tone=if is_stale { Tone::Warning } else { Tone::Bad } /> })
+/// The part that is the same for every kind of answer.
+#[derive(Clone, Copy)]
+struct Loader {
+    path: Memo<Option<String>>,
+    answered_path: RwSignal<Option<String>>,
+    refreshed: Trigger,
+    /// Counts the loads. Only the latest one's answer is taken.
+    latest: StoredValue<u32>,
+    is_loading: StoredValue<bool>,
+}
+
+/// Loads when the path changes, and every `seconds` while the tab is visible. With no path it loads nothing.
+pub fn poll<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static>(
+    path: impl Fn() -> Option<String> + Send + Sync + 'static,
+    seconds: impl Fn() -> i64 + Send + Sync + 'static,
+) -> Polled<Answer> {
+    let loader = Loader::new(Box::new(path));
+    let polled = Polled { answer: RwSignal::new(None), error: RwSignal::new(None), loader };
+    loader.run(Box::new(seconds), Callback::new(move |(path, number)| spawn_local(polled.load(path, number))));
+    polled
+}
+
+impl<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static> Polled<Answer> {
+    /// Loads again now, in place of any load under way.
+    pub fn refresh(self) {
+        self.loader.refreshed.notify();
+    }
+
+    /// Until the new answer comes, the old one does not pass for it.
+    pub fn start_over(self) {
+        self.answer.set(None);
+        self.error.set(None);
+        self.refresh();
+    }
+
+    /// Whether the answer is to the present path, and not to an earlier one.
+    pub fn is_current(self) -> bool {
+        *self.loader.answered_path.read() == *self.loader.path.read()
+    }
+
+    async fn load(self, path: String, number: u32) {
+        let outcome = http::get(&path).await;
+        if !self.loader.is_latest(number) {
+            return;
+        }
+        self.loader.is_loading.set_value(false);
+        let error = match outcome {
+            Ok(answer) => {
+                set_if_changed(self.answer, Some(answer));
+                set_if_changed(self.loader.answered_path, Some(path));
+                None
+            }
+            Err(error) => Some(error),
         };
-        shown.into_any()
+        set_if_changed(self.error, error);
     }
 }
 
-/// Loads when `input` changes, and every `seconds` while the tab is visible. With no path it loads nothing.
-pub fn poll<Input, Answer>(
-    input: Memo<Input>,
-    path: impl Fn(&Input) -> Option<String> + 'static,
-    seconds: impl Fn() -> i64 + Send + Sync + 'static,
-) -> Polled<Input, Answer>
-where
-    Input: Clone + PartialEq + Send + Sync + 'static,
-    Answer: DeserializeOwned + Send + Sync + 'static,
-{
-    let polled = Polled { answer: RwSignal::new(None), error: RwSignal::new(None), refresh: Trigger::new() };
-    let (clock, began) = (use_clock(), super::clock::now());
-    let round = Memo::new(move |last: Option<&i64>| {
-        let round = (clock.get() - began).max(0) / seconds();
-        last.filter(|_| document().hidden()).map_or(round, |last| *last)
-    });
-    let loading = StoredValue::new(None::<Input>);
-    Effect::new(move || {
-        // A memo that is only tracked, and never read, does not run.
-        round.get();
-        polled.refresh.track();
-        let asked = input.get();
-        let Some(path) = path(&asked).filter(|_| loading.read_value().as_ref() != Some(&asked)) else { return };
-        loading.set_value(Some(asked.clone()));
-        let load = async move {
-            let is_wanted = || loading.try_with_value(|loading| loading.as_ref() == Some(&asked)) == Some(true);
-            if !is_wanted() {
-                return;
-            }
-            let result = http::get(&path).await;
-            if is_wanted() {
-                loading.set_value(None);
-                polled.error.set(result.map(|answer| polled.answer.set(Some((asked, answer)))).err());
+fn set_if_changed<T: PartialEq + Send + Sync + 'static>(signal: RwSignal<T>, value: T) {
+    if *signal.read_untracked() != value {
+        signal.set(value);
+    }
+}
+
+impl Loader {
+    fn new(path: Box<dyn Fn() -> Option<String> + Send + Sync>) -> Self {
+        Self {
+            path: Memo::new(move |_| path()),
+            answered_path: RwSignal::new(None),
+            refreshed: Trigger::new(),
+            latest: StoredValue::new(0),
+            is_loading: StoredValue::new(false),
+        }
+    }
+
+    fn is_latest(self, number: u32) -> bool {
+        self.latest.try_get_value() == Some(number)
+    }
+
+    fn run(self, seconds: Box<dyn Fn() -> i64 + Send + Sync>, load: Callback<(String, u32)>) {
+        let begin = move |path: Option<String>| {
+            let number = self.latest.get_value() + 1;
+            self.latest.set_value(number);
+            self.is_loading.set_value(path.is_some());
+            let load_if_wanted = move || {
+                if let Some(path) = path.filter(|_| self.is_latest(number)) {
+                    load.run((path, number));
+                }
+            };
+            set_timeout(load_if_wanted, SETTLE);
+        };
+        Effect::new(move || {
+            self.refreshed.track();
+            begin(self.path.get());
+        });
+
+        let clock = use_clock();
+        let began = now();
+        let round = Memo::new(move |last: Option<&i64>| {
+            let round = (clock.get() - began).max(0) / seconds();
+            last.filter(|_| document().hidden()).map_or(round, |last| *last)
+        });
+        let begin_unless_loading = move |_: &i64, _: Option<&i64>, _| {
+            if !self.is_loading.get_value() {
+                begin(self.path.get_untracked());
             }
         };
-        set_timeout(move || spawn_local(load), SETTLE);
-    });
-    polled
+        Effect::watch(move || round.get(), begin_unless_loading, false);
+    }
 }

@@ -11,9 +11,9 @@ use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{MessageEvent, WebSocket};
 
 use super::{
-    browser::href,
+    access::{adopt_token, token},
+    address::href,
     clock::now,
-    storage::{adopt_token, token},
 };
 
 const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
@@ -78,9 +78,15 @@ impl Stream {
         stream.connect();
         set_interval(move || stream.supervise(), Duration::from_secs(1));
         // A link pasted into this tab changes only the fragment, and loads nothing.
-        window_event_listener(ev::hashchange, move |_| _ = adopt_token().then(|| stream.connect()));
+        window_event_listener(ev::hashchange, move |_| {
+            if adopt_token() {
+                stream.connect();
+            }
+        });
         window_event_listener(ev::storage, move |_| {
-            _ = (stream.link.get_untracked() == Link::Refused).then(|| stream.connect())
+            if stream.link.get_untracked() == Link::Refused {
+                stream.connect();
+            }
         });
         stream
     }
@@ -127,7 +133,9 @@ impl Stream {
             socket.set_onclose(Some(listeners[2].as_ref().unchecked_ref()));
             Socket { socket, _listeners: listeners }
         });
-        self.state.update_value(|state| (state.socket, state.last_activity) = (socket, now()));
+        let mut state = self.state.write_value();
+        state.socket = socket;
+        state.last_activity = now();
     }
 
     fn receive(self, json: &str) {
@@ -175,7 +183,9 @@ impl Stream {
     fn lose(self) {
         let since = self.state.read_value().last_activity;
         self.state.update_value(|state| {
-            (state.socket, state.last_activity, state.failures) = (None, now(), state.failures + 1)
+            state.socket = None;
+            state.last_activity = now();
+            state.failures += 1;
         });
         if matches!(self.link.get_untracked(), Link::Connecting | Link::Open) {
             self.link.set(Link::Lost { since });

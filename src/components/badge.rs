@@ -1,4 +1,4 @@
-use funcboard_api::Status;
+use funcboard_api::{Status, SyncState};
 use leptos::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +32,15 @@ impl Tone {
         }
     }
 
+    pub fn of_sync_state(state: SyncState) -> Self {
+        match state {
+            SyncState::Live => Self::Good,
+            SyncState::Syncing | SyncState::NoKnative => Self::Info,
+            SyncState::Stale | SyncState::Unreachable => Self::Warning,
+            SyncState::Forbidden => Self::Bad,
+        }
+    }
+
     pub fn of_http_status(status: Option<u16>) -> Self {
         match status {
             Some(200..300) => Self::Good,
@@ -43,7 +52,12 @@ impl Tone {
 }
 
 #[component]
-pub fn StatusBadge(status: Status, is_malformed: bool) -> impl IntoView {
+pub fn Badge(tone: Tone, children: Children) -> impl IntoView {
+    view! { <span class=tone.class("badge")>{children()}</span> }
+}
+
+#[component]
+pub fn StatusBadge(status: Status, #[prop(optional)] is_malformed: bool) -> impl IntoView {
     let mark = match status {
         Status::Ready => "✓",
         Status::Idle => "○",

@@ -5,7 +5,11 @@ use super::{Notice, Tone};
 
 const MAX_LINES: usize = 2_000;
 
-pub fn diff(label: &'static str, lines: Vec<DiffLine>) -> AnyView {
+#[component]
+pub fn Diff(label: &'static str, lines: Vec<DiffLine>, when_same: &'static str) -> impl IntoView {
+    if lines.is_empty() {
+        return view! { <p class="muted">{when_same}</p> }.into_any();
+    }
     let line = |line: &DiffLine| {
         let class = match line {
             DiffLine::Added(_) => "added",
@@ -14,19 +18,25 @@ pub fn diff(label: &'static str, lines: Vec<DiffLine>) -> AnyView {
         };
         view! { <span class=class>{format!("{line}\n")}</span> }
     };
+    let shown = lines.iter().take(MAX_LINES).map(line).collect_view();
     let rest = (lines.len() > MAX_LINES).then(|| format!("and {} more lines", lines.len() - MAX_LINES));
-    view! { <pre class="diff" role="group" tabindex="0" aria-label=label>{lines.iter().take(MAX_LINES).map(line).collect_view()}{rest}</pre> }.into_any()
-}
-
-/// In plain terms first, then as YAML.
-pub fn differences(
-    Differences { summary, warnings, diff: lines, .. }: Differences,
-    when_same: &'static str,
-) -> AnyView {
     view! {
-        <ul class="summary">{summary.into_iter().map(|line| view! { <li>{line}</li> }).collect_view()}</ul>
-        {warnings.into_iter().map(|warning| view! { <Notice tone=Tone::Warning>{warning}</Notice> }).collect_view()}
-        {if lines.is_empty() { view! { <p class="muted">{when_same}</p> }.into_any() } else { diff("Difference in YAML", lines) }}
+        <pre class="diff" role="group" tabindex="0" aria-label=label>
+            {shown}
+            {rest}
+        </pre>
     }
     .into_any()
+}
+
+/// Differences in plain terms first, and then as YAML.
+#[component]
+pub fn Preview(differences: Differences, when_same: &'static str) -> impl IntoView {
+    let Differences { summary, warnings, diff, .. } = differences;
+    let warning = |text: String| view! { <Notice tone=Tone::Warning>{text}</Notice> };
+    view! {
+        <ul class="summary">{summary.into_iter().map(|line| view! { <li>{line}</li> }).collect_view()}</ul>
+        {warnings.into_iter().map(warning).collect_view()}
+        <Diff label="Difference in YAML" lines=diff when_same />
+    }
 }

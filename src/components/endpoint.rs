@@ -2,22 +2,37 @@ use std::time::Duration;
 
 use leptos::{prelude::*, task::spawn_local};
 
-use crate::{client::browser::copy, model::links::is_web_address};
+use crate::{client::export::copy, model::links::is_web_address};
 
 /// A function's URL. It is a link only where following it could work and do no harm.
 #[component]
 pub fn Endpoint(url: String, is_internal: bool, #[prop(optional)] is_short: bool) -> impl IntoView {
     let text = if is_short { url.split_once("://").map_or(url.as_str(), |(_, rest)| rest) } else { &url }.to_owned();
     let address = if is_web_address(&url) && !is_internal {
-        view! { <a class="mono clip" href=url.clone() title=url.clone() target="_blank" rel="noopener noreferrer">{text}</a> }.into_any()
+        view! {
+            <a class="mono clip" href=url.clone() title=url.clone() target="_blank" rel="noopener noreferrer">
+                {text}
+            </a>
+        }
+        .into_any()
     } else {
-        view! { <span class="mono clip muted" title=url.clone()>{text}</span> }.into_any()
+        view! {
+            <span class="mono clip muted" title=url.clone()>
+                {text}
+            </span>
+        }
+        .into_any()
     };
     view! {
         <span class="endpoint">
-            {is_internal.then(|| view! { <span class="chip" title="Cluster-local: reachable only from inside the cluster">"internal"</span> })}
-            {address}
-            <CopyButton label=format!("Copy {url}") text=url />
+            {is_internal
+                .then(|| {
+                    view! {
+                        <span class="chip" title="Cluster-local: reachable only from inside the cluster">
+                            "internal"
+                        </span>
+                    }
+                })} {address} <CopyButton label=format!("Copy {url}") text=url />
         </span>
     }
 }
@@ -39,7 +54,9 @@ pub fn CopyButton(#[prop(into)] label: String, #[prop(into)] text: Signal<String
                     <path d="M7 5.5h5.5a1.5 1.5 0 0 1 1.5 1.5v5.5a1.5 1.5 0 0 1-1.5 1.5H7a1.5 1.5 0 0 1-1.5-1.5V7A1.5 1.5 0 0 1 7 5.5ZM2.5 10V4A1.5 1.5 0 0 1 4 2.5h6" />
                 </svg>
             </button>
-            <span aria-live="polite" class:tip=move || outcome.get().is_some()>{outcome}</span>
+            <span aria-live="polite" class:tip=move || outcome.get().is_some()>
+                {outcome}
+            </span>
         </span>
     }
 }

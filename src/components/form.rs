@@ -1,9 +1,10 @@
 //! Fields that show the part of a refusal that is about them.
 
 use funcboard_api::Error;
-use leptos::prelude::*;
+use leptos::{ev, prelude::*};
 
-use super::{Notice, Tone};
+use super::Problem;
+use crate::model::choices::Choices;
 
 /// Why the form around a field was last refused.
 #[derive(Clone, Copy, Default)]
@@ -12,8 +13,8 @@ pub struct Refusal(pub RwSignal<Option<Error>>);
 impl Refusal {
     pub fn about(self, field: &str) -> Option<String> {
         let error = self.0.read();
-        let messages: Vec<_> =
-            error.as_ref()?.fields.iter().filter(|it| it.field == field).map(|it| it.message.as_str()).collect();
+        let own = error.as_ref()?.fields.iter().filter(|problem| problem.field == field);
+        let messages: Vec<_> = own.map(|problem| problem.message.as_str()).collect();
         (!messages.is_empty()).then(|| messages.join(" "))
     }
 }
@@ -34,30 +35,78 @@ pub fn Field(
     let is_long = is_secret || value.read_untracked().contains('\n');
     let invalid = move || problem.read().is_some().then_some("true");
     let on_input = move |event| on_input.run((event_target_value(&event),));
+    let control = if is_long {
+        view! {
+            <textarea
+                rows="2"
+                class:masked=is_secret
+                aria-label=label
+                autocomplete="off"
+                spellcheck="false"
+                aria-invalid=invalid
+                prop:value=value
+                on:input=on_input
+            ></textarea>
+        }
+        .into_any()
+    } else {
+        view! {
+            <input
+                aria-label=label
+                placeholder=example
+                autocomplete="off"
+                spellcheck="false"
+                aria-invalid=invalid
+                prop:value=value
+                on:input=on_input
+            />
+        }
+        .into_any()
+    };
     view! {
         <label class="field">
             <span>{label}</span>
-            {match is_long {
-                true => view! { <textarea rows="2" class:masked=is_secret aria-label=label autocomplete="off" spellcheck="false" aria-invalid=invalid prop:value=value on:input=on_input></textarea> }.into_any(),
-                false => view! { <input aria-label=label placeholder=example autocomplete="off" spellcheck="false" aria-invalid=invalid prop:value=value on:input=on_input /> }.into_any(),
-            }}
-            <span class="fault" aria-live="polite">{problem}</span>
+            {control}
+            <span class="fault" aria-live="polite">
+                {problem}
+            </span>
         </label>
     }
-    .into_any()
 }
 
-/// The whole refusal, with every field that it names.
+/// The whole refusal, beside the form's button.
 #[component]
 pub fn Refused(refusal: Refusal) -> impl IntoView {
-    move || {
-        let Error { message, next_step, fields, .. } = refusal.0.get()?;
-        let fields: Vec<_> = fields
-            .into_iter()
-            .filter(|it| it.message != message)
-            .map(|it| view! { <li><code>{it.field}</code> ": " {it.message}</li> })
-            .collect();
-        Some(view! { <Notice tone=Tone::Bad><p class="strong">{message}</p><ul>{fields}</ul><p class="muted">{next_step}</p></Notice> }.into_any())
+    move || refusal.0.get().map(|error| view! { <Problem error /> })
+}
+
+/// For a form's `on:submit`. No form of ours leaves the page by itself.
+pub fn submitting(submit: impl Fn()) -> impl Fn(ev::SubmitEvent) {
+    move |event| {
+        event.prevent_default();
+        submit();
+    }
+}
+
+/// A form's button. Where the user may not, it is disabled and says why.
+#[component]
+pub fn Submit(
+    label: &'static str,
+    #[prop(into)] denied: Signal<Option<String>>,
+    /// It is not disabled meanwhile, since that would drop the keyboard's focus.
+    #[prop(optional, into)]
+    is_waiting: Signal<bool>,
+) -> impl IntoView {
+    view! {
+        <button
+            type="submit"
+            class="button primary"
+            disabled=move || denied.read().is_some()
+            aria-disabled=move || is_waiting.get().then_some("true")
+        >
+            {label}
+        </button>
+        <span class="muted">{denied}</span>
     }
 }
 
@@ -71,7 +120,9 @@ pub fn Editor(
     let lines = Memo::new(move |_| value.read().matches('\n').count().clamp(11, 5_000) + 1);
     view! {
         <div class="editor">
-            <pre aria-hidden="true">{move || (1..=lines.get()).map(|number| format!("{number}\n")).collect::<String>()}</pre>
+            <pre aria-hidden="true">
+                {move || (1..=lines.get()).map(|number| format!("{number}\n")).collect::<String>()}
+            </pre>
             <textarea
                 aria-label=label
                 wrap="off"
@@ -83,26 +134,29 @@ pub fn Editor(
             ></textarea>
         </div>
     }
-    .into_any()
 }
 
-/// `options` are values and their labels.
 #[component]
 pub fn Select(
     #[prop(into)] label: String,
-    #[prop(into)] options: Signal<Vec<(String, String)>>,
+    #[prop(into)] options: Signal<Choices>,
     #[prop(into)] value: Signal<String>,
     #[prop(into)] on_choose: Callback<(String,)>,
 ) -> impl IntoView {
     // Redrawing the options would close an open list.
     let options = Memo::new(move |_| options.get());
-    let option = move |(own, text): (String, String)| view! { <option value=own.clone() prop:selected=move || *value.read() == own>{text}</option> };
+    let option = move |(own, text): (String, String)| {
+        view! {
+            <option value=own.clone() prop:selected=move || *value.read() == own>
+                {text}
+            </option>
+        }
+    };
     view! {
         <select aria-label=label on:change=move |event| on_choose.run((event_target_value(&event),))>
             {move || options.get().into_iter().map(option).collect_view()}
         </select>
     }
-    .into_any()
 }
 
 #[component]
@@ -113,9 +167,12 @@ pub fn Check(
 ) -> impl IntoView {
     view! {
         <label class="check">
-            <input type="checkbox" prop:checked=value on:change=move |event| on_change.run((event_target_checked(&event),)) />
+            <input
+                type="checkbox"
+                prop:checked=value
+                on:change=move |event| on_change.run((event_target_checked(&event),))
+            />
             {label}
         </label>
     }
-    .into_any()
 }

@@ -1,19 +1,28 @@
-use funcboard_api::Session;
+use funcboard_api::{Error, ErrorKind, Session};
 use leptos::{html, prelude::*};
 
 use super::{
-    Notice, Tone,
+    Problem, Tone,
     account::{AccountMenu, ProjectCrumbs},
 };
-use crate::client::{
-    browser::href,
-    clock::time_of_day,
-    stream::{Link, Stream},
+use crate::{
+    client::{
+        address::href,
+        clock::time_of_day,
+        stream::{Link, Stream},
+    },
+    model::list_query::ListQuery,
 };
 
 /// A label and an address from `model::links`.
 #[derive(Clone, PartialEq)]
 pub struct Crumb(pub String, pub String);
+
+impl Crumb {
+    pub fn of_environment(name: &str) -> Self {
+        Self(name.into(), ListQuery::of_environment(name).page())
+    }
+}
 
 /// The frame of every page. `crumbs` follow "Serverless"; `is_stale` says that the page's cluster is not being followed.
 #[component]
@@ -32,7 +41,13 @@ pub fn Page(
         let trail = trail();
         let last = trail.len() - 1;
         let item = |(index, Crumb(label, path)): (usize, Crumb)| {
-            view! { <li><a href=href(&path) aria-current=(index == last).then_some("page")>{label}</a></li> }
+            view! {
+                <li>
+                    <a href=href(&path) aria-current=(index == last).then_some("page")>
+                        {label}
+                    </a>
+                </li>
+            }
         };
         trail.into_iter().enumerate().map(item).collect_view()
     };
@@ -46,23 +61,29 @@ pub fn Page(
     let has_data = session.is_some();
     let outage = move || {
         let Link::Lost { since } = link.get() else { return None };
-        Some(view! {
-            <Notice tone=Tone::Warning>
-                <p class="strong">{has_data.then(|| format!("Stale since {}. ", time_of_day(since)))} "The gateway cannot be reached."</p>
-                <p class="muted">"Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects by itself."</p>
-            </Notice>
-        })
+        let stale = if has_data { format!("Stale since {}. ", time_of_day(since)) } else { String::new() };
+        let next_step =
+            "Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects by itself.";
+        let error = Error::new(ErrorKind::Unreachable, format!("{stale}The gateway cannot be reached."), next_step);
+        Some(view! { <Problem error tone=Tone::Warning /> })
     };
     // After a link is followed, the keyboard starts from the new page and not from the top of the document.
     let main = NodeRef::<html::Main>::new();
     Effect::new(move || {
         let options = web_sys::FocusOptions::new();
         options.set_prevent_scroll(true);
-        main.get().map(|main| main.focus_with_options(&options));
+        if let Some(main) = main.get() {
+            let _ = main.focus_with_options(&options);
+        }
     });
     view! {
         <header class="top">
-            <a class="brand" href=href("/")><span class="logo" aria-hidden="true">"ƒ"</span><span>"Funcboard"</span></a>
+            <a class="brand" href=href("/")>
+                <span class="logo" aria-hidden="true">
+                    "ƒ"
+                </span>
+                <span>"Funcboard"</span>
+            </a>
             <nav aria-label="Breadcrumb">
                 <ol>
                     <ProjectCrumbs />

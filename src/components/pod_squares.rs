@@ -14,7 +14,10 @@ pub fn PodSquares(counts: PodCounts, room: u32) -> impl IntoView {
     };
     view! {
         <span class="pods" role="img" aria-label=pods(counts) title=pods(counts)>
-            {shown.into_iter().map(|state| view! { <span class=format!("pod {}", state.word())></span> }).collect_view()}
+            {shown
+                .into_iter()
+                .map(|state| view! { <span class=format!("pod {}", state.word())></span> })
+                .collect_view()}
             {rest.map(|rest| view! { <span class="muted">{rest}</span> })}
         </span>
     }

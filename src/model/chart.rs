@@ -2,6 +2,8 @@
 
 use funcboard_api::{Series, Timeline, UnixTime};
 
+use super::format::figure;
+
 /// A round number at or above every value, whose half is round too.
 pub fn ceiling(series: &[Series], is_count: bool) -> f64 {
     let highest = series.iter().flat_map(|series| series.values.iter().flatten()).fold(0.0, |a, b| b.max(a));
@@ -76,6 +78,10 @@ pub fn colour_of(name: &str, position: usize) -> String {
     let is_known =
         name.ends_with("xx") && name.len() == 3 || ["p50", "p95", "p99", "requested", "ready"].contains(&name);
     if is_known { name.to_owned() } else { ["p50", "p95", "p99", "ready", "5xx", "requested"][position % 6].to_owned() }
+}
+
+pub fn value_at(series: &Series, point: usize) -> String {
+    series.values.get(point).copied().flatten().map_or("no data".into(), figure)
 }
 
 #[cfg(test)]

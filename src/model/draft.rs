@@ -1,7 +1,9 @@
 //! The test panel's form, and the requests that were sent from it.
 
-use funcboard_api::{CloudEvent, EventMode, Invocation, Payload, Result, check_body_size, parse_header};
+use funcboard_api::{CloudEvent, EventMode, Invocation, Payload, Result, Tag, check_body_size, parse_header};
 use serde::{Deserialize, Serialize};
+
+use super::choices::{self, Choices};
 
 pub const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
 const MAX_RECENT: usize = 8;
@@ -81,6 +83,12 @@ impl Draft {
         })
     }
 
+    /// A chosen tag that has gone stays among them, so that the request is not silently sent to live traffic.
+    pub fn targets(&self, tags: &[Tag]) -> Choices {
+        let names = choices::keeping(tags.iter().map(|tag| tag.name.clone()), &self.tag);
+        choices::or_none("Live traffic", names.into_iter().map(|(name, _)| (name.clone(), format!("Tag {name}"))))
+    }
+
     pub fn title(&self) -> String {
         let request =
             if self.is_event { format!("Event {}", self.event_type) } else { format!("{} {}", self.method, self.path) };
@@ -88,7 +96,7 @@ impl Draft {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     pub draft: Draft,
     /// Absent when no reply came.

@@ -1,6 +1,6 @@
 //! A form that began from one version of a function, while others may change that function.
 
-use funcboard_api::{Settings, Variable};
+use funcboard_api::{Function, Settings, Variable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,14 +23,31 @@ impl<T: Clone + PartialEq> Editing<T> {
 
     /// An untouched form follows the cluster. A touched one keeps its version, so that saving it is a conflict.
     pub fn follow(&mut self, version: &str, theirs: T, rebase: Rebase<T>) {
-        match self.is_touched() {
-            false => self.typed = theirs.clone(),
-            true if self.has_conflicted && version != self.version => {
-                self.typed = rebase(&self.base, &self.typed, &theirs)
-            }
-            true => return,
-        }
-        (self.version, self.base, self.has_conflicted) = (version.to_owned(), theirs, false);
+        let typed = if !self.is_touched() {
+            theirs.clone()
+        } else if self.has_conflicted && version != self.version {
+            rebase(&self.base, &self.typed, &theirs)
+        } else {
+            return;
+        };
+        *self = Self { version: version.to_owned(), base: theirs, typed, has_conflicted: false };
+    }
+}
+
+/// A change that the cluster has taken.
+#[derive(Clone, Copy)]
+pub struct Saved {
+    pub title: &'static str,
+    /// The function's, with the change.
+    pub generation: Option<i64>,
+}
+
+impl Saved {
+    /// The watch may not have reported the change yet, and the function as it was before would seem done.
+    pub fn progress(self, function: &Function) -> String {
+        let is_seen = self.generation.is_none_or(|generation| function.generation >= generation);
+        let state = if is_seen && !function.rolling_out { "done." } else { "saved. Knative is rolling it out…" };
+        format!("{}: {state}", self.title)
     }
 }
 
@@ -83,5 +100,15 @@ mod tests {
         form.has_conflicted = true;
         form.follow("2", theirs, rebase_settings);
         assert_eq!((form.version.as_str(), &form.typed), ("2", &settings("60", "b", "A=2 C=9 E=1 D=1")));
+    }
+
+    #[test]
+    fn a_change_is_done_only_once_its_generation_has_rolled_out() {
+        let saved = Saved { title: "Redeploy", generation: Some(4) };
+        let progress =
+            |generation, rolling_out| saved.progress(&Function { generation, rolling_out, ..Function::default() });
+        assert_eq!(progress(3, false), "Redeploy: saved. Knative is rolling it out…");
+        assert_eq!(progress(4, true), "Redeploy: saved. Knative is rolling it out…");
+        assert_eq!(progress(4, false), "Redeploy: done.");
     }
 }

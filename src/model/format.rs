@@ -1,6 +1,6 @@
 //! Numbers, times and counts in words.
 
-use funcboard_api::{PodCounts, PodState, Scale, UnixTime};
+use funcboard_api::{PodCounts, PodState, Reply, Scale, UnixTime};
 
 /// 7200 as `7,200`.
 pub fn grouped(number: u64) -> String {
@@ -74,6 +74,10 @@ pub fn scale(Scale { min, max }: Scale) -> String {
         (Some(min), Some(max)) if min == max => min.to_string(),
         (Some(min), Some(max)) => format!("{min}–{max}"),
     }
+}
+
+pub fn timing(reply: &Reply) -> String {
+    format!("{}{}", if reply.cold_start == Some(true) { "cold start " } else { "" }, duration(reply.milliseconds))
 }
 
 #[cfg(test)]

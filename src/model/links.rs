@@ -1,8 +1,12 @@
 //! Every address of the app and of the API, without the base path.
 
-use funcboard_api::{FunctionKey, Range};
+use funcboard_api::{FunctionKey, Range, UnixTime};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use super::tab::Tab;
+
+pub const ACCOUNT_API: &str = "/auth/account";
+pub const EVENTS_API: &str = "/api/v1/events";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'*');
 
 /// A function across environments.
@@ -17,8 +21,18 @@ impl Address {
         format!("/functions/{}/{}", escape(&self.environment), self.key)
     }
 
-    pub fn tab(&self, name: &str) -> String {
-        format!("{}?tab={name}", self.page())
+    pub fn tab(&self, tab: Tab) -> String {
+        if tab == Tab::Overview { self.page() } else { format!("{}?tab={}", self.page(), tab.code()) }
+    }
+
+    pub fn logs(&self, revision: Option<&str>, since: Option<UnixTime>) -> String {
+        let revision = revision.map(|name| format!("&revision={name}")).unwrap_or_default();
+        let since = since.map(|time| format!("&since={time}")).unwrap_or_default();
+        format!("{}{since}{revision}", self.tab(Tab::Logs))
+    }
+
+    pub fn charts(&self, range: Range, by_revision: bool) -> String {
+        format!("{}?range={}{}", self.page(), range.code(), if by_revision { "&by=revision" } else { "" })
     }
 
     pub fn api(&self, action: &str) -> String {

@@ -7,6 +7,8 @@ use std::{
 
 use funcboard_api::{LogBatch, LogLine};
 
+use super::format::{counted, grouped};
+
 const MAX_LINES: usize = 10_000;
 const MAX_BYTES: usize = 4 * 1024 * 1024;
 
@@ -36,10 +38,11 @@ impl LogBuffer {
                 self.lines.iter().rposition(|(_, earlier)| earlier.at <= line.at).map_or(0, |position| position + 1);
             self.lines.insert(position, (self.received, Arc::new(line)));
         }
-        while let Some((_, oldest)) =
-            (self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES).then(|| self.lines.pop_front()).flatten()
+        while (self.lines.len() > MAX_LINES || self.bytes > MAX_BYTES)
+            && let Some((_, oldest)) = self.lines.pop_front()
         {
-            (self.bytes, self.dropped) = (self.bytes - oldest.text.len(), self.dropped + 1);
+            self.bytes -= oldest.text.len();
+            self.dropped += 1;
         }
     }
 
@@ -47,8 +50,16 @@ impl LogBuffer {
         self.replayed_until = self.lines.iter().map(|(_, line)| (line.pod.clone(), line.at)).collect();
     }
 
-    pub fn received(&self) -> u64 {
-        self.received
+    /// How many lines match, how many are gone, and how many have come since a copy was `paused`.
+    pub fn summary(&self, matching: usize, paused: Option<&Self>) -> String {
+        let mut summary = format!("{}.", counted(matching, "line"));
+        if self.dropped > 0 {
+            summary += &format!(" {} older lines dropped.", grouped(self.dropped));
+        }
+        if let Some(paused) = paused {
+            summary += &format!(" Paused, with {} since.", counted((self.received - paused.received) as usize, "line"));
+        }
+        summary
     }
 
     /// Oldest first. `since` is in seconds.
@@ -62,6 +73,16 @@ impl LogBuffer {
             _ => text.to_lowercase().contains(&search),
         };
         self.lines.iter().filter(|(_, line)| line.at / 1_000_000 >= since && has(&line.text)).cloned().collect()
+    }
+}
+
+/// `pods` is absent until the gateway has said.
+pub fn following(pods: Option<usize>, is_previous_run: bool) -> String {
+    match pods {
+        None => "Connecting…".into(),
+        Some(0) if is_previous_run => "No container has restarted.".into(),
+        Some(0) => "No pod is running. Waiting for the next one.".into(),
+        Some(pods) => format!("Following {}.", counted(pods, "pod")),
     }
 }
 

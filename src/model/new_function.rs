@@ -6,78 +6,123 @@ use funcboard_api::{
 };
 use serde::{Deserialize, Serialize};
 
-pub const LANGUAGES: [&str; 3] = ["node.js", "Python", "Go"];
-pub const SOURCES: [&str; 3] = ["Code", "Image", "Git"];
+const NODE_EXAMPLE: &str = r#"module.exports = async (body, context) => {
+  const name = context.query.name ?? "world";
+  console.log(`greeting ${name}`);
+  return { message: `Hello, ${name}!` };
+};
+"#;
+const PYTHON_EXAMPLE: &str = r#"def handler(event, context):
+    name = context.query.get("name", "world")
+    print("greeting", name)
+    return {"message": f"Hello, {name}!"}
+"#;
+const GO_EXAMPLE: &str = r#"import (
+	"fmt"
+	"net/http"
+)
 
-const EXAMPLES: [&str; 3] = [
-    "module.exports = async (body, context) => {\n  const name = context.query.name ?? \"world\";\n  console.log(`greeting ${name}`);\n  return { message: `Hello, ${name}!` };\n};\n",
-    "def handler(event, context):\n    name = context.query.get(\"name\", \"world\")\n    print(\"greeting\", name)\n    return {\"message\": f\"Hello, {name}!\"}\n",
-    "import (\n\t\"fmt\"\n\t\"net/http\"\n)\n\nfunc process(w http.ResponseWriter, r *http.Request) {\n\tfmt.Println(\"greeting\", r.URL.Path)\n\tfmt.Fprintln(w, \"Hello, world!\")\n}\n",
-];
+func process(w http.ResponseWriter, r *http.Request) {
+	fmt.Println("greeting", r.URL.Path)
+	fmt.Fprintln(w, "Hello, world!")
+}
+"#;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub const LANGUAGES: [(Language, &str); 3] =
+    [(Language::Node, "node.js"), (Language::Python, "Python"), (Language::Go, "Go")];
+pub const SOURCES: [(Source, &str); 3] = [(Source::Code, "Code"), (Source::Image, "Image"), (Source::Git, "Git")];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    #[default]
+    Code,
+    Image,
+    Git,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct NewDraft {
     pub environment: String,
-    pub namespace: String,
+    /// Absent until the user types one.
+    pub namespace: Option<String>,
     pub name: String,
     pub description: String,
-    /// Positions in [`SOURCES`] and [`LANGUAGES`].
-    pub source: usize,
-    pub language: usize,
-    /// One for each language, so that looking at another loses nothing.
-    pub code: Vec<String>,
+    pub source: Source,
+    pub language: Language,
+    /// For each language that was typed in, so that looking at another loses nothing.
+    typed_code: Vec<(Language, String)>,
     pub image: String,
     pub git: GitBuild,
     pub variables: Vec<Variable>,
 }
 
-impl Default for NewDraft {
-    fn default() -> Self {
-        let empty = String::new;
-        Self {
-            environment: empty(),
-            namespace: empty(),
-            name: empty(),
-            description: empty(),
-            image: empty(),
-            source: 0,
-            language: 0,
-            code: EXAMPLES.map(str::to_owned).into(),
-            git: GitBuild::default(),
-            variables: Vec::new(),
+impl NewDraft {
+    /// The chosen one, if the project still has it, or else the first.
+    pub fn environment_among(&self, names: &[String]) -> String {
+        names.iter().find(|name| **name == self.environment).or(names.first()).cloned().unwrap_or_default()
+    }
+
+    pub fn code(&self) -> &str {
+        let example = match self.language {
+            Language::Node => NODE_EXAMPLE,
+            Language::Python => PYTHON_EXAMPLE,
+            Language::Go => GO_EXAMPLE,
+        };
+        self.typed_code.iter().find(|(language, _)| *language == self.language).map_or(example, |(_, code)| code)
+    }
+
+    pub fn set_code(&mut self, code: String) {
+        self.typed_code.retain(|(language, _)| *language != self.language);
+        self.typed_code.push((self.language, code));
+    }
+
+    pub fn advice(&self) -> &'static str {
+        match self.language {
+            Language::Go => {
+                "Write the imports and func process, with no package line. Go compiles at each start, so one pod is \
+                 always kept running and no request waits for that."
+            }
+            Language::Node | Language::Python => {
+                "It runs on the official language image, with no build. For dependencies, or over 64 KiB, use \
+                 serverless.yml."
+            }
         }
     }
-}
 
-impl NewDraft {
-    pub fn language(&self) -> Language {
-        Language::ALL.get(self.language).copied().unwrap_or_default()
-    }
-
-    pub fn code(&self) -> String {
-        self.code.get(self.language).cloned().unwrap_or_default()
-    }
-
-    /// `usual_namespace` stands in for an empty one.
     pub fn request(&self, usual_namespace: &str) -> Result<(FunctionKey, NewFunction)> {
-        let (name, namespace) =
-            (self.name.trim(), Some(self.namespace.trim()).filter(|it| !it.is_empty()).unwrap_or(usual_namespace));
+        let name = self.name.trim();
+        let namespace = self.namespace.as_deref().unwrap_or(usual_namespace).trim();
         if name.is_empty() {
             return Err(Error::invalid("The function has no name.", "Give it one, such as hello.").at("Name"));
         }
         check_name(name).map_err(|error| error.at("Name"))?;
         check_namespace(namespace).map_err(|error| error.at("Namespace"))?;
         let from = match self.source {
-            0 => {
-                check_pasted(&self.code()).map(|()| Material::Code { language: self.language(), code: self.code() })?
+            Source::Code => {
+                check_pasted(self.code())?;
+                Material::Code { language: self.language, code: self.code().to_owned() }
             }
-            1 => Material::Image(self.image.clone()),
-            _ => Material::Git(self.git.clone()),
+            Source::Image => Material::Image(self.image.clone()),
+            Source::Git => Material::Git(self.git.clone()),
         };
-        Ok((
-            FunctionKey::new(namespace, name)?,
-            NewFunction { description: self.description.clone(), variables: self.variables.clone(), from },
-        ))
+        let new = NewFunction { description: self.description.clone(), variables: self.variables.clone(), from };
+        Ok((FunctionKey::new(namespace, name)?, new))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looking_at_another_language_loses_no_code() {
+        let mut draft = NewDraft::default();
+        draft.set_code("mine".into());
+        draft.language = Language::Go;
+        assert_eq!(draft.code(), GO_EXAMPLE);
+        draft.language = Language::Node;
+        assert_eq!(draft.code(), "mine");
     }
 }

@@ -1,16 +1,12 @@
-//! One environment's rows, kept up to date from the stream, and which of them are in view.
+//! One environment's rows, kept up to date from the stream.
 
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
-    ops::Range,
     sync::Arc,
 };
 
-use funcboard_api::{Environment, Function, FunctionKey, MAX_SPARKLINES, RowChanges, SyncState};
-
-/// Drawn beyond each edge, so that Tab always has a next row to go to.
-const OVERSCAN: usize = 6;
+use funcboard_api::{Environment, Function, FunctionKey, RowChanges, SyncState};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
@@ -107,31 +103,14 @@ impl Rows {
         }
     }
 
+    /// Where a new function goes unless the user says otherwise.
+    pub fn usual_namespace(&self) -> Option<&str> {
+        self.environment.named_namespaces().next().or(self.functions.keys().next().map(FunctionKey::namespace))
+    }
+
     pub fn has_several_namespaces(&self) -> bool {
         self.functions.counts_by_namespace.len() > 1
     }
-}
-
-/// `top` is where the first row would be, measured from the top of the window.
-pub fn in_view(rows: usize, top: f64, row_height: f64, window_height: f64) -> Range<usize> {
-    let row_at = |y: f64| ((y - top) / row_height.max(1.0)).max(0.0) as usize;
-    let end = (row_at(window_height) + OVERSCAN).min(rows);
-    row_at(0.0).min(end).saturating_sub(OVERSCAN)..end
-}
-
-/// After a jump, a sort or a search, the rows that can be seen are drawn first, and the overscan after them.
-/// Returns which of the `wanted` positions to draw now.
-pub fn to_draw_first(wanted: Range<usize>, rows: usize, is_drawn: impl Fn(usize) -> bool) -> Range<usize> {
-    let start = if wanted.start > 0 { wanted.start + OVERSCAN } else { 0 };
-    let seen = start..if wanted.end < rows { (wanted.end + 1).saturating_sub(OVERSCAN) } else { rows };
-    if seen.clone().filter(|row| !is_drawn(*row)).count() > OVERSCAN { seen } else { wanted }
-}
-
-/// Whole blocks around the rows in view, so that scrolling a little asks for nothing new.
-pub fn sparkline_block(in_view: &Range<usize>, rows: usize) -> Range<usize> {
-    const BLOCK: usize = 20;
-    let start = (in_view.start / BLOCK * BLOCK).min(rows);
-    start..in_view.end.next_multiple_of(BLOCK).min(start + MAX_SPARKLINES).clamp(start, rows)
 }
 
 #[cfg(test)]
@@ -175,25 +154,5 @@ mod tests {
             });
             assert_eq!(rows.has_several_namespaces(), has_several, "without {removed}");
         }
-    }
-
-    #[test]
-    fn the_overscan_waits_only_when_much_of_the_view_is_new() {
-        let first = |wanted, drawn: Range<usize>| to_draw_first(wanted, 10_000, |row| drawn.contains(&row));
-        assert_eq!(
-            [first(994..1021, 0..20), first(994..1021, 1000..1016), first(994..1021, 991..1018), first(0..16, 0..0)],
-            [1000..1016, 994..1021, 994..1021, 0..11]
-        );
-        assert_eq!(first(9_980..10_000, 0..20), 9_986..10_000);
-    }
-
-    #[test]
-    fn few_rows_are_drawn_wherever_a_long_list_is() {
-        let drawn = |top| in_view(10_000, top, 60.0, 900.0);
-        assert_eq!(
-            [drawn(300.0), drawn(-60_000.0), drawn(5_000.0), drawn(-9e6)],
-            [0..16, 994..1021, 0..6, 9_994..10_000]
-        );
-        assert_eq!([sparkline_block(&(994..1021), 10_000), sparkline_block(&(30..50), 3)], [980..1040, 3..3]);
     }
 }

@@ -1,20 +1,29 @@
 //! The traffic editor's arithmetic. The shares always add up to 100.
 
-use funcboard_api::TrafficTarget;
+use funcboard_api::{Revision, TrafficTarget};
 
 /// The others make room in proportion, so a target with no share stays without one.
 pub fn set_share(targets: &mut [TrafficTarget], row: usize, percent: u32) {
     let others: Vec<_> = (0..targets.len()).filter(|other| *other != row).collect();
-    let Some((_, &largest)) =
-        others.iter().enumerate().max_by_key(|(order, other)| (targets[**other].percent, usize::MAX - order))
-    else {
-        return;
-    };
+    // The first of the largest takes what rounding leaves over.
+    let Some(&largest) = others.iter().rev().max_by_key(|other| targets[**other].percent) else { return };
     let Some(target) = targets.get_mut(row) else { return };
     target.percent = percent.min(100);
-    let (rest, held) = (100 - target.percent, others.iter().map(|other| targets[*other].percent).sum::<u32>());
-    others.iter().for_each(|other| targets[*other].percent = targets[*other].percent * rest / held.max(1));
-    targets[largest].percent += rest - others.iter().map(|other| targets[*other].percent).sum::<u32>();
+    let rest = 100 - target.percent;
+    let held: u32 = others.iter().map(|other| targets[*other].percent).sum();
+    let mut given = 0;
+    for other in others {
+        targets[other].percent = targets[other].percent * rest / held.max(1);
+        given += targets[other].percent;
+    }
+    targets[largest].percent += rest - given;
+}
+
+/// A row to add: the newest revision that has no traffic and is not listed, or else the latest.
+pub fn next_target(targets: &[TrafficTarget], revisions: &[Revision]) -> TrafficTarget {
+    let is_listed = |revision: &Revision| targets.iter().any(|target| target.revision.as_ref() == Some(&revision.name));
+    let unused = revisions.iter().find(|revision| revision.percent == 0 && !is_listed(revision));
+    TrafficTarget { revision: unused.map(|revision| revision.name.clone()), ..TrafficTarget::default() }
 }
 
 pub fn remove(targets: &mut Vec<TrafficTarget>, row: usize) {

@@ -16,47 +16,68 @@ pub enum TriggerType {
     Path,
 }
 
-/// Its key in a refusal, its label and an example.
-pub type FieldSpec = (&'static str, &'static str, &'static str);
+pub struct FieldSpec {
+    /// What a refusal calls it.
+    pub key: &'static str,
+    pub label: &'static str,
+    pub example: &'static str,
+}
 
 impl TriggerType {
     pub const ALL: [Self; 5] = [Self::Schedule, Self::Subscription, Self::Hook, Self::Domain, Self::Path];
 
-    /// As written in an address, its label, and what it is for.
-    pub fn facts(self) -> (&'static str, &'static str, &'static str) {
+    /// As written in an address.
+    pub fn code(self) -> &'static str {
         match self {
-            Self::Schedule => {
-                ("schedule", "Schedule", "Calls the function at set times. The review says them in words.")
+            Self::Schedule => "schedule",
+            Self::Subscription => "pubsub",
+            Self::Hook => "gitlab",
+            Self::Domain => "domain",
+            Self::Path => "path",
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Schedule => "Schedule",
+            Self::Subscription => "Pub/sub",
+            Self::Hook => "GitLab",
+            Self::Domain => "Domain",
+            Self::Path => "Path",
+        }
+    }
+
+    pub fn purpose(self) -> &'static str {
+        match self {
+            Self::Schedule => "Calls the function at set times. The review says them in words.",
+            Self::Subscription => "Delivers a broker's events. The broker is created if need be.",
+            Self::Hook => {
+                "A webhook that turns pushes, tags, merge requests, issues, comments and pipelines into CloudEvents."
             }
-            Self::Subscription => {
-                ("pubsub", "Pub/sub", "Delivers a broker's events. The broker is created if need be.")
-            }
-            Self::Hook => (
-                "gitlab",
-                "GitLab",
-                "A webhook that turns pushes, tags, merge requests, issues, comments and pipelines into CloudEvents.",
-            ),
-            Self::Domain => ("domain", "Domain", "Serves the function at a domain name of your own."),
-            Self::Path => ("path", "Path", "Serves the function at a path of a host that several share."),
+            Self::Domain => "Serves the function at a domain name of your own.",
+            Self::Path => "Serves the function at a path of a host that several share.",
         }
     }
 
     pub fn fields(self) -> &'static [FieldSpec] {
         match self {
-            Self::Schedule => {
-                &[("cron", "Cron", "0 9 * * MON-FRI"), ("timezone", "Time zone", "UTC"), ("data", "Data", "{}")]
-            }
+            Self::Schedule => &[
+                FieldSpec { key: "cron", label: "Cron", example: "0 9 * * MON-FRI" },
+                FieldSpec { key: "timezone", label: "Time zone", example: "UTC" },
+                FieldSpec { key: "data", label: "Data", example: "{}" },
+            ],
             Self::Subscription => &[
-                ("broker", "Broker", "default"),
-                ("filters", "Filters", "type=order.paid, source=/shop"),
-                ("retries", "Retries", "0"),
-                ("dead_letter", "Dead-letter function", "none"),
+                FieldSpec { key: "broker", label: "Broker", example: "default" },
+                FieldSpec { key: "filters", label: "Filters", example: "type=order.paid, source=/shop" },
+                FieldSpec { key: "retries", label: "Retries", example: "0" },
+                FieldSpec { key: "dead_letter", label: "Dead-letter function", example: "none" },
             ],
             Self::Hook => &[],
-            Self::Domain => &[("host", "Domain name", "api.example.com")],
-            Self::Path => {
-                &[("url", "Host and path", "example.com/api/thumbnail"), ("gateway", "Gateway", "NAMESPACE/NAME")]
-            }
+            Self::Domain => &[FieldSpec { key: "host", label: "Domain name", example: "api.example.com" }],
+            Self::Path => &[
+                FieldSpec { key: "url", label: "Host and path", example: "example.com/api/thumbnail" },
+                FieldSpec { key: "gateway", label: "Gateway", example: "NAMESPACE/NAME" },
+            ],
         }
     }
 
@@ -97,5 +118,23 @@ impl TriggerType {
             Self::Domain => TriggerSpec::Domain { host: text("host").to_lowercase() },
             Self::Path => TriggerSpec::Path { url: text("url"), gateway: text("gateway"), ingress: None },
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_in_a_subscription_names_its_field() {
+        let edit = |key: &str, text: &str| TriggerType::Subscription.edit(&Typed::from([(key.into(), text.into())]));
+        for (key, text) in [("filters", "type=a, b"), ("retries", "-1")] {
+            assert_eq!(edit(key, text).err().unwrap().fields[0].field, key);
+        }
+        let Ok(Edit::AddTrigger(TriggerSpec::Subscription { broker, filters, .. })) = edit("filters", " type = a=b, ")
+        else {
+            panic!("it was refused")
+        };
+        assert_eq!((broker.as_str(), filters), ("default", Typed::from([("type".into(), "a=b".into())])));
     }
 }

@@ -1,18 +1,24 @@
-//! One folder for each large page.
+//! One folder for each large page, and beside them what several pages share.
 
 mod detail;
-mod frame;
+mod entrance;
 mod list;
+mod live_list;
 mod new_function;
+mod no_eventing;
+mod not_found;
 mod picker;
-mod plain;
+mod project_heading;
+mod quick_switcher;
 mod setup;
 mod triggers;
 
 pub use detail::DetailPage;
-pub use list::{ListPage, LiveList};
+pub use entrance::{ConnectingPage, EntrancePage};
+pub use list::ListPage;
+pub use live_list::LiveList;
 pub use new_function::NewFunctionPage;
-pub use picker::QuickSwitcher;
-pub use plain::{ConnectingPage, NotFoundPage, TokenPage};
+pub use not_found::NotFoundPage;
+pub use quick_switcher::QuickSwitcher;
 pub use setup::SetupPage;
 pub use triggers::TriggersPage;

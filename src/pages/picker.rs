@@ -1,82 +1,76 @@
 //! Finds a function by typing: for the quick switcher, and wherever one has to be chosen.
 
+use std::sync::Arc;
+
+use funcboard_api::Function;
 use leptos::{ev, html, prelude::*};
 use wasm_bindgen::JsCast;
+use web_sys::{Element, HtmlElement};
 
 use super::LiveList;
-use crate::{
-    client::browser::href,
-    components::{Dialog, StatusBadge},
-    model::links::Address,
-};
+use crate::{client::address::href, components::StatusBadge, model::links::Address};
 
 const MAX_SHOWN: usize = 8;
 
 /// `query` is added to the address of the chosen function's page.
 #[component]
 pub fn FunctionPicker(#[prop(into, optional)] query: Signal<String>) -> impl IntoView {
-    let (list, search, results) =
-        (expect_context::<LiveList>(), RwSignal::new(String::new()), NodeRef::<html::Ul>::new());
+    let list = expect_context::<LiveList>();
     list.want();
+    let search = RwSignal::new(String::new());
     let found = Memo::new(move |_| list.find(&search.read(), MAX_SHOWN));
+    let results = NodeRef::<html::Ul>::new();
     let on_key = move |event: ev::KeyboardEvent| {
-        let first = results.get_untracked().and_then(|list| list.query_selector("a").ok()?);
-        let focused =
-            document().active_element().filter(|it| it.tag_name() == "A").and_then(|link| link.parent_element());
-        let link_in = |item: Option<web_sys::Element>| item?.query_selector("a").ok()?;
-        let target = match (event.key().as_str(), focused) {
-            ("Enter" | "ArrowDown", None) => first,
-            ("ArrowDown", Some(item)) => link_in(item.next_element_sibling()),
-            ("ArrowUp", Some(item)) => link_in(item.previous_element_sibling()),
-            _ => return,
-        };
-        event.prevent_default();
-        match target.map(JsCast::unchecked_into::<web_sys::HtmlElement>) {
-            Some(link) if event.key() == "Enter" => link.click(),
-            Some(link) => drop(link.focus()),
-            None => {}
+        if let Some(results) = results.get_untracked() {
+            move_among(&results, &event);
         }
     };
-    let row = move |function: std::sync::Arc<funcboard_api::Function>| {
-        let page = Address { environment: function.environment.clone(), key: function.key().ok()? }.page();
-        Some(view! {
-            <li>
-                <a class="strong grow" href=move || href(&format!("{page}{}", query.read()))>
-                    {function.name.clone()} " " <span class="muted">{format!("in {}", function.environment)}</span>
-                </a>
-                <StatusBadge status=function.status is_malformed=function.malformed />
-            </li>
-        })
-    };
+    let identity = |function: &Arc<Function>| (function.environment.clone(), function.key().ok(), function.status);
     view! {
         <div class="picker" on:keydown=on_key>
             <input type="search" aria-label="Find a function" placeholder="Find a function" bind:value=search />
             <ul class="rows" node_ref=results>
-                <For each=move || found.get() key=|it| (it.environment.clone(), it.namespace.clone(), it.name.clone(), it.status) children=row />
+                <For each=move || found.get() key=identity let(function)>
+                    <Found function query />
+                </For>
             </ul>
-            <p class="muted" role="status">{move || found.read().is_empty().then_some("No function matches.")}</p>
+            <p class="muted" role="status">
+                {move || found.read().is_empty().then_some("No function matches.")}
+            </p>
         </div>
     }
-    .into_any()
 }
 
 #[component]
-pub fn QuickSwitcher() -> impl IntoView {
-    let is_open = RwSignal::new(false);
-    let shortcut = window_event_listener(ev::keydown, move |event| {
-        if event.key() == "k" && (event.ctrl_key() || event.meta_key()) {
-            event.prevent_default();
-            is_open.update(|it| *it = !*it);
-        }
-    });
-    on_cleanup(move || shortcut.remove());
-    let address = leptos_router::hooks::use_location().pathname;
-    Effect::watch(move || address.get(), move |_, _, _| is_open.set(false), false);
-    move || {
-        is_open.get().then(|| {
-            view! {
-                <Dialog label="Go to a function" is_open on_close=move || is_open.set(false)><FunctionPicker /></Dialog>
-            }
-        })
+fn Found(function: Arc<Function>, query: Signal<String>) -> impl IntoView {
+    let page = Address { environment: function.environment.clone(), key: function.key().ok()? }.page();
+    Some(view! {
+        <li>
+            <a class="strong grow" href=move || href(&format!("{page}{}", query.read()))>
+                {function.name.clone()}
+                " "
+                <span class="muted">{format!("in {}", function.environment)}</span>
+            </a>
+            <StatusBadge status=function.status is_malformed=function.malformed />
+        </li>
+    })
+}
+
+/// The arrow keys go from link to link, and Enter in the search field follows the first.
+fn move_among(results: &Element, event: &ev::KeyboardEvent) {
+    let focused_link = document().active_element().filter(|focused| focused.tag_name() == "A");
+    let item = match (event.key().as_str(), focused_link.and_then(|link| link.parent_element())) {
+        ("Enter" | "ArrowDown", None) => results.first_element_child(),
+        ("ArrowDown", Some(item)) => item.next_element_sibling(),
+        ("ArrowUp", Some(item)) => item.previous_element_sibling(),
+        _ => return,
+    };
+    event.prevent_default();
+    let Some(link) = item.and_then(|item| item.query_selector("a").ok()?) else { return };
+    let link: HtmlElement = link.unchecked_into();
+    if event.key() == "Enter" {
+        link.click();
+    } else {
+        let _ = link.focus();
     }
 }

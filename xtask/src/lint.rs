@@ -6,32 +6,60 @@ use anyhow::Result;
 
 use crate::{
     WASM, licences,
-    programs::{GO, NODE, PYTHON, Program, SHELLCHECK, node_modules, provide, python_with},
+    programs::{GO, NODE, PYTHON, Program, SHELLCHECK, node_modules, provide, provide_from_crate, python_with},
     shell::{cargo, root, run, tools_folder},
 };
 
-const NODE_TOOLS: [&str; 3] = ["oxlint@1", "typescript@5", "@types/node@20"];
+const LEPTOSFMT_VERSION: &str = "0.1.33";
+const NODE_TOOLS: [&str; 4] = ["oxlint@1", "typescript@5", "@types/node@20", "@biomejs/biome@2.3"];
 const PYTHON_TOOLS: [&str; 3] = ["ruff==0.14.*", "mypy==1.*", "py-rattler"];
 
 pub fn all() -> Result<()> {
-    run(&mut cargo(&["fmt", "--all", "--check"]))?;
-    run(&mut cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
-    run(&mut cargo(&[
-        "clippy",
-        "--package",
-        "funcboard-app",
-        "--all-targets",
-        "--target",
-        WASM,
-        "--",
-        "--deny",
-        "warnings",
-    ]))?;
+    rust()?;
+    views()?;
     licences::check()?;
+    styles()?;
     javascript()?;
     go()?;
     shell()?;
     python()
+}
+
+/// Formats what `all` checks the format of.
+pub fn format() -> Result<()> {
+    run(&mut leptosfmt()?)?;
+    run(&mut cargo(&["fmt", "--all"]))?;
+    run(node_tool("biome")?.args(["format", "--write"]))
+}
+
+fn rust() -> Result<()> {
+    run(&mut cargo(&["fmt", "--all", "--check"]))?;
+    for selection in [&["--workspace"][..], &["--package", "funcboard-app", "--target", WASM]] {
+        run(cargo(&["clippy", "--all-targets"]).args(selection).args(["--", "--deny", "warnings"]))?;
+    }
+    Ok(())
+}
+
+/// rustfmt leaves the inside of `view!` alone.
+fn views() -> Result<()> {
+    run(leptosfmt()?.arg("--check"))
+}
+
+fn leptosfmt() -> Result<Command> {
+    let mut command = Command::new("leptosfmt");
+    command.current_dir(root()).env("PATH", provide_from_crate("leptosfmt", "leptosfmt", LEPTOSFMT_VERSION)?);
+    command.args(["--quiet", "--max-width", "120", "src"]);
+    Ok(command)
+}
+
+fn styles() -> Result<()> {
+    run(node_tool("biome")?.args(["ci", "--error-on-warnings"]))
+}
+
+fn node_tool(name: &str) -> Result<Command> {
+    let mut tool = Command::new(node_modules("linters", &NODE_TOOLS)?.join(".bin").join(name));
+    tool.current_dir(root()).env("PATH", provide(&[NODE])?);
+    Ok(tool)
 }
 
 fn go() -> Result<()> {
@@ -51,26 +79,12 @@ fn run_script(programs: &[Program], script: &str, pattern: &str) -> Result<()> {
 }
 
 fn javascript() -> Result<()> {
-    let (path, modules) = (provide(&[NODE])?, node_modules("node-tools", &NODE_TOOLS)?);
     let files = tracked("*.js")?;
-    let tool = |name: &str| {
-        let mut tool = Command::new(modules.join(".bin").join(name));
-        tool.current_dir(root()).env("PATH", &path).args(&files);
-        tool
-    };
-    run(tool("oxlint").arg("--deny-warnings"))?;
-    let strictly = [
-        "--noEmit",
-        "--allowJs",
-        "--checkJs",
-        "--strict",
-        "--skipLibCheck",
-        "--target",
-        "es2022",
-        "--module",
-        "node16",
-    ];
-    run(tool("tsc").args(strictly).arg("--typeRoots").arg(modules.join("@types")))
+    run(node_tool("oxlint")?.arg("--deny-warnings").args(&files))?;
+    let mut tsc = node_tool("tsc")?;
+    tsc.args(["--noEmit", "--allowJs", "--checkJs", "--strict", "--skipLibCheck"]);
+    tsc.args(["--target", "es2022", "--module", "node16"]);
+    run(tsc.arg("--typeRoots").arg(node_modules("linters", &NODE_TOOLS)?.join("@types")).args(&files))
 }
 
 fn python() -> Result<()> {

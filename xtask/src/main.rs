@@ -21,6 +21,7 @@ usage: cargo xtask TASK [ARGUMENTS]
   test [FILTER]       fetch what the tests need, and run them
   bench [ARGUMENTS]   measure the release build beside kubectl; see `bench --help`
   dist                make the release archive in target/dist, and test it
+  fmt                 format the Rust, its views and the styles
   lint                formatting, lints and types for every language and target, and licences
   trunk [ARGUMENTS]   fetch Trunk and run it, as in `trunk serve`";
 
@@ -44,6 +45,7 @@ fn dispatch(arguments: &[String]) -> Result<()> {
         "test" => test::all,
         "dist" => dist,
         "bench" => bench::run_benchmark,
+        "fmt" => |_| lint::format(),
         "lint" => |_| lint::all(),
         "trunk" => trunk,
         _ => bail!("{USAGE}"),

@@ -188,11 +188,15 @@ pub fn provide_wasm_bindgen() -> Result<()> {
     else {
         bail!("Cargo.toml does not pin wasm-bindgen");
     };
-    let is_current = format!("wasm-bindgen --version | grep -qx 'wasm-bindgen {version}'");
-    if succeeds(Command::new("sh").args(["-c", &is_current]).env("PATH", search_path()?)) {
-        return Ok(());
+    provide_from_crate("wasm-bindgen-cli", "wasm-bindgen", version).map(drop)
+}
+
+/// Builds this very version under `target/tools`, unless it is there or on PATH. Returns a PATH with it.
+pub fn provide_from_crate(package: &str, program: &str, version: &str) -> Result<OsString> {
+    let is_current = format!("{program} --version | grep -qx '{program} {version}'");
+    if !succeeds(Command::new("sh").args(["-c", &is_current]).env("PATH", search_path()?)) {
+        let mut install = cargo(&["install", package, "--bin", program, "--debug", "--force", "--version", version]);
+        run(install.arg("--root").arg(tools_folder().join(program)))?;
     }
-    let mut install =
-        cargo(&["install", "wasm-bindgen-cli", "--bin", "wasm-bindgen", "--debug", "--force", "--version", version]);
-    run(install.arg("--root").arg(tools_folder().join("wasm-bindgen")))
+    search_path()
 }

@@ -22,6 +22,13 @@ pub struct Environment {
     pub notes: Vec<Error>,
 }
 
+impl Environment {
+    /// Those that are no pattern.
+    pub fn named_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(String::as_str).filter(|name| !name.ends_with('*'))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SyncState {

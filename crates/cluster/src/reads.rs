@@ -1,11 +1,15 @@
 //! Single reads, which start no watch.
 
-use crate::{Cluster, connection::with_query, failure, feed::Page};
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use funcboard_api::{Error, ErrorKind, FunctionKey, Result, check_name};
-use funcboard_knative::object::{GENERATION_LABEL, Kind, Metadata, Object, Revision, SERVICE_LABEL, Service};
-use funcboard_knative::resource::*;
-use std::collections::HashMap;
+use funcboard_knative::{
+    object::{GENERATION_LABEL, Kind, Metadata, Object, Revision, SERVICE_LABEL, Service},
+    resource::*,
+};
+
+use crate::{Cluster, connection::with_query, failure, feed::Page};
 
 /// What may be read through the Kubernetes proxy. Never Secrets.
 static READABLE: [&Resource; 6] = [&SERVICE, &CONFIGURATION, &ROUTE, &REVISION, &POD, &EVENT];

@@ -1,12 +1,5 @@
 //! How a function's code reaches its pods: in the Service, where it lies, or in an image that is built and pulled.
 
-use crate::{
-    Action, Deploy, Step,
-    build::{Build, Input},
-    credentials::{self, Login},
-    prune::Owned,
-    source::{Context, Source, fingerprint, wrapper},
-};
 use funcboard_api::{Error, Result};
 use funcboard_knative::{
     fields::*,
@@ -16,6 +9,14 @@ use funcboard_knative::{
 };
 use funcboard_manifest::{Code, Function, Location, Runtime};
 use serde_json::{Value, json};
+
+use crate::{
+    Action, Deploy, Step,
+    build::{Build, Input},
+    credentials::{self, Login},
+    prune::Owned,
+    source::{Context, Source, fingerprint, wrapper},
+};
 
 impl Deploy<'_> {
     /// Makes the container run the code, and says what has to be built for that.

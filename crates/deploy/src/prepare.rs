@@ -11,12 +11,7 @@ use funcboard_knative::{
 use funcboard_manifest::Function;
 use serde_json::Value;
 
-use crate::{
-    Action, Deploy, Step,
-    build::Build,
-    credentials::{self},
-    prune::Owned,
-};
+use crate::{Action, Deploy, Step, build::Build, credentials, prune::Owned};
 
 const MIN_HOOK_TOKEN: usize = 16;
 

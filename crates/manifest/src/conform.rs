@@ -3,9 +3,8 @@
 //! What does not fit is left out, so the result always has the schema's shape. The schema decides what a scalar is:
 //! `8080`, `no` and `1.10` stay as written where text is expected.
 
-use serde_json::{Map, Value, json};
-
 use funcboard_knative::fields::{entries, items};
+use serde_json::{Map, Value, json};
 
 use crate::{
     report::{Report, suggestion},

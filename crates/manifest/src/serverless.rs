@@ -1,5 +1,11 @@
 //! Reads `serverless.yml`: its service, its provider, its functions and its includes.
 
+use std::{path::Path, sync::LazyLock};
+
+use funcboard_api::{Error, ErrorKind, Result, check_name, check_namespace};
+use funcboard_knative::admission::{is_image, name_fault};
+use serde_json::Value;
+
 use crate::{
     GitSource, Loading, Manifest,
     conform::conform,
@@ -10,10 +16,6 @@ use crate::{
     text::read_text,
     yaml::Node,
 };
-use funcboard_api::{Error, ErrorKind, Result, check_name, check_namespace};
-use funcboard_knative::admission::{is_image, name_fault};
-use serde_json::Value;
-use std::{path::Path, sync::LazyLock};
 
 const MAX_INCLUDES: usize = 100;
 

@@ -1,6 +1,7 @@
 //! Builds a new function from a Git address, and says how far that has come.
 
-use crate::Function;
+use std::time::Duration;
+
 use funcboard_api::{BuildProgress, Error, GitBuild, Result, check_name};
 use funcboard_cluster::logs::LogOptions;
 use funcboard_deploy::build::{self, Build, Input, State};
@@ -11,7 +12,8 @@ use funcboard_knative::{
 use funcboard_manifest::{GitSource, check_registry};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use std::time::Duration;
+
+use crate::Function;
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(900);
 

@@ -1,10 +1,7 @@
 //! A function made on the page: from pasted code, an image or a Git address.
 
 use funcboard_api::{Error, ErrorKind, Language, Material, NewFunction, Result};
-use funcboard_deploy::{
-    build::{self},
-    source::wrapper,
-};
+use funcboard_deploy::{build, source::wrapper};
 use funcboard_knative::{
     admission::{is_image, name_fault, objections},
     edit::{self, PASTED},
@@ -13,7 +10,6 @@ use funcboard_knative::{
     resource::SERVICE,
 };
 use funcboard_manifest::{Runtime, Style};
-use futures_util::StreamExt;
 use serde_json::Value;
 
 use crate::Function;

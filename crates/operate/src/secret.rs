@@ -1,11 +1,12 @@
 //! Sets one key of a Secret. No value is ever read back.
 
-use crate::Function;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use funcboard_api::{Error, ErrorKind, Result, check_name};
 use funcboard_cluster::objects::Objects;
 use funcboard_knative::{fields::*, resource::SECRET};
 use serde_json::json;
+
+use crate::Function;
 
 const MAX_SECRET_BYTES: usize = 512 * 1024;
 

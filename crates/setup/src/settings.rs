@@ -1,15 +1,16 @@
 //! Serving's domain and metrics, as a plan sets them up.
 
+use funcboard_api::{ErrorKind, Result, SetupCheck};
+use funcboard_cluster::objects::Objects;
+use funcboard_knative::resource::CONFIG_MAP;
+use serde_json::Value;
+
 use crate::{
     check::Check,
     desired::configure_serving,
     part::{DOMAIN, Part},
     scrape::{POD_MONITOR, PROMETHEUS, SCRAPE_CONFIG, monitors},
 };
-use funcboard_api::{ErrorKind, Result, SetupCheck};
-use funcboard_cluster::objects::Objects;
-use funcboard_knative::resource::CONFIG_MAP;
-use serde_json::Value;
 
 /// Configures Serving, and says what is left for the user to do about the domain and the metrics.
 pub async fn add_settings(

@@ -1,17 +1,18 @@
 //! `funcboard doctor`
 
-use crate::{
-    cli::Format,
-    project::Project,
-    project::Selection,
-    terminal::{output, printable},
-};
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Args;
 use funcboard_api::{CheckOutcome, SetupCheck};
 use funcboard_setup::examine;
 use futures_util::future::join_all;
-use std::process::ExitCode;
+
+use crate::{
+    cli::Format,
+    project::{Project, Selection},
+    terminal::{output, printable},
+};
 
 /// Check each environment from end to end, and say how to fix what is wrong
 #[derive(Args)]

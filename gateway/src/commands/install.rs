@@ -14,8 +14,7 @@ use funcboard_setup::{Source, prepare, progress};
 
 use super::doctor::lines;
 use crate::{
-    project::Project,
-    project::Selection,
+    project::{Project, Selection},
     terminal::{output, printable, remark},
 };
 

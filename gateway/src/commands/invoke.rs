@@ -11,8 +11,7 @@ use funcboard_api::{CloudEvent, EventMode, Invocation, MAX_BODY_BYTES, Payload, 
 
 use super::find::find_function;
 use crate::{
-    project::Project,
-    project::Selection,
+    project::{Project, Selection},
     terminal::{output, printable, remark},
 };
 

@@ -9,8 +9,7 @@ use funcboard_cluster::feed::list_functions;
 
 use crate::{
     cli::Format,
-    project::Project,
-    project::Selection,
+    project::{Project, Selection},
     terminal::{output, remark, table},
 };
 

@@ -8,8 +8,7 @@ use funcboard_api::{ErrorKind, LogBatch, LogSelection, short_pod};
 
 use super::find::find_function;
 use crate::{
-    project::Project,
-    project::Selection,
+    project::{Project, Selection},
     terminal::{printable, remark, write_unless_closed},
 };
 

@@ -1,7 +1,7 @@
 //! One environment: its settings from the file and the flags, and its connection from the kubeconfig.
 
-use super::file::EnvironmentEntry;
-use super::kubeconfig::Credentials;
+use std::sync::Arc;
+
 use funcboard_api::{Error, Result};
 use funcboard_cluster::{
     Cluster, Connection, Namespaces, Settings, Trust,
@@ -9,9 +9,8 @@ use funcboard_cluster::{
     metrics::{MetricsSetting, PrometheusUrl},
 };
 use funcboard_knative::address::is_loopback_host;
-use std::sync::Arc;
 
-use super::{Selection, no_cluster};
+use super::{Selection, file::EnvironmentEntry, kubeconfig::Credentials, no_cluster};
 
 /// An environment, and the way to reach its cluster as someone else.
 pub struct Environment {

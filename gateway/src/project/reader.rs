@@ -1,9 +1,10 @@
 //! Reads a TOML file so that every mistake is reported with its line.
 
+use std::path::{Path, PathBuf};
+
 use funcboard_api::{Error, Result};
 use funcboard_cluster::Trust;
 use serde::de;
-use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 pub struct Reader<'a> {

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::file::EnvironmentEntry;
-use super::kubeconfig::Credentials;
 use clap::Args;
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::address::parse_origin;
 use url::Url;
 
+use super::{file::EnvironmentEntry, kubeconfig::Credentials};
 use crate::address::parse_http_url;
 
 /// Which clusters to talk to, and how.

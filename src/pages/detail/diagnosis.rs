@@ -5,96 +5,122 @@ use leptos::prelude::*;
 
 use super::Subject;
 use crate::{
-    client::browser::href,
+    client::address::href,
     components::{Age, Notice, Problem, Tone},
+    model::tab::Tab,
 };
 
 #[component]
 pub fn Diagnosis() -> impl IntoView {
     let Subject { address, detail, .. } = expect_context();
-    let is_faulty = Memo::new(move |_| detail.read().function.status.is_faulty());
-    let leads = move || {
-        is_faulty.get().then(|| view! {
-    " " <a href=href(&address.read_value().tab("logs"))>"Read the logs"</a> " · " <a href=href(&address.read_value().tab("revisions"))>"Compare or roll back"</a>
-})
-    };
-    let conditions = Memo::new(move |_| detail.read().conditions.clone());
-    let events = Memo::new(move |_| detail.with(|it| (it.events.clone(), it.events_problem.clone())));
-    let event_list = move || match events.get() {
-        (_, Some(error)) => view! { <Problem error tone=Tone::Neutral /> }.into_any(),
-        (events, _) if events.is_empty() => {
-            view! { <p class="muted">"No recent events. Kubernetes keeps them for about an hour."</p> }.into_any()
-        }
-        (events, _) => {
-            facts("Events", ["Object", "Reason", "When", "Message"], events.into_iter().map(event_row).collect())
-        }
-    };
-    let condition_list = move || match conditions.get() {
-        conditions if conditions.is_empty() => {
-            view! { <p class="muted">"Knative has reported no conditions."</p> }.into_any()
-        }
-        conditions => facts(
-            "Conditions",
-            ["Object", "Condition", "Status", "Reason"],
-            conditions.into_iter().map(condition_row).collect(),
-        ),
-    };
-    let warnings = move || {
-        detail
-            .read()
-            .warnings
-            .iter()
-            .cloned()
-            .map(|text| view! { <Notice tone=Tone::Warning>{text}</Notice> })
-            .collect_view()
-    };
+    let link = move |tab| href(&address.read_value().tab(tab));
+    let warning = |text: String| view! { <Notice tone=Tone::Warning>{text}</Notice> };
     view! {
-        <section class=move || Tone::of_status(detail.read().function.status).class("notice diagnosis") aria-label="Diagnosis">
-            <p class="strong" aria-live="polite">{move || detail.read().function.cause.clone()}</p>
-            <p class="muted">{move || detail.read().function.next_step.clone()}{leads}</p>
+        <section
+            class=move || Tone::of_status(detail.read().function.status).class("notice diagnosis")
+            aria-label="Diagnosis"
+        >
+            <p class="strong" aria-live="polite">
+                {move || detail.read().function.cause.clone()}
+            </p>
+            <p class="muted">
+                {move || detail.read().function.next_step.clone()}
+                <Show when=move || {
+                    detail.read().function.status.is_faulty()
+                }>
+                    " " <a href=link(Tab::Logs)>"Read the logs"</a> " · "
+                    <a href=link(Tab::Revisions)>"Compare or roll back"</a>
+                </Show>
+            </p>
             <details>
                 <summary>"Conditions and events"</summary>
-                {condition_list}
-                {event_list}
+                <Conditions />
+                <Events />
             </details>
         </section>
-        {warnings}
+        {move || detail.read().warnings.iter().cloned().map(warning).collect_view()}
     }
 }
 
-fn facts(caption: &'static str, columns: [&'static str; 4], rows: Vec<AnyView>) -> AnyView {
+#[component]
+fn Conditions() -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let conditions = Memo::new(move |_| detail.read().conditions.clone());
+    let row = |Condition { object, name, status, reason, message }| {
+        view! {
+            <tr>
+                <td>{object}</td>
+                <td>{name}</td>
+                <td>{status}</td>
+                <td>
+                    <span class="strong">{reason}</span>
+                    " "
+                    <span class="verbatim">{message}</span>
+                </td>
+            </tr>
+        }
+    };
+    move || {
+        if conditions.read().is_empty() {
+            return view! { <p class="muted">"Knative has reported no conditions."</p> }.into_any();
+        }
+        let rows = conditions.get().into_iter().map(row).collect_view();
+        view! {
+            <Facts caption="Conditions" columns=["Object", "Condition", "Status", "Reason"]>
+                {rows}
+            </Facts>
+        }
+        .into_any()
+    }
+}
+
+#[component]
+fn Events() -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let events =
+        Memo::new(move |_| detail.with(|detail| detail.events_problem.clone().map_or(Ok(detail.events.clone()), Err)));
+    let row = |Event { object, warning, reason, message, count, at }| {
+        view! {
+            <tr>
+                <td>{object}</td>
+                <td class:fault=warning>
+                    {warning.then_some("Warning: ")} {reason} {(count > 1).then(|| format!(" ×{count}"))}
+                </td>
+                <td>
+                    <Age at />
+                </td>
+                <td class="verbatim">{message}</td>
+            </tr>
+        }
+    };
+    move || match events.get() {
+        Err(error) => view! { <Problem error tone=Tone::Neutral /> }.into_any(),
+        Ok(events) if events.is_empty() => {
+            view! { <p class="muted">"No recent events. Kubernetes keeps them for about an hour."</p> }.into_any()
+        }
+        Ok(events) => {
+            let rows = events.into_iter().map(row).collect_view();
+            view! {
+                <Facts caption="Events" columns=["Object", "Reason", "When", "Message"]>
+                    {rows}
+                </Facts>
+            }
+            .into_any()
+        }
+    }
+}
+
+#[component]
+fn Facts(caption: &'static str, columns: [&'static str; 4], children: Children) -> impl IntoView {
     view! {
         <div class="scroller" tabindex="0">
             <table class="facts">
                 <caption>{caption}</caption>
-                <thead><tr>{columns.map(|column| view! { <th>{column}</th> })}</tr></thead>
-                <tbody>{rows}</tbody>
+                <thead>
+                    <tr>{columns.map(|column| view! { <th>{column}</th> })}</tr>
+                </thead>
+                <tbody>{children()}</tbody>
             </table>
         </div>
     }
-    .into_any()
-}
-
-fn condition_row(Condition { object, name, status, reason, message }: Condition) -> AnyView {
-    view! {
-        <tr>
-            <td>{object}</td>
-            <td>{name}</td>
-            <td>{status}</td>
-            <td><span class="strong">{reason}</span> " " <span class="verbatim">{message}</span></td>
-        </tr>
-    }
-    .into_any()
-}
-
-fn event_row(Event { object, warning, reason, message, count, at }: Event) -> AnyView {
-    view! {
-        <tr>
-            <td>{object}</td>
-            <td class:fault=warning>{warning.then_some("Warning: ")} {reason} {(count > 1).then(|| format!(" ×{count}"))}</td>
-            <td><Age at /></td>
-            <td class="verbatim">{message}</td>
-        </tr>
-    }
-    .into_any()
 }

@@ -1,68 +1,117 @@
 //! The function's name, verdict, endpoints and label buttons.
 
-use funcboard_api::short_commit;
+use funcboard_api::{Tag, short_commit};
 use leptos::prelude::*;
 
 use super::Subject;
 use crate::{
-    client::browser::href,
+    client::address::href,
     components::{Endpoint, StatusBadge},
-    model::{format, links::is_web_address, list_query::ListQuery},
+    model::{format, links::is_web_address, list_query::ListQuery, tab::Tab},
 };
 
 #[component]
 pub fn Heading() -> impl IntoView {
-    let Subject { address, detail, triggers, .. } = expect_context();
-    let address = address.get_value();
-    let endpoints =
-        Memo::new(move |_| detail.with(|it| (it.function.url.clone(), it.function.internal, it.tags.clone())));
-    let endpoints = move || {
-        let (url, is_internal, tags) = endpoints.get();
-        let tagged = tags.into_iter().filter_map(|tag| {
-            let url = tag.url?;
-            Some(view! { <li><span class="chip">"tag " {tag.name}</span><Endpoint url is_internal is_short=true /></li> })
-        });
-        (
-            url.map(|url| view! { <div class="main-endpoint"><Endpoint url is_internal /></div> }),
-            view! { <ul>{tagged.collect_view()}</ul> },
-        )
-    };
-    let link = |name: &'static str, value: String, query: ListQuery| view! { <a class="label" href=href(&query.page())><span>{name}</span> " " <span>{value}</span></a> };
-    let runtime = Memo::new(move |_| detail.read().function.runtime.clone());
-    let in_namespace =
-        ListQuery { search: address.key.namespace().to_owned(), ..ListQuery::of_environment(&address.environment) };
-    let tab = |name: &'static str, tab: &str, value: Signal<String>| view! { <a class="label" href=href(&address.tab(tab))><span>{name}</span> " " <span>{value}</span></a> };
-    let trigger_count = Signal::derive(move || {
-        triggers.answer.read().as_ref().map_or("–".into(), |(_, it)| it.triggers.len().to_string())
-    });
-    let source = Memo::new(move |_| detail.read().source.clone());
-    let source = move || {
-        let source = source.get()?;
-        let commit = source.commit.as_deref().map(|commit| format!(" @ {}", short_commit(commit))).unwrap_or_default();
-        let (text, url) = (source.path.unwrap_or(source.owner) + &commit, source.url.filter(|url| is_web_address(url)));
-        Some(
-            view! { <a class="label" href=url rel="noopener noreferrer"><span>"Source"</span> " " <span>{text}</span></a> },
-        )
+    let subject = expect_context::<Subject>();
+    let status = move || {
+        let function = &subject.detail.read().function;
+        view! { <StatusBadge status=function.status is_malformed=function.malformed /> }
     };
     view! {
         <div class="heading">
             <div>
                 <div class="title">
-                    <h1>{address.key.name().to_owned()}</h1>
-                    {move || detail.with(|it| view! { <StatusBadge status=it.function.status is_malformed=it.function.malformed /> })}
+                    <h1>{subject.name()}</h1>
+                    {status}
                 </div>
-                <p class="description muted">{move || detail.read().function.description.clone()}</p>
+                <p class="description muted">{move || subject.detail.read().function.description.clone()}</p>
             </div>
-            <div class="endpoints">{endpoints}</div>
+            <div class="endpoints">
+                <Endpoints />
+            </div>
         </div>
+        <Labels />
+    }
+}
+
+#[component]
+fn Endpoints() -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let endpoints = Memo::new(move |_| {
+        detail.with(|detail| (detail.function.url.clone(), detail.function.internal, detail.tags.clone()))
+    });
+    move || {
+        let (url, is_internal, tags) = endpoints.get();
+        let tagged = |Tag { name, url, .. }| {
+            url.map(|url| {
+                view! {
+                    <li>
+                        <span class="chip">"tag " {name}</span>
+                        <Endpoint url is_internal is_short=true />
+                    </li>
+                }
+            })
+        };
+        view! {
+            {url
+                .map(|url| {
+                    view! {
+                        <div class="main-endpoint">
+                            <Endpoint url is_internal />
+                        </div>
+                    }
+                })}
+            <ul>{tags.into_iter().filter_map(tagged).collect_view()}</ul>
+        }
+    }
+}
+
+#[component]
+fn Labels() -> impl IntoView {
+    let Subject { address, detail, triggers, .. } = expect_context();
+    let address = address.get_value();
+    let namespace = address.key.namespace().to_owned();
+    let in_environment = ListQuery::of_environment(&address.environment);
+    let in_namespace = ListQuery { search: namespace.clone(), ..in_environment.clone() };
+
+    let runtime = Memo::new(move |_| detail.read().function.runtime.clone());
+    let runtime = move || {
+        let value = runtime.get()?;
+        let with_runtime = ListQuery { search: value.clone(), ..ListQuery::default() };
+        Some(view! { <Label name="Runtime" value url=href(&with_runtime.page()) /> })
+    };
+    let scale = Signal::derive(move || format::scale(detail.read().scale));
+    let revision_count = Signal::derive(move || detail.read().revisions.len().to_string());
+    let trigger_count = Signal::derive(move || {
+        triggers.answer.read().as_ref().map_or("–".into(), |found| found.triggers.len().to_string())
+    });
+    let source = Memo::new(move |_| detail.read().source.clone());
+    let source = move || {
+        let source = source.get()?;
+        let commit = source.commit.as_deref().map(|commit| format!(" @ {}", short_commit(commit))).unwrap_or_default();
+        let value = source.path.unwrap_or(source.owner) + &commit;
+        Some(view! { <Label name="Source" value url=source.url.filter(|url| is_web_address(url)) /> })
+    };
+    view! {
         <div class="labels">
-            {link("Environment", address.environment.clone(), ListQuery::of_environment(&address.environment))}
-            {link("Namespace", address.key.namespace().to_owned(), in_namespace)}
-            {move || runtime.get().map(|runtime| link("Runtime", runtime.clone(), ListQuery { search: runtime, ..ListQuery::default() }))}
-            {tab("Scale", "settings", Signal::derive(move || format::scale(detail.read().scale)))}
-            {tab("Revisions", "revisions", Signal::derive(move || detail.read().revisions.len().to_string()))}
-            {tab("Triggers", "triggers", trigger_count)}
+            <Label name="Environment" value=address.environment.clone() url=href(&in_environment.page()) />
+            <Label name="Namespace" value=namespace url=href(&in_namespace.page()) />
+            {runtime}
+            <Label name="Scale" value=scale url=href(&address.tab(Tab::Settings)) />
+            <Label name="Revisions" value=revision_count url=href(&address.tab(Tab::Revisions)) />
+            <Label name="Triggers" value=trigger_count url=href(&address.tab(Tab::Triggers)) />
             {source}
         </div>
+    }
+}
+
+#[component]
+fn Label(name: &'static str, #[prop(into)] value: Signal<String>, #[prop(into)] url: Option<String>) -> impl IntoView {
+    view! {
+        <a class="label" href=url rel="noreferrer">
+            <span>{name}</span>
+            " "
+            <span>{value}</span>
+        </a>
     }
 }

@@ -5,29 +5,42 @@ use leptos::prelude::*;
 
 use super::{
     Subject,
-    change::{Action, Form, Proposal, submit_button},
-    triggers::{TriggerFields, trigger_list},
+    change::{Action, Changer, DefinitionForm, Form, Proposal, ReviewButton},
+    triggers::{TriggerForm, TriggerList},
 };
 use crate::{
-    components::{Card, Check, Field, Refusal, Refused, Variables},
+    components::{Card, Check, Field, Refusal, Refused, Variables, submitting},
     model::{editing::rebase_settings, trigger_form::TriggerType},
 };
+
+/// The settings that get a line of their own. The others share a grid.
+const WIDE: [Setting; 2] = [Setting::Description, Setting::Image];
 
 #[component]
 pub fn SettingsTab() -> impl IntoView {
     let denied = expect_context::<Subject>().denied(Right::Delete);
     view! {
         <div class="beside">
-            <Card title="Settings" remark="An empty field is the cluster's default."><SettingsForm /></Card>
+            <Card title="Settings" remark="An empty field is the cluster's default.">
+                <SettingsForm />
+            </Card>
             <div class="stack">
-                <Card title="Secret value" remark="It is never shown again."><SecretForm /></Card>
-                <Card title="Custom domains">{trigger_list(Some("DomainMapping"))}<TriggerFields kind=TriggerType::Domain /></Card>
+                <Card title="Secret value" remark="It is never shown again.">
+                    <SecretForm />
+                </Card>
+                <Card title="Custom domains">
+                    <TriggerList only="DomainMapping" />
+                    <TriggerForm kind=TriggerType::Domain />
+                </Card>
                 <Card title="Redeploy or delete">
                     <div class="actions">
                         <Action title="Redeploy" edit=Edit::Redeploy />
                         <Action title="Delete function" edit=Edit::Delete class="button danger" />
                     </div>
-                    <p class="muted">"Redeploying makes a revision from the same settings, with its image's tag resolved afresh. " {denied}</p>
+                    <p class="muted">
+                        "Redeploying makes a revision from the same settings, with its image's tag resolved afresh. "
+                        {denied}
+                    </p>
                 </Card>
             </div>
         </div>
@@ -36,47 +49,52 @@ pub fn SettingsTab() -> impl IntoView {
 
 #[component]
 fn SettingsForm() -> impl IntoView {
-    let form = Form::new("settings", |it| it.settings.clone(), rebase_settings);
-    let value = move |setting| {
-        Signal::derive(move || form.state.read().typed.values.get(&setting).cloned().unwrap_or_default())
+    let form = Form::new("settings", |definition| definition.settings.clone(), rebase_settings);
+    let Form { state, refusal, .. } = form;
+    let value =
+        move |setting| Signal::derive(move || state.read().typed.values.get(&setting).cloned().unwrap_or_default());
+    let set = move |setting, text: String| _ = state.write().typed.values.insert(setting, text);
+    let field = move |setting: Setting| {
+        view! { <Field label=setting.label() refusal value=value(setting) on_input=move |text| set(setting, text) /> }
     };
-    let set = move |setting, text: String| drop(form.state.write().typed.values.insert(setting, text));
-    let field = move |setting: Setting| view! { <Field label=setting.label() refusal=form.refusal value=value(setting) on_input=move |text| set(setting, text) /> };
+    let in_grid = Setting::ALL.into_iter().filter(|setting| !WIDE.contains(setting) && *setting != Setting::Visibility);
     let visibility = value(Setting::Visibility);
-    let fields = view! {
-        {[Setting::Description, Setting::Image].map(field)}
-        <Check
-            label="Cluster-local: reachable only from inside the cluster"
-            value=Signal::derive(move || !visibility.read().is_empty())
-            on_change=move |is_private| set(Setting::Visibility, if is_private { "cluster-local" } else { "" }.into())
-        />
-        <div class="fields">{Setting::ALL.into_iter().skip(3).map(field).collect_view()}</div>
-        <Variables
-            rows=Signal::derive(move || form.state.read().typed.variables.clone().unwrap_or_default())
-            on_change=move |rows| form.state.write().typed.variables = Some(rows)
-            refusal=form.refusal
-        />
-    };
-    form.frame("Save the settings", Edit::Settings, fields.into_any())
+    let set_internal =
+        move |is_internal| set(Setting::Visibility, if is_internal { "cluster-local" } else { "" }.into());
+    let variables = Signal::derive(move || state.read().typed.variables.clone().unwrap_or_default());
+    view! {
+        <DefinitionForm form title="Save the settings" edit=Edit::Settings>
+            {WIDE.map(field)}
+            <Check
+                label="Cluster-local: reachable only from inside the cluster"
+                value=Signal::derive(move || !visibility.read().is_empty())
+                on_change=set_internal
+            />
+            <div class="fields">{in_grid.map(field).collect_view()}</div>
+            <Variables rows=variables on_change=move |rows| state.write().typed.variables = Some(rows) refusal />
+        </DefinitionForm>
+    }
 }
 
 /// Unlike the other forms, this one is not kept in the browser.
 #[component]
 fn SecretForm() -> impl IntoView {
-    let (subject, refusal) = (expect_context::<Subject>(), Refusal::default());
-    let [name, key, value] =
-        [subject.address.read_value().key.name(), "", ""].map(|text| RwSignal::new(text.to_owned()));
-    let on_end =
-        Some(Callback::new(move |outcome: Result<Differences>| outcome.iter().for_each(|_| value.set(String::new()))));
-    let submit = move |event: leptos::ev::SubmitEvent| {
-        event.prevent_default();
-        let edit = Edit::Secret {
-            name: name.get_untracked().trim().into(),
-            key: key.get_untracked().trim().into(),
-            value: value.get_untracked(),
-        };
-        subject.propose(Proposal { refusal: Some(refusal), on_end, ..Proposal::new("Set the secret value", edit) });
-    };
+    let changer = expect_context::<Changer>();
+    let refusal = Refusal::default();
+    let name = RwSignal::new(expect_context::<Subject>().name());
+    let key = RwSignal::new(String::new());
+    let value = RwSignal::new(String::new());
+    let on_end = Callback::new(move |outcome: Result<Differences>| {
+        if outcome.is_ok() {
+            value.set(String::new());
+        }
+    });
+    let submit = submitting(move || {
+        let trimmed = |field: RwSignal<String>| field.get_untracked().trim().to_owned();
+        let edit = Edit::Secret { name: trimmed(name), key: trimmed(key), value: value.get_untracked() };
+        let proposal = Proposal::new("Set the secret value", edit);
+        changer.propose(Proposal { refusal: Some(refusal), on_end: Some(on_end), ..proposal });
+    });
     view! {
         <form class="stack" on:submit=submit>
             <div class="fields">
@@ -85,7 +103,9 @@ fn SecretForm() -> impl IntoView {
             </div>
             <Field label="Secret value" is_secret=true refusal value on_input=move |text| value.set(text) />
             <Refused refusal />
-            <div class="actions">{submit_button("Review secret", Right::WriteSecret)}</div>
+            <div class="actions">
+                <ReviewButton label="Review secret" right=Right::WriteSecret />
+            </div>
         </form>
     }
 }

@@ -1,12 +1,13 @@
 //! The tabs of a function that exists.
 
-use funcboard_api::{Edit, Environment, is_pinned};
+use funcboard_api::{Edit, is_pinned};
 use leptos::prelude::*;
 
 use super::{
     Subject,
     board::DeployBoard,
-    change::{Action, ReviewDialog},
+    change::{Action, Changer, ReviewDialog},
+    code::CodeTab,
     diagnosis::Diagnosis,
     heading::Heading,
     invoke::TestPanel,
@@ -14,87 +15,125 @@ use super::{
     metrics::MetricsPanel,
     revisions::RevisionsTab,
     settings::SettingsTab,
-    texts::{CodeTab, YamlTab},
     triggers::TriggersTab,
+    yaml::YamlTab,
 };
 use crate::{
-    client::browser::use_query,
-    components::{EnvironmentProblem, Notice, Tabs, Tone, loading},
+    client::address::use_query,
+    components::{EnvironmentProblem, LoadProblem, Loading, Notice, Tabs, Tone},
+    model::tab::Tab,
 };
 
-const TABS: [&str; 7] = ["Overview", "Code", "Revisions", "Logs", "Triggers", "Settings", "YAML"];
-
 #[component]
-pub fn FunctionTabs(environment: RwSignal<Environment>, definition_problem: AnyView) -> impl IntoView {
-    let (subject, query) = (expect_context::<Subject>(), use_query());
-    let chosen = Memo::new(move |_| {
-        TABS.into_iter().find(|tab| query.read().get_str("tab") == Some(&tab.to_lowercase())).unwrap_or(TABS[0])
-    });
-    let (is_loaded, is_malformed) = (
-        Memo::new(move |_| subject.definition.read().is_some()),
-        Memo::new(move |_| subject.detail.read().function.malformed),
-    );
+pub fn FunctionTabs() -> impl IntoView {
+    let Subject { address, environment, detail, definition, .. } = expect_context();
+    let query = use_query();
+    let chosen = Memo::new(move |_| Tab::parse(query.read().get_str("tab")));
     let tabs = Signal::derive(move || {
-        let (address, has_code) =
-            (subject.address.read_value(), subject.definition.read().as_ref().is_some_and(|it| it.pasted.is_some()));
-        let page = |tab: &str| if tab == TABS[0] { address.page() } else { address.tab(&tab.to_lowercase()) };
-        TABS.into_iter().filter(|tab| *tab != "Code" || has_code).map(|tab| (tab, page(tab))).collect::<Vec<_>>()
+        let has_code = definition.answer.read().as_ref().is_some_and(|definition| definition.pasted.is_some());
+        let offered = Tab::ALL.into_iter().filter(|tab| *tab != Tab::Code || has_code);
+        offered.map(|tab| (tab.label(), address.read_value().tab(tab))).collect::<Vec<_>>()
     });
-    let body = move || match chosen.get() {
-        "Overview" if is_malformed.get() => Diagnosis().into_any(),
-        "Overview" => view! {
-            <div class="overview">
-                <div class="state"><Diagnosis /><DeployBoard /></div>
-                <TestPanel />
-                <MetricsPanel />
-            </div>
-        }
-        .into_any(),
-        "Logs" => view! { <div class="beside"><Logs /><TestPanel /></div> }.into_any(),
-        "Revisions" => RevisionsTab().into_any(),
-        "Triggers" => TriggersTab().into_any(),
-        _ if !is_loaded.get() => loading("the definition"),
-        "Code" => view! { <div class="beside"><div class="stack"><Diagnosis /><CodeTab /></div><TestPanel /></div> }
-            .into_any(),
-        "Settings" => SettingsTab().into_any(),
-        _ => YamlTab().into_any(),
-    };
-    let is_pinned = Memo::new(move |_| subject.definition.read().as_ref().is_some_and(|it| is_pinned(&it.traffic)));
-    let pinned = move || {
-        is_pinned.get().then(|| view! {
-            <Notice tone=Tone::Info>
-                <p>"Traffic is pinned, so new revisions get none. " <Action title="Follow latest" edit=Edit::FollowLatest class="link" /></p>
-            </Notice>
-        })
-    };
-    let owner = Memo::new(move |_| {
-        subject
-            .detail
-            .read()
-            .source
-            .as_ref()
-            .map(|it| it.owner.clone())
-            .filter(|_| ["Settings", "YAML"].contains(&chosen.get()))
-    });
-    let owned = move || {
-        owner.get().map(|owner| view! { <Notice tone=Tone::Neutral>{format!("This function is defined in {owner}. Its next deploy will undo an edit made here.")}</Notice> })
-    };
-    let done = move || {
-        let title = subject.changer.last_done.get()?;
-        Some(format!(
-            "{title}: {}",
-            if subject.detail.read().function.rolling_out { "saved. Knative is rolling it out…" } else { "done." }
-        ))
-    };
-    Effect::watch(move || chosen.get(), move |_, _, _| subject.changer.last_done.set(None), false);
+    let last_saved = expect_context::<Changer>().last_saved;
+    Effect::watch(move || chosen.get(), move |_, _, _| last_saved.set(None), false);
+    let progress = move || last_saved.get().map(|saved| saved.progress(&detail.read().function));
     view! {
         <Heading />
-        <div class="tab-bar"><Tabs label="Function" tabs chosen /><p class="muted" role="status">{done}</p></div>
+        <div class="tab-bar">
+            <Tabs label="Function" tabs chosen=Signal::derive(move || chosen.get().label()) />
+            <p class="muted" role="status">
+                {progress}
+            </p>
+        </div>
         <EnvironmentProblem environment />
-        <div class="aside-problem" hidden=move || ["Overview", "Logs"].contains(&chosen.get())>{definition_problem}</div>
-        {pinned}
-        {owned}
-        {body}
+        <Show when=move || !matches!(chosen.get(), Tab::Overview | Tab::Logs)>
+            <LoadProblem polled=definition />
+        </Show>
+        <PinnedNotice />
+        <Show when=move || matches!(chosen.get(), Tab::Settings | Tab::Yaml)>
+            <OwnerNotice />
+        </Show>
+        <TabBody chosen />
         <ReviewDialog />
+    }
+}
+
+#[component]
+fn TabBody(chosen: Memo<Tab>) -> impl IntoView {
+    let Subject { detail, definition, .. } = expect_context();
+    let is_malformed = Memo::new(move |_| detail.read().function.malformed);
+    let is_loaded = Memo::new(move |_| definition.answer.read().is_some());
+    move || match chosen.get() {
+        Tab::Overview if is_malformed.get() => view! { <Diagnosis /> }.into_any(),
+        Tab::Overview => view! { <Overview /> }.into_any(),
+        Tab::Logs => view! {
+            <BesideTest>
+                <Logs />
+            </BesideTest>
+        }
+        .into_any(),
+        Tab::Revisions => view! { <RevisionsTab /> }.into_any(),
+        Tab::Triggers => view! { <TriggersTab /> }.into_any(),
+        _ if !is_loaded.get() && definition.error.read().is_some() => ().into_any(),
+        _ if !is_loaded.get() => view! { <Loading what="the definition" /> }.into_any(),
+        Tab::Code => view! {
+            <BesideTest>
+                <Diagnosis />
+                <CodeTab />
+            </BesideTest>
+        }
+        .into_any(),
+        Tab::Settings => view! { <SettingsTab /> }.into_any(),
+        Tab::Yaml => view! { <YamlTab /> }.into_any(),
+    }
+}
+
+#[component]
+fn Overview() -> impl IntoView {
+    view! {
+        <div class="overview">
+            <div class="state">
+                <Diagnosis />
+                <DeployBoard />
+            </div>
+            <TestPanel />
+            <MetricsPanel />
+        </div>
+    }
+}
+
+#[component]
+fn BesideTest(children: Children) -> impl IntoView {
+    view! {
+        <div class="beside">
+            <div class="stack">{children()}</div>
+            <TestPanel />
+        </div>
+    }
+}
+
+#[component]
+fn PinnedNotice() -> impl IntoView {
+    let definition = expect_context::<Subject>().definition.answer;
+    view! {
+        <Show when=move || definition.read().as_ref().is_some_and(|definition| is_pinned(&definition.traffic))>
+            <Notice tone=Tone::Info>
+                <p>
+                    "Traffic is pinned, so new revisions get none. "
+                    <Action title="Follow latest" edit=Edit::FollowLatest class="link" />
+                </p>
+            </Notice>
+        </Show>
+    }
+}
+
+#[component]
+fn OwnerNotice() -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let owner = Memo::new(move |_| detail.read().source.as_ref().map(|source| source.owner.clone()));
+    move || {
+        let text =
+            format!("This function is defined in {}. Its next deploy will undo an edit made here.", owner.get()?);
+        Some(view! { <Notice tone=Tone::Neutral>{text}</Notice> })
     }
 }

@@ -1,54 +1,59 @@
 //! For a user who may list neither the whole cluster nor its namespaces.
 
+use std::collections::BTreeSet;
+
 use funcboard_api::{NamespaceRequest, Result};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
     client::{
+        call::Call,
         http,
         storage::Shelf,
         stream::{Link, Stream},
     },
-    components::Problem,
+    components::{Problem, submitting},
     model::links::environment_api,
 };
 
-async fn add(environment: &str, namespace: String) -> Result<()> {
-    http::post(&environment_api(environment, "namespaces"), &NamespaceRequest { namespace }, None).await
+async fn add(environment: String, namespace: String) -> Result<()> {
+    http::post(&environment_api(&environment, "namespaces"), &NamespaceRequest { namespace }).await
 }
 
 #[component]
 pub fn NamespaceForm(environment: String) -> impl IntoView {
-    let kept = Shelf::Browser.signal::<Vec<String>>(format!("namespaces.{environment}"));
+    let kept = Shelf::Browser.signal::<BTreeSet<String>>(format!("namespaces.{environment}"));
     let environment = StoredValue::new(environment);
-    let (typed, error) = (RwSignal::new(String::new()), RwSignal::new(None));
-
     // The gateway forgets them when it restarts.
     let link = expect_context::<Stream>().link;
     Effect::new(move || {
-        for namespace in kept.get_untracked().into_iter().filter(|_| link.get() == Link::Open) {
-            let environment = environment.get_value();
-            spawn_local(async move { _ = add(&environment, namespace).await });
+        if link.get() == Link::Open {
+            for namespace in kept.get_untracked() {
+                let adding = add(environment.get_value(), namespace);
+                spawn_local(async { _ = adding.await });
+            }
         }
     });
-    let submit = move |event: leptos::ev::SubmitEvent| {
-        event.prevent_default();
-        let (environment, namespace) = (environment.get_value(), typed.get_untracked().trim().to_owned());
-        spawn_local(async move {
-            let outcome = add(&environment, namespace.clone()).await;
+
+    let typed = RwSignal::new(String::new());
+    let adding = Call::new();
+    let submit = submitting(move || {
+        let namespace = typed.get_untracked().trim().to_owned();
+        adding.send_then(add(environment.get_value(), namespace.clone()), move |outcome| {
             if outcome.is_ok() {
-                kept.try_update(|kept| kept.extend((!kept.contains(&namespace)).then_some(namespace)));
-                typed.try_set(String::new());
+                kept.write().insert(namespace);
+                typed.set(String::new());
             }
-            error.try_set(outcome.err());
         });
-    };
+    });
     view! {
         <form class="namespace-form" on:submit=submit>
             <span class="muted">"You may not list the whole cluster. Add a namespace where you have rights:"</span>
             <input aria-label="Namespace" placeholder="namespace" required bind:value=typed />
-            <button type="submit" class="button">"Add namespace"</button>
+            <button type="submit" class="button">
+                "Add namespace"
+            </button>
         </form>
-        {move || error.get().map(|error| view! { <Problem error /> })}
+        {move || adding.error().map(|error| view! { <Problem error /> })}
     }
 }

@@ -1,84 +1,88 @@
-//! One function in the list.
+//! One function in the list. The same element is given another function as the list moves.
 
 use std::sync::Arc;
 
-use funcboard_api::{Function, FunctionKey};
+use funcboard_api::Function;
 use leptos::prelude::*;
 
-use super::table::Shared;
+use super::{sparkline::Sparkline, table::Table};
 use crate::{
-    client::browser::href,
-    components::{Age, Endpoint, PodSquares, StatusBadge},
-    model::{chart, format::figure, links::Address},
+    client::address::href,
+    components::{Age, Badge, Endpoint, PodSquares, StatusBadge, Tone},
+    model::{links::Address, window::Slot},
 };
 
 #[component]
-pub fn FunctionRow(key: FunctionKey, position: Signal<usize>, shared: Shared) -> impl IntoView {
-    let address = Address { environment: shared.group.name.get_value(), key: key.clone() };
-    let own_key = key.clone();
-    // A removed row keeps its last value for the moment until it leaves the page.
-    let function = Memo::new(move |last: Option<&Arc<Function>>| {
-        shared.group.rows.read().functions.get(&own_key).or(last).cloned().unwrap_or_default()
+pub fn FunctionRow(first: Slot, table: Table) -> impl IntoView {
+    let Table { group, slots, is_syncing, shows_namespace, rates } = table;
+    // A row that has gone keeps its last values for the moment until it leaves the page.
+    let slot = Memo::new(move |last: Option<&Slot>| {
+        slots.read().iter().find(|slot| slot.id == first.id).or(last).unwrap_or(&first).clone()
     });
-    // Its own memo, so that a change of pods leaves the copy button and its focus alone.
-    let endpoint =
-        Memo::new(move |_| function.with(|function| function.url.clone().map(|url| (url, function.internal))));
+    let key = Memo::new(move |_| slot.read().key.clone());
+    let function = Memo::new(move |last: Option<&Arc<Function>>| {
+        group.rows.read().functions.get(&key.read()).or(last).cloned().unwrap_or_default()
+    });
 
-    let status = move || match shared.is_syncing.get() {
-        true => view! { <span class="badge neutral">"Checking…"</span> }.into_any(),
-        false => {
-            view! { <StatusBadge status=function.read().status is_malformed=function.read().malformed /> }.into_any()
+    let status = move || {
+        if is_syncing.get() {
+            return view! { <Badge tone=Tone::Neutral>"Checking…"</Badge> }.into_any();
         }
+        view! { <StatusBadge status=function.read().status is_malformed=function.read().malformed /> }.into_any()
     };
-    let is_faulty = move || function.read().status.is_faulty() && !shared.is_syncing.get();
-    let summary = move || function.read().summary().map(str::to_owned);
-    let second_line = move || {
-        summary().filter(|_| !is_faulty()).or_else(|| (!shared.is_syncing.get()).then(|| function.read().cause.clone()))
+    let name = move || {
+        let address = Address { environment: group.name.get_value(), key: key.get() };
+        view! { <Name address function=function.get() shows_namespace=shows_namespace.get() is_syncing=is_syncing.get() /> }
     };
-    let namespace = key.namespace().to_owned();
+    // Its own memo, so that a change of pods leaves the copy button and what it says alone.
+    let endpoint = Memo::new(move |_| function.with(|function| Some((function.url.clone()?, function.internal))));
+    let endpoint =
+        move || endpoint.get().map(|(url, is_internal)| view! { <Endpoint url is_internal is_short=true /> });
     view! {
-        <tr role="row" aria-rowindex=move || position.get() + 2>
-            <td role="cell" title=move || function.read().cause.clone()>{status}</td>
-            <td role="cell" class="function">
-                <div class="name">
-                    <a class="clip" href=href(&address.page()) title=key.name().to_owned()>{key.name().to_owned()}</a>
-                    {move || shared.shows_namespace.get().then(|| view! { <span class="chip clip" title="Namespace">{namespace.clone()}</span> })}
-                    {move || function.read().runtime.clone().map(|runtime| view! { <span class="chip clip" title="Runtime">{runtime}</span> })}
-                    {move || summary().filter(|_| is_faulty()).map(|summary| view! { <span class="aside clip muted">{summary}</span> })}
-                </div>
-                <div class="clip muted" class:fault=is_faulty title=second_line>{second_line}</div>
+        <tr role="row" aria-rowindex=move || slot.read().position + 2>
+            <td role="cell" title=move || function.read().cause.clone()>
+                {status}
             </td>
-            <td role="cell">{move || endpoint.get().map(|(url, is_internal)| view! { <Endpoint url is_internal is_short=true /> })}</td>
+            <td role="cell" class="function">
+                {name}
+            </td>
+            <td role="cell">{endpoint}</td>
             <td role="cell">{move || view! { <PodSquares counts=function.read().pods room=6 /> }}</td>
-            <td role="cell"><Sparkline key shared /></td>
-            <td role="cell" class="muted"><Age at=Signal::derive(move || function.read().deployed_at) /></td>
+            <td role="cell">
+                <Sparkline function=key rates />
+            </td>
+            <td role="cell" class="muted">
+                <Age at=Signal::derive(move || function.read().deployed_at) />
+            </td>
         </tr>
     }
 }
 
+/// The second line is the description, unless the function has a fault to tell of.
 #[component]
-fn Sparkline(key: FunctionKey, shared: Shared) -> impl IntoView {
-    let rates = Memo::new(move |_| match &*shared.sparklines.answer.read() {
-        _ if shared.sparklines.error.read().is_some() => Err("no data"),
-        Some((_, answer)) if answer.no_data.is_some() => Err("no data"),
-        Some((asked, answer)) if asked.contains(&key) => answer.rates.get(&key).cloned().ok_or("no requests"),
-        _ => Err("…"),
-    });
-    move || match rates.get() {
-        Err(why) => view! { <span class="muted">{why}</span> }.into_any(),
-        Ok(rates) => {
-            let (line, area) = chart::sparkline(&rates);
-            let peak = rates.iter().flatten().fold(0.0, |a, b| b.max(a));
-            view! {
-                <span class="sparkline">
-                    <svg viewBox="0 0 100 24" preserveAspectRatio="none" role="img" aria-label=format!("Invocations, peaking at {} a second", figure(peak))>
-                        <path class="area" d=area />
-                        <path class="line" d=line />
-                    </svg>
-                    {rates.last().copied().flatten().map(|rate| format!("{}/s", figure(rate)))}
-                </span>
-            }
-            .into_any()
+fn Name(address: Address, function: Arc<Function>, shows_namespace: bool, is_syncing: bool) -> impl IntoView {
+    let is_faulty = function.status.is_faulty() && !is_syncing;
+    let summary = function.summary().map(str::to_owned);
+    let cause = (!is_syncing).then(|| function.cause.clone());
+    let (aside, second_line) = if is_faulty { (summary, cause) } else { (None, summary.or(cause)) };
+    let chip = |title: &'static str, text: String| {
+        view! {
+            <span class="chip clip" title=title>
+                {text}
+            </span>
         }
+    };
+    view! {
+        <div class="name">
+            <a class="clip" href=href(&address.page()) title=function.name.clone()>
+                {function.name.clone()}
+            </a>
+            {shows_namespace.then(|| chip("Namespace", function.namespace.clone()))}
+            {function.runtime.clone().map(|runtime| chip("Runtime", runtime))}
+            {aside.map(|summary| view! { <span class="aside clip muted">{summary}</span> })}
+        </div>
+        <div class=if is_faulty { "clip fault" } else { "clip muted" } title=second_line.clone()>
+            {second_line.clone()}
+        </div>
     }
 }

@@ -1,108 +1,59 @@
 //! One environment's table. Only the rows in view exist; padding stands in for the others.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use funcboard_api::{FunctionKey, Range, Session, Sparklines, SyncState};
+use funcboard_api::{FunctionKey, Session, SyncState};
 use leptos::{html, prelude::*};
 
-use super::{Filters, Group, row::FunctionRow};
+use super::{Filters, Group, row::FunctionRow, sparkline::Rates};
 use crate::{
-    client::{
-        browser::{Viewport, token_at},
-        poll::{Polled, poll},
-    },
+    client::viewport::{Viewport, token_at},
     model::{
-        links::sparklines_api,
         list_query::Sort,
-        rows::{in_view, sparkline_block, to_draw_first},
+        window::{Slot, fill_slots, in_view, sparkline_block, to_draw_first},
     },
 };
 
 /// What every row of a table needs.
 #[derive(Clone, Copy)]
-pub struct Shared {
+pub struct Table {
     pub group: Group,
+    pub slots: Memo<Vec<Slot>>,
     pub shows_namespace: Memo<bool>,
     pub is_syncing: Memo<bool>,
-    pub sparklines: Polled<Vec<FunctionKey>, Sparklines>,
+    pub rates: Rates,
 }
 
 #[component]
 pub fn FunctionTable(group: Group) -> impl IntoView {
-    let (filters, viewport) = (expect_context::<Filters>(), expect_context::<Viewport>());
-    let range = expect_context::<Session>().default_range.for_sparklines();
     let body = NodeRef::<html::Tbody>::new();
     let count = Memo::new(move |_| group.selection.read().rows.len());
-
-    let (drawn, set_drawn) = signal(0..0);
-    let measure = move || {
-        let body = body.try_get_untracked()??;
-        let row_height = token_at(&body, "--row-height").trim_end_matches("px").parse().ok()?;
-        let rows = in_view(
-            count.get_untracked(),
-            body.get_bounding_client_rect().top(),
-            row_height,
-            window().inner_height().ok()?.as_f64()?,
-        );
-        (rows != drawn.get_untracked()).then(|| set_drawn.set(rows))
-    };
-    Effect::new(move || {
-        [viewport.scrolled, viewport.restyled, filters.layout].iter().for_each(Track::track);
-        count.track();
-        body.track();
-        measure();
-        // The groups above may not have been redrawn yet.
-        request_animation_frame(move || _ = measure());
-    });
-    let keys_of = move |rows: std::ops::Range<usize>| {
-        let selection = group.selection.read();
-        rows.filter_map(|index| Some((selection.rows.get(index)?.key().ok()?, index))).collect::<Vec<_>>()
-    };
-    let painted = Trigger::new();
-    let visible = Memo::new(move |last: Option<&Vec<(FunctionKey, usize)>>| {
-        painted.track();
-        let mut wanted = keys_of(drawn.get());
-        let was_drawn = |key| last.is_some_and(|last| last.iter().any(|(each, _)| each == key));
-        let is_drawn = |index| wanted.iter().all(|(key, each)| *each != index || was_drawn(key));
-        let first = to_draw_first(drawn.get(), count.get(), is_drawn);
-        if first != drawn.get() {
-            wanted.retain(|(_, index)| first.contains(index));
-            // A timer that is set during a frame fires after it has been painted.
-            request_animation_frame(move || set_timeout(move || painted.notify(), Duration::ZERO));
-        }
-        wanted
-    });
-    let hidden_above = Memo::new(move |_| visible.read().first().map_or(0, |(_, index)| *index));
-
+    let in_view = follow_view(body, count);
+    let slots = follow_rows(group, in_view, count);
     let is_syncing = Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing);
-    let wanted = Memo::new(move |_| {
-        let mut keys: Vec<_> =
-            keys_of(sparkline_block(&drawn.get(), count.get())).into_iter().map(|(key, _)| key).collect();
+    let shows_namespace = Memo::new(move |_| group.rows.read().has_several_namespaces());
+
+    let range = expect_context::<Session>().default_range.for_sparklines();
+    let with_sparklines = Memo::new(move |_| {
+        let block = if is_syncing.get() { 0..0 } else { sparkline_block(&in_view.get(), count.get()) };
+        let mut keys: Vec<_> = keys_at(group, block).into_iter().map(|(key, _)| key).collect();
         keys.sort();
         keys
     });
-    let path = move |keys: &Vec<FunctionKey>| {
-        (!keys.is_empty() && !is_syncing.get()).then(|| sparklines_api(&group.name.read_value(), keys))
-    };
-    let sparklines: Polled<_, Sparklines> =
-        poll(wanted, path, move || if range == Range::FiveMinutes { 3 } else { 30 });
-    let shared = Shared {
-        group,
-        is_syncing,
-        sparklines,
-        shows_namespace: Memo::new(move |_| group.rows.read().has_several_namespaces()),
-    };
+    let rates = Rates::poll(group.name.get_value(), range, with_sparklines);
+    let why_no_rates =
+        move || rates.gap().map(|gap| format!("No invocation figures. {} {}", gap.message, gap.next_step));
 
-    let why_no_sparklines = move || {
-        let no_data = sparklines.answer.read().as_ref().and_then(|(_, answer)| answer.no_data.clone());
-        let no_data = sparklines.error.get().map(Into::into).or(no_data)?;
-        Some(
-            view! { <p class="footnote">{format!("No invocation figures. {} {}", no_data.message, no_data.next_step)}</p> },
-        )
-    };
-    let padding = |rows: usize| format!("calc({rows} * var(--row-height))");
+    let table = Table { group, slots, shows_namespace, is_syncing, rates };
+    let hidden_above = Memo::new(move |_| slots.read().first().map_or(0, |slot| slot.position));
+    let height_of = |rows: usize| format!("calc({rows} * var(--row-height))");
     view! {
-        <table class="functions" role="table" aria-label=format!("Functions in {}", group.name.read_value()) aria-rowcount=move || count.get() + 1>
+        <table
+            class="functions"
+            role="table"
+            aria-label=format!("Functions in {}", group.name.read_value())
+            aria-rowcount=move || count.get() + 1
+        >
             <thead role="rowgroup">
                 <tr role="row" aria-rowindex="1">
                     <SortingHeader label="Status" sort=Sort::Status />
@@ -113,32 +64,86 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
                     <SortingHeader label="Deployed" sort=Sort::Deployed />
                 </tr>
             </thead>
-            <tbody role="rowgroup" node_ref=body style:height=move || padding(count.get()) style:padding-top=move || padding(hidden_above.get())>
-                <For each=move || visible.get() key=|(key, _)| key.clone() let((key, _))>
-                    <FunctionRow position=position_of(visible, &key) key shared />
+            <tbody
+                role="rowgroup"
+                node_ref=body
+                style:height=move || height_of(count.get())
+                style:padding-top=move || height_of(hidden_above.get())
+            >
+                <For each=move || slots.get() key=|slot| slot.id let(first)>
+                    <FunctionRow first table />
                 </For>
             </tbody>
         </table>
-        {why_no_sparklines}
+        {move || why_no_rates().map(|why| view! { <p class="footnote">{why}</p> })}
     }
 }
 
-fn position_of(visible: Memo<Vec<(FunctionKey, usize)>>, key: &FunctionKey) -> Signal<usize> {
-    let key = key.clone();
-    Signal::derive(move || visible.read().iter().find(|(each, _)| *each == key).map_or(0, |(_, index)| *index))
+fn keys_at(group: Group, positions: Range<usize>) -> Vec<(FunctionKey, usize)> {
+    let selection = group.selection.read();
+    positions.filter_map(|position| Some((selection.rows.get(position)?.key().ok()?, position))).collect()
+}
+
+/// The positions that are in the window, or near it.
+fn follow_view(body: NodeRef<html::Tbody>, count: Memo<usize>) -> ReadSignal<Range<usize>> {
+    let layout = expect_context::<Filters>().layout;
+    let viewport = expect_context::<Viewport>();
+    let (positions, set_positions) = signal(0..0);
+    let measure = move || {
+        let body = body.try_get_untracked()??;
+        let row_height = token_at(&body, "--row-height").trim_end_matches("px").parse().ok()?;
+        let window_height = window().inner_height().ok()?.as_f64()?;
+        Some(in_view(count.get_untracked(), body.get_bounding_client_rect().top(), row_height, window_height))
+    };
+    let update = move || {
+        if let Some(measured) = measure().filter(|measured| *measured != positions.get_untracked()) {
+            set_positions.set(measured);
+        }
+    };
+    Effect::new(move || {
+        viewport.scrolled.track();
+        viewport.restyled.track();
+        layout.track();
+        count.track();
+        body.track();
+        update();
+        // The groups above may not have been redrawn yet.
+        request_animation_frame(update);
+    });
+    positions
+}
+
+/// The rows to draw, each with the element that it goes in.
+fn follow_rows(group: Group, in_view: ReadSignal<Range<usize>>, count: Memo<usize>) -> Memo<Vec<Slot>> {
+    let painted = Trigger::new();
+    Memo::new(move |last: Option<&Vec<Slot>>| {
+        painted.track();
+        let drawn = last.map_or(&[][..], Vec::as_slice);
+        let mut wanted = keys_at(group, in_view.get());
+        let is_drawn =
+            |position| wanted.iter().all(|(key, each)| *each != position || drawn.iter().any(|slot| slot.key == *key));
+        let first = to_draw_first(in_view.get(), count.get(), is_drawn);
+        if first != in_view.get() {
+            wanted.retain(|(_, position)| first.contains(position));
+            // A timer that is set during a frame fires after it has been painted.
+            request_animation_frame(move || set_timeout(move || painted.notify(), Duration::ZERO));
+        }
+        fill_slots(drawn, wanted)
+    })
 }
 
 #[component]
 fn SortingHeader(label: &'static str, sort: Sort) -> impl IntoView {
     let filters = expect_context::<Filters>();
     let order = move || {
-        filters
-            .query
-            .with(|query| (query.sort == sort).then_some(if query.descending { "descending" } else { "ascending" }))
+        let query = filters.query.read();
+        (query.sort == sort).then_some(if query.descending { "descending" } else { "ascending" })
     };
     view! {
         <th role="columnheader" aria-sort=order>
-            <button type="button" on:click=move |_| filters.change(|query| query.sorted_by(sort))>{label}</button>
+            <button type="button" on:click=move |_| filters.change(|query| query.sorted_by(sort))>
+                {label}
+            </button>
         </th>
     }
 }

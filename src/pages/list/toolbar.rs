@@ -4,60 +4,75 @@ use funcboard_api::{Session, Status};
 use leptos::{ev, html, prelude::*};
 
 use super::{Filters, Group};
-use crate::model::{format::grouped, list_query::ListQuery};
+use crate::{
+    components::Select,
+    model::{choices, format::grouped, list_query::ListQuery},
+};
 
 #[component]
 pub fn Toolbar(groups: Signal<Vec<Group>>) -> impl IntoView {
     let filters = expect_context::<Filters>();
-    let status_button = move |status: Option<Status>| {
-        let count = move || grouped(groups.get().iter().map(|group| group.selection.read().count(status) as u64).sum());
-        let is_chosen = move || filters.query.read().status == status;
-        let toggle =
-            move |_| filters.change(|query| ListQuery { status: status.filter(|_| query.status != status), ..query });
-        view! {
-            <button type="button" class="label" aria-pressed=move || is_chosen().to_string() on:click=toggle>
-                <span>{status.map_or("All", Status::word)}</span> " " <span>{count}</span>
-            </button>
-        }
-    };
-
-    let field = NodeRef::<html::Input>::new();
-    let shortcut = window_event_listener(ev::keydown, move |event| {
-        let is_typing = document()
-            .active_element()
-            .is_some_and(|it| ["INPUT", "TEXTAREA", "SELECT"].contains(&it.tag_name().as_str()));
-        if event.key() == "/" && !is_typing && !event.ctrl_key() && !event.meta_key() {
-            event.prevent_default();
-            field.get_untracked().map(|field| field.focus());
-        }
-    });
-    on_cleanup(move || shortcut.remove());
-
-    let option = move |name: String| {
-        let (value, text) = (name.clone(), name.clone());
-        view! { <option value=value prop:selected=move || filters.query.read().environment.as_ref() == Some(&name)>{text}</option> }
-    };
-    let choose = move |name: String| {
-        filters.change(|query| ListQuery { environment: Some(name).filter(|name| !name.is_empty()), ..query })
-    };
+    let statuses = std::iter::once(None).chain(Status::ALL.map(Some));
+    let environments = choices::or_none("All environments", choices::named(expect_context::<Session>().environments));
+    let environment = Signal::derive(move || filters.query.get().environment.unwrap_or_default());
+    let choose = move |name| filters.change(|query| ListQuery { environment: choices::given(name), ..query });
     view! {
         <div class="toolbar">
             <div class="labels" role="group" aria-label="Filter by status">
-                {std::iter::once(None).chain(Status::ALL.map(Some)).map(status_button).collect_view()}
+                {statuses.map(|status| view! { <StatusButton status groups /> }).collect_view()}
             </div>
-            <input
-                node_ref=field
-                type="search"
-                aria-label="Filter by name, label or image"
-                aria-keyshortcuts="/"
-                placeholder="Filter by name, label or image   /"
-                prop:value=move || filters.query.read().search.clone()
-                on:input=move |event| filters.change(|query| ListQuery { search: event_target_value(&event), ..query })
-            />
-            <select aria-label="Environment" on:change=move |event| choose(event_target_value(&event))>
-                <option value="" prop:selected=move || filters.query.read().environment.is_none()>"All environments"</option>
-                {expect_context::<Session>().environments.into_iter().map(option).collect_view()}
-            </select>
+            <SearchField />
+            <Select label="Environment" options=environments value=environment on_choose=choose />
         </div>
+    }
+}
+
+/// With no status, it stands for all.
+#[component]
+fn StatusButton(status: Option<Status>, groups: Signal<Vec<Group>>) -> impl IntoView {
+    let filters = expect_context::<Filters>();
+    let count = move || grouped(groups.get().iter().map(|group| group.selection.read().count(status) as u64).sum());
+    let is_pressed = move || (filters.query.read().status == status).to_string();
+    let toggle =
+        move |_| filters.change(|query| ListQuery { status: status.filter(|_| query.status != status), ..query });
+    view! {
+        <button type="button" class="label" aria-pressed=is_pressed on:click=toggle>
+            <span>{status.map_or("All", Status::word)}</span>
+            " "
+            <span>{count}</span>
+        </button>
+    }
+}
+
+#[component]
+fn SearchField() -> impl IntoView {
+    let filters = expect_context::<Filters>();
+    let field = NodeRef::<html::Input>::new();
+    let shortcut = window_event_listener(ev::keydown, move |event| {
+        let focused = document().active_element().map(|element| element.tag_name());
+        let is_typing = matches!(focused.as_deref(), Some("INPUT" | "TEXTAREA" | "SELECT"));
+        let is_slash = event.key() == "/" && !event.ctrl_key() && !event.meta_key();
+        if let Some(field) = field.get_untracked().filter(|_| is_slash && !is_typing) {
+            event.prevent_default();
+            let _ = field.focus();
+        }
+    });
+    on_cleanup(move || shortcut.remove());
+    view! {
+        <input
+            node_ref=field
+            type="search"
+            aria-label="Filter by name, label or image"
+            aria-keyshortcuts="/"
+            placeholder="Filter by name, label or image   /"
+            prop:value=move || filters.query.read().search.clone()
+            on:input=move |event| {
+                filters
+                    .change(|query| ListQuery {
+                        search: event_target_value(&event),
+                        ..query
+                    })
+            }
+        />
     }
 }

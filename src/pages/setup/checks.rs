@@ -3,7 +3,7 @@
 use funcboard_api::{CheckOutcome, SetupCheck};
 use leptos::prelude::*;
 
-use crate::components::Tone;
+use crate::components::{Badge, Tone};
 
 #[component]
 pub fn Checks(checks: Vec<SetupCheck>) -> impl IntoView {
@@ -14,11 +14,17 @@ pub fn Checks(checks: Vec<SetupCheck>) -> impl IntoView {
             CheckOutcome::Failed => Tone::Bad,
             CheckOutcome::Unknown => Tone::Neutral,
         };
-        let snippet = (!snippet.is_empty())
-            .then(|| view! { <details><summary>"Configuration"</summary><pre tabindex="0">{snippet}</pre></details> });
+        let snippet = (!snippet.is_empty()).then(|| {
+            view! {
+                <details>
+                    <summary>"Configuration"</summary>
+                    <pre tabindex="0">{snippet}</pre>
+                </details>
+            }
+        });
         view! {
             <li aria-label=name.clone()>
-                <span class=tone.class("badge")>{outcome.word()}</span>
+                <Badge tone>{outcome.word()}</Badge>
                 <div>
                     <h3>{name.clone()}</h3>
                     <p>{finding}</p>

@@ -1,110 +1,125 @@
 //! The installer's form. Nothing is installed before its plan has been shown.
 
-use funcboard_api::{Error, InstallPlan, InstallRequest, InstallState, Session};
-use leptos::{html, prelude::*, task::spawn_local};
-use leptos_router::hooks::use_query_map;
+use funcboard_api::{InstallPlan, InstallRequest, InstallState, Session};
+use leptos::{html, prelude::*};
 
 use super::checks::Checks;
-use crate::{client::http, components::Problem, model::links::environment_api};
-
-#[derive(Clone)]
-enum Step {
-    Choosing,
-    Planning,
-    Planned(InstallPlan),
-    Applying,
-    Applied,
-    Failed(Error),
-}
+use crate::{
+    client::{
+        address::use_query,
+        call::{Call, CallState},
+        http,
+    },
+    components::{Check, Field, Problem, Refusal, submitting},
+    model::{choices::given, links::environment_api},
+};
 
 #[component]
 pub fn Installer(
-    environment: Memo<String>,
+    environment: StoredValue<String>,
     /// Serving's and Eventing's.
-    states: Memo<Option<[InstallState; 2]>>,
+    states: [InstallState; 2],
     is_applying: RwSignal<bool>,
-    refresh: Callback<()>,
+    #[prop(into)] on_applied: Callback<()>,
 ) -> impl IntoView {
-    let denied = StoredValue::new(expect_context::<Session>().why_not_install());
-    let [serving, eventing] = states.get_untracked().unwrap_or_default();
-    let is_serving_foreign = serving == InstallState::Foreign;
-    let is_asked_for = use_query_map().read_untracked().get("eventing").is_some();
-    let eventing = RwSignal::new(is_asked_for || is_serving_foreign || eventing != InstallState::Absent);
-    let (domain, step) = (RwSignal::new(String::new()), RwSignal::new(Step::Choosing));
-    let is_busy = move || matches!(*step.read(), Step::Planning | Step::Applying);
-    let result = NodeRef::<html::Div>::new();
+    let is_serving_foreign = states[0] == InstallState::Foreign;
+    let is_asked_for = use_query().read_untracked().get("eventing").is_some();
+    let eventing = RwSignal::new(is_asked_for || is_serving_foreign || states[1] != InstallState::Absent);
+    let domain = RwSignal::new(String::new());
+    let planning = Call::<InstallPlan>::new();
+    let applying = Call::<InstallPlan>::new();
+    Effect::new(move || is_applying.set(applying.is_waiting()));
+    let forget = move || {
+        planning.reset();
+        applying.reset();
+    };
 
-    // With a fingerprint it applies that plan, and without one it asks for a plan.
-    let send = move |fingerprint: Option<String>| {
-        let applies = fingerprint.is_some();
-        let domain = Some(domain.get_untracked()).filter(|domain| !domain.trim().is_empty());
+    let result = NodeRef::<html::Div>::new();
+    let request = move |step: &str, fingerprint: Option<String>| {
+        let path = environment_api(&environment.read_value(), &format!("installation/{step}"));
+        let domain = given(domain.get_untracked().trim().into());
         let request = InstallRequest { eventing: eventing.get_untracked(), domain, fingerprint };
-        let path = environment_api(
-            &environment.get_untracked(),
-            if applies { "installation/apply" } else { "installation/plan" },
-        );
         // The control that had the focus is about to be disabled or removed.
-        result.get_untracked().map(|result| result.focus());
-        step.set(if applies { Step::Applying } else { Step::Planning });
-        is_applying.set(applies);
-        spawn_local(async move {
-            let next = match http::post(&path, &request, None).await {
-                Ok(_) if applies => Step::Applied,
-                Ok(plan) => Step::Planned(plan),
-                Err(error) => Step::Failed(error),
-            };
-            is_applying.try_set(false);
-            if step.try_set(next).is_none() && applies {
-                refresh.run(());
-            }
-        });
-    };
-    let say = |text: &str| view! { <p class="muted" role="status">{text.to_owned()}</p> }.into_any();
-    let outcome = move || match step.get() {
-        Step::Choosing => ().into_any(),
-        Step::Planning => say("Checking the cluster and fetching the release…"),
-        Step::Applying => say("Applying the plan. It goes on if you leave this page."),
-        Step::Applied => say("The plan is applied. Its progress is shown above."),
-        Step::Failed(error) => view! { <Problem error /> }.into_any(),
-        Step::Planned(plan) => {
-            let (is_blocked, fingerprint) = (plan.obstacle().is_some(), plan.fingerprint);
-            let ending = match plan.changes {
-                _ if is_blocked => say("Nothing can be installed until that is put right."),
-                0 => say("Everything is in place."),
-                _ if denied.read_value().is_some() => say(&format!(
-                    "{} To install, run: funcboard install-knative",
-                    denied.get_value().unwrap_or_default()
-                )),
-                _ => {
-                    let install = move |_| send(Some(fingerprint.clone()));
-                    view! { <button type="button" class="button primary" on:click=install>"Install Knative"</button> }
-                        .into_any()
-                }
-            };
-            let steps = plan.steps.into_iter().map(|step| view! { <p class="strong">{step}</p> }).collect_view();
-            (view! { <Checks checks=plan.checks /> }, steps, ending).into_any()
+        if let Some(result) = result.get_untracked() {
+            let _ = result.focus();
         }
+        forget();
+        async move { http::post(&path, &request).await }
     };
-    let submit = move |event: leptos::ev::SubmitEvent| {
-        event.prevent_default();
-        send(None);
+    let apply = move |fingerprint| applying.send_then(request("apply", Some(fingerprint)), move |_| on_applied.run(()));
+    let outcome = move || match (planning.state(), applying.state()) {
+        (CallState::Failed(error), _) | (_, CallState::Failed(error)) => view! { <Problem error /> }.into_any(),
+        (_, CallState::Waiting) => status("Applying the plan. It goes on if you leave this page."),
+        (_, CallState::Done(_)) => status("The plan is applied. Its progress is shown above."),
+        (CallState::Waiting, _) => status("Checking the cluster and fetching the release…"),
+        (CallState::Done(plan), _) => view! { <Plan plan on_confirm=apply /> }.into_any(),
+        (CallState::Idle, CallState::Idle) => ().into_any(),
     };
+
+    // A plan holds only for the choices that it was made from.
     view! {
-        // A plan holds only for the choices that it was made from.
-        <form class="installer" on:submit=submit on:input=move |_| step.set(Step::Choosing)>
-            <fieldset disabled=is_busy>
-                <label hidden=is_serving_foreign>
-                    <span class="strong">"Domain"</span>
-                    <input placeholder="functions.example.com" spellcheck="false" aria-describedby="domain-hint" bind:value=domain />
-                </label>
-                <p id="domain-hint" class="muted" hidden=is_serving_foreign>"Optional. Left empty, the domain stays as it is."</p>
-                <label>
-                    <input type="checkbox" bind:checked=eventing />
-                    <span>"With Eventing, for schedules and brokers"</span>
-                </label>
-                <button type="submit" class="button">"Show the plan"</button>
+        <form
+            class="installer"
+            on:submit=submitting(move || planning.send(request("plan", None)))
+            on:input=move |_| forget()
+        >
+            <fieldset class="stack" disabled=move || planning.is_waiting() || applying.is_waiting()>
+                <div class="stack" hidden=is_serving_foreign>
+                    <Field
+                        label="Domain"
+                        example="functions.example.com"
+                        refusal=Refusal::default()
+                        value=domain
+                        on_input=move |text| domain.set(text)
+                    />
+                    <p class="muted">"Optional. Left empty, the domain stays as it is."</p>
+                </div>
+                <Check
+                    label="With Eventing, for schedules and brokers"
+                    value=eventing
+                    on_change=move |is_on| eventing.set(is_on)
+                />
+                <button type="submit" class="button">
+                    "Show the plan"
+                </button>
             </fieldset>
-            <div node_ref=result role="group" aria-label="Plan" tabindex="-1">{outcome}</div>
+            <div node_ref=result class="plan" role="group" aria-label="Plan" tabindex="-1">
+                {outcome}
+            </div>
         </form>
     }
+}
+
+/// `on_confirm` is given the plan's fingerprint.
+#[component]
+fn Plan(plan: InstallPlan, #[prop(into)] on_confirm: Callback<(String,)>) -> impl IntoView {
+    let ending = if plan.obstacle().is_some() {
+        status("Nothing can be installed until that is put right.")
+    } else if plan.changes == 0 {
+        status("Everything is in place.")
+    } else if let Some(why) = expect_context::<Session>().why_not_install() {
+        status(&format!("{why} To install, run: funcboard install-knative"))
+    } else {
+        let install = move |_| on_confirm.run((plan.fingerprint.clone(),));
+        view! {
+            <button type="button" class="button primary" on:click=install>
+                "Install Knative"
+            </button>
+        }
+        .into_any()
+    };
+    view! {
+        <Checks checks=plan.checks />
+        {plan.steps.into_iter().map(|step| view! { <p class="strong">{step}</p> }).collect_view()}
+        {ending}
+    }
+}
+
+fn status(text: &str) -> AnyView {
+    view! {
+        <p class="muted" role="status">
+            {text.to_owned()}
+        </p>
+    }
+    .into_any()
 }

@@ -11,90 +11,98 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 use parts::Parts;
 
-use super::plain::NotFound;
+use super::not_found::NotFound;
 use crate::{
     client::poll::poll,
-    components::{Crumb, Page, Problem},
-    model::{
-        links::{environment_api, setup_page, unescape},
-        list_query::ListQuery,
-    },
+    components::{Card, Crumb, Loaded, Page},
+    model::links::{environment_api, setup_page, unescape},
 };
 
 #[component]
 pub fn SetupPage() -> impl IntoView {
-    let (parameters, known) = (use_params_map(), expect_context::<Session>().environments);
+    let parameters = use_params_map();
+    let known = expect_context::<Session>().environments;
     let environment = Memo::new(move |_| unescape(&parameters.read().get("environment").unwrap_or_default()));
     move || {
-        if known.contains(&environment.read()) {
-            return view! { <EnvironmentPage environment /> }.into_any();
+        let name = environment.get();
+        if known.contains(&name) {
+            return view! { <EnvironmentPage name /> }.into_any();
         }
         let explanation = format!("The environments are: {}.", known.join(", "));
-        view! { <Page><NotFound title="Environment not found" explanation /></Page> }.into_any()
+        view! {
+            <Page>
+                <NotFound title="Environment not found" explanation />
+            </Page>
+        }
+        .into_any()
     }
 }
 
 #[component]
-fn EnvironmentPage(environment: Memo<String>) -> impl IntoView {
-    let name = environment.get_untracked();
-    let crumbs =
-        vec![Crumb(name.clone(), ListQuery::of_environment(&name).page()), Crumb("Setup".into(), setup_page(&name))];
-    let (is_applying, is_starting) = (RwSignal::new(false), RwSignal::new(false));
-    let doctor = poll::<_, DoctorReport>(environment, |name| Some(environment_api(name, "doctor")), || 60);
-    let progress = poll::<_, InstallProgress>(
-        environment,
-        |name| Some(environment_api(name, "installation")),
-        move || if is_applying.get() || is_starting.get() { 2 } else { 15 },
-    );
-    let seen = Memo::new(move |_| progress.answer.get().map(|(_, seen)| seen));
-    let states = Memo::new(move |_| seen.read().as_ref().map(|it| [it.serving.state, it.eventing.state]));
-    // The checks follow the installation, whoever is running it.
-    Effect::new(move |before: Option<Option<[InstallState; 2]>>| {
-        let now = states.get();
-        is_starting.set(now.iter().flatten().any(|it| matches!(it, InstallState::Incomplete | InstallState::Starting)));
-        if before.flatten().is_some() {
-            doctor.refresh.notify();
-        }
-        now
-    });
+fn EnvironmentPage(name: String) -> impl IntoView {
+    let crumbs = vec![Crumb::of_environment(&name), Crumb("Setup".into(), setup_page(&name))];
+    let environment = StoredValue::new(name);
+    let path = move |what| move || Some(environment_api(&environment.read_value(), what));
+    let is_applying = RwSignal::new(false);
+    let is_starting = RwSignal::new(false);
+    let doctor = poll::<DoctorReport>(path("doctor"), || 60);
+    let seconds = move || if is_applying.get() || is_starting.get() { 2 } else { 15 };
+    let progress = poll::<InstallProgress>(path("installation"), seconds);
 
-    let checks = Memo::new(move |_| doctor.answer.get().map(|(_, report)| report.checks));
-    let (doctor_error, progress_error) =
-        (Memo::new(move |_| doctor.error.get()), Memo::new(move |_| progress.error.get()));
-    let refresh = Callback::new(move |()| [doctor.refresh, progress.refresh].iter().for_each(Notify::notify));
-    // Until the new answer comes, the old one must not pass for it.
-    let check_again = move |_| {
-        doctor.answer.set(None);
-        doctor.error.set(None);
-        refresh.run(());
-    };
-    let can_install = Memo::new(move |_| {
-        states
-            .get()
-            .is_some_and(|states| states.iter().any(|it| !matches!(it, InstallState::Foreign | InstallState::BuiltIn)))
+    let states =
+        Memo::new(move |_| progress.answer.read().as_ref().map(|seen| [seen.serving.state, seen.eventing.state]));
+    // The checks follow the installation, whoever is running it.
+    Effect::new(move |had_states: Option<bool>| {
+        let is_under_way = |state: &InstallState| matches!(state, InstallState::Incomplete | InstallState::Starting);
+        is_starting.set(states.get().iter().flatten().any(is_under_way));
+        if had_states == Some(true) {
+            doctor.refresh();
+        }
+        states.get().is_some()
     });
-    let loading = |text: &'static str| view! { <p class="placeholder" role="status">{text}</p> }.into_any();
+    let on_applied = move || {
+        doctor.refresh();
+        progress.refresh();
+    };
+    let check_again = move |_| {
+        doctor.start_over();
+        progress.refresh();
+    };
+    let is_ours = |state: &InstallState| !matches!(state, InstallState::Foreign | InstallState::BuiltIn);
+    let can_install = move || states.get().iter().flatten().any(is_ours);
+
     view! {
         <Page crumbs>
-            <h1>"Setup of " {name}</h1>
-            <div class="setup">
-                <section class="card" aria-label="Checks">
-                    <header><h2>"Checks"</h2><button type="button" class="link" on:click=check_again>"Check again"</button></header>
-                    {move || doctor_error.get().map(|error| view! { <Problem error /> })}
-                    {move || match checks.get() {
-                        Some(checks) => Some(view! { <Checks checks /> }.into_any()),
-                        None => doctor_error.read().is_none().then(|| loading("Checking the environment…")),
-                    }}
-                </section>
-                <section class="card" aria-label="Installation">
-                    <header><h2>"Installation"</h2></header>
-                    {move || progress_error.get().map(|error| view! { <Problem error /> })}
-                    {move || match seen.get() {
-                        Some(seen) => Some(view! { <Parts seen /> }.into_any()),
-                        None => progress_error.read().is_none().then(|| loading("Looking for Knative…")),
-                    }}
-                    <Show when=move || can_install.get()><Installer environment states is_applying refresh /></Show>
-                </section>
+            <h1>"Setup of " {environment.get_value()}</h1>
+            <div class="halves">
+                <Card
+                    title="Checks"
+                    is_flush=true
+                    tools=move || {
+                        view! {
+                            <button type="button" class="link" on:click=check_again>
+                                "Check again"
+                            </button>
+                        }
+                    }
+                >
+                    <Loaded polled=doctor what="the checks" let(report)>
+                        <Checks checks=report.checks />
+                    </Loaded>
+                </Card>
+                <Card title="Installation" is_flush=true>
+                    <Loaded polled=progress what="the installation" let(seen)>
+                        <Parts seen />
+                    </Loaded>
+                    <Show when=can_install>
+                        <Installer
+                            environment
+                            states=states.get_untracked().unwrap_or_default()
+                            is_applying
+                            on_applied
+                        />
+                    </Show>
+                </Card>
             </div>
         </Page>
     }

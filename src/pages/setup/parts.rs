@@ -3,11 +3,16 @@
 use funcboard_api::{InstallProgress, InstallState, InstalledPart};
 use leptos::prelude::*;
 
-use crate::components::Tone;
+use crate::components::{Badge, Tone};
 
 #[component]
 pub fn Parts(seen: InstallProgress) -> impl IntoView {
-    view! { <ul class="checks" aria-live="polite">{part("Serving", seen.serving)}{part("Eventing", seen.eventing)}</ul> }
+    view! {
+        <ul class="checks" aria-live="polite">
+            {part("Serving", seen.serving)}
+            {part("Eventing", seen.eventing)}
+        </ul>
+    }
 }
 
 fn part(name: &'static str, InstalledPart { state, version, workloads }: InstalledPart) -> impl IntoView {
@@ -25,12 +30,22 @@ fn part(name: &'static str, InstalledPart { state, version, workloads }: Install
     };
     let waiting = workloads.into_iter().filter_map(|workload| {
         let why = workload.waiting?;
-        Some(view! { <p class="muted"><code>{workload.name}</code> ": " {why}</p> })
+        Some(view! {
+            <p class="muted">
+                <code>{workload.name}</code>
+                ": "
+                {why}
+            </p>
+        })
     });
     view! {
         <li aria-label=name>
-            <span class=tone.class("badge")>{word}</span>
-            <div><h3>{name} " " {version}</h3><p>{count}{remark}</p>{waiting.collect_view()}</div>
+            <Badge tone>{word}</Badge>
+            <div>
+                <h3>{name} " " {version}</h3>
+                <p>{count}{remark}</p>
+                {waiting.collect_view()}
+            </div>
         </li>
     }
 }

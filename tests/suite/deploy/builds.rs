@@ -6,13 +6,13 @@ use funcboard_api::Payload;
 use funcboard_knative::fields::*;
 use funcboard_tests::{
     gateway::{Home, Outcome},
+    kubelet::Kubelet,
     process::{Daemon, free_port, run},
     *,
 };
 use serde_json::{Value, json};
 
 use super::Site;
-use funcboard_tests::kubelet::Kubelet;
 
 /// The passwords are `push-MARKER` and `pull-MARKER`.
 const USERS: &str = "pusher:$2b$04$hLNya552BgMOaNyV/K43jOUzEnjIxayP5.QCNo8moLt2Lfx.8oU5C\npuller:$2b$04$cLEHYjQmb8vrVxXBcxPBuelK6WjUsLvxFMkCvfllQw8C5CWbbdYtS\n";

@@ -1,10 +1,9 @@
 //! Logs through the real API server, from a kubelet of the tests' own.
 
-use funcboard_tests::{browser::Browser, gateway::Home, knative::*, *};
+use funcboard_tests::{browser::Browser, gateway::Home, knative::*, kubelet::Kubelet, *};
 use serde_json::json;
 
 use crate::fixture::Fixture;
-use funcboard_tests::kubelet::Kubelet;
 
 #[tokio::test]
 async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_there() {

@@ -5,8 +5,10 @@ use funcboard_knative::fields::without_bookkeeping;
 use funcboard_tests::{browser::Browser, gateway::Home, prometheus::*, *};
 use serde_json::json;
 
-use crate::fixture::Fixture;
-use crate::metrics::{Scheme, add_pod, two_a_second};
+use crate::{
+    fixture::Fixture,
+    metrics::{Scheme, add_pod, two_a_second},
+};
 
 async fn with_three_revisions() -> Fixture {
     let fixture = Fixture::new("shop").await;

@@ -2,21 +2,18 @@
 
 use std::time::Duration;
 
-use super::service_proxy::{api_server_refusal, path_of};
-use crate::{
-    Cluster,
-    failure::{self},
-};
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{
     ingress::{IngressService, PRIVATE, PUBLIC},
     resource::CORE_SERVICE,
 };
-use futures_util::{StreamExt, TryStreamExt, future::join_all};
-use http_body_util::BodyExt;
+use futures_util::future::join_all;
 use kube::client::Body;
 use parking_lot::Mutex;
 use serde_json::Value;
+
+use super::service_proxy::{api_server_refusal, path_of};
+use crate::{Cluster, failure};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -1,17 +1,19 @@
 //! Follows the logs of a function's pods as those come and go, holding a bounded amount for a slow reader.
 
-use super::{LogOptions, is_passing, line, selected};
-use crate::{Cluster, feed::FunctionSubscription};
-use funcboard_api::{Error, ErrorKind, FunctionKey, LogBatch, LogLine, LogSelection, Result, SyncState};
-use futures_util::StreamExt;
-use parking_lot::Mutex;
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
     time::Duration,
 };
+
+use funcboard_api::{Error, ErrorKind, FunctionKey, LogBatch, LogLine, LogSelection, Result, SyncState};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
+
+use super::{LogOptions, is_passing, line, selected};
+use crate::{Cluster, feed::FunctionSubscription};
 
 const BATCH_INTERVAL: Duration = Duration::from_millis(200);
 const REATTACH_AFTER: Duration = Duration::from_secs(1);

@@ -23,8 +23,7 @@ pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupChec
     if let Some(problem) = environment.problem.clone().filter(|_| !environment.state.is_whole()) {
         return RIGHTS.failed(problem.message, problem.next_step);
     }
-    let named: Vec<_> =
-        environment.namespaces.iter().filter(|it| !it.ends_with('*')).take(MAX_NAMESPACES).cloned().collect();
+    let named: Vec<_> = environment.named_namespaces().take(MAX_NAMESPACES).map(str::to_owned).collect();
     let (place, namespaces) = match named.is_empty() {
         true => ("every namespace".to_owned(), vec![String::new()]),
         false => (named.join(", "), named),

@@ -7,10 +7,7 @@ use funcboard_cluster::Cluster;
 use funcboard_knative::naming::{child_name, slug};
 use funcboard_manifest::Manifest;
 
-use crate::{
-    project::Selection,
-    project::{Project, configured},
-};
+use crate::project::{Project, Selection, configured};
 
 pub struct Target {
     pub cluster: Arc<Cluster>,

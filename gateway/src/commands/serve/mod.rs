@@ -18,9 +18,8 @@ use self::{
     local::Local,
 };
 use crate::{
-    project::Selection,
     project::{
-        Project,
+        Project, Selection,
         team::TeamFile,
         workspace::{RepositoryFeed, Workspace, no_repository},
     },

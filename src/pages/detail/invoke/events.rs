@@ -6,52 +6,55 @@ use funcboard_api::NamedEvent;
 use leptos::prelude::*;
 
 use crate::{
-    client::{poll::poll, storage::Shelf},
-    components::Select,
-    model::draft::Draft,
+    client::{
+        poll::{ONCE, poll},
+        storage::Shelf,
+    },
+    components::{LoadProblem, Select},
+    model::{choices, draft::Draft, links::EVENTS_API},
 };
+
+const KEPT_AS: &str = "events";
+/// Ends the label of an event of the user's own.
+const SAVED: &str = " (saved)";
+
+type Saved = BTreeMap<String, Draft>;
 
 #[component]
 pub fn EventLibrary(draft: RwSignal<Draft>) -> impl IntoView {
-    let library = poll::<_, Vec<NamedEvent>>(Memo::new(|_| ()), |()| Some("/api/v1/events".into()), || i64::MAX);
-    let (saved, name) =
-        (Shelf::Browser.signal::<BTreeMap<String, Draft>>("events".into()), RwSignal::new(String::new()));
+    let mocks = poll::<Vec<NamedEvent>>(|| Some(EVENTS_API.into()), || ONCE);
+    let saved = Shelf::Browser.signal::<Saved>(KEPT_AS.into());
     let all = Signal::derive(move || {
-        let mocks = library
-            .answer
-            .get()
-            .into_iter()
-            .flat_map(|(_, events)| events)
-            .map(|it| (it.name, Draft::of_event(it.invocation)));
-        saved.get().into_iter().map(|(name, draft)| (format!("{name} (saved)"), draft)).chain(mocks).collect::<Vec<_>>()
+        let own = saved.get().into_iter().map(|(name, event)| (name + SAVED, event));
+        let mocks = mocks.answer.get().into_iter().flatten().map(|mock| (mock.name, Draft::of_event(mock.invocation)));
+        own.chain(mocks).collect::<Vec<_>>()
     });
     let options = Signal::derive(move || {
-        [(String::new(), "Choose one…".into())]
-            .into_iter()
-            .chain(all.get().into_iter().map(|(name, _)| (name.clone(), name)))
-            .collect::<Vec<_>>()
+        choices::or_none("Choose one…", choices::named(all.get().into_iter().map(|(label, _)| label)))
     });
     let chosen = RwSignal::new(String::new());
     let choose = move |wanted: String| {
-        if let Some((_, event)) = all.get_untracked().into_iter().find(|(name, _)| *name == wanted) {
+        if let Some((_, event)) = all.get_untracked().into_iter().find(|(label, _)| *label == wanted) {
             draft.update(|draft| *draft = Draft { tag: draft.tag.clone(), ..event });
         }
         chosen.set(wanted);
     };
+
     // Another tab may have saved one since this page read them.
-    let change_saved = move |change: &dyn Fn(&mut BTreeMap<String, Draft>)| {
-        let mut all = Shelf::Browser.load("events").unwrap_or(saved.get_untracked());
-        change(&mut all);
-        saved.set(all);
-    };
+    let reread = move || Shelf::Browser.load::<Saved>(KEPT_AS).unwrap_or(saved.get_untracked());
+    let typed_name = RwSignal::new(String::new());
     let save = move |_| {
-        let name = name.try_update(std::mem::take).unwrap_or_default().trim().to_owned();
-        change_saved(&|all| drop(all.insert(name.clone(), draft.get_untracked())));
-        chosen.set(format!("{name} (saved)"));
+        let name = typed_name.get_untracked().trim().to_owned();
+        let mut events = reread();
+        events.insert(name.clone(), draft.get_untracked());
+        saved.set(events);
+        chosen.set(name + SAVED);
+        typed_name.set(String::new());
     };
-    let own = move || chosen.get().strip_suffix(" (saved)").map(str::to_owned);
     let forget = move |_| {
-        change_saved(&|all| drop(all.remove(&own().unwrap_or_default())));
+        let mut events = reread();
+        events.remove(chosen.get_untracked().strip_suffix(SAVED).unwrap_or_default());
+        saved.set(events);
         chosen.set(String::new());
     };
     view! {
@@ -59,12 +62,17 @@ pub fn EventLibrary(draft: RwSignal<Draft>) -> impl IntoView {
             <span>"Mock"</span>
             <Select label="Mock event" options value=chosen on_choose=choose />
         </div>
+        <LoadProblem polled=mocks />
         <details>
             <summary>"Save this event"</summary>
             <div class="actions">
-                <input class="grow" aria-label="Name of the event" placeholder="A name" bind:value=name />
-                <button type="button" class="button" disabled=move || name.read().trim().is_empty() on:click=save>"Save event"</button>
-                <button type="button" class="link" hidden=move || own().is_none() on:click=forget>"Forget"</button>
+                <input class="grow" aria-label="Name of the event" placeholder="A name" bind:value=typed_name />
+                <button type="button" class="button" disabled=move || typed_name.read().trim().is_empty() on:click=save>
+                    "Save event"
+                </button>
+                <button type="button" class="link" hidden=move || !chosen.read().ends_with(SAVED) on:click=forget>
+                    "Forget"
+                </button>
             </div>
         </details>
     }

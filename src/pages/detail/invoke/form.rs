@@ -4,72 +4,56 @@ use leptos::prelude::*;
 
 use super::events::EventLibrary;
 use crate::{
-    model::draft::{Draft, METHODS},
+    components::Select,
+    model::{
+        choices,
+        draft::{Draft, METHODS},
+    },
     pages::detail::Subject,
 };
+
+const EVENT_MODES: [&str; 2] = ["Binary", "Structured"];
 
 #[component]
 pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target: bool) -> impl IntoView {
     let detail = expect_context::<Subject>().detail;
     let is_event = Memo::new(move |_| draft.read().is_event);
-    let text = move |label: &'static str, field: fn(&mut Draft) -> &mut String| {
-        // Reading through a copy would copy the body, which can be 10 MiB.
-        let value = move || {
-            draft.track();
-            field(&mut draft.write_untracked()).clone()
-        };
-        view! {
-            <input
-                class="mono"
-                aria-label=label
-                placeholder=label
-                title=label
-                spellcheck="false"
-                prop:value=value
-                on:input=move |event| *field(&mut draft.write()) = event_target_value(&event)
-            />
-        }
-    };
-    let option = move |value: String, label: String, chosen: fn(&Draft) -> &str| {
-        view! { <option value=value.clone() prop:selected=move || chosen(&draft.read()) == value>{label}</option> }
-    };
-    // A chosen tag that has gone stays in the list, so that the request is not silently sent to live traffic.
-    let tags = Memo::new(move |_| {
-        let (mut tags, chosen) =
-            (detail.read().tags.iter().map(|tag| tag.name.clone()).collect::<Vec<_>>(), draft.read().tag.clone());
-        tags.extend((!chosen.is_empty() && !tags.contains(&chosen)).then_some(chosen));
-        tags
-    });
-    let first_field = move || {
-        match is_event.get() {
-        false => view! {
-            <select aria-label="Method" on:change=move |event| draft.write().method = event_target_value(&event)>
-                {METHODS.map(|method| option(method.into(), method.into(), |draft| &draft.method))}
-            </select>
-        }
-        .into_any(),
-        true => view! {
-            <select aria-label="Event mode" on:change=move |event| draft.write().is_structured = event_target_value(&event) == "Structured">
-                {["Binary", "Structured"].map(|mode| option(mode.into(), mode.into(), |draft| if draft.is_structured { "Structured" } else { "Binary" }))}
-            </select>
-        }
-        .into_any(),
-    }
-    };
+    let method = Signal::derive(move || draft.read().method.clone());
+    let mode = Signal::derive(move || EVENT_MODES[usize::from(draft.read().is_structured)].to_owned());
+    let choose_mode = move |mode: String| draft.write().is_structured = mode == EVENT_MODES[1];
+    let tag = Signal::derive(move || draft.read().tag.clone());
+    let targets = Memo::new(move |_| draft.read().targets(&detail.read().tags));
+    let has_tags = move || targets.read().len() > 1;
     view! {
-        <div class="line">{first_field}{text("Path and query", |draft| &mut draft.path)}</div>
+        <div class="line">
+            <Show when=move || !is_event.get()>
+                <Select
+                    label="Method"
+                    options=choices::named(METHODS)
+                    value=method
+                    on_choose=move |method| draft.write().method = method
+                />
+            </Show>
+            <Show when=move || is_event.get()>
+                <Select label="Event mode" options=choices::named(EVENT_MODES) value=mode on_choose=choose_mode />
+            </Show>
+            <Text draft label="Path and query" part=|draft| &mut draft.path />
+        </div>
         <Show when=move || is_event.get()>
             <EventLibrary draft />
-            <label class="line"><span>"Type"</span>{text("Event type", |draft| &mut draft.event_type)}</label>
-            <label class="line"><span>"Source"</span>{text("Event source", |draft| &mut draft.event_source)}</label>
+            <label class="line">
+                <span>"Type"</span>
+                <Text draft label="Event type" part=|draft| &mut draft.event_type />
+            </label>
+            <label class="line">
+                <span>"Source"</span>
+                <Text draft label="Event source" part=|draft| &mut draft.event_source />
+            </label>
         </Show>
-        <Show when=move || has_target && !tags.read().is_empty()>
+        <Show when=move || has_target && has_tags()>
             <label class="line">
                 <span>"Target"</span>
-                <select aria-label="Target" on:change=move |event| draft.write().tag = event_target_value(&event)>
-                    {option(String::new(), "Live traffic".into(), |draft| &draft.tag)}
-                    {move || tags.get().into_iter().map(|tag| option(tag.clone(), format!("Tag {tag}"), |draft| &draft.tag)).collect_view()}
-                </select>
+                <Select label="Target" options=targets value=tag on_choose=move |tag| draft.write().tag = tag />
             </label>
         </Show>
         <details>
@@ -91,5 +75,25 @@ pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target:
             prop:value=move || draft.read().body.clone()
             on:input=move |event| draft.write().set_body(event_target_value(&event))
         ></textarea>
+    }
+}
+
+#[component]
+fn Text(draft: RwSignal<Draft>, label: &'static str, part: fn(&mut Draft) -> &mut String) -> impl IntoView {
+    // Reading through a copy would copy the body, which can be 10 MiB.
+    let value = move || {
+        draft.track();
+        part(&mut draft.write_untracked()).clone()
+    };
+    view! {
+        <input
+            class="mono"
+            aria-label=label
+            placeholder=label
+            title=label
+            spellcheck="false"
+            prop:value=value
+            on:input=move |event| *part(&mut draft.write()) = event_target_value(&event)
+        />
     }
 }

@@ -4,8 +4,8 @@ use funcboard_api::{Payload, Reply};
 use leptos::prelude::*;
 
 use crate::{
-    client::browser::{download, href},
-    components::{Notice, Tone},
+    client::{address::href, export::download},
+    components::{Badge, Notice, Tone},
     model::{
         format::{duration, size},
         json::indented,
@@ -16,13 +16,9 @@ use crate::{
 /// More would make the page slow; the download has it all.
 const MAX_SHOWN_BYTES: usize = 200 * 1024;
 
-pub fn timing(reply: &Reply) -> String {
-    format!("{}{}", if reply.cold_start == Some(true) { "cold start " } else { "" }, duration(reply.milliseconds))
-}
-
 #[component]
 pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
-    let file_name = format!("{}-reply", expect_context::<Subject>().address.read_value().key.name());
+    let file_name = format!("{}-reply", expect_context::<Subject>().name());
     let warmth = match reply.cold_start {
         Some(true) => " · cold start",
         Some(false) => " · warm",
@@ -43,18 +39,38 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
     let save = move |_| _ = body.to_bytes().map(|bytes| download(&file_name, &bytes));
     view! {
         <p class="status-line">
-            <span class=Tone::of_http_status(Some(status)).class("badge")>{format!("{status} {reason}")}</span>
+            <Badge tone=Tone::of_http_status(Some(status))>{format!("{status} {reason}")}</Badge>
             <span class="muted grow">{facts}</span>
-            <a href=href(&logs) aria-label="Logs of this request">"Logs"</a>
+            <a href=href(&logs) aria-label="Logs of this request">
+                "Logs"
+            </a>
         </p>
         {cut.map(|cut| view! { <Notice tone=Tone::Warning>{cut.explanation()}</Notice> })}
         {note.map(|note| view! { <p>{note}</p> })}
         {event_type.map(|event_type| view! { <p>"Reply event " <code>{event_type}</code></p> })}
-        {shown.map(|text| view! { <pre tabindex="0" aria-label="Reply body" aria-live="off">{text}</pre> })}
-        {remark.map(|remark| view! { <p>{remark} " " <button type="button" class="link" on:click=save>"Download"</button></p> })}
+        {shown
+            .map(|text| {
+                view! {
+                    <pre tabindex="0" aria-label="Reply body" aria-live="off">
+                        {text}
+                    </pre>
+                }
+            })}
+        {remark
+            .map(|remark| {
+                view! {
+                    <p>
+                        {remark} " " <button type="button" class="link" on:click=save>
+                            "Download"
+                        </button>
+                    </p>
+                }
+            })}
         <details>
             <summary>{format!("Response headers ({})", headers.len())}</summary>
-            <pre tabindex="0">{headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect::<String>()}</pre>
+            <pre tabindex="0">
+                {headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect::<String>()}
+            </pre>
         </details>
         <p class="route muted">{format!("Sent {route}.")}</p>
     }

@@ -7,7 +7,7 @@ use web_sys::HtmlCanvasElement;
 
 use super::plot::Plotted;
 use crate::{
-    client::browser::token_at,
+    client::viewport::token_at,
     model::chart::{colour_of, stretches},
 };
 

@@ -1,16 +1,16 @@
 //! The canvas, with its axis labels, deploy markers and hover values laid over it in HTML.
 
-use funcboard_api::{Series, Timeline, short_revision};
+use funcboard_api::{Revision, Series, Timeline, short_revision};
 use leptos::{ev, html, prelude::*};
 
 use super::canvas::paint;
 use crate::{
     client::{
-        browser::Viewport,
         clock::{day, day_and_time, hour_and_minute, zone_offset},
+        viewport::Viewport,
     },
     model::{
-        chart::{along, ceiling, colour_of, markers, nearest_point, time_ticks},
+        chart::{along, ceiling, colour_of, markers, nearest_point, time_ticks, value_at},
         format::figure,
     },
     pages::detail::Subject,
@@ -37,7 +37,7 @@ fn percent(fraction: f64) -> String {
 
 #[component]
 pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoView {
-    let (viewport, detail) = (expect_context::<Viewport>(), expect_context::<Subject>().detail);
+    let viewport = expect_context::<Viewport>();
     let canvas = NodeRef::<html::Canvas>::new();
     Effect::new(move || {
         viewport.restyled.track();
@@ -45,20 +45,18 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
             paint(&canvas, plotted);
         }
     });
-
     let timeline = move || plotted.read().as_ref().map(|plotted| plotted.timeline);
-    let (hovered, set_hovered) = signal(None::<usize>);
+    let hovered = RwSignal::new(None::<usize>);
     let on_pointer = move |event: ev::PointerEvent| {
-        let area = canvas.get_untracked().map(|canvas| canvas.get_bounding_client_rect());
-        set_hovered.set(timeline().zip(area).map(|(timeline, area)| {
-            nearest_point(timeline, (f64::from(event.client_x()) - area.left()) / area.width())
-        }));
+        let (Some(timeline), Some(canvas)) = (timeline(), canvas.get_untracked()) else { return };
+        let area = canvas.get_bounding_client_rect();
+        hovered.set(Some(nearest_point(timeline, (f64::from(event.client_x()) - area.left()) / area.width())));
     };
     let on_key = move |event: ev::KeyboardEvent| {
         let last = timeline().map_or(0, |timeline| timeline.points.saturating_sub(1));
-        set_hovered.set(match (event.key().as_str(), hovered.get_untracked()) {
-            ("ArrowLeft", Some(index)) => Some(index.saturating_sub(1)),
-            ("ArrowRight", Some(index)) => Some((index + 1).min(last)),
+        hovered.set(match (event.key().as_str(), hovered.get_untracked()) {
+            ("ArrowLeft", Some(point)) => Some(point.saturating_sub(1)),
+            ("ArrowRight", Some(point)) => Some((point + 1).min(last)),
             ("ArrowLeft" | "ArrowRight" | "End", _) => Some(last),
             ("Home", _) => Some(0),
             ("Escape", _) => None,
@@ -66,64 +64,89 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
         });
         event.prevent_default();
     };
-
     let axes = move || {
         let Plotted { timeline, ceiling, .. } = *plotted.read().as_ref()?;
-        let label = if timeline.end() - timeline.start > 86_400 { day } else { hour_and_minute };
-        let times = time_ticks(timeline, zone_offset(timeline.end())).into_iter();
-        Some((
-            [1.0, 0.5, 0.0]
-                .map(|share| view! { <span class="y" style:bottom=percent(share)>{figure(ceiling * share)}</span> }),
-            times
-                .map(|time| view! { <span class="x" style:left=percent(along(timeline, time))>{label(time)}</span> })
-                .collect_view(),
-        ))
+        Some(view! { <Axes timeline ceiling /> })
     };
-    let deploys = Memo::new(move |_| {
-        detail
-            .read()
-            .revisions
-            .iter()
-            .rev()
-            .filter_map(|it| Some((it.created_at?, it.name.clone())))
-            .collect::<Vec<_>>()
-    });
-    let deploy_markers = move || {
-        let marker = |(at, name, has_room): (f64, String, bool)| {
-            view! {
-                <span class="marker" class:early=at < 0.15 style:left=percent(at) title=format!("Deployed {name}")>
-                    <span class="clip">{has_room.then(|| short_revision(&name).to_owned())}</span>
-                </span>
-            }
-        };
-        Some(markers(timeline()?, &deploys.read()).into_iter().map(marker).collect_view())
+    let cursor = move || {
+        let point = hovered.get()?;
+        plotted.get().map(|plotted| view! { <Cursor plotted point /> })
     };
-    let tooltip = move || {
-        let (index, Plotted { timeline, series, .. }) = hovered.get().zip(plotted.get())?;
-        let at = along(timeline, timeline.time(index)).min(1.0);
-        let value = |(position, Series { name, values })| {
-            let text = format!("{name}: {}", values.get(index).copied().flatten().map_or("no data".into(), figure));
-            view! { <li><span class="swatch" data-series=colour_of(&name, position)></span>{text}</li> }
-        };
-        Some(view! {
-            <div class="cursor" class:late={at > 0.5} style:left=percent(at)>
-                <div role="tooltip"><p class="strong">{day_and_time(timeline.time(index))}</p><ul>{series.into_iter().enumerate().map(value).collect_view()}</ul></div>
-            </div>
-        })
-    };
+    let label = format!("Chart of {title}. The arrow keys read its values, and Table lists them all.");
     view! {
-        <div class="plot" on:pointermove=on_pointer on:pointerleave=move |_| set_hovered.set(None)>
+        <div class="plot" on:pointermove=on_pointer on:pointerleave=move |_| hovered.set(None)>
             <canvas
                 node_ref=canvas
                 role="img"
                 tabindex="0"
-                aria-label=format!("Chart of {title}. The arrow keys read its values, and Table lists them all.")
+                aria-label=label
                 on:keydown=on_key
-                on:blur=move |_| set_hovered.set(None)
+                on:blur=move |_| hovered.set(None)
             ></canvas>
             <div aria-hidden="true">{axes}</div>
-            {deploy_markers}
-            <div aria-live="polite">{tooltip}</div>
+            {move || timeline().map(|timeline| view! { <DeployMarkers timeline /> })}
+            <div aria-live="polite">{cursor}</div>
+        </div>
+    }
+}
+
+#[component]
+fn Axes(timeline: Timeline, ceiling: f64) -> impl IntoView {
+    let label = if timeline.end() - timeline.start > 86_400 { day } else { hour_and_minute };
+    let level = |share| {
+        view! {
+            <span class="y" style:bottom=percent(share)>
+                {figure(ceiling * share)}
+            </span>
+        }
+    };
+    let tick = |time| {
+        view! {
+            <span class="x" style:left=percent(along(timeline, time))>
+                {label(time)}
+            </span>
+        }
+    };
+    let ticks = time_ticks(timeline, zone_offset(timeline.end()));
+    ([1.0, 0.5, 0.0].map(level), ticks.into_iter().map(tick).collect_view())
+}
+
+#[component]
+fn DeployMarkers(timeline: Timeline) -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let deploy = |revision: &Revision| Some((revision.created_at?, revision.name.clone()));
+    let deploys = Memo::new(move |_| detail.read().revisions.iter().rev().filter_map(deploy).collect::<Vec<_>>());
+    let marker = |(at, name, has_room): (f64, String, bool)| {
+        let is_early = at < 0.15;
+        view! {
+            <span class="marker" class:early=is_early style:left=percent(at) title=format!("Deployed {name}")>
+                <span class="clip">{has_room.then(|| short_revision(&name).to_owned())}</span>
+            </span>
+        }
+    };
+    move || markers(timeline, &deploys.read()).into_iter().map(marker).collect_view()
+}
+
+#[component]
+fn Cursor(plotted: Plotted, point: usize) -> impl IntoView {
+    let time = plotted.timeline.time(point);
+    let at = along(plotted.timeline, time).min(1.0);
+    let is_late = at > 0.5;
+    let value = |(position, series): (usize, &Series)| {
+        let text = format!("{}: {}", series.name, value_at(series, point));
+        view! {
+            <li>
+                <span class="swatch" data-series=colour_of(&series.name, position)></span>
+                {text}
+            </li>
+        }
+    };
+    view! {
+        <div class="cursor" class:late=is_late style:left=percent(at)>
+            <div role="tooltip">
+                <p class="strong">{day_and_time(time)}</p>
+                <ul>{plotted.series.iter().enumerate().map(value).collect_view()}</ul>
+            </div>
         </div>
     }
 }

@@ -1,98 +1,137 @@
 //! The editor for splits and tags.
 
-use funcboard_api::{Edit, TrafficTarget, short_revision};
-use leptos::prelude::*;
+use funcboard_api::{Edit, Revision, TrafficTarget, short_revision};
+use leptos::{html, prelude::*};
 
-use super::choices;
 use crate::{
-    components::Select,
-    model::traffic::{remove, set_share},
-    pages::detail::{Subject, change::Form},
+    components::{Card, Select},
+    model::{
+        choices,
+        traffic::{next_target, remove, set_share},
+    },
+    pages::detail::{
+        Subject,
+        change::{DefinitionForm, Form},
+    },
 };
 
 #[component]
-pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>) -> impl IntoView {
+pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>, card: NodeRef<html::Section>) -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let add = move |_| {
+        let targets = &mut form.state.write().typed;
+        targets.push(next_target(targets, &detail.read_untracked().revisions));
+    };
+    view! {
+        <Card title="Traffic" remark="The other shares make room, so they always add up to 100." node_ref=card>
+            <div class="halves">
+                <DefinitionForm form title="Save the traffic" edit=Edit::Traffic>
+                    <h3>"Asked for"</h3>
+                    <ul class="targets">
+                        <For each=move || 0..form.state.read().typed.len() key=|row| *row let(row)>
+                            <TargetRow form row />
+                        </For>
+                    </ul>
+                    <button type="button" class="link" on:click=add>
+                        "Add a target"
+                    </button>
+                </DefinitionForm>
+                <ActualShares />
+            </div>
+        </Card>
+    }
+}
+
+#[component]
+fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize) -> impl IntoView {
     let subject = expect_context::<Subject>();
-    let change = move |change: &dyn Fn(&mut Vec<TrafficTarget>)| form.state.update(|it| change(&mut it.typed));
-    let row = move |index: usize| {
-        let (number, own) =
-            (index + 1, Memo::new(move |_| form.state.read().typed.get(index).cloned().unwrap_or_default()));
-        let edit =
-            move |edit: &dyn Fn(&mut TrafficTarget)| change(&|all| all.get_mut(index).into_iter().for_each(edit));
-        let revision = Signal::derive(move || own.get().revision.unwrap_or_default());
-        let options = Signal::derive(move || {
-            [vec![(String::new(), "Follow latest".to_owned())], choices(subject, &revision.read())].concat()
-        });
-        let problem = move || form.refusal.about(&format!("Tag {number}"));
-        let on_share = move |event| {
-            event_target_value(&event)
-                .parse()
-                .into_iter()
-                .for_each(|percent| change(&|all| set_share(all, index, percent)))
-        };
+    let Form { state, refusal, .. } = form;
+    let number = row + 1;
+    // Not a memo: a share that was typed too high must be put back even if the target has not changed.
+    let target = move || state.read().typed.get(row).cloned().unwrap_or_default();
+    let set = move |changed: TrafficTarget| {
+        if let Some(target) = state.write().typed.get_mut(row) {
+            *target = changed;
+        }
+    };
+    let revision = Signal::derive(move || target().revision.unwrap_or_default());
+    let options = Signal::derive(move || choices::or_none("Follow latest", subject.revision_choices(&revision.read())));
+    let on_share = move |event| {
+        if let Ok(percent) = event_target_value(&event).parse() {
+            set_share(&mut state.write().typed, row, percent);
+        }
+    };
+    let problem = move || refusal.about(&format!("Tag {number}"));
+    view! {
+        <li>
+            <Select
+                label=format!("Target {number}")
+                options
+                value=revision
+                on_choose=move |name| set(TrafficTarget {
+                    revision: choices::given(name),
+                    ..target()
+                })
+            />
+            <span class="line">
+                <input
+                    type="number"
+                    min="0"
+                    max="100"
+                    required
+                    aria-label=format!("Share {number}")
+                    prop:value=move || target().percent.to_string()
+                    on:input=on_share
+                />
+                "%"
+            </span>
+            <input
+                aria-label=format!("Tag {number}")
+                placeholder="no tag"
+                aria-invalid=move || problem().map(|_| "true")
+                prop:value=move || target().tag
+                on:input=move |event| set(TrafficTarget {
+                    tag: event_target_value(&event),
+                    ..target()
+                })
+            />
+            <button
+                type="button"
+                class="link"
+                aria-label=format!("Remove target {number}")
+                disabled=move || state.read().typed.len() == 1
+                on:click=move |_| remove(&mut state.write().typed, row)
+            >
+                "Remove"
+            </button>
+            <p class="fault">{problem}</p>
+        </li>
+    }
+}
+
+#[component]
+fn ActualShares() -> impl IntoView {
+    let detail = expect_context::<Subject>().detail;
+    let is_routed = |revision: &Revision| revision.percent > 0 || !revision.tags.is_empty();
+    let share = |Revision { name, percent, tags, .. }: &Revision| {
         view! {
             <li>
-                <Select label=format!("Target {number}") options value=revision on_choose=move |name: String| edit(&|it| it.revision = Some(name.clone()).filter(|it| !it.is_empty())) />
-                <span class="line">
-                    <input
-                        type="number" min="0" max="100" required
-                        aria-label=format!("Share {number}")
-                        prop:value=move || form.state.read().typed.get(index).map(|it| it.percent.to_string())
-                        on:input=on_share
-                    />
-                    "%"
-                </span>
-                <input
-                    aria-label=format!("Tag {number}")
-                    placeholder="no tag"
-                    aria-invalid=move || problem().map(|_| "true")
-                    prop:value=move || own.get().tag
-                    on:input=move |event| edit(&|it| it.tag = event_target_value(&event))
-                />
-                <button type="button" class="link" aria-label=format!("Remove target {number}") disabled=move || form.state.read().typed.len() == 1 on:click=move |_| change(&|all| remove(all, index))>"Remove"</button>
-                <p class="fault">{problem}</p>
+                <span class="mono">{short_revision(name).to_owned()}</span>
+                <meter min="0" max="100" value=*percent aria-hidden="true"></meter>
+                <span class="strong">{format!("{percent}%")}</span>
+                <span class="muted">{tags.join(", ")}</span>
             </li>
         }
     };
-    let add = move |_| {
-        let listed =
-            |name: &String| form.state.read_untracked().typed.iter().any(|it| it.revision.as_ref() == Some(name));
-        let revision = subject
-            .detail
-            .read_untracked()
-            .revisions
-            .iter()
-            .filter(|it| it.percent == 0)
-            .map(|it| it.name.clone())
-            .find(|name| !listed(name));
-        change(&|all| all.push(TrafficTarget { revision: revision.clone(), ..TrafficTarget::default() }));
-    };
-    let actual = Memo::new(move |_| {
-        let detail = subject.detail.read();
-        let routed = detail.revisions.iter().filter(|it| it.percent > 0 || !it.tags.is_empty());
-        routed.map(|it| (short_revision(&it.name).to_owned(), it.percent, it.tags.join(", "))).collect::<Vec<_>>()
-    });
-    let share = |(name, percent, tags): (String, u32, String)| {
-        view! {
-            <li><span class="mono">{name}</span><meter min="0" max="100" value=percent aria-hidden="true"></meter><span class="strong">{format!("{percent}%")}</span><span class="muted">{tags}</span></li>
-        }
-    };
-    let fields = view! {
-        <h3>"Asked for"</h3>
-        <ul class="targets"><For each=move || 0..form.state.read().typed.len() key=|index| *index children=row /></ul>
-        <button type="button" class="link" on:click=add>"Add a target"</button>
-    };
+    let shares =
+        move || detail.read().revisions.iter().filter(|revision| is_routed(revision)).map(share).collect_view();
     view! {
-        <section id="traffic" class="card" aria-label="Traffic" tabindex="-1">
-            <header><h2>"Traffic"</h2><span class="muted">"The other shares make room, so they always add up to 100."</span></header>
-            <div class="body halves">
-                {form.frame("Save the traffic", Edit::Traffic, fields.into_any())}
-                <div class="stack" role="group" aria-label="Actual">
-                    <h3>"Actual"</h3>
-                    <ul class="shares">{move || actual.get().into_iter().map(share).collect_view()}</ul>
-                    <p class="muted">{move || actual.read().is_empty().then_some("Nothing is routed yet.")}</p>
-                </div>
-            </div>
-        </section>
+        <div class="stack" role="group" aria-label="Actual">
+            <h3>"Actual"</h3>
+            <ul class="shares">{shares}</ul>
+            <p class="muted">
+                {move || (!detail.read().revisions.iter().any(is_routed)).then_some("Nothing is routed yet.")}
+            </p>
+        </div>
     }
 }

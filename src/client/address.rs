@@ -1,0 +1,58 @@
+//! The address bar.
+
+use leptos::prelude::*;
+use leptos_router::{
+    NavigateOptions,
+    hooks::{use_location, use_navigate},
+    params::ParamsMap,
+};
+
+thread_local! {
+    static BASE: String = {
+        let meta = document().query_selector("meta[name=funcboard-base]").ok().flatten();
+        meta.and_then(|meta| meta.get_attribute("content")).unwrap_or_default()
+    };
+}
+
+/// The path under which the gateway serves the app: empty, or with a leading slash.
+pub fn base() -> String {
+    BASE.with(String::clone)
+}
+
+/// An address from `model::links`, ready for a link or a request.
+pub fn href(path: &str) -> String {
+    base() + path
+}
+
+/// The router's `use_query_map` keeps the old query when a link leads to the same route with other parameters.
+pub fn use_query() -> Memo<ParamsMap> {
+    use_location().query
+}
+
+#[derive(Clone, Copy)]
+pub struct AddressBar(Callback<(String, bool)>);
+
+pub fn use_address_bar() -> AddressBar {
+    let navigate = use_navigate();
+    AddressBar(Callback::new(move |(address, replace): (String, bool)| {
+        navigate(&address, NavigateOptions { replace, scroll: false, resolve: false, ..NavigateOptions::default() });
+    }))
+}
+
+impl AddressBar {
+    /// Without scrolling.
+    pub fn push(self, path: &str) {
+        self.0.run((href(path), false));
+    }
+
+    /// As following a link does.
+    pub fn open(self, path: &str) {
+        self.push(path);
+        window().scroll_to_with_x_and_y(0.0, 0.0);
+    }
+
+    /// Back then skips the address before it.
+    pub fn replace(self, path: &str) {
+        self.0.run((href(path), true));
+    }
+}

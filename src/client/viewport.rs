@@ -1,0 +1,31 @@
+//! The window, for whatever measures or paints by itself.
+
+use leptos::{ev, prelude::*};
+use wasm_bindgen::{JsCast, closure::Closure};
+use web_sys::Element;
+
+#[derive(Clone, Copy)]
+pub struct Viewport {
+    pub scrolled: Trigger,
+    /// The window's size, the pixel density or the colour scheme has changed.
+    pub restyled: Trigger,
+}
+
+impl Viewport {
+    pub fn start() -> Self {
+        let viewport = Self { scrolled: Trigger::new(), restyled: Trigger::new() };
+        window_event_listener(ev::scroll, move |_| viewport.scrolled.notify());
+        window_event_listener(ev::resize, move |_| viewport.restyled.notify());
+        if let Ok(Some(scheme)) = window().match_media("(prefers-color-scheme: dark)") {
+            let listener = Closure::<dyn Fn()>::new(move || viewport.restyled.notify()).into_js_value();
+            scheme.set_onchange(Some(listener.unchecked_ref()));
+        }
+        viewport
+    }
+}
+
+/// The value of a design token, such as `--row-height`, at this element.
+pub fn token_at(element: &Element, name: &str) -> String {
+    let style = window().get_computed_style(element).ok().flatten();
+    style.and_then(|style| style.get_property_value(name).ok()).unwrap_or_default().trim().to_owned()
+}

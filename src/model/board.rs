@@ -1,0 +1,58 @@
+//! What the deploy board shows.
+
+use funcboard_api::{Pod, PodCounts, Revision};
+
+use super::format::counted;
+
+/// Further revisions wait behind a button, unless they get traffic or have a failing pod.
+const FIRST_ROWS: usize = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoardRow {
+    pub revision: String,
+    pub is_shown_unasked: bool,
+}
+
+/// The newest revision, and those with traffic, a tag or a pod.
+pub fn rows(revisions: &[Revision]) -> Vec<BoardRow> {
+    let mut rows = Vec::new();
+    for revision in revisions {
+        if rows.is_empty() || revision.percent > 0 || !revision.tags.is_empty() || revision.counts.total() > 0 {
+            let is_shown_unasked = rows.len() < FIRST_ROWS || revision.percent > 0 || revision.counts.failing > 0;
+            rows.push(BoardRow { revision: revision.name.clone(), is_shown_unasked });
+        }
+    }
+    rows
+}
+
+pub fn summary(pods: PodCounts) -> String {
+    match pods.total() {
+        0 => "none running".into(),
+        total => format!("{} of {total} ready", pods.ready),
+    }
+}
+
+pub fn footnote(rows: usize, revisions: usize) -> Option<String> {
+    match revisions.saturating_sub(rows) {
+        _ if revisions == 0 => Some("No revision to show yet.".into()),
+        0 => None,
+        rest => Some(format!("And {} with no traffic and no pods.", counted(rest, "older revision"))),
+    }
+}
+
+/// Its fault and its tags, each with a separator after it.
+pub fn remarks(revision: &Revision) -> String {
+    let tags = revision.tags.iter().map(|tag| format!("tag {tag}"));
+    revision.fault.iter().cloned().chain(tags).map(|remark| remark + " · ").collect()
+}
+
+pub fn pod_label(Pod { name, state, reason, restarts, .. }: &Pod) -> String {
+    let mut label = format!("Pod {name}: {}", state.word());
+    if let Some(reason) = reason {
+        label += &format!(" ({reason})");
+    }
+    if *restarts > 0 {
+        label += &format!(", {}", counted(*restarts as usize, "restart"));
+    }
+    label
+}

@@ -1,0 +1,99 @@
+//! One part of the definition, as the user is changing it. It survives a reload, and a visit to another tab.
+
+use funcboard_api::{Definition, Differences, Edit, ErrorKind, Result, Right};
+use leptos::prelude::*;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Changer, Proposal, ReviewButton};
+use crate::{
+    client::storage::Shelf,
+    components::{Refusal, Refused, submitting},
+    model::editing::{Editing, Rebase},
+    pages::detail::Subject,
+};
+
+pub struct Form<Part: 'static> {
+    pub state: RwSignal<Editing<Part>>,
+    pub refusal: Refusal,
+    on_end: Callback<Result<Differences>>,
+}
+
+impl<Part> Clone for Form<Part> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Part> Copy for Form<Part> {}
+
+impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static> Form<Part> {
+    pub fn new(name: &str, part: fn(&Definition) -> Part, rebase: Rebase<Part>) -> Self {
+        let subject = expect_context::<Subject>();
+        let definition = subject.definition.answer;
+        let state = Shelf::Tab.signal::<Editing<Part>>(subject.storage_key(name));
+        let follow = move || {
+            if let Some(definition) = definition.get_untracked() {
+                state.write().follow(&definition.version, part(&definition), rebase);
+            }
+        };
+        follow();
+        let standing = Memo::new(move |_| state.with(|state| (state.is_touched(), state.has_conflicted)));
+        // Saving makes the form untouched before the new definition is here, and must not bring the old one back.
+        let saved_over = StoredValue::new(None);
+        Effect::new(move || {
+            standing.get();
+            if definition.get().map(|definition| definition.version.clone()) != saved_over.get_value() {
+                saved_over.set_value(None);
+                follow();
+            }
+        });
+        let on_end = Callback::new(move |outcome: Result<Differences>| {
+            state.update(|state| match outcome {
+                Ok(_) => {
+                    saved_over.set_value(Some(state.version.clone()));
+                    state.base = state.typed.clone();
+                }
+                Err(error) => state.has_conflicted |= error.kind == ErrorKind::Conflict,
+            });
+        });
+        Self { state, refusal: Refusal::default(), on_end }
+    }
+
+    pub fn typed(self) -> Signal<Part> {
+        Signal::derive(move || self.state.read().typed.clone())
+    }
+}
+
+/// Its children are the fields.
+#[component]
+pub fn DefinitionForm<Part: Clone + PartialEq + Send + Sync + 'static>(
+    form: Form<Part>,
+    /// The review's.
+    title: &'static str,
+    edit: fn(Part) -> Edit,
+    children: Children,
+) -> impl IntoView {
+    let changer = expect_context::<Changer>();
+    let Form { state, refusal, on_end } = form;
+    let submit = submitting(move || {
+        let Editing { version, typed, .. } = state.get_untracked();
+        let edit = edit(typed);
+        changer.propose(Proposal { title, edit, version: Some(version), refusal: Some(refusal), on_end: Some(on_end) });
+    });
+    let discard = move |_| {
+        state.update(|state| state.typed = state.base.clone());
+        refusal.0.set(None);
+    };
+    view! {
+        <form class="stack" on:submit=submit>
+            {children()}
+            <Refused refusal />
+            <div class="actions">
+                <ReviewButton label="Review changes" right=Right::Edit />
+                <button type="button" class="link" hidden=move || !state.read().is_touched() on:click=discard>
+                    "Discard changes"
+                </button>
+            </div>
+        </form>
+    }
+}

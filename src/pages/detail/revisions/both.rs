@@ -1,0 +1,79 @@
+//! One request to two revisions, and the difference between their replies.
+
+use funcboard_api::{Edit, PairedInvocation, PairedReplies, Reply, Right, short_revision};
+use leptos::prelude::*;
+
+use crate::{
+    client::{
+        call::{Call, CallState},
+        http,
+        storage::Shelf,
+    },
+    components::{Badge, Diff, Problem, Submit, Tone, submitting},
+    model::{draft::Draft, format::timing},
+    pages::detail::{Subject, change::Action, invoke::RequestFields},
+};
+
+#[component]
+pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let draft = Shelf::Tab.signal::<Draft>(subject.storage_key("draft"));
+    let tags = Memo::new(move |_| {
+        let detail = subject.detail.read();
+        let tag_of =
+            |name: String| detail.revisions.iter().find(|revision| revision.name == name)?.tags.first().cloned();
+        let [first, second] = pair.get().map(tag_of);
+        Some([first?, second?])
+    });
+    let sending = Call::<PairedReplies>::new();
+    Effect::watch(move || pair.get(), move |_, _, _| sending.reset(), false);
+    let submit = submitting(move || {
+        let Some(tags) = tags.get_untracked() else { return };
+        let path = subject.api("invoke-both");
+        let invocation = draft.read_untracked().invocation();
+        sending.send(async move { http::post(&path, &PairedInvocation { invocation: invocation?, tags }).await });
+    });
+    let is_waiting = Signal::derive(move || sending.is_waiting());
+    let action = move || {
+        if tags.read().is_some() {
+            return view! { <Submit label="Send to both" denied=subject.denied(Right::Invoke) is_waiting /> }
+                .into_any();
+        }
+        view! {
+            <span class="muted">"Only a tagged revision can be called by itself."</span>
+            <Action title="Add tags" edit=Edit::Tag(pair.get().into()) />
+        }
+        .into_any()
+    };
+    let outcome = move || match sending.state() {
+        CallState::Idle => ().into_any(),
+        CallState::Waiting => view! { <p class="muted">"Waiting for both replies…"</p> }.into_any(),
+        CallState::Failed(error) => view! { <Problem error /> }.into_any(),
+        CallState::Done(PairedReplies { replies, diff }) => view! {
+            {pair.get_untracked().into_iter().zip(replies).map(status_line).collect_view()}
+            <Diff label="Difference between the replies" lines=diff when_same="The replies are the same." />
+        }
+        .into_any(),
+    };
+    view! {
+        <form class="stack" aria-label="One request to both" on:submit=submit>
+            <h3>"One request to both"</h3>
+            <RequestFields draft has_target=false />
+            <div class="actions">{action}</div>
+            <div class="stack" role="status">
+                {outcome}
+            </div>
+        </form>
+    }
+}
+
+fn status_line((revision, reply): (String, Reply)) -> impl IntoView {
+    let status = format!("{} {}", reply.status, reply.reason);
+    view! {
+        <p class="status-line">
+            <span class="mono">{short_revision(&revision).to_owned()}</span>
+            <Badge tone=Tone::of_http_status(Some(reply.status))>{status}</Badge>
+            <span class="muted">{timing(&reply)}</span>
+        </p>
+    }
+}

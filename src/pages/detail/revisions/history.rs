@@ -1,0 +1,159 @@
+//! Every revision, newest first, with what can be done to it.
+
+use funcboard_api::{Edit, Revision, Right, short_commit, short_revision};
+use leptos::prelude::*;
+
+use crate::{
+    client::address::href,
+    components::{Age, Card, Notice, StatusBadge, Tone},
+    model::{format::counted, links::is_web_address},
+    pages::detail::{Subject, change::Action},
+};
+
+const FIRST_ROWS: usize = 15;
+const COLUMNS: [&str; 8] = ["Revision", "Status", "Traffic", "Image", "Author", "Commit", "Age", "Actions"];
+
+/// Both callbacks are given a revision's name.
+#[component]
+pub fn History(
+    #[prop(into)] on_compare: Callback<(String,)>,
+    #[prop(into)] on_move_traffic: Callback<(String,)>,
+) -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let limit = RwSignal::new(FIRST_ROWS);
+    let rows = move || subject.detail.read().revisions.iter().take(limit.get()).cloned().collect::<Vec<_>>();
+    // Pods come and go, and must not redraw a row under the user's focus.
+    let looks = |revision: &Revision| (revision.name.clone(), revision.status, revision.percent, revision.tags.clone());
+    let rest = move || subject.detail.read().revisions.len().saturating_sub(limit.get());
+
+    // The one that the user wanted to delete.
+    let in_use = RwSignal::new(None::<String>);
+    let offer_to_move = move |name: String| {
+        let why = format!("{name} has traffic or a tag, so it cannot be deleted. ");
+        let accept = move |_| {
+            in_use.set(None);
+            on_move_traffic.run((name.clone(),));
+        };
+        view! {
+            <Notice tone=Tone::Warning>
+                <p>
+                    {why}<button type="button" class="link" on:click=accept>
+                        "Move its traffic"
+                    </button>
+                </p>
+            </Notice>
+        }
+    };
+    let denied = subject.denied(Right::Edit);
+    view! {
+        <Card title="History" remark=Signal::derive(move || denied.get().unwrap_or_default()) is_flush=true>
+            {move || in_use.get().map(offer_to_move)}
+            <div class="scroller history" tabindex="0">
+                <table class="facts">
+                    <thead>
+                        <tr>{COLUMNS.map(|column| view! { <th>{column}</th> })}</tr>
+                    </thead>
+                    <tbody>
+                        <For each=rows key=looks let(revision)>
+                            <Row revision in_use on_compare />
+                        </For>
+                    </tbody>
+                </table>
+            </div>
+            <Show when=move || subject.detail.read().revisions.is_empty()>
+                <p class="placeholder">"No revision to show yet."</p>
+            </Show>
+            <Show when=move || rest() != 0>
+                <p class="footnote">
+                    <button type="button" class="link" on:click=move |_| *limit.write() *= 3>
+                        {move || format!("Show more of {}", counted(rest(), "older revision"))}
+                    </button>
+                </p>
+            </Show>
+        </Card>
+    }
+}
+
+#[component]
+fn Row(revision: Revision, in_use: RwSignal<Option<String>>, on_compare: Callback<(String,)>) -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let Revision { name, status, image, author, commit, percent, tags, created_at, fault, .. } = revision;
+    let repository = subject.detail.read_untracked().source.as_ref().and_then(|source| source.repository.clone());
+    let commit = commit.map(|commit| {
+        let url = repository.filter(|url| is_web_address(url)).map(|url| format!("{url}/commit/{commit}"));
+        view! {
+            <a class="mono" href=url rel="noreferrer">
+                {short_commit(&commit).to_owned()}
+            </a>
+        }
+    });
+    let own_name = StoredValue::new(name.clone());
+    let delete = if percent > 0 || !tags.is_empty() {
+        let refuse = move |_| in_use.set(Some(own_name.get_value()));
+        view! {
+            <button type="button" class="link" aria-label=format!("Delete {name}") on:click=refuse>
+                "Delete"
+            </button>
+        }
+        .into_any()
+    } else {
+        view! { <Action title="Delete" of=name.clone() edit=Edit::DeleteRevision(name.clone()) class="link" /> }
+            .into_any()
+    };
+    let roll_back = (percent < 100).then(|| {
+        view! { <Action title="Roll back" of=format!("to {name}") edit=Edit::RollBack(name.clone()) class="link" /> }
+    });
+    let tags = tags
+        .into_iter()
+        .map(|tag| {
+            view! {
+                " "
+                <span class="chip">{tag}</span>
+            }
+        })
+        .collect_view();
+    view! {
+        <tr>
+            <th scope="row" class="mono" title=name.clone()>
+                {short_revision(&name).to_owned()}
+            </th>
+            <td>
+                <StatusBadge status />
+                " "
+                <span class="fault">{fault}</span>
+            </td>
+            <td>
+                <span class="strong">{format!("{percent}%")}</span>
+                {tags}
+            </td>
+            <td>
+                <span class="mono clip image" title=image.clone()>
+                    {image.clone()}
+                </span>
+            </td>
+            <td>{author}</td>
+            <td>{commit}</td>
+            <td>
+                <Age at=created_at />
+            </td>
+            <td class="row-actions">
+                <button
+                    type="button"
+                    class="link"
+                    aria-label=format!("Compare {name}")
+                    on:click=move |_| on_compare.run((own_name.get_value(),))
+                >
+                    "Compare"
+                </button>
+                <a
+                    href=href(&subject.address.read_value().logs(Some(&name), None))
+                    aria-label=format!("Logs of {name}")
+                >
+                    "Logs"
+                </a>
+                {roll_back}
+                {delete}
+            </td>
+        </tr>
+    }
+}

@@ -1,0 +1,124 @@
+//! The function that the page is about. Every part of the page finds it in its context.
+
+use std::sync::Arc;
+
+use funcboard_api::{Definition, Detail, Environment, Error, Right, SyncState, Topic, TopicUpdate, Triggers};
+use leptos::prelude::*;
+
+use crate::{
+    client::{
+        poll::{Polled, poll},
+        stream::Stream,
+    },
+    model::{
+        choices::{self, Choices},
+        links::Address,
+    },
+};
+
+#[derive(Clone, Copy)]
+pub struct Subject {
+    pub address: StoredValue<Address>,
+    pub environment: RwSignal<Environment>,
+    pub presence: Memo<Presence>,
+    /// The last that was seen. It means nothing unless the function is present.
+    pub detail: RwSignal<Arc<Detail>>,
+    pub definition: Polled<Arc<Definition>>,
+    pub triggers: Polled<Triggers>,
+    /// Notified after each test invocation.
+    pub invoked: Trigger,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Presence {
+    Loading,
+    Present,
+    Missing,
+    /// The environment's own problem says why.
+    Unknown,
+    Refused(Error),
+}
+
+impl Subject {
+    pub fn follow(address: Address) -> Self {
+        let topic = Topic::Function { environment: address.environment.clone(), function: address.key.clone() };
+        let address = StoredValue::new(address);
+        let reported = RwSignal::new(Presence::Loading);
+        let presence = Memo::new(move |_| reported.get());
+        let path = move |what| move || (presence.get() == Presence::Present).then(|| address.read_value().api(what));
+        let subject = Self {
+            address,
+            environment: RwSignal::default(),
+            presence,
+            detail: RwSignal::default(),
+            definition: poll(path("definition"), || 30),
+            triggers: poll(path("triggers"), || 15),
+            invoked: Trigger::new(),
+        };
+        expect_context::<Stream>().subscribe(topic, move |update| {
+            if let Some(presence) = subject.apply(update) {
+                reported.set(presence);
+            }
+        });
+        // A description is an annotation and visibility a label, and neither makes a new generation.
+        let defined = Memo::new(move |_| {
+            let function = &subject.detail.read().function;
+            (function.generation, function.description.clone(), function.internal)
+        });
+        Effect::watch(move || defined.get(), move |_, _, _| subject.reload(), false);
+        subject
+    }
+
+    /// Returns the presence, if the update says anything of it.
+    fn apply(self, update: TopicUpdate) -> Option<Presence> {
+        let (environment, detail) = match update {
+            TopicUpdate::Function { environment, detail } => (environment, detail),
+            TopicUpdate::Failed(error) => return Some(Presence::Refused(error)),
+            _ => return None,
+        };
+        let state = environment.state;
+        self.environment.set(*environment);
+        match (detail, state) {
+            (Some(detail), _) => {
+                self.detail.set(detail);
+                Some(Presence::Present)
+            }
+            // After a reconnect the page stays as it is until there is something newer.
+            (None, SyncState::Syncing) => None,
+            (None, SyncState::Live) => Some(Presence::Missing),
+            (None, _) => Some(Presence::Unknown),
+        }
+    }
+
+    /// Loads again what is not on the stream.
+    pub fn reload(self) {
+        self.definition.refresh();
+        self.triggers.refresh();
+    }
+
+    pub fn name(self) -> String {
+        self.address.read_value().key.name().to_owned()
+    }
+
+    pub fn api(self, action: &str) -> String {
+        self.address.read_value().api(action)
+    }
+
+    /// Where the browser keeps something of this function's.
+    pub fn storage_key(self, what: &str) -> String {
+        format!("{what}{}", self.address.read_value().page())
+    }
+
+    /// Why the user may not, if so.
+    pub fn denied(self, right: Right) -> Signal<Option<String>> {
+        Signal::derive(move || match &*self.definition.answer.read() {
+            Some(definition) => definition.denied.get(&right).cloned(),
+            None if self.definition.error.read().is_some() => Some("The function's definition cannot be read.".into()),
+            None => Some("Loading…".into()),
+        })
+    }
+
+    pub fn revision_choices(self, chosen: &str) -> Choices {
+        choices::keeping(self.detail.read().revisions.iter().map(|revision| revision.name.clone()), chosen)
+    }
+}

@@ -1,0 +1,76 @@
+//! Every environment's rows. They are kept above the pages, so that Back returns to a list that is already there.
+
+use std::sync::Arc;
+
+use funcboard_api::{Function, Repository, Session, Topic, TopicUpdate};
+use leptos::prelude::*;
+
+use super::list::ScrollMemory;
+use crate::{client::stream::Stream, model::rows::Rows};
+
+#[derive(Clone, Copy)]
+pub struct LiveList {
+    pub environments: StoredValue<Vec<(String, RwSignal<Rows>)>>,
+    pub repository: RwSignal<Option<Arc<Repository>>>,
+    pub scroll: ScrollMemory,
+    /// Set by the first page that needs it, since a link to one function needs no list.
+    is_wanted: RwSignal<bool>,
+}
+
+impl LiveList {
+    pub fn new(session: &Session) -> Self {
+        let environments = session.environments.iter().map(|name| (name.clone(), RwSignal::default())).collect();
+        let list = Self {
+            environments: StoredValue::new(environments),
+            repository: RwSignal::new(None),
+            scroll: ScrollMemory::new(),
+            is_wanted: RwSignal::new(false),
+        };
+        let stream = expect_context::<Stream>();
+        let is_wanted = Memo::new(move |_| list.is_wanted.get());
+        Effect::new(move || {
+            if is_wanted.get() {
+                for topic in [Topic::List, Topic::Repository] {
+                    stream.subscribe(topic, move |update| list.apply(update));
+                }
+            }
+        });
+        list
+    }
+
+    pub fn want(self) {
+        self.is_wanted.set(true);
+    }
+
+    pub fn rows_of(self, environment: &str) -> Option<RwSignal<Rows>> {
+        self.environments.read_value().iter().find(|(name, _)| name == environment).map(|(_, rows)| *rows)
+    }
+
+    /// The first few whose names or environments hold every word. A whole name comes first.
+    pub fn find(self, search: &str, limit: usize) -> Vec<Arc<Function>> {
+        let search = search.to_lowercase();
+        let mut found = Vec::new();
+        for (environment, rows) in self.environments.read_value().iter() {
+            let environment = environment.to_lowercase();
+            let is_found = |function: &&Arc<Function>| {
+                search.split_whitespace().all(|word| function.name.contains(word) || environment.contains(word))
+            };
+            found.extend(rows.read().functions.values().filter(is_found).take(limit).cloned());
+        }
+        found.sort_by_key(|function| function.name != search.trim());
+        found.truncate(limit);
+        found
+    }
+
+    fn apply(self, update: TopicUpdate) {
+        match update {
+            TopicUpdate::Repository(repository) => self.repository.set(repository),
+            TopicUpdate::Rows(changes) => {
+                if let Some(rows) = self.rows_of(&changes.environment.name) {
+                    rows.write().apply(&changes);
+                }
+            }
+            _ => {}
+        }
+    }
+}
