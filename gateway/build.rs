@@ -19,7 +19,9 @@ const BASE: &str = "{{base}}";
 fn main() -> Result<()> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("..");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    WATCHED.iter().for_each(|path| println!("cargo::rerun-if-changed={}", root.join(path).display()));
+    for path in WATCHED.iter() {
+        println!("cargo::rerun-if-changed={}", root.join(path).display());
+    }
 
     let bound = out.join("bound");
     wasm_bindgen_cli_support::Bindgen::new()

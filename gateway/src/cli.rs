@@ -26,9 +26,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve the app and open it in a browser
-    #[command(
-        after_help = "Examples:\n  funcboard serve --local ./shop\n  funcboard serve --read-only --no-open\n  funcboard serve --team team.toml --listen 0.0.0.0:8080"
-    )]
+    #[command(after_help = "Examples:\n  funcboard serve --local ./shop\n  funcboard serve --read-only --no-open\n  \
+            funcboard serve --team team.toml --listen 0.0.0.0:8080")]
     Serve(serve::Serve),
     List(list::List),
     Invoke(invoke::Invoke),

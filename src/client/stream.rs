@@ -146,7 +146,9 @@ impl Stream {
                 self.link.set(Link::Open);
                 let topics: Vec<_> =
                     self.state.read_value().subscriptions.iter().map(|(id, (topic, _))| (*id, topic.clone())).collect();
-                topics.into_iter().for_each(|(id, topic)| self.send(&ClientMessage::Subscribe { id, topic }));
+                for (id, topic) in topics {
+                    self.send(&ClientMessage::Subscribe { id, topic });
+                }
                 if self.session.read_untracked().as_ref() != Some(&session) {
                     self.session.set(Some(session));
                 }

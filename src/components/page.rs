@@ -24,14 +24,19 @@ impl Crumb {
     }
 }
 
-/// The frame of every page. `crumbs` follow "Serverless"; `is_stale` says that the page's cluster is not being followed.
+/// The frame of every page.
 #[component]
 pub fn Page(
-    #[prop(into, optional)] crumbs: Signal<Vec<Crumb>>,
-    #[prop(into, optional)] is_stale: Signal<bool>,
+    /// They follow "Serverless".
+    #[prop(into, optional)]
+    crumbs: Signal<Vec<Crumb>>,
+    /// The page's cluster is not being followed.
+    #[prop(into, optional)]
+    is_stale: Signal<bool>,
     children: Children,
 ) -> impl IntoView {
-    let (link, session) = (expect_context::<Stream>().link, use_context::<Session>());
+    let link = expect_context::<Stream>().link;
+    let session = use_context::<Session>();
     let trail = move || std::iter::once(Crumb("Serverless".into(), "/".into())).chain(crumbs.get()).collect::<Vec<_>>();
     Effect::new(move || {
         let names: Vec<_> = trail().into_iter().rev().map(|crumb| crumb.0).collect();

@@ -59,7 +59,8 @@ pub fn markers(timeline: Timeline, deploys: &[(UnixTime, String)]) -> Vec<(f64, 
 pub fn sparkline(values: &[Option<f64>]) -> (String, String) {
     let top = values.iter().flatten().fold(f64::MIN_POSITIVE, |a, b| b.max(a));
     let x = |index: usize| index * 100 / values.len().saturating_sub(1).max(1);
-    let (mut line, mut area) = (String::new(), String::new());
+    let mut line = String::new();
+    let mut area = String::new();
     for stretch in stretches(values) {
         let points: String = stretch
             .iter()

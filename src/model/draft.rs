@@ -43,8 +43,8 @@ impl Default for Draft {
 
 impl Draft {
     pub fn of_event(Invocation { body, event, .. }: Invocation) -> Self {
-        let (CloudEvent { event_type, source, .. }, body) =
-            (event.unwrap_or_default(), body.to_bytes().unwrap_or_default());
+        let CloudEvent { event_type, source, .. } = event.unwrap_or_default();
+        let body = body.to_bytes().unwrap_or_default();
         Self {
             is_event: true,
             event_type,

@@ -62,11 +62,15 @@ pub fn rebase_settings(base: &Settings, typed: &Settings, theirs: &Settings) -> 
         .values
         .extend(typed.values.clone().into_iter().filter(|(setting, value)| base.values.get(setting) != Some(value)));
     let rows = |settings: &Settings| settings.variables.clone().unwrap_or_default();
-    let (before, mine, mut variables) = (rows(base), rows(typed), rows(theirs));
+    let before = rows(base);
+    let mine = rows(typed);
+    let mut variables = rows(theirs);
     let is_same = |a: &Variable, b: &Variable| a == b || (a.name == b.name && !a.name.is_empty());
-    variables.retain(|it| mine.iter().any(|kept| is_same(kept, it)) || !before.iter().any(|old| is_same(old, it)));
-    for changed in mine.into_iter().filter(|it| !before.contains(it)) {
-        match variables.iter_mut().find(|it| is_same(it, &changed)) {
+    variables.retain(|variable| {
+        mine.iter().any(|kept| is_same(kept, variable)) || !before.iter().any(|old| is_same(old, variable))
+    });
+    for changed in mine.into_iter().filter(|variable| !before.contains(variable)) {
+        match variables.iter_mut().find(|variable| is_same(variable, &changed)) {
             Some(old) => *old = changed,
             None => variables.push(changed),
         }
@@ -85,7 +89,7 @@ mod tests {
             |(name, value): (&str, &str)| Variable { name: name.into(), value: value.into(), ..Variable::default() };
         Settings {
             values: [(Setting::Timeout, timeout.into()), (Setting::Image, image.into())].into(),
-            variables: Some(variables.split(' ').filter_map(|it| it.split_once('=')).map(variable).collect()),
+            variables: Some(variables.split(' ').filter_map(|pair| pair.split_once('=')).map(variable).collect()),
         }
     }
 

@@ -61,7 +61,9 @@ pub fn pods(counts: PodCounts) -> String {
 pub fn squares(counts: PodCounts, room: u32) -> Vec<PodState> {
     let mut shown = PodState::ALL.map(|state| counts.of(state).min(room));
     while shown.iter().sum::<u32>() > room {
-        shown.iter_mut().max().into_iter().for_each(|most| *most -= 1);
+        if let Some(most) = shown.iter_mut().max() {
+            *most -= 1;
+        }
     }
     PodState::ALL.into_iter().zip(shown).flat_map(|(state, count)| std::iter::repeat_n(state, count as usize)).collect()
 }

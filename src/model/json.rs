@@ -6,14 +6,18 @@ const MAX_INDENT: usize = 32;
 /// `None` if the text is not JSON.
 pub fn indented(text: &str) -> Option<String> {
     serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
-    let (mut out, mut depth) = (String::with_capacity(text.len()), 0usize);
-    let (mut in_string, mut is_escaped, mut has_just_opened) = (false, false, false);
+    let mut out = String::with_capacity(text.len());
+    let mut depth = 0usize;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut has_just_opened = false;
     let new_line = |out: &mut String, depth: usize| {
         out.extend(std::iter::once('\n').chain(std::iter::repeat_n(' ', 2 * depth.min(MAX_INDENT))))
     };
     for character in text.chars() {
         if in_string {
-            (in_string, is_escaped) = (is_escaped || character != '"', !is_escaped && character == '\\');
+            in_string = is_escaped || character != '"';
+            is_escaped = !is_escaped && character == '\\';
             out.push(character);
             continue;
         }
@@ -27,7 +31,8 @@ pub fn indented(text: &str) -> Option<String> {
             new_line(&mut out, depth);
         }
         out.push(character);
-        (in_string, has_just_opened) = (character == '"', matches!(character, '{' | '['));
+        in_string = character == '"';
+        has_just_opened = matches!(character, '{' | '[');
         depth += usize::from(has_just_opened);
         match character {
             ',' => new_line(&mut out, depth),

@@ -162,8 +162,8 @@ mod tests {
 
     fn names(query: &str) -> Vec<String> {
         let function = |name: &str, status, team: &str, deployed_at| {
-            let (labels, images) =
-                ([("team".into(), team.into())].into(), vec![format!("registry/{name}:V{deployed_at}")]);
+            let labels = [("team".into(), team.into())].into();
+            let images = vec![format!("registry/{name}:V{deployed_at}")];
             Arc::new(Function {
                 name: name.into(),
                 status,

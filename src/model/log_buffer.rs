@@ -32,7 +32,8 @@ impl LogBuffer {
             .into_iter()
             .filter(|line| self.replayed_until.get(&line.pod).is_none_or(|until| line.at > *until))
         {
-            (self.received, self.bytes) = (self.received + 1, self.bytes + line.text.len());
+            self.received += 1;
+            self.bytes += line.text.len();
             // One pod's history can arrive after another's.
             let position =
                 self.lines.iter().rposition(|(_, earlier)| earlier.at <= line.at).map_or(0, |position| position + 1);
@@ -92,7 +93,9 @@ pub fn plain(text: &str) -> String {
     let first = parts.next().unwrap_or_default();
     [first]
         .into_iter()
-        .chain(parts.map(|part| part.split_once(|it: char| it.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)))
+        .chain(parts.map(|part| {
+            part.split_once(|character: char| character.is_ascii_alphabetic()).map_or("", |(_, rest)| rest)
+        }))
         .collect()
 }
 

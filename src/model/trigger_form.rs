@@ -110,7 +110,7 @@ impl TriggerType {
                     .filter(|pair| !pair.trim().is_empty())
                     .map(filter)
                     .collect::<Result<_>>()?,
-                retries: given("retries").map_or(Ok(0), |it| it.parse()).map_err(|_| {
+                retries: given("retries").map_or(Ok(0), |count| count.parse()).map_err(|_| {
                     Error::invalid("This is not a number of retries.", "Write a whole number.").at("retries")
                 })?,
                 dead_letter: given("dead_letter"),

@@ -40,9 +40,12 @@ impl Churn {
         admin: &Admin,
         change: impl Fn(Admin, usize, bool) -> Changing + Send + 'static,
     ) -> Self {
-        let (admin, (stop, mut stopped)) = (admin.clone(), oneshot::channel());
+        let admin = admin.clone();
+        let (stop, mut stopped) = oneshot::channel();
         let rate = tokio::spawn(async move {
-            let (began, mut changes, mut step) = (Instant::now(), JoinSet::new(), 0usize);
+            let began = Instant::now();
+            let mut changes = JoinSet::new();
+            let mut step = 0usize;
             let mut ticks = tokio::time::interval(Duration::from_millis(20));
             while !step.is_multiple_of(2 * SWING) || stopped.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
                 ticks.tick().await;

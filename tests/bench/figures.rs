@@ -73,7 +73,9 @@ impl Figures {
             });
         }
         let loads = |size| {
-            self.loads.get(&size).map(|it| [0, 50, 100].map(|at| format!("{:.1}", percentile(it, at))).join(", "))
+            self.loads
+                .get(&size)
+                .map(|samples| [0, 50, 100].map(|at| format!("{:.1}", percentile(samples, at))).join(", "))
         };
         table + line("Load average after each run: least, median, most", &loads).as_str()
     }

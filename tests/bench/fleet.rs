@@ -49,7 +49,8 @@ impl Admin {
         let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN);
         let request = request.header("content-type", media_type).body(body.map(Value::to_string).unwrap_or_default());
         let reply = request.send().await.unwrap();
-        let (status, text) = (reply.status(), reply.text().await.unwrap());
+        let status = reply.status();
+        let text = reply.text().await.unwrap();
         assert!(status.is_success(), "{path}: {text}");
         text
     }
@@ -103,7 +104,8 @@ impl Fleet {
             let labels = format!("namespace_name='{namespace}',service_name='{name}',response_code='200'");
             history.add("revision_request_count", &labels, -5_400..3_600, |time| (time + 10_000) as f64);
         }
-        let (prometheus, ingress) = (Prometheus::with_history(&history).await, FunctionServer::start().await);
+        let prometheus = Prometheus::with_history(&history).await;
+        let ingress = FunctionServer::start().await;
         Self { size: 0, admin, prometheus, ingress, server }
     }
 
@@ -169,7 +171,8 @@ impl Fleet {
 
     /// The machine, the programs and the objects.
     pub async fn describe(&self) -> String {
-        let (function, mut sizes) = (Name::of(10), Vec::new());
+        let function = Name::of(10);
+        let mut sizes = Vec::new();
         for (plural, name) in
             [("services", function.name.clone()), ("revisions", function.revision(1)), ("pods", function.pod(1, 0))]
         {

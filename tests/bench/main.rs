@@ -71,7 +71,9 @@ async fn main() -> ExitCode {
         eprintln!("{USAGE}\n\nA size is at least 100.");
         return ExitCode::from(u8::from(!std::env::args().any(|argument| argument == "--help")));
     };
-    let (began, mut fleet, mut figures) = (Instant::now(), Fleet::start().await, Figures::default());
+    let began = Instant::now();
+    let mut fleet = Fleet::start().await;
+    let mut figures = Figures::default();
     for &size in &plan.sizes {
         for part in plan.parts_at(size) {
             eprintln!("[{:>4} s] {size} functions: {part}", began.elapsed().as_secs());

@@ -74,7 +74,8 @@ fn revision_spec(name: &Name) -> Value {
 
 /// All its traffic goes to the revision `latest`.
 pub fn service(function: &Name, latest: usize) -> Value {
-    let (Name { namespace, name }, revision) = (function, function.revision(latest));
+    let Name { namespace, name } = function;
+    let revision = function.revision(latest);
     json!({
         "apiVersion": "serving.knative.dev/v1", "kind": "Service",
         "metadata": {"name": name, "namespace": namespace, "labels": {"team": namespace}, "annotations": {
@@ -94,22 +95,34 @@ pub fn service(function: &Name, latest: usize) -> Value {
 }
 
 fn child_metadata(service: &Value, name: String, revision: usize, owner: &str) -> Value {
-    let (function, uid) = (&service["metadata"]["name"], &service["metadata"]["uid"]);
+    let function = &service["metadata"]["name"];
+    let uid = &service["metadata"]["uid"];
     json!({
-        "name": name, "namespace": service["metadata"]["namespace"],
+        "name": name,
+        "namespace": service["metadata"]["namespace"],
         "labels": {
-            "serving.knative.dev/configuration": function, "serving.knative.dev/configurationUID": uid,
-            "serving.knative.dev/configurationGeneration": revision.to_string(), "serving.knative.dev/routingState": "active",
-            "serving.knative.dev/service": function, "serving.knative.dev/serviceUID": uid,
+            "serving.knative.dev/configuration": function,
+            "serving.knative.dev/configurationUID": uid,
+            "serving.knative.dev/configurationGeneration": revision.to_string(),
+            "serving.knative.dev/routingState": "active",
+            "serving.knative.dev/service": function,
+            "serving.knative.dev/serviceUID": uid,
         },
         "annotations": {
-            "serving.knative.dev/creator": USER, "serving.knative.dev/routes": function,
+            "serving.knative.dev/creator": USER,
+            "serving.knative.dev/routes": function,
             "serving.knative.dev/routingStateModified": TIME,
         },
-        "ownerReferences": [{
-            "apiVersion": "serving.knative.dev/v1", "kind": owner, "name": function, "uid": uid,
-            "controller": true, "blockOwnerDeletion": true,
-        }],
+        "ownerReferences": [
+            {
+                "apiVersion": "serving.knative.dev/v1",
+                "kind": owner,
+                "name": function,
+                "uid": uid,
+                "controller": true,
+                "blockOwnerDeletion": true,
+            },
+        ],
     })
 }
 
@@ -141,21 +154,34 @@ pub fn pod(function: &Name, service: &Value, revision: usize, number: usize) -> 
     let mut metadata = child_metadata(service, function.pod(revision, number), revision, "Revision");
     metadata["labels"]["serving.knative.dev/revision"] = json!(function.revision(revision));
     let settings: Value = (0..56)
-        .map(|it| json!({"name": format!("SERVING_SETTING_{it}"), "value": function.pod(revision, it)}))
+        .map(|number| json!({"name": format!("SERVING_SETTING_{number}"), "value": function.pod(revision, number)}))
         .collect();
     let status = |name| {
         json!({
-            "name": name, "ready": true, "started": true, "restartCount": 0, "state": {"running": {"startedAt": TIME}},
-            "image": image(function), "imageID": image(function), "containerID": format!("containerd://{}", "0f".repeat(32)),
+            "name": name,
+            "ready": true,
+            "started": true,
+            "restartCount": 0,
+            "state": {"running": {"startedAt": TIME}},
+            "image": image(function),
+            "imageID": image(function),
+            "containerID": format!("containerd://{}", "0f".repeat(32)),
         })
     };
     json!({
         "metadata": metadata,
-        "spec": {"nodeName": "node", "containers": [
-            {"name": "user-container", "image": image(function)},
-            {"name": "queue-proxy", "image": "registry.invalid/queue", "env": settings},
-        ]},
-        "status": {"phase": "Running", "conditions": pod_conditions("True"), "containerStatuses": [status("queue-proxy"), status("user-container")]},
+        "spec": {
+            "nodeName": "node",
+            "containers": [
+                {"name": "user-container", "image": image(function)},
+                {"name": "queue-proxy", "image": "registry.invalid/queue", "env": settings},
+            ],
+        },
+        "status": {
+            "phase": "Running",
+            "conditions": pod_conditions("True"),
+            "containerStatuses": [status("queue-proxy"), status("user-container")],
+        },
     })
 }
 

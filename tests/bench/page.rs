@@ -71,7 +71,8 @@ impl Page {
 
     pub async fn click(&self, selector: &str, read: &str) -> f64 {
         let centre = format!(
-            "const it = document.querySelector({selector:?}).getBoundingClientRect(); return [it.x + it.width / 2, it.y + it.height / 2]"
+            "const it = document.querySelector({selector:?}).getBoundingClientRect(); return [it.x + it.width / 2, \
+             it.y + it.height / 2]"
         );
         let centre = self.browser.script(&centre).await;
         let button = |kind| json!({"type": kind, "x": centre[0], "y": centre[1], "button": "left", "clickCount": 1});
@@ -89,7 +90,8 @@ impl Page {
         let marker: String = format!("{:.0}", now()).bytes().map(|digit| char::from(digit - b'0' + b'a')).collect();
         let painted = format!("probe.painted(() => probe.text('main').includes('{marker}'))");
         self.browser.script(&format!("probe.pending = {painted}.then(() => Date.now())")).await;
-        let (began, patch) = (now(), json!({"metadata": {"annotations": {"description": marker}}}));
+        let began = now();
+        let patch = json!({"metadata": {"annotations": {"description": marker}}});
         fleet.admin.patch(&path(function, "services", &function.name), patch).await;
         self.number("probe.pending").await - began
     }

@@ -46,7 +46,8 @@ pub async fn timed(command: &mut Command) -> Finished {
     let file = || File::options().append(true).open(log.path()).unwrap();
     let began = Instant::now();
     let mut child = command.stdout(file()).stderr(file()).spawn().unwrap();
-    let (process, mut peak_megabytes) = (child.id(), 0.0);
+    let process = child.id();
+    let mut peak_megabytes = 0.0;
     let mut ending = tokio::task::spawn_blocking(move || (child.wait().unwrap(), milliseconds(began)));
     let (status, milliseconds) = loop {
         match tokio::time::timeout(Duration::from_millis(10), &mut ending).await {

@@ -55,8 +55,9 @@ impl ApiServer {
             (0..USERS).map(user).map(|User { name, token }| format!("{token},{name},{name}\n")).collect();
         daemon.write("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n{users}"));
 
-        let (etcd, peer, port) =
-            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()), free_port());
+        let etcd = format!("http://127.0.0.1:{}", free_port());
+        let peer = format!("http://127.0.0.1:{}", free_port());
+        let port = free_port();
         let flags = format!(
             "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd} --advertise-client-urls={etcd} \
              --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
@@ -64,7 +65,8 @@ impl ApiServer {
         daemon.start(Command::new("etcd").args(flags.split(' ')));
         let flags = format!(
             "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
-             --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt --token-auth-file=tokens.csv \
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt \
+             --token-auth-file=tokens.csv \
              --authorization-mode=RBAC --endpoint-reconciler-type=none --service-account-issuer=https://tests.invalid \
              --service-account-key-file=server.crt --service-account-signing-key-file=server.key \
              --service-cluster-ip-range=127.100.0.0/16 --disable-admission-plugins=ServiceAccount"
@@ -106,7 +108,8 @@ impl ApiServer {
         let request = self.request(method, path);
         let reply =
             request.header("content-type", media_type).body(body).send().await.map_err(|error| error.to_string())?;
-        let (status, text) = (reply.status(), reply.text().await.unwrap());
+        let status = reply.status();
+        let text = reply.text().await.unwrap();
         if status.is_success() {
             Ok(serde_json::from_str(&text).unwrap_or_default())
         } else {
@@ -160,11 +163,21 @@ impl ApiServer {
         let name = format!("grant-{}", self.next.fetch_add(1, Ordering::Relaxed));
         let rules = json!([{"apiGroups": [group], "resources": resources, "verbs": verbs}]);
         self.create(&format!("{root}/roles"), &json!({"metadata": {"name": name}, "rules": rules})).await;
-        let binding = json!({"metadata": {"name": name}, "roleRef": {"kind": "Role", "name": name}, "subjects": [{"kind": "User", "name": user}]});
+        let binding = json!({
+            "metadata": {"name": name},
+            "roleRef": {"kind": "Role", "name": name},
+            "subjects": [{"kind": "User", "name": user}],
+        });
         self.create(&format!("{root}/rolebindings"), &binding).await;
 
         let (resource, subresource) = resources[0].split_once('/').unwrap_or((resources[0], ""));
-        let attributes = json!({"namespace": namespace, "group": group, "resource": resource, "subresource": subresource, "verb": verbs[0]});
+        let attributes = json!({
+            "namespace": namespace,
+            "group": group,
+            "resource": resource,
+            "subresource": subresource,
+            "verb": verbs[0],
+        });
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
         eventually(async || equals(&self.create(path, &review).await["status"]["allowed"], &json!(true))).await;
@@ -179,8 +192,15 @@ impl ApiServer {
     /// One context called `test`, for this user. `user` is the kubeconfig's own form, such as `{"token": ...}`.
     pub fn kubeconfig(&self, user: Value, namespace: Option<&str>) -> Value {
         json!({
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "tests", "cluster": {"server": self.url, "certificate-authority": self.authority.certificate()}}],
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [
+                {
+                    "name": "tests",
+                    "cluster": {"server": self.url, "certificate-authority": self.authority.certificate()},
+                },
+            ],
             "users": [{"name": "tester", "user": user}],
             "contexts": [{"name": "test", "context": {"cluster": "tests", "user": "tester", "namespace": namespace}}],
         })
@@ -192,8 +212,13 @@ impl ApiServer {
 
     /// A Service whose one pod is a server of the test's own, at the address that `cargo xtask test` sets up.
     pub async fn expose(&self, namespace: &str, name: &str, service_port: u16, pod_port: u16) {
-        let (root, address) = (format!("/api/v1/namespaces/{namespace}"), pod_address());
-        let pod = json!({"metadata": {"name": name}, "spec": {"containers": [{"name": "a", "image": "a"}]}, "status": {"podIP": address, "podIPs": [{"ip": address}]}});
+        let root = format!("/api/v1/namespaces/{namespace}");
+        let address = pod_address();
+        let pod = json!({
+            "metadata": {"name": name},
+            "spec": {"containers": [{"name": "a", "image": "a"}]},
+            "status": {"podIP": address, "podIPs": [{"ip": address}]},
+        });
         self.create(&format!("{root}/pods"), &pod).await;
         self.create(
             &format!("{root}/services"),

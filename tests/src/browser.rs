@@ -19,7 +19,8 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start() -> Self {
-        let (daemon, port) = (Daemon::prepare(), free_port());
+        let daemon = Daemon::prepare();
+        let port = free_port();
         daemon.start(Command::new("chromedriver").arg(format!("--port={port}")).env("TMPDIR", daemon.folder()));
         let mut flags: Vec<_> =
             "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -33,7 +34,11 @@ impl Browser {
         let binary =
             ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok());
         let capabilities = json!({
-            "goog:chromeOptions": {"binary": binary, "args": flags, "prefs": {"download.default_directory": daemon.folder()}},
+            "goog:chromeOptions": {
+                "binary": binary,
+                "args": flags,
+                "prefs": {"download.default_directory": daemon.folder()},
+            },
             "goog:loggingPrefs": {"browser": "ALL"},
         });
         let capabilities: Capabilities = serde_json::from_value(capabilities).unwrap();
@@ -99,7 +104,10 @@ impl Browser {
             return Err(format!("no {role} {name:?} among {names:?} on:\n{}", self.text().await));
         };
         let object = self.devtools("DOM.resolveNode", json!({"backendNodeId": node})).await?;
-        let keep = json!({"objectId": object["object"]["objectId"], "functionDeclaration": "function () { window.found = this }"});
+        let keep = json!({
+            "objectId": object["object"]["objectId"],
+            "functionDeclaration": "function () { window.found = this }",
+        });
         self.devtools("Runtime.callFunctionOn", keep).await?;
         self.driver
             .execute("return window.found", vec![])
@@ -191,7 +199,8 @@ impl Browser {
             crate::gateway::binary().ancestors().nth(2).unwrap().join("tools/axe/node_modules/axe-core/axe.min.js"),
         )
         .unwrap();
-        let report = "axe.run(document, {preload: false}).then((found) => found.violations.map((it) => `${it.id}: ${it.nodes[0].html} ${it.nodes[0].failureSummary}`).join('\\n'))";
+        let report = "axe.run(document, {preload: false}).then((found) => found.violations.map((it) => `${it.id}: \
+            ${it.nodes[0].html} ${it.nodes[0].failureSummary}`).join('\\n'))";
         let expression = format!("if (!window.axe) {{ {axe} }}; {report}");
         let answer =
             self.devtools("Runtime.evaluate", json!({"expression": expression, "awaitPromise": true})).await.unwrap();

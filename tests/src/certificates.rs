@@ -28,7 +28,8 @@ impl Authority {
     }
 
     fn request(&self, name: &str, subject: &str, extra: &[&str]) -> (PathBuf, PathBuf) {
-        let (certificate, key) = (self.0.join(format!("{name}.crt")), self.0.join(format!("{name}.key")));
+        let certificate = self.0.join(format!("{name}.crt"));
+        let key = self.0.join(format!("{name}.key"));
         let mut openssl = Command::new("openssl");
         openssl
             .current_dir(&self.0)

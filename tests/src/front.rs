@@ -70,8 +70,10 @@ impl Front {
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
     shared.requests.lock().unwrap().push((Instant::now(), uri.clone()));
-    let (mut moods, mut path) = (shared.mood.subscribe(), uri.to_string());
-    let (mood, is_watch) = (*moods.borrow(), path.contains("watch=true"));
+    let mut moods = shared.mood.subscribe();
+    let mut path = uri.to_string();
+    let mood = *moods.borrow();
+    let is_watch = path.contains("watch=true");
     let status = |code: StatusCode, message| (code, Json(json!({"kind": "Status", "message": message})));
     match mood {
         Mood::Busy => {

@@ -47,7 +47,8 @@ impl FunctionServer {
     }
 
     pub async fn start_on(host: &str) -> Self {
-        let (listener, record) = (tokio::net::TcpListener::bind((host, 0)).await.unwrap(), Arc::new(Record::default()));
+        let listener = tokio::net::TcpListener::bind((host, 0)).await.unwrap();
+        let record = Arc::new(Record::default());
         let address = listener.local_addr().unwrap();
         let router = Router::new().route("/metrics", get(metrics)).fallback(answer).layer(DefaultBodyLimit::disable());
         tokio::spawn(axum::serve(listener, router.with_state(record.clone())).into_future());
@@ -78,7 +79,8 @@ impl FunctionServer {
 }
 
 async fn metrics(State(record): State<Arc<Record>>) -> impl IntoResponse {
-    let ((namespace, name), count) = (record.identity.lock().unwrap().clone(), record.requests.lock().unwrap().len());
+    let (namespace, name) = record.identity.lock().unwrap().clone();
+    let count = record.requests.lock().unwrap().len();
     let mut text = format!("target_info{{k8s_namespace_name=\"{namespace}\",kn_service_name=\"{name}\"}} 1\n");
     // As in Knative, the series is born with its first request.
     if count > 0 {

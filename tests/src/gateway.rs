@@ -187,8 +187,8 @@ impl Gateway {
                 .await
                 .functions
                 .iter()
-                .filter(|it| it.status != Status::Ready)
-                .map(|it| it.cause.clone())
+                .filter(|function| function.status != Status::Ready)
+                .map(|function| function.cause.clone())
                 .collect::<String>()
         };
         eventually(async || crate::equals(waiting().await.as_str(), "")).await;
@@ -204,7 +204,8 @@ impl Gateway {
         };
         socket.send(ClientMessage::Hello { token: self.token.clone() }).await;
         socket.send(ClientMessage::Subscribe { id: 1, topic }).await;
-        let (mut said, began) = (String::new(), std::time::Instant::now());
+        let mut said = String::new();
+        let began = std::time::Instant::now();
         while !said.contains(part) {
             assert!(began.elapsed() < crate::PATIENCE, "no {part:?} in:\n{said}");
             if let Ok(Some(ServerMessage::Update { update: TopicUpdate::Logs(batch), .. })) =

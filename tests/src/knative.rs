@@ -29,7 +29,7 @@ pub fn collection(namespace: &str, plural: &str) -> String {
     let mut known = [&SERVICE, &REVISION].into_iter().chain(FOR_TRIGGERS.map(|(resource, _)| resource));
     known
         .find(|resource| resource.plural == plural)
-        .map_or(format!("/api/v1/namespaces/{namespace}/{plural}"), |it| it.collection(namespace))
+        .map_or(format!("/api/v1/namespaces/{namespace}/{plural}"), |resource| resource.collection(namespace))
 }
 
 pub fn condition(name: &str, status: &str) -> Value {
@@ -40,14 +40,17 @@ pub fn condition(name: &str, status: &str) -> Value {
 pub fn service(namespace: &str, name: &str) -> Value {
     let first = format!("{name}-00001");
     json!({
-        "apiVersion": "serving.knative.dev/v1", "kind": "Service",
+        "apiVersion": "serving.knative.dev/v1",
+        "kind": "Service",
         "metadata": {"name": name, "annotations": {"description": format!("All about {name}")}},
         "spec": {"template": {"spec": {"containers": [{"image": format!("registry.invalid/{name}:1")}]}}},
         "status": {
-            "observedGeneration": 1, "conditions": [condition("ConfigurationsReady", "True"), condition("Ready", "True")],
+            "observedGeneration": 1,
+            "conditions": [condition("ConfigurationsReady", "True"), condition("Ready", "True")],
             "url": format!("http://{name}.{namespace}.functions.invalid"),
             "address": {"url": format!("http://{name}.{namespace}.svc.cluster.local")},
-            "latestCreatedRevisionName": first, "latestReadyRevisionName": first,
+            "latestCreatedRevisionName": first,
+            "latestReadyRevisionName": first,
             "traffic": [{"revisionName": first, "percent": 100}],
         },
     })
@@ -78,15 +81,25 @@ impl ApiServer {
     async fn define(&self, resource: &Resource, file: &str) {
         let (group, version) = resource.api_version.split_once('/').unwrap();
         let schemaless = json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{}.{group}", resource.plural), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {
+                "name": format!("{}.{group}", resource.plural),
+                "annotations": {"api-approved.kubernetes.io": "unapproved"},
+            },
             "spec": {
-                "group": group, "scope": if resource.is_namespaced { "Namespaced" } else { "Cluster" },
+                "group": group,
+                "scope": if resource.is_namespaced {"Namespaced"} else {"Cluster"},
                 "names": {"kind": resource.kind, "plural": resource.plural},
-                "versions": [{
-                    "name": version, "served": true, "storage": true, "subresources": {"status": {}},
-                    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-                }],
+                "versions": [
+                    {
+                        "name": version,
+                        "served": true,
+                        "storage": true,
+                        "subresources": {"status": {}},
+                        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+                    },
+                ],
             },
         });
         let real =
@@ -181,7 +194,10 @@ impl Deployed<'_> {
     /// It is bound to a node, so deleting it leaves it terminating.
     pub async fn add_pod(&self, number: u32, suffix: &str, status: Value) {
         let pod = json!({
-            "metadata": {"name": format!("{}-{number:05}-deployment-abc-{suffix}", self.name), "labels": self.labels(number)},
+            "metadata": {
+                "name": format!("{}-{number:05}-deployment-abc-{suffix}", self.name),
+                "labels": self.labels(number),
+            },
             "spec": {"nodeName": "node", "containers": [{"name": "user-container", "image": "a"}]},
             "status": status,
         });

@@ -36,11 +36,16 @@ impl Kubelet {
     pub async fn shared() -> &'static Self {
         static KUBELET: OnceCell<Kubelet> = OnceCell::const_new();
         let start = async || {
-            let (server, daemon, port) = (ApiServer::shared().await, Daemon::prepare(), free_port());
+            let server = ApiServer::shared().await;
+            let daemon = Daemon::prepare();
+            let port = free_port();
             let (certificate, key) = server.authority.issue("kubelet", "IP:127.0.0.1");
             daemon.start(Command::new("node").args(["-e", SERVER]).args([certificate, key]).arg(port.to_string()));
             eventually(async || contains(daemon.read("stdout"), "listening")).await;
-            let status = json!({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}});
+            let status = json!({
+                "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+                "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+            });
             server.create("/api/v1/nodes", &json!({"metadata": {"name": NODE}, "status": status})).await;
             Self(daemon)
         };

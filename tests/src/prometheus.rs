@@ -31,7 +31,8 @@ impl History {
 
     /// `labels` is written with single quotes.
     pub fn add(&mut self, name: &str, labels: &str, during: std::ops::Range<i64>, value: impl Fn(i64) -> f64) {
-        let (lines, labels) = (self.lines.entry(name.to_owned()).or_default(), labels.replace('\'', "\""));
+        let lines = self.lines.entry(name.to_owned()).or_default();
+        let labels = labels.replace('\'', "\"");
         for offset in during.step_by(15) {
             *lines += &format!("{name}{{{labels}}} {} {}\n", value(offset), self.now + offset);
         }
@@ -73,7 +74,8 @@ impl Prometheus {
         daemon.write("prometheus.yml", configuration);
         let flags = format!("--config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address={host}:{port}");
         daemon.start(Command::new("prometheus").args(flags.split(' ')));
-        let (url, client) = (format!("http://{host}:{port}"), http_client().build().unwrap());
+        let url = format!("http://{host}:{port}");
+        let client = http_client().build().unwrap();
         eventually(async || {
             let ready = client.get(format!("{url}/-/ready")).send().await.and_then(|reply| reply.error_for_status());
             ready.map_err(|error| format!("{error}\n{}", daemon.read("stderr")))

@@ -138,7 +138,8 @@ async fn every_reply_carries_the_safety_headers_and_grants_nothing() {
         preflight,
     ] {
         let reply = request.send().await.unwrap();
-        let (path, headers) = (reply.url().path(), reply.headers());
+        let path = reply.url().path();
+        let headers = reply.headers();
         assert_eq!(
             [&headers["x-content-type-options"], &headers["referrer-policy"]],
             ["nosniff", "no-referrer"],
@@ -160,7 +161,8 @@ async fn every_reply_carries_the_safety_headers_and_grants_nothing() {
 #[tokio::test]
 async fn the_token_is_long_private_and_kept_across_restarts() {
     let (gateway, _spy) = gateway_with_spy(&[]).await;
-    let (token, file) = (gateway.token.clone(), gateway.home.path().join(".local/state/funcboard/token"));
+    let token = gateway.token.clone();
+    let file = gateway.home.path().join(".local/state/funcboard/token");
     assert!(token.len() >= 32 && token.bytes().all(|byte| byte.is_ascii_hexdigit()), "{token}");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_ne!(gateway_with_spy(&[]).await.0.token, token);
@@ -256,7 +258,8 @@ async fn read_only_mode_sends_nothing() {
 
 #[tokio::test]
 async fn tokens_secrets_and_bodies_reach_no_log_and_no_reply() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
     let secret = json!({"metadata": {"name": "hello"}, "stringData": {"key": "secret-MARKER"}});
     server.create(&knative::collection(&function.namespace, "secrets"), &secret).await;
@@ -270,7 +273,12 @@ async fn tokens_secrets_and_bodies_reach_no_log_and_no_reply() {
     for route in ["/functions".into(), function.route(""), function.route("/metrics"), secrets] {
         replies += &format!("{:?}", gateway.get::<Value>(&route).await);
     }
-    let marked = json!({"method": "POST", "path": "/?key=query-MARKER", "headers": [["x-key", "header-MARKER"]], "body": {"text": "body-MARKER"}});
+    let marked = json!({
+        "method": "POST",
+        "path": "/?key=query-MARKER",
+        "headers": [["x-key", "header-MARKER"]],
+        "body": {"text": "body-MARKER"},
+    });
     replies += &format!("{:?}", gateway.invoke(&function.route(""), marked).await.unwrap());
     assert!(!replies.contains("MARKER"), "{replies}");
     assert_contains(gateway.log(), &format!("function={}/hello outcome=\"200\"", function.namespace));

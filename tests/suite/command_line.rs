@@ -18,8 +18,8 @@ async fn list_prints_a_table_or_json_with_the_same_verdicts() {
         serde_json::from_str(&home.run(&["list", "-n", &namespace, "-o", "json"]).await.success().stdout).unwrap();
     let fields = ["environment", "namespace", "name", "status", "cause", "url", "description"]
         .map(|field| json["functions"][0][field].as_str().unwrap());
-    let (cause, url) =
-        ("Revision 00001 exits with code 3: fatal: KEY is not set.", format!("http://{}", broken.host()));
+    let cause = "Revision 00001 exits with code 3: fatal: KEY is not set.";
+    let url = format!("http://{}", broken.host());
     assert_eq!(fields, ["test", &namespace, "broken", "Failed", cause, &url, "All about broken"]);
     assert_eq!(json["environments"][0]["state"], "live");
 
@@ -32,9 +32,11 @@ async fn list_prints_a_table_or_json_with_the_same_verdicts() {
 
 #[tokio::test]
 async fn invoke_prints_the_body_alone_and_fails_with_the_function() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "cli-hello").await;
-    let (home, url) = (Home::with_kubeconfig(&server.admin_kubeconfig()), ingress.url());
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    let url = ingress.url();
     let invoke =
         async |arguments: &[&str]| home.run(&[&["invoke", "cli-hello", "--ingress", &url], arguments].concat()).await;
 
@@ -74,7 +76,8 @@ async fn with_no_cluster_every_command_but_serve_fails() {
 
 #[tokio::test]
 async fn a_wrong_kubeconfig_is_located_and_never_starts_the_local_cluster() {
-    let sound = "clusters:\n- name: c\n  cluster: {server: 'https://127.0.0.1:1'}\ncontexts:\n- name: a\n  context:\n    cluster: c\n";
+    let sound = "clusters:\n- name: c\n  cluster: {server: 'https://127.0.0.1:1'}\ncontexts:\n- name: a\n  \
+        context:\n    cluster: c\n";
     let cases = [
         (
             "users:\n- name: u\n  user:\n    token: token-MARKER\n   oops: [\n".to_owned(),

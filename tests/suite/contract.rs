@@ -31,7 +31,8 @@ async fn contract(connection: Arc<Connection>, namespace: &str, other_namespace:
     let settings = Settings { namespaces: Namespaces::new(vec![namespace.into()]).unwrap(), ..Settings::default() };
     let cluster = Cluster::new(settings, connection.clone());
     let write = async |method, path: &str, body: &Value| connection.request_json::<Value>(method, path, body).await;
-    let (services, key) = (collection(namespace, "services"), FunctionKey::new(namespace, "b").unwrap());
+    let services = collection(namespace, "services");
+    let key = FunctionKey::new(namespace, "b").unwrap();
 
     // A list holds its own namespace, in order.
     write(Method::POST, &collection(other_namespace, "services"), &service(other_namespace, "elsewhere"))

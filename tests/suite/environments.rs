@@ -11,7 +11,8 @@ fn names(list: &FunctionList) -> Vec<&str> {
 #[tokio::test]
 async fn a_client_certificate_works_from_a_kubeconfig_list_under_any_context_name() {
     let server = ApiServer::shared().await;
-    let (namespace, context) = (server.namespace().await, "arn:aws:eks:eu-west-1:1:cluster/my shop");
+    let namespace = server.namespace().await;
+    let context = "arn:aws:eks:eu-west-1:1:cluster/my shop";
     server.deploy(&namespace, "hello").await;
     let (certificate, key) = server.authority.issue("carol", "DNS:carol");
     server.let_view("carol", &namespace).await;
@@ -37,7 +38,8 @@ fn home_with_plugin(server: &ApiServer, namespace: &str) -> Home {
 #[tokio::test]
 async fn a_plugins_token_is_renewed_when_it_expires_and_when_it_is_refused() {
     let server = ApiServer::shared().await;
-    let (function, nobody) = (server.deploy(&server.namespace().await, "hello").await, server.user());
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let nobody = server.user();
     let home = home_with_plugin(server, &function.namespace);
     plugin::issue(&home, "revoked", 3_600);
     let gateway = home.serve(&[]).await;
@@ -66,7 +68,8 @@ async fn a_failing_plugin_is_named_and_its_output_is_not_repeated() {
 #[tokio::test]
 async fn rights_in_the_contexts_namespace_are_enough_and_missing_pods_only_degrade_their_panel() {
     let server = ApiServer::shared().await;
-    let (function, user) = (server.deploy(&server.namespace().await, "hello").await, server.user());
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let user = server.user();
     server.deploy(&server.namespace().await, "not-mine").await;
     server.let_view(&user.name, &function.namespace).await;
     let gateway = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&function.namespace)))
@@ -89,7 +92,8 @@ async fn rights_in_the_contexts_namespace_are_enough_and_missing_pods_only_degra
 #[tokio::test]
 async fn a_user_who_may_list_and_not_watch_still_sees_changes_until_the_right_goes() {
     let server = ApiServer::shared().await;
-    let (namespace, user) = (server.namespace().await, server.user());
+    let namespace = server.namespace().await;
+    let user = server.user();
     let binding = server.grant(&user.name, &namespace, "serving.knative.dev", &["services"], &["list"]).await;
     let gateway =
         Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&namespace))).serve(&[]).await;
@@ -115,7 +119,12 @@ async fn a_namespace_pattern_selects_its_namespaces() {
 /// Contexts called good, silent, dead, forbidden and bare, the last without Knative. The listener never answers.
 pub async fn troubled_clusters(good: &ApiServer, bare: &ApiServer, namespace: &str) -> (Home, std::net::TcpListener) {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let cluster = |name: &str, server: &ApiServer, url: String| json!({"name": name, "cluster": {"server": url, "certificate-authority": server.authority.certificate()}});
+    let cluster = |name: &str, server: &ApiServer, url: String| {
+        json!({
+            "name": name,
+            "cluster": {"server": url, "certificate-authority": server.authority.certificate()},
+        })
+    };
     let context =
         |name: &str, cluster: &str, user: &str| json!({"name": name, "context": {"cluster": cluster, "user": user}});
     let home = Home::with_kubeconfig(&json!({
@@ -125,10 +134,16 @@ pub async fn troubled_clusters(good: &ApiServer, bare: &ApiServer, namespace: &s
             cluster("dev", good, format!("https://127.0.0.1:{}", free_port())),
             cluster("new", bare, bare.url.clone()),
         ],
-        "users": [{"name": "admin", "user": {"token": ADMIN_TOKEN}}, {"name": "nobody", "user": {"token": good.user().token}}],
+        "users": [
+            {"name": "admin", "user": {"token": ADMIN_TOKEN}},
+            {"name": "nobody", "user": {"token": good.user().token}},
+        ],
         "contexts": [
-            context("silent", "eu-2", "admin"), context("good", "eu-1", "admin"), context("dead", "dev", "admin"),
-            context("forbidden", "eu-1", "nobody"), context("bare", "new", "nobody"),
+            context("silent", "eu-2", "admin"),
+            context("good", "eu-1", "admin"),
+            context("dead", "dev", "admin"),
+            context("forbidden", "eu-1", "nobody"),
+            context("bare", "new", "nobody"),
         ],
     }));
     let entry = |name| format!("[[environments]]\nname = '{name}'\ncontext = '{name}'\nnamespaces = ['{namespace}']\n");
@@ -175,7 +190,7 @@ async fn a_malformed_service_is_one_marked_row() {
     server.create(&collection(&namespace, "services"), &odd).await;
     let list = Home::with_kubeconfig(&server.admin_kubeconfig()).list(&["-n", &namespace]).await;
     assert_eq!(
-        list.functions.iter().map(|it| (it.malformed, it.status)).collect::<Vec<_>>(),
+        list.functions.iter().map(|function| (function.malformed, function.status)).collect::<Vec<_>>(),
         [(true, Status::Failed), (false, Status::Ready)]
     );
     assert_contains(&list.functions[0].cause, "status.traffic[0].percent");

@@ -18,7 +18,8 @@ pub struct Fixture {
 
 impl Fixture {
     pub async fn new(name: &str) -> Self {
-        let (server, ingress) = (ApiServer::with_triggers().await, FunctionServer::start().await);
+        let server = ApiServer::with_triggers().await;
+        let ingress = FunctionServer::start().await;
         let function = server.deploy(&server.namespace().await, name).await;
         let gateway = Home::with_kubeconfig(&server.admin_kubeconfig())
             .serve(&["-n", &function.namespace, "--ingress", &ingress.url()])
@@ -40,8 +41,9 @@ impl Fixture {
 
     /// Previews it, checks that this wrote nothing to the Service, and applies it.
     pub async fn change(&self, edit: Value) -> Result<Differences, Error> {
-        let (route, version, before) =
-            (self.function.route("/change"), self.definition().await.version, self.service().await);
+        let route = self.function.route("/change");
+        let version = self.definition().await.version;
+        let before = self.service().await;
         let preview: Differences =
             self.gateway.post(&route, json!({"version": version, "edit": edit, "dry_run": true})).await?;
         assert_eq!(self.service().await, before);

@@ -24,7 +24,12 @@ impl Fixture {
 #[tokio::test]
 async fn the_ingress_gets_the_functions_host_and_only_what_was_typed() {
     let fixture = Fixture::new("hello").await;
-    let invocation = json!({"method": "put", "path": "//other.invalid/a b?c=d", "headers": [["Authorization", "Bearer typed"]], "body": {"text": "{}"}});
+    let invocation = json!({
+        "method": "put",
+        "path": "//other.invalid/a b?c=d",
+        "headers": [["Authorization", "Bearer typed"]],
+        "body": {"text": "{}"},
+    });
     let request =
         fixture.gateway.request(Method::POST, &fixture.function.route("/invoke")).header("cookie", "session=1");
     let reply: Reply = request.json(&invocation).send().await.unwrap().json().await.unwrap();
@@ -74,8 +79,9 @@ async fn a_forged_url_or_host_reaches_nothing() {
 
 #[tokio::test]
 async fn with_no_ingress_a_url_is_called_directly_and_one_that_cannot_be_is_explained() {
-    let (server, direct, private) =
-        (ApiServer::shared().await, FunctionServer::start().await, FunctionServer::start().await);
+    let server = ApiServer::shared().await;
+    let direct = FunctionServer::start().await;
+    let private = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
     function.set_status(json!({"url": format!("http://localhost:{}/ignored", direct.address.port())})).await;
@@ -94,8 +100,10 @@ async fn with_no_ingress_a_url_is_called_directly_and_one_that_cannot_be_is_expl
 
 #[tokio::test]
 async fn reading_a_function_is_not_enough_to_invoke_it() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-    let (function, user) = (server.deploy(&server.namespace().await, "hello").await, server.user());
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let user = server.user();
     let gateway = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None))
         .serve(&["--ingress", &ingress.url()])
         .await;
@@ -128,7 +136,7 @@ async fn a_reply_is_data_and_is_neither_followed_nor_repeated() {
     assert_contains(fixture.get("/unknown-host").await.note.unwrap(), "comes from the ingress");
     let received = fixture.ingress.received();
     assert_eq!(
-        received.iter().map(|it| it.path.as_str()).collect::<Vec<_>>(),
+        received.iter().map(|request| request.path.as_str()).collect::<Vec<_>>(),
         ["/hostile", "/redirect", "/unavailable", "/unknown-host"]
     );
     assert!(received.iter().all(|request| !request.headers.contains_key("cookie")));
@@ -179,7 +187,10 @@ async fn the_curl_command_sends_what_the_gateway_sends() {
         json!({"method": "HEAD"}),
         json!({"method": "PATCH", "headers": awkward, "body": {"text": "@file\n'$HOME' \\ !"}}),
         json!({"method": "GET", "body": {"base64": "AP8NCg=="}}),
-        json!({"event": {"mode": "structured", "type": "a.b", "source": "/s", "id": "1"}, "body": {"text": "{\"a\": 1}"}}),
+        json!({
+            "event": {"mode": "structured", "type": "a.b", "source": "/s", "id": "1"},
+            "body": {"text": "{\"a\": 1}"},
+        }),
     ];
     for invocation in invocations {
         fixture.send(invocation.clone()).await.unwrap();
@@ -198,7 +209,9 @@ async fn the_curl_command_sends_what_the_gateway_sends() {
 
 #[tokio::test]
 async fn only_the_configuration_decides_which_certificates_to_trust() {
-    let (server, daemon, port) = (ApiServer::shared().await, Daemon::prepare(), free_port());
+    let server = ApiServer::shared().await;
+    let daemon = Daemon::prepare();
+    let port = free_port();
     let function = server.deploy(&server.namespace().await, "hello").await;
     let authority = Authority::create(daemon.folder());
     authority.issue("ingress", &format!("DNS:{}", function.host()));

@@ -19,7 +19,7 @@ async fn statuses(gateway: &Gateway) -> String {
         .await
         .functions
         .iter()
-        .map(|it| format!("{}/{}={} ", it.environment, it.name, it.status.word()))
+        .map(|function| format!("{}/{}={} ", function.environment, function.name, function.status.word()))
         .collect()
 }
 
@@ -33,7 +33,8 @@ async fn the_example_serves_splits_and_crashes_and_ignores_any_kubeconfig() {
     let home = Home::empty();
     home.write(".kube/config", "{ not even YAML");
     let gateway = home.serve(&["--local"]).await;
-    let expected = "production/shop-checkout=Ready production/shop-echo=Idle production/shop-geocode=Ready production/shop-order-events=Ready \
+    let expected = "production/shop-checkout=Ready production/shop-echo=Idle production/shop-geocode=Ready \
+        production/shop-order-events=Ready \
                     staging/shop-geocode=Failed staging/shop-greeter=Idle staging/shop-word-count=Idle ";
     eventually(async || equals(statuses(&gateway).await.as_str(), expected)).await;
 
@@ -96,19 +97,28 @@ async fn a_function_gets_a_clean_environment_and_scales_with_load_and_to_zero() 
     // It holds each request until this file exists.
     let folder = tempfile::tempdir().unwrap();
     let release = folder.path().join("release");
-    let script = "const answer = (reply) => require('fs').existsSync(process.env.OWN) ? reply.end(JSON.stringify(process.env)) : setTimeout(answer, 50, reply);
+    let script = "const answer = (reply) => require('fs').existsSync(process.env.OWN) ? \
+        reply.end(JSON.stringify(process.env)) : setTimeout(answer, 50, reply);
         require('http').createServer((_, reply) => answer(reply)).listen(process.env.PORT, '127.0.0.1')";
-    let annotations = json!({"autoscaling.knative.dev/target": "1", "autoscaling.knative.dev/window": "2s", "autoscaling.knative.dev/initial-scale": "0"});
+    let annotations = json!({
+        "autoscaling.knative.dev/target": "1",
+        "autoscaling.knative.dev/window": "2s",
+        "autoscaling.knative.dev/initial-scale": "0",
+    });
     let container =
         json!({"image": "node", "command": ["node", "-e", script], "env": [{"name": "OWN", "value": release}]});
-    let service = json!({"metadata": {"name": "slow"}, "spec": {"template": {"metadata": {"annotations": annotations}, "spec": {"containers": [container]}}}});
+    let service = json!({
+        "metadata": {"name": "slow"},
+        "spec": {"template": {"metadata": {"annotations": annotations}, "spec": {"containers": [container]}}},
+    });
     local.connection().request_json::<Value>(Method::POST, &collection("demo", "services"), &service).await.unwrap();
-    let (cluster, key) = (local.environment("test", Namespaces::default()), FunctionKey::new("demo", "slow").unwrap());
+    let cluster = local.environment("test", Namespaces::default());
+    let key = FunctionKey::new("demo", "slow").unwrap();
     let state = async || {
         cluster
             .detail(&key)
             .await
-            .map(|it| (it.function.status, it.function.pods.total()))
+            .map(|detail| (detail.function.status, detail.function.pods.total()))
             .map_err(|error| error.message)
     };
     eventually(async || equals(state().await?, (Status::Idle, 0))).await;

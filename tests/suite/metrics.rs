@@ -127,7 +127,8 @@ fn reason(chart: &Chart) -> (NoDataReason, String) {
 #[tokio::test]
 async fn the_same_traffic_gives_the_same_charts_in_every_naming_scheme() {
     let server = ApiServer::shared().await;
-    let (namespace, neighbour) = (server.namespace().await, server.namespace().await);
+    let namespace = server.namespace().await;
+    let neighbour = server.namespace().await;
     let schemes = [
         ("echo", Scheme::OpenCensus),
         ("echo-js", Scheme::Scraped),
@@ -201,7 +202,9 @@ async fn counters_that_begin_above_zero_end_or_reset_are_counted_whole_and_marke
 #[tokio::test]
 async fn an_empty_chart_says_which_series_are_missing() {
     let server = ApiServer::shared().await;
-    let (bare, autoscaled, quiet) = (server.namespace().await, server.namespace().await, server.namespace().await);
+    let bare = server.namespace().await;
+    let autoscaled = server.namespace().await;
+    let quiet = server.namespace().await;
     let mut history = History::default();
     add_autoscaler(&mut history, Scheme::Scraped, (&autoscaled, "a"));
     add_pod(&mut history, Scheme::Scraped, (&quiet, "a"), "ended", -5_000..-4_500, |_| 10.0);

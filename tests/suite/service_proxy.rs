@@ -8,15 +8,16 @@ use serde_json::json;
 #[ignore = "needs root"]
 async fn functions_with_no_address_and_prometheus_are_found_and_reached() {
     let server = ApiServer::start().await.with_knative().await;
-    let (private, public) =
-        (FunctionServer::start_on(&pod_address()).await, FunctionServer::start_on(&pod_address()).await);
+    let private = FunctionServer::start_on(&pod_address()).await;
+    let public = FunctionServer::start_on(&pod_address()).await;
     for namespace in ["kourier-system", "monitoring"] {
         server.create_namespace(namespace).await;
     }
     server.expose("kourier-system", "kourier-internal", 80, private.address.port()).await;
     server.expose("kourier-system", "kourier", 80, public.address.port()).await;
     let function = server.deploy(&server.namespace().await, "hello").await;
-    let (route, private_host) = (function.route(""), format!("hello.{}.svc.cluster.local", function.namespace));
+    let route = function.route("");
+    let private_host = format!("hello.{}.svc.cluster.local", function.namespace);
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
 
     // A public function whose domain does not resolve, and its tag.
@@ -35,7 +36,13 @@ async fn functions_with_no_address_and_prometheus_are_found_and_reached() {
     );
     assert!(!format!("{:?}", got.headers).contains(ADMIN_TOKEN));
     let tag_host = format!("canary-{}", function.host());
-    function.set_status(json!({"traffic": [{"revisionName": "hello-00001", "percent": 100, "tag": "canary", "url": format!("http://{tag_host}")}]})).await;
+    function
+        .set_status(json!({
+            "traffic": [
+                {"revisionName": "hello-00001", "percent": 100, "tag": "canary", "url": format!("http://{tag_host}")},
+            ],
+        }))
+        .await;
     gateway.invoke(&route, json!({"tag": "canary"})).await.unwrap();
     assert_eq!(public.last().headers["host"], tag_host);
 

@@ -17,7 +17,8 @@ async fn next_rows(socket: &mut Socket) -> Arc<RowChanges> {
 async fn a_subscription_gets_the_whole_list_and_then_only_rows_that_changed() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
-    let (first, second) = (server.deploy(&namespace, "first").await, server.deploy(&namespace, "second").await);
+    let first = server.deploy(&namespace, "first").await;
+    let second = server.deploy(&namespace, "second").await;
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["-n", &namespace]).await;
     let mut socket = gateway.connect().await;
     socket.send(ClientMessage::Hello { token: gateway.token.clone() }).await;

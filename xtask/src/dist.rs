@@ -22,7 +22,8 @@ pub fn release() -> Result<PathBuf> {
 /// Packs the binary of a profile that has been built. Gives the archive, which has its `.sha256` beside it.
 pub fn pack(profile: &str, folder: &Path) -> Result<PathBuf> {
     let name = format!("funcboard-{}-{}-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH, std::env::consts::OS);
-    let (contents, archive) = (folder.join(&name), format!("{name}.tar.gz"));
+    let contents = folder.join(&name);
+    let archive = format!("{name}.tar.gz");
     let _ = fs::remove_dir_all(&contents);
     fs::create_dir_all(&contents)?;
     fs::copy(target_folder().join(profile).join("funcboard"), contents.join("funcboard"))?;

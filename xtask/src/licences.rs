@@ -25,7 +25,8 @@ const ALLOWED: [&str; 13] = [
 
 /// Each crate as `NAME-VERSION`, with its licence expression.
 fn dependencies() -> Result<BTreeMap<String, String>> {
-    let arguments = "tree --locked --package funcboard --package funcboard-app --edges normal --target all --prefix none --format {p}|{l}";
+    let arguments = "tree --locked --package funcboard --package funcboard-app --edges normal --target all --prefix \
+        none --format {p}|{l}";
     let listed = cargo(&arguments.split(' ').collect::<Vec<_>>()).output()?;
     ensure!(listed.status.success(), "cargo tree failed: {}", String::from_utf8_lossy(&listed.stderr));
     let each = |line: &str| {
@@ -56,8 +57,8 @@ pub fn notices() -> Result<String> {
         std::env::var_os("CARGO_HOME").map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(".cargo")));
     let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let registries: Vec<_> = entries(home.unwrap_or_default().join("registry/src")).collect();
-    let (mut list, mut texts) =
-        (String::from("Funcboard includes these crates.\n\n"), BTreeMap::<String, Vec<String>>::new());
+    let mut list = String::from("Funcboard includes these crates.\n\n");
+    let mut texts = BTreeMap::<String, Vec<String>>::new();
     for (package, licence) in dependencies()? {
         list += &format!("{package}: {licence}\n");
         let is_notice = |file: &PathBuf| {

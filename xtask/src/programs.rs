@@ -143,7 +143,8 @@ fn unpack_from_debian(package: &str) -> Result<()> {
 /// Each package gets a folder of its own, so that they cannot conflict.
 fn install_from_conda_forge(package: &str) -> Result<()> {
     eprintln!("Fetching {package} from conda-forge");
-    let (prefix, cache) = (tools_folder().join(package.replace('=', "-")), tools_folder().join("conda-cache"));
+    let prefix = tools_folder().join(package.replace('=', "-"));
+    let cache = tools_folder().join("conda-cache");
     let with_client = || {
         let mut micromamba = Command::new("micromamba");
         micromamba.args([

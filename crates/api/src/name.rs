@@ -85,7 +85,7 @@ pub fn check_name(name: &str) -> Result<()> {
 pub fn short_revision(name: &str) -> &str {
     name.rsplit_once('-')
         .map(|(_, last)| last)
-        .filter(|last| last.len() == 5 && last.bytes().all(|it| it.is_ascii_digit()))
+        .filter(|last| last.len() == 5 && last.bytes().all(|byte| byte.is_ascii_digit()))
         .unwrap_or(name)
 }
 

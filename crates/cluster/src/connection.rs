@@ -128,7 +128,8 @@ impl Connection {
         if let Some(wait) = asked_wait(response.headers()) {
             self.record.lock().busy_until = Some(Instant::now() + wait);
         }
-        let (status, body) = (response.status(), response.into_body());
+        let status = response.status();
+        let body = response.into_body();
         if status.is_success() { Ok(body) } else { Err(self.refusal(status, body).await) }
     }
 

@@ -36,7 +36,7 @@ fn collection(resource: &Resource, namespace: &str) -> Result<String> {
 fn path(resource: &Resource, namespace: &str, name: &str) -> Result<String> {
     if name.starts_with('.')
         || name.is_empty()
-        || !name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:".contains(it))
+        || !name.chars().all(|character| character.is_ascii_alphanumeric() || "-_.:".contains(character))
     {
         return Err(Error::invalid(
             format!("{name:?} is not the name of a {}.", resource.kind),
@@ -123,7 +123,7 @@ impl Objects<'_> {
             unless_missing(self.connection.get_json::<Value>(&api_root(api_version)).await)?.unwrap_or_default();
         let found = items(&group["resources"])
             .iter()
-            .find(|it| it["kind"] == kind && funcboard_api::check_name(text(&it["name"])).is_ok());
+            .find(|resource| resource["kind"] == kind && funcboard_api::check_name(text(&resource["name"])).is_ok());
         Ok(found.map(|found| Resource {
             api_version: api_version.to_owned().into(),
             kind: kind.to_owned().into(),
@@ -133,7 +133,8 @@ impl Objects<'_> {
     }
 
     pub async fn resource_of(self, object: &Value) -> Result<Resource> {
-        let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+        let api_version = text(&object["apiVersion"]);
+        let kind = text(&object["kind"]);
         match Resource::of(object) {
             Some(known) => Ok(known.clone()),
             None => self.discover(api_version, kind).await?.ok_or_else(|| not_served(api_version, kind)),
@@ -142,8 +143,18 @@ impl Objects<'_> {
 
     /// An empty namespace or name stands for any.
     pub async fn may(self, verb: &str, resource: &Resource, namespace: &str, name: &str) -> Result<bool> {
-        let attributes = json!({"group": resource.group(), "resource": resource.plural, "namespace": namespace, "name": name, "verb": verb});
-        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
+        let attributes = json!({
+            "group": resource.group(),
+            "resource": resource.plural,
+            "namespace": namespace,
+            "name": name,
+            "verb": verb,
+        });
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": attributes},
+        });
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
         Ok(self.connection.request_json::<Value>(Method::POST, path, &review).await?["status"]["allowed"] == true)
     }

@@ -75,7 +75,7 @@ impl Cluster {
             // Version 0 is answered from the API server's memory.
             let path = with_query(&path, [("labelSelector", SERVICE_LABEL), ("resourceVersion", "0")]);
             let List { items } = self.connection.get_json(&path).await?;
-            for Item { metadata } in items.iter().filter(|it| self.check_in_scope(&it.metadata.namespace).is_ok()) {
+            for Item { metadata } in items.iter().filter(|item| self.check_in_scope(&item.metadata.namespace).is_ok()) {
                 let function = (metadata.namespace.clone(), metadata.label(SERVICE_LABEL).unwrap_or_default().into());
                 let number = metadata.label(GENERATION_LABEL).and_then(|number| number.parse().ok()).unwrap_or(1);
                 newest.entry(function).and_modify(|newest| *newest = number.max(*newest)).or_insert(number);

@@ -28,8 +28,9 @@ impl Namespaces {
     }
 
     pub fn contains(&self, namespace: &str) -> bool {
-        let matches =
-            |pattern: &String| pattern.strip_suffix('*').map_or(pattern == namespace, |it| namespace.starts_with(it));
+        let matches = |pattern: &String| {
+            pattern.strip_suffix('*').map_or(pattern == namespace, |prefix| namespace.starts_with(prefix))
+        };
         self.0.is_empty() || self.0.iter().any(matches)
     }
 

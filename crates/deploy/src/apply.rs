@@ -121,16 +121,17 @@ impl Deploy<'_> {
         self.stamp(&step.resource, &mut object, true);
         let namespace = namespace_of(&object);
         let will_exist = self.options.creates_namespace
-            || self.manifest.others.iter().any(|it| it["kind"] == "Namespace" && name_of(it) == namespace);
+            || self.manifest.others.iter().any(|object| object["kind"] == "Namespace" && name_of(object) == namespace);
         match self.cluster.objects().dry_run(is_dry_run).create(&step.resource, &object).await {
             Err(error) if error.kind == ErrorKind::NotFound && error.message.starts_with("namespaces ") => {
-                match is_dry_run && will_exist {
-                    true => Ok(None),
-                    false => Err(Error::new(
+                if is_dry_run && will_exist {
+                    Ok(None)
+                } else {
+                    Err(Error::new(
                         ErrorKind::NotFound,
                         format!("There is no namespace {namespace}."),
                         "Create it, or choose another with -n.",
-                    )),
+                    ))
                 }
             }
             Err(error) if error.kind == ErrorKind::NotFound => {
@@ -155,8 +156,8 @@ impl Deploy<'_> {
         }
         // Only the server knows that 0.5 is 500m, and what its defaults are.
         let checked = self.cluster.objects().dry_run(true).replace(&step.resource, &object).await?;
-        let (diff, record) =
-            (diff_objects(live, &checked), |object: &Value| object["metadata"]["annotations"][marks::APPLIED].clone());
+        let diff = diff_objects(live, &checked);
+        let record = |object: &Value| object["metadata"]["annotations"][marks::APPLIED].clone();
         let action = if diff.is_empty() && record(&object) == record(live) {
             Action::Unchanged
         } else {

@@ -52,7 +52,9 @@ impl<'a> Login<'a> {
         let host = if self.host == "docker.io" { "https://index.docker.io/v1/" } else { self.host };
         let mut secret = SECRET.named(name);
         secret["type"] = json!("kubernetes.io/dockerconfigjson");
-        secret["data"] = json!({".dockerconfigjson": BASE64_STANDARD.encode(json!({"auths": {host: {"auth": self.encoded()}}}).to_string())});
+        secret["data"] = json!({
+            ".dockerconfigjson": BASE64_STANDARD.encode(json!({"auths": {host: {"auth": self.encoded()}}}).to_string()),
+        });
         secret
     }
 }

@@ -57,7 +57,8 @@ impl Deploy<'_> {
         if built.is_some() {
             return Ok(None);
         }
-        let (namespace, login) = (self.namespace_for(service), Login::find(&self.options, "CI_REGISTRY", &image));
+        let namespace = self.namespace_for(service);
+        let login = Login::find(&self.options, "CI_REGISTRY", &image);
         Ok(Some(Build {
             function: function.name().to_owned(),
             namespace: namespace.to_owned(),
@@ -81,7 +82,11 @@ impl Deploy<'_> {
             .or(self.options.variable("CI_REGISTRY_IMAGE"))
             .or(self.manifest.registry.as_deref());
         let registry = given.ok_or_else(|| {
-            Error::invalid("It has to be built, and there is no registry for its image.", "Pass --registry HOST/PATH, or set provider.registry. In GitLab CI, turn on the project's container registry.")
+            Error::invalid(
+                "It has to be built, and there is no registry for its image.",
+                "Pass --registry HOST/PATH, or set provider.registry. \
+                 In GitLab CI, turn on the project's container registry.",
+            )
         })?;
         funcboard_manifest::check_registry(registry).map(|()| registry.trim_end_matches('/'))
     }
@@ -104,8 +109,8 @@ impl Deploy<'_> {
         owned: &Owned,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Step>> {
-        let (image, namespace) =
-            (text(&container_of(service)["image"]).to_owned(), self.namespace_for(&function.service));
+        let image = text(&container_of(service)["image"]).to_owned();
+        let namespace = self.namespace_for(&function.service);
         let Some(name) = self.manifest.service.as_ref().map(|service| child_name(service, "registry")) else {
             return Ok(None);
         };
@@ -126,10 +131,15 @@ impl Deploy<'_> {
             items(&live["spec"]["template"]["spec"]["imagePullSecrets"]).contains(&json!({"name": name}))
         });
         match owned.find(&SECRET, namespace, &name).filter(|_| is_private || had_it) {
-            Some(kept) => { refer(service); return Ok(Some(Step::new(&SECRET, kept.clone(), Action::Unchanged))); }
+            Some(kept) => {
+                refer(service);
+                return Ok(Some(Step::new(&SECRET, kept.clone(), Action::Unchanged)));
+            }
             None if is_private => warnings.push(
-                "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set for this registry, so the cluster may be unable to pull a private image. \
-                 In GitLab, add a deploy token named gitlab-deploy-token with the scope read_registry.".into(),
+                "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set for this registry, so the cluster may be unable \
+                 to pull a private image. \
+                 In GitLab, add a deploy token named gitlab-deploy-token with the scope read_registry."
+                    .into(),
             ),
             None => {}
         }

@@ -46,7 +46,7 @@ impl Origin {
             web_url: remote.map(|(origin, path)| format!("{origin}/{path}")),
             commit: known("CI_COMMIT_SHA", &["rev-parse", "HEAD"]),
             author: known("CI_COMMIT_AUTHOR", &["log", "-1", "--format=%an"])
-                .map(|it| it.split(" <").next().unwrap_or_default().to_owned()),
+                .map(|author| author.split(" <").next().unwrap_or_default().to_owned()),
             root,
         }
     }
@@ -80,7 +80,8 @@ pub struct Clones(Mutex<HashMap<(String, Option<String>), TempDir>>);
 impl Clones {
     /// The root of the clone.
     pub fn fetch(&self, source: &GitSource) -> Result<PathBuf> {
-        let (mut clones, key) = (self.0.lock(), (source.url.clone(), source.revision.clone()));
+        let mut clones = self.0.lock();
+        let key = (source.url.clone(), source.revision.clone());
         if let Some(folder) = clones.get(&key) {
             return Ok(folder.path().to_owned());
         }

@@ -107,7 +107,8 @@ fn merge(key: &str, live: &Value, last: &Value, wanted: &Value) -> Value {
 }
 
 fn merge_list(key: &str, live: &Value, last: &Value, wanted: &Value) -> Value {
-    let (wishes, mut present) = (keyed(wanted), keyed(live));
+    let wishes = keyed(wanted);
+    let mut present = keyed(live);
     if key == "containers" {
         name_as_written(&mut present, last, &wishes);
     }
@@ -175,7 +176,10 @@ mod tests {
     use super::*;
 
     fn wanted(container: Value, annotations: Value) -> Value {
-        json!({"metadata": {"name": "minimal"}, "spec": {"template": {"metadata": {"annotations": annotations}, "spec": {"containers": [container]}}}})
+        json!({
+            "metadata": {"name": "minimal"},
+            "spec": {"template": {"metadata": {"annotations": annotations}, "spec": {"containers": [container]}}},
+        })
     }
 
     /// As Knative's webhook does it; with the recording where the run has one.
@@ -187,22 +191,31 @@ mod tests {
             )
             .unwrap()
         });
-        let defaults = recording.unwrap_or(json!({"spec": {
-            "template": {"spec": {"timeoutSeconds": 300, "containers": [{"name": "user-container", "readinessProbe": {"tcpSocket": {"port": 0}}, "resources": {}}]}},
-            "traffic": [{"latestRevision": true, "percent": 100}],
-        }}));
+        let defaults = recording.unwrap_or(json!({
+            "spec": {
+                "template": {
+                    "spec": {
+                        "timeoutSeconds": 300,
+                        "containers": [
+                            {"name": "user-container", "readinessProbe": {"tcpSocket": {"port": 0}}, "resources": {}},
+                        ],
+                    },
+                },
+                "traffic": [{"latestRevision": true, "percent": 100}],
+            },
+        }));
         merged(&defaults, wanted, &Value::Null)
     }
 
     fn variables(service: &Value) -> Vec<&str> {
-        items(&container_of(service)["env"]).iter().map(|it| text(&it["name"])).collect()
+        items(&container_of(service)["env"]).iter().map(|variable| text(&variable["name"])).collect()
     }
 
     #[test]
     fn knatives_defaults_are_no_change() {
         let file = wanted(json!({"image": "a", "env": [{"name": "EMPTY", "value": ""}]}), json!({"a": "b"}));
         let mut live = defaulted(&file);
-        change_container(&mut live, |it| it["env"] = json!([{"name": "EMPTY"}]));
+        change_container(&mut live, |container| container["env"] = json!([{"name": "EMPTY"}]));
         assert_eq!(container_of(&live)["name"], "user-container");
         assert_eq!(merged(&live, &file, &Value::Null), live);
     }
@@ -218,7 +231,7 @@ mod tests {
         let mut live = defaulted(&first);
         live["spec"]["traffic"] = json!([{"revisionName": "minimal-00001", "percent": 100, "tag": "stable"}]);
         set_template_annotation(&mut live, "theirs", "1");
-        change_container(&mut live, |it| set_variable(it, "THEIRS", "1"));
+        change_container(&mut live, |container| set_variable(container, "THEIRS", "1"));
         live["spec"]["template"]["spec"]["containers"][0]["ports"] = json!([{"containerPort": 8080}]);
         live["spec"]["template"]["spec"]["containers"]
             .as_array_mut()
@@ -244,7 +257,7 @@ mod tests {
         let file = probed(json!({"httpGet": {"path": "/"}, "periodSeconds": 3}));
         let mut live = defaulted(&file);
         assert_eq!(container_of(&live)["readinessProbe"].get("tcpSocket"), None);
-        change_container(&mut live, |it| it["readinessProbe"]["successThreshold"] = json!(1));
+        change_container(&mut live, |container| container["readinessProbe"]["successThreshold"] = json!(1));
         assert_eq!(merged(&live, &file, &Value::Null), live);
         let after = merged(&live, &probed(json!({"httpGet": {"path": "/"}})), &Value::Null);
         assert_eq!(container_of(&after)["readinessProbe"], json!({"httpGet": {"path": "/"}}));

@@ -18,7 +18,8 @@ impl Deploy<'_> {
 
     /// Fails if deploying over this namesake would take it from someone.
     pub(crate) fn check_may_take(&self, live: &Value) -> Result<()> {
-        let (labels, template_labels) = (&live["metadata"]["labels"], &live["spec"]["template"]["metadata"]["labels"]);
+        let labels = &live["metadata"]["labels"];
+        let template_labels = &live["spec"]["template"]["metadata"]["labels"];
         let source =
             serde_json::from_value(live["metadata"].clone()).ok().and_then(|metadata| marks::source(&metadata));
         let is_from_tm =
@@ -30,7 +31,7 @@ impl Deploy<'_> {
                 let project = live["metadata"]["annotations"][marks::PROJECT].as_str().unwrap_or("another project");
                 format!(
                     "was deployed from {} of {project}, not from this project and service",
-                    source.map_or("a file".into(), |it| it.owner)
+                    source.map_or("a file".into(), |source| source.owner)
                 )
             }
             (None, Some(source)) => format!("belongs to {}", source.owner),
@@ -58,5 +59,7 @@ pub fn assumed_last(live: &Value) -> Value {
     for key in ["args", "command", "env", "envFrom", "imagePullPolicy"] {
         set(&mut container, &[key], container_of(live)[key].clone());
     }
-    json!({"spec": {"template": {"metadata": {"annotations": {"Description": ""}}, "spec": {"containers": [container]}}}})
+    json!({
+        "spec": {"template": {"metadata": {"annotations": {"Description": ""}}, "spec": {"containers": [container]}}},
+    })
 }

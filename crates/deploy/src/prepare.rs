@@ -50,8 +50,11 @@ impl Deploy<'_> {
     }
 
     pub(crate) async fn prepare(&self, function: &Function, owned: &Owned) -> Result<Prepared> {
-        let (name, namespace) = (function.name(), self.namespace_for(&function.service));
-        let (mut service, mut shared, mut warnings) = (function.service.clone(), Vec::new(), Vec::new());
+        let name = function.name();
+        let namespace = self.namespace_for(&function.service);
+        let mut service = function.service.clone();
+        let mut shared = Vec::new();
+        let mut warnings = Vec::new();
         set_annotation(&mut service, marks::PROJECT, self.origin.project.as_str());
         set_annotation(&mut service, marks::REPOSITORY, self.origin.web_url.clone());
         set_annotation(&mut service, marks::FILE, self.manifest.file.as_ref().map(|file| self.origin.relative(file)));
@@ -98,7 +101,9 @@ impl Deploy<'_> {
                 set(&mut object, &["metadata", "namespace"], resource.is_namespaced.then_some(home));
                 shared.extend(self.plan_if_missing(&resource, object).await?);
             }
-            service.live.iter().for_each(|owner| set_owner(&mut own, owner));
+            if let Some(owner) = &service.live {
+                set_owner(&mut own, owner);
+            }
             triggers
                 .push(self.plan_own(&self.cluster.objects().resource_of(&own).await?, own, namespace, owned).await?);
         }

@@ -75,7 +75,11 @@ impl Deploy<'_> {
                 objects => {
                     let is_ours = |object: &Value| {
                         selector != marks::TM_FUNCTION
-                            || self.manifest.functions.iter().any(|it| it.name() == function_of(resource, object))
+                            || self
+                                .manifest
+                                .functions
+                                .iter()
+                                .any(|defined| defined.name() == function_of(resource, object))
                     };
                     Ok(objects?
                         .into_iter()
@@ -105,7 +109,7 @@ impl Deploy<'_> {
             names
                 .find(|name| {
                     owned.0.iter().any(|(resource, object)| function_of(resource, object) == name)
-                        || self.manifest.functions.iter().any(|it| it.name() == name)
+                        || self.manifest.functions.iter().any(|defined| defined.name() == name)
                 })
                 .ok_or_else(|| {
                     Error::new(

@@ -26,12 +26,15 @@ impl Deploy<'_> {
 
     /// An error means that the plan could not be made, or that shared objects could not be written or deleted.
     pub async fn run(&self) -> Result<Outcome> {
-        let (selected, owned) = (self.selected()?, self.owned().await?);
+        let selected = self.selected()?;
+        let owned = self.owned().await?;
         let preparing: Vec<_> = selected.iter().map(|function| self.prepare(function, &owned)).collect();
         let functions: Vec<_> = stream::iter(preparing).buffered(PARALLEL_FUNCTIONS).try_collect().await?;
         let shared = self.shared(&functions, &owned).await?;
 
-        let own = functions.iter().flat_map(|it| it.secret.iter().chain([&it.service]).chain(&it.triggers));
+        let own = functions
+            .iter()
+            .flat_map(|function| function.secret.iter().chain([&function.service]).chain(&function.triggers));
         let kept: Vec<_> = shared.iter().chain(own).collect();
         let names: Vec<_> = selected.iter().map(|function| function.name()).collect();
         let is_partial = !self.options.functions.is_empty() || !self.manifest.is_whole;
@@ -46,7 +49,9 @@ impl Deploy<'_> {
         let mut warnings: Vec<_> = functions.iter().flat_map(|function| function.warnings.clone()).collect();
         warnings.sort();
         warnings.dedup();
-        warnings.into_iter().for_each(|warning| (self.report)(Progress::Warning(warning)));
+        for warning in warnings {
+            (self.report)(Progress::Warning(warning));
+        }
         if self.options.is_dry_run {
             return self.remove(&doomed).await.map(|()| Outcome::default());
         }
@@ -57,10 +62,9 @@ impl Deploy<'_> {
         let outcome = self.roll_out(functions).await;
         if outcome.failures.is_empty() {
             self.remove(&doomed).await?;
-            doomed
-                .iter()
-                .filter(|step| step.resource == SERVICE)
-                .for_each(|step| (self.report)(Progress::Note(step.name(), "deleted".into())));
+            for step in doomed.iter().filter(|step| step.resource == SERVICE) {
+                (self.report)(Progress::Note(step.name(), "deleted".into()));
+            }
         } else if !doomed.is_empty() {
             (self.report)(Progress::Warning("Nothing was deleted, since the deploy failed.".into()));
         }
@@ -68,7 +72,8 @@ impl Deploy<'_> {
     }
 
     fn selected(&self) -> Result<Vec<&Function>> {
-        let (all, named) = (&self.manifest.functions, &self.options.functions);
+        let all = &self.manifest.functions;
+        let named = &self.options.functions;
         let is_called = |function: &Function, name: &String| function.key == *name || function.name() == name;
         if let Some(unknown) = named.iter().find(|name| !all.iter().any(|function| is_called(function, name))) {
             let keys: Vec<_> = all.iter().map(|function| function.key.as_str()).collect();
@@ -110,13 +115,15 @@ impl Deploy<'_> {
         if functions.iter().any(|function| function.build.is_some()) {
             build::sweep(self.cluster, &self.options.namespace, &self.options.run_id).await;
         }
-        let (builders, writers) = (Semaphore::new(PARALLEL_BUILDS), Semaphore::new(PARALLEL_FUNCTIONS));
+        let builders = Semaphore::new(PARALLEL_BUILDS);
+        let writers = Semaphore::new(PARALLEL_FUNCTIONS);
         let names: Vec<_> = functions.iter().map(|function| function.name.clone()).collect();
         let written = futures_util::future::join_all(
             functions.into_iter().map(|function| self.write(function, &builders, &writers)),
         )
         .await;
-        let (mut outcome, mut awaited) = (Outcome::default(), Vec::new());
+        let mut outcome = Outcome::default();
+        let mut awaited = Vec::new();
         for (name, result) in names.into_iter().zip(written) {
             match result {
                 Ok(generation) => awaited.push(generation),

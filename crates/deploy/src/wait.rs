@@ -34,8 +34,9 @@ impl Deploy<'_> {
         let cluster = self.cluster.within(written.iter().map(|(key, _)| key.namespace()));
         let fresh = |(key, generation)| (key, Awaited { generation, row: None, changed_at: Instant::now() });
         let mut awaited: BTreeMap<_, _> = written.into_iter().map(fresh).collect();
-        let (mut list, began, mut environment) =
-            (cluster.subscribe_to_list(), Instant::now(), funcboard_api::Environment::default());
+        let mut list = cluster.subscribe_to_list();
+        let began = Instant::now();
+        let mut environment = funcboard_api::Environment::default();
         while !(environment.state == SyncState::Live && awaited.values().all(Awaited::is_settled))
             && environment.state != SyncState::Forbidden
             && began.elapsed() < self.timeout()

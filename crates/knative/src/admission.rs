@@ -46,7 +46,9 @@ impl Objections {
 
     fn doubt(&mut self, path: &[&[&str]], message: String, next_step: &str) {
         self.refuse(path, message, next_step);
-        self.0.last_mut().into_iter().for_each(|objection| objection.is_certain = false);
+        if let Some(objection) = self.0.last_mut() {
+            objection.is_certain = false;
+        }
     }
 }
 
@@ -96,38 +98,42 @@ pub fn name_fault(name: &str) -> Option<&'static str> {
 /// `[HOST[:PORT]/]PATH[:TAG][@sha256:DIGEST]`
 pub fn is_image(reference: &str) -> bool {
     let is_made_of = |text: &str, others: &str| {
-        !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || others.contains(it))
+        !text.is_empty()
+            && text.chars().all(|character| character.is_ascii_alphanumeric() || others.contains(character))
     };
     let (name, digest) =
         reference.split_once("@sha256:").map_or((reference, None), |(name, digest)| (name, Some(digest)));
     let (name, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, "latest"));
     let (host, path) =
         name.split_once('/').filter(|(host, _)| host.contains(['.', ':'])).unwrap_or(("docker.io", name));
-    let is_segment = |it: &str| is_made_of(it, "._-") && !it.starts_with('.') && it == it.to_ascii_lowercase();
+    let is_segment = |segment: &str| {
+        is_made_of(segment, "._-") && !segment.starts_with('.') && segment == segment.to_ascii_lowercase()
+    };
     is_made_of(host, ".-:")
         && !host.starts_with('.')
         && !host.ends_with(':')
         && path.split('/').all(is_segment)
         && is_made_of(tag, "._-")
-        && digest.is_none_or(|digest| digest.len() == 64 && digest.chars().all(|it| it.is_ascii_hexdigit()))
+        && digest
+            .is_none_or(|digest| digest.len() == 64 && digest.chars().all(|character| character.is_ascii_hexdigit()))
 }
 
 /// Such as `250m`, `0.5` or `128Mi`.
 pub fn is_quantity(quantity: &str) -> bool {
     let (number, unit) =
-        quantity.split_at(quantity.find(|it: char| it.is_ascii_alphabetic()).unwrap_or(quantity.len()));
+        quantity.split_at(quantity.find(|character: char| character.is_ascii_alphabetic()).unwrap_or(quantity.len()));
     let units = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
     number.parse::<f64>().is_ok_and(|number| number >= 0.0)
         && (units.contains(&unit) || unit.strip_prefix(['e', 'E']).is_some_and(|power| power.parse::<i8>().is_ok()))
 }
 
 fn is_label_value(text: &str) -> bool {
-    let is_edge = |it: char| it.is_ascii_alphanumeric();
+    let is_edge = |character: char| character.is_ascii_alphanumeric();
     text.is_empty()
         || (text.len() <= 63
             && text.starts_with(is_edge)
             && text.ends_with(is_edge)
-            && text.chars().all(|it| is_edge(it) || "-_.".contains(it)))
+            && text.chars().all(|character| is_edge(character) || "-_.".contains(character)))
 }
 
 fn check_metadata(found: &mut Objections, service: &Value, path: &[&str]) {
@@ -163,7 +169,8 @@ fn check_scale(found: &mut Objections, annotations: &Value) {
         }
         Some((key, number?))
     };
-    let (min, max) = (bound(["min-scale", "minScale"]), bound(["max-scale", "maxScale"]));
+    let min = bound(["min-scale", "minScale"]);
+    let max = bound(["max-scale", "maxScale"]);
     if let Some(((_, min), (key, max))) = min.zip(max).filter(|(min, max)| max.1 > 0 && max.1 < min.1) {
         found.refuse(
             &[&TEMPLATE_ANNOTATIONS, &[&key]],
@@ -242,7 +249,8 @@ fn check_container(found: &mut Objections, container: &Value, path: &[&str], is_
         found.refuse(&[path, &["image"]], format!("{image:?} is not the name of an image."), next_step);
     }
     for (position, variable) in items(&container["env"]).iter().enumerate() {
-        let (name, position) = (text(&variable["name"]), position.to_string());
+        let name = text(&variable["name"]);
+        let position = position.to_string();
         let path = [path, &["env", &position]].concat();
         if RESERVED_VARIABLES.contains(&name) || (is_serving && name == "PORT") {
             found.refuse(
@@ -250,7 +258,9 @@ fn check_container(found: &mut Objections, container: &Value, path: &[&str], is_
                 format!("{name} is a reserved environment variable."),
                 "Remove it; Knative sets it.",
             );
-        } else if name.is_empty() || !name.chars().all(|it| (it.is_ascii_graphic() || it == ' ') && it != '=') {
+        } else if name.is_empty()
+            || !name.chars().all(|character| (character.is_ascii_graphic() || character == ' ') && character != '=')
+        {
             found.refuse(
                 &[&path],
                 format!("{name:?} cannot be the name of a variable."),
@@ -292,7 +302,8 @@ fn check_traffic(found: &mut Objections, targets: &[Value]) {
         );
     }
     for (position, target) in targets.iter().enumerate() {
-        let (tag, index) = (text(&target["tag"]), position.to_string());
+        let tag = text(&target["tag"]);
+        let index = position.to_string();
         let path: &[&[&str]] = &[&["spec", "traffic", &index, "tag"]];
         if let Some(fault) = name_fault(tag).filter(|_| !tag.is_empty()) {
             found.refuse(

@@ -61,7 +61,8 @@ fn revision(family: &Family, revision: &Revision) -> api::Revision {
     let name = &revision.metadata.name;
     let mut pods: Vec<_> = family.pods_of(name).map(pod).collect();
     pods.sort_by_key(|pod| pod.created_at);
-    let (fault, counts) = (revision_fault(family, name), family.pod_counts(Some(name)));
+    let fault = revision_fault(family, name);
+    let counts = family.pod_counts(Some(name));
     let status = match (&fault, revision.status.conditions.is_true("Ready")) {
         (Some(_), _) if counts.ready > 0 => Status::Degraded,
         (Some(_), _) => Status::Failed,

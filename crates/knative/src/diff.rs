@@ -22,7 +22,9 @@ pub fn diff_texts(old: &str, new: &str) -> Vec<DiffLine> {
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
     let mut lines = Vec::new();
     for group in diff.grouped_ops(CONTEXT_LINES) {
-        lines.extend((!lines.is_empty()).then_some(DiffLine::Gap));
+        if !lines.is_empty() {
+            lines.push(DiffLine::Gap);
+        }
         lines.extend(group.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
             let text = change.value().trim_end_matches('\n').to_owned();
             match change.tag() {

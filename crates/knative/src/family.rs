@@ -88,8 +88,10 @@ impl<'a> Family<'a> {
         match (&self.pods, revision) {
             (Some(_), Some(name)) => self.pods_of(name).for_each(|pod| count_pod(&mut counts, pod)),
             (Some(pods), None) => pods.iter().for_each(|pod| count_pod(&mut counts, pod)),
-            (None, Some(name)) => self.revision(name).into_iter().for_each(|it| count_replicas(&mut counts, it)),
-            (None, None) => self.revisions.iter().for_each(|it| count_replicas(&mut counts, it)),
+            (None, Some(name)) => {
+                self.revision(name).into_iter().for_each(|revision| count_replicas(&mut counts, revision))
+            }
+            (None, None) => self.revisions.iter().for_each(|revision| count_replicas(&mut counts, revision)),
         }
         counts
     }

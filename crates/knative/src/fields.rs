@@ -106,7 +106,8 @@ pub fn variable<'a>(container: &'a Value, name: &str) -> Option<&'a str> {
 
 /// A variable keeps its place, since later ones may refer to it.
 pub fn set_variable(container: &mut Value, name: &str, value: &str) {
-    let (mut variables, new) = (items(&container["env"]).to_vec(), json!({"name": name, "value": value}));
+    let mut variables = items(&container["env"]).to_vec();
+    let new = json!({"name": name, "value": value});
     match variables.iter_mut().rfind(|variable| variable["name"] == name) {
         Some(old) => *old = new,
         None => variables.push(new),

@@ -36,7 +36,8 @@ impl Scene {
                 "traffic": [{"revisionName": first, "percent": 100}],
             },
         });
-        let (revisions, pods) = (vec![revision(name, 1)], vec![ready_pod(name, 1, "a")]);
+        let revisions = vec![revision(name, 1)];
+        let pods = vec![ready_pod(name, 1, "a")];
         Self { service, revisions, pods, events: Vec::new(), pods_are_readable: true }
     }
 
@@ -97,7 +98,10 @@ pub fn revision(service: &str, number: u32) -> Value {
     json!({
         "metadata": child_metadata(service, number, format!("{service}-{number:05}")),
         "spec": {"containers": [{"image": format!("example.com/{service}:{number}")}]},
-        "status": {"actualReplicas": 1, "conditions": conditions(&[("Active", "True", "", ""), ("Ready", "True", "", "")])},
+        "status": {
+            "actualReplicas": 1,
+            "conditions": conditions(&[("Active", "True", "", ""), ("Ready", "True", "", "")]),
+        },
     })
 }
 
@@ -117,7 +121,12 @@ pub fn crashing_pod(service: &str, number: u32) -> Value {
     let container = json!({
         "restartCount": 3,
         "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-        "lastState": {"terminated": {"exitCode": 3, "message": "starting\nError: KEY is not set\n    at main.js:1\nNode.js v20\n"}},
+        "lastState": {
+            "terminated": {
+                "exitCode": 3,
+                "message": "starting\nError: KEY is not set\n    at main.js:1\nNode.js v20\n",
+            },
+        },
     });
     unready_pod(service, number, container)
 }

@@ -56,11 +56,13 @@ impl Index {
     pub fn retain_listed(&mut self, kind: Kind, namespace: Option<&str>, listed: &HashSet<(String, String)>) {
         let objects = self.functions.values().flatten().filter(|object| object.kind() == kind).map(Object::metadata);
         let events = self.events.values().filter(|_| kind == Kind::Event).map(|event| &event.metadata);
-        let in_scope = objects.chain(events).filter(|it| namespace.is_none_or(|scope| scope == it.namespace));
-        let names = in_scope.map(|it| (it.namespace.clone(), it.name.clone()));
+        let in_scope = objects.chain(events).filter(|object| namespace.is_none_or(|scope| scope == object.namespace));
+        let names = in_scope.map(|object| (object.namespace.clone(), object.name.clone()));
         let gone: Vec<_> =
-            names.filter(|it| !listed.contains(it)).map(|(namespace, name)| (kind, namespace, name)).collect();
-        gone.iter().for_each(|id| self.remove_id(id));
+            names.filter(|id| !listed.contains(id)).map(|(namespace, name)| (kind, namespace, name)).collect();
+        for id in gone.iter() {
+            self.remove_id(id);
+        }
     }
 
     pub fn touch_all(&mut self) {
@@ -74,7 +76,8 @@ impl Index {
 
     pub fn entry(&self, key: &FunctionKey, pods_are_readable: bool) -> Option<Entry<'_>> {
         let objects = self.functions.get(key)?;
-        let (mut revisions, mut pods) = (Vec::new(), Vec::new());
+        let mut revisions = Vec::new();
+        let mut pods = Vec::new();
         for object in objects {
             match object {
                 Object::Revision(revision) => revisions.push(&**revision),

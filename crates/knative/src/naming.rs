@@ -31,7 +31,8 @@ mod tests {
 
     #[test]
     fn long_names_fit_and_stay_apart() {
-        let (first, second) = (child_name(&"a".repeat(63), "one"), child_name(&"a".repeat(63), "two"));
+        let first = child_name(&"a".repeat(63), "one");
+        let second = child_name(&"a".repeat(63), "two");
         assert_eq!((first.len(), first == second), (63, false));
         assert_eq!(child_name("shop", &slug("review/Fix_Ünï 7")), "shop-review-fix-n-7");
     }

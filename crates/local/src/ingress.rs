@@ -69,7 +69,8 @@ impl Ingress {
         let Ok(reply) = outgoing.send().await else {
             return (StatusCode::BAD_GATEWAY, "the function closed the connection\n").into_response();
         };
-        let (status, mut headers) = (reply.status(), reply.headers().clone());
+        let status = reply.status();
+        let mut headers = reply.headers().clone();
         for hop in [header::CONNECTION, header::TRANSFER_ENCODING, header::HeaderName::from_static("keep-alive")] {
             headers.remove(hop);
         }

@@ -31,11 +31,13 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// `own_program` is the Funcboard binary, which holds the example's functions.
     pub async fn start(own_program: std::path::PathBuf) -> std::io::Result<Self> {
-        let (public, private) = (TcpListener::bind("127.0.0.1:0").await?, TcpListener::bind("127.0.0.1:0").await?);
+        let public = TcpListener::bind("127.0.0.1:0").await?;
+        let private = TcpListener::bind("127.0.0.1:0").await?;
         let address = |listener: &TcpListener| Url::parse(&format!("http://{}", listener.local_addr().ok()?)).ok();
         let ingresses = Ingresses { public: address(&public), private: address(&private), ..Ingresses::default() };
 
-        let (store, ledger) = (Arc::new(Store::default()), Arc::new(Ledger::default()));
+        let store = Arc::new(Store::default());
+        let ledger = Arc::new(Ledger::default());
         let serving = Serving::new(store.clone(), ledger.clone(), public.local_addr()?.port(), own_program);
         let mut tasks = JoinSet::new();
         let eventing =

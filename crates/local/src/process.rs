@@ -147,7 +147,8 @@ impl Supervisor {
             state.process_id = child.id();
         });
         self.changed.notify_one();
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let stdout = child.stdout.take();
+        let stderr = child.stderr.take();
         let (status, ..) =
             tokio::join!(self.attend(child, watchdog, port), keep(stdout, &output), keep(stderr, &output));
         let status = status?;

@@ -60,7 +60,8 @@ fn type_of(schema: &Value) -> Option<&str> {
 fn conform_map(node: &Node, schema: &Value, name: &str, report: &mut Report) -> Map<String, Value> {
     let mut map = Map::new();
     for entry in node.entries() {
-        let (key, others) = (entry.key.as_str(), &schema["additionalProperties"]);
+        let key = entry.key.as_str();
+        let others = &schema["additionalProperties"];
         let field = match schema["properties"].get(key) {
             Some(field) => field,
             None if *others != false => others,

@@ -31,6 +31,6 @@ pub fn implied_file(folder: &Path) -> Option<File> {
 pub fn service_name(folder: &Path) -> String {
     let folder = folder.canonicalize().unwrap_or(folder.to_owned());
     let name = slug(&folder.file_name().unwrap_or_default().to_string_lossy());
-    let name = name.trim_start_matches(|it: char| !it.is_ascii_lowercase());
+    let name = name.trim_start_matches(|character: char| !character.is_ascii_lowercase());
     if name.is_empty() { "functions".into() } else { name[..name.len().min(30)].trim_end_matches('-').to_owned() }
 }

@@ -212,7 +212,7 @@ pub struct Path {
 /// The JSON Schema that files are read by, and that editors are given.
 pub fn schema() -> Value {
     let mut schema = SchemaSettings::draft07()
-        .with(|it| it.inline_subschemas = true)
+        .with(|settings| settings.inline_subschemas = true)
         .into_generator()
         .into_root_schema_for::<File>()
         .to_value();

@@ -102,8 +102,8 @@ impl Manifest {
         for function in &self.functions {
             let mut service = function.service.clone();
             if let Some(registry) = registry.or(self.registry.as_deref()).filter(|_| function.code.is_some()) {
-                change_container(&mut service, |it| {
-                    set(it, &["image"], function::placeholder(registry, function.name()))
+                change_container(&mut service, |container| {
+                    set(container, &["image"], function::placeholder(registry, function.name()))
                 });
             }
             objects.push(service);
@@ -113,7 +113,9 @@ impl Manifest {
                 objects.push(made.own);
             }
         }
-        for object in objects.iter_mut().filter(|it| namespace_of(it).is_empty() && it["kind"] != "ClusterDomainClaim")
+        for object in objects
+            .iter_mut()
+            .filter(|object| namespace_of(object).is_empty() && object["kind"] != "ClusterDomainClaim")
         {
             set(object, &["metadata", "namespace"], namespace);
         }
@@ -125,7 +127,7 @@ impl Manifest {
             name: function.name().to_owned(),
             description: function.service["metadata"]["annotations"][marks::DESCRIPTION]
                 .as_str()
-                .and_then(|it| it.lines().last())
+                .and_then(|description| description.lines().last())
                 .map(str::to_owned),
             runtime: function.service["metadata"]["labels"][marks::RUNTIME]
                 .as_str()

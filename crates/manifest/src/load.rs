@@ -65,9 +65,10 @@ pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
             "Write service: and functions:, or run funcboard init.",
         ),
         Some(all)
-            if all
-                .iter()
-                .any(|it| it.get(&["kind"]).is_some() && it.get(&["service"]).or(it.get(&["functions"])).is_none()) =>
+            if all.iter().any(|document| {
+                document.get(&["kind"]).is_some()
+                    && document.get(&["service"]).or(document.get(&["functions"])).is_none()
+            }) =>
         {
             objects::read(all, loading, &mut manifest, &mut report);
         }

@@ -33,12 +33,15 @@ impl<'a> Report<'a> {
 
     pub fn add(&mut self, severity: Severity, at: Position, message: String, next_step: String) {
         // A shared setting or an anchor is read once for each function that uses it.
-        let is_repeat =
-            self.problems.iter().any(|it| (it.line, it.column, &it.message) == (at.line, at.column, &message));
-        if is_repeat || self.problems.iter().filter(|it| it.severity == severity).count() >= MAX_PROBLEMS {
+        let is_repeat = self
+            .problems
+            .iter()
+            .any(|earlier| (earlier.line, earlier.column, &earlier.message) == (at.line, at.column, &message));
+        if is_repeat || self.problems.iter().filter(|problem| problem.severity == severity).count() >= MAX_PROBLEMS {
             return;
         }
-        let (file, snippet) = (self.file.clone(), self.snippet(at).unwrap_or_default());
+        let file = self.file.clone();
+        let snippet = self.snippet(at).unwrap_or_default();
         self.problems.push(FileProblem {
             severity,
             file,
@@ -58,7 +61,8 @@ impl<'a> Report<'a> {
     fn snippet(&self, Position { line, column }: Position) -> Option<String> {
         let skipped = column.saturating_sub(SNIPPET_CHARS / 2);
         let text = self.text.lines().nth(line.checked_sub(1)?)?.chars().skip(skipped).take(SNIPPET_CHARS);
-        let (text, gutter) = (String::from_iter(text).replace('\t', " "), " ".repeat(line.to_string().len()));
+        let text = String::from_iter(text).replace('\t', " ");
+        let gutter = " ".repeat(line.to_string().len());
         Some(format!("{line} | {text}\n{gutter} | {}^", " ".repeat((column - skipped).saturating_sub(1))))
     }
 }

@@ -57,9 +57,10 @@ impl Runtime {
             return Ok(*runtime);
         }
         // A language is a whole word, apart from its version: "golang" and "node10" count, "google" does not.
-        let words: Vec<_> = name.split(|it: char| !it.is_ascii_alphabetic()).collect();
+        let words: Vec<_> = name.split(|character: char| !character.is_ascii_alphabetic()).collect();
         let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
-        let (is_stdio, is_lambda) = (has(&["openfaas"]), has(&["lambda", "klr"]));
+        let is_stdio = has(&["openfaas"]);
+        let is_lambda = has(&["lambda", "klr"]);
         let style = |otherwise| {
             if is_stdio {
                 Style::Stdio
@@ -104,7 +105,8 @@ impl Runtime {
     pub fn of_files(names: &[String]) -> Result<Self> {
         let has = |name: &str| names.iter().any(|each| each == name);
         let ends = |endings: &[&str]| names.iter().any(|name| endings.iter().any(|ending| name.ends_with(ending)));
-        let (node, python) = (Self::Node(Style::Plain), Self::Python(Style::Lambda));
+        let node = Self::Node(Style::Plain);
+        let python = Self::Python(Style::Lambda);
         let signs = [
             (has("Dockerfile"), Self::Dockerfile),
             (has("package.json"), node),

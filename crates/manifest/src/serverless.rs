@@ -80,7 +80,8 @@ fn typed(tree: &Node, report: &mut Report) -> Option<File> {
         report.error(
             tree.position(&["provider", "name"]),
             format!("This is a Serverless Framework file for the provider {shown}; Funcboard deploys to Knative."),
-            "Remove provider.name and that provider's keys, and give each function a source. Lambda handlers run with runtime: node-lambda or python.",
+            "Remove provider.name and that provider's keys, and give each function a source. Lambda handlers run \
+             with runtime: node-lambda or python.",
         );
         return None;
     }
@@ -127,7 +128,7 @@ fn include(outer: &File, path: &Path, loading: Loading, manifest: &mut Manifest)
     if let Some((file, tree)) = tree.and_then(|tree| Some((typed(&tree, &mut report)?, tree))) {
         for key in ["include", "provider"].into_iter().filter(|key| {
             tree.get(&[key])
-                .is_some_and(|it| it.entries().iter().any(|entry| entry.key != "name") || !it.items().is_empty())
+                .is_some_and(|node| node.entries().iter().any(|entry| entry.key != "name") || !node.items().is_empty())
         }) {
             report.warning(
                 tree.position(&[key]),

@@ -33,11 +33,13 @@ impl GitSource {
         let link = ["/-/tree/", "/-/blob/", "/tree/", "/blob/"].iter().find_map(|view| written.split_once(view));
         let (url, rest) = link.unwrap_or((written, ""));
         let (linked_revision, linked_path) = rest.split_once('/').unwrap_or((rest, ""));
-        let revision = revision.or(Some(linked_revision)).filter(|it| !it.is_empty());
+        let revision = revision.or(Some(linked_revision)).filter(|revision| !revision.is_empty());
         let path: PathBuf = Path::new(linked_path).join(directory.unwrap_or_default()).components().collect();
         // Either would reach git as an option.
         Some(
-            if url.starts_with('-') || revision.is_some_and(|it| it.starts_with('-') || it.contains([' ', ':', '#'])) {
+            if url.starts_with('-')
+                || revision.is_some_and(|revision| revision.starts_with('-') || revision.contains([' ', ':', '#']))
+            {
                 Err(Error::invalid(
                     "This is not a Git address with a branch, tag or commit.",
                     "Check source and revision.",

@@ -21,17 +21,20 @@ fn read(text: &str) -> Manifest {
 }
 
 fn problems(manifest: &Manifest) -> Vec<String> {
-    manifest.problems.iter().map(|it| format!("{}: {} {}", it.line, it.message, it.next_step)).collect()
+    manifest
+        .problems
+        .iter()
+        .map(|problem| format!("{}: {} {}", problem.line, problem.message, problem.next_step))
+        .collect()
 }
 
 #[track_caller]
 fn check_problems(text: &str, expected: &[&str]) {
     let found = problems(&read(text));
     assert_eq!(found.len(), expected.len(), "{found:#?}");
-    found
-        .iter()
-        .zip(expected)
-        .for_each(|(found, expected)| assert!(found.starts_with(expected), "{found:?} is not {expected:?}"));
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.starts_with(expected), "{found:?} is not {expected:?}");
+    }
 }
 
 const EVERY_KEY: &str = "\
@@ -72,29 +75,52 @@ fn every_key_reaches_the_objects_as_it_was_meant() {
     let objects = manifest.render(None, None);
     let variables = [("EMPTY", ""), ("PORT_NUMBER", "8080"), ("SHARED", "off"), ("VERSION", "1.10")];
     let expected = json!({
-        "apiVersion": "serving.knative.dev/v1", "kind": "Service",
+        "apiVersion": "serving.knative.dev/v1",
+        "kind": "Service",
         "metadata": {
             "name": "shop-checkout",
             "annotations": {"description": "The shop\nPrices a basket"},
-            "labels": {"service": "shop", "team": "pay", "tier": "1", "networking.knative.dev/visibility": "cluster-local"},
-        },
-        "spec": {"template": {
-            "metadata": {
-                "labels": {"service": "shop", "team": "pay", "tier": "1"},
-                "annotations": {"a": "provider", "b": "own", "autoscaling.knative.dev/min-scale": "1", "autoscaling.knative.dev/max-scale": "3"},
+            "labels": {
+                "service": "shop",
+                "team": "pay",
+                "tier": "1",
+                "networking.knative.dev/visibility": "cluster-local",
             },
-            "spec": {"containerConcurrency": 5, "timeoutSeconds": 120, "containers": [{
-                "image": "registry.example.com/checkout:1", "imagePullPolicy": "Always",
-                "env": variables.map(|(name, value)| json!({"name": name, "value": value})),
-                "envFrom": [{"secretRef": {"name": "database", "optional": true}}, {"secretRef": {"name": "payments", "optional": true}}],
-                "resources": {"limits": {"cpu": "0.5"}},
-            }]},
-        }},
+        },
+        "spec": {
+            "template": {
+                "metadata": {
+                    "labels": {"service": "shop", "team": "pay", "tier": "1"},
+                    "annotations": {
+                        "a": "provider",
+                        "b": "own",
+                        "autoscaling.knative.dev/min-scale": "1",
+                        "autoscaling.knative.dev/max-scale": "3",
+                    },
+                },
+                "spec": {
+                    "containerConcurrency": 5,
+                    "timeoutSeconds": 120,
+                    "containers": [
+                        {
+                            "image": "registry.example.com/checkout:1",
+                            "imagePullPolicy": "Always",
+                            "env": variables.map(|(name, value)| json!({"name": name, "value": value})),
+                            "envFrom": [
+                                {"secretRef": {"name": "database", "optional": true}},
+                                {"secretRef": {"name": "payments", "optional": true}},
+                            ],
+                            "resources": {"limits": {"cpu": "0.5"}},
+                        },
+                    ],
+                },
+            },
+        },
     });
     assert_eq!(objects[0], expected);
     let schedules: Vec<_> = objects[1..]
         .iter()
-        .map(|it| json!([it["spec"]["schedule"], it["spec"]["data"], it["spec"]["contentType"]]))
+        .map(|object| json!([object["spec"]["schedule"], object["spec"]["data"], object["spec"]["contentType"]]))
         .collect();
     assert_eq!(
         schedules,
@@ -261,7 +287,7 @@ fn with_no_file_the_folders_are_the_functions() {
                 .summary()
                 .functions
                 .into_iter()
-                .map(|it| format!("{} {}", it.name, it.runtime.unwrap())),
+                .map(|function| format!("{} {}", function.name, function.runtime.unwrap())),
         )
     };
     assert_eq!(
@@ -301,19 +327,34 @@ metadata: {name: settings}
 data: {version: 1.10}
 ",
     );
-    assert_eq!(manifest.problems.iter().map(|it| it.line).collect::<Vec<_>>(), [1, 9]);
+    assert_eq!(manifest.problems.iter().map(|problem| problem.line).collect::<Vec<_>>(), [1, 9]);
     assert_eq!(
         manifest.render(None, None),
         [
-            json!({"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "old"}, "spec": {
-                "template": {"spec": {"containerConcurrency": 1, "containers": [{"image": "a.io/b", "env": [{"name": "A", "value": "no"}]}]}},
-                "traffic": [
-                    {"revisionName": "old-1", "percent": 80, "tag": "current"},
-                    {"latestRevision": true, "percent": 20, "tag": "candidate"},
-                    {"latestRevision": true, "percent": 0, "tag": "latest"},
-                ],
-            }}),
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"version": "1.10"}}),
+            json!({
+                "apiVersion": "serving.knative.dev/v1",
+                "kind": "Service",
+                "metadata": {"name": "old"},
+                "spec": {
+                    "template": {
+                        "spec": {
+                            "containerConcurrency": 1,
+                            "containers": [{"image": "a.io/b", "env": [{"name": "A", "value": "no"}]}],
+                        },
+                    },
+                    "traffic": [
+                        {"revisionName": "old-1", "percent": 80, "tag": "current"},
+                        {"latestRevision": true, "percent": 20, "tag": "candidate"},
+                        {"latestRevision": true, "percent": 0, "tag": "latest"},
+                    ],
+                },
+            }),
+            json!({
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": "settings"},
+                "data": {"version": "1.10"},
+            }),
         ]
     );
 }

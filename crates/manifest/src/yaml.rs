@@ -68,7 +68,8 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Scalar { text, is_plain: true } if matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL"))
+        let Content::Scalar { text, is_plain: true } = &self.content else { return false };
+        matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL")
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -90,7 +91,8 @@ impl Node {
 
     /// Where the path leads, or as far along it as the file goes.
     pub fn position(&self, path: &[&str]) -> Position {
-        let (mut at, mut node) = (self.at, self);
+        let mut at = self.at;
+        let mut node = self;
         for key in path {
             let Some(next) = node.step(key) else { break };
             (at, node) = next;
@@ -200,7 +202,8 @@ impl Tree {
             }
             _ => return Ok(()),
         };
-        (self.spent.nodes, self.spent.bytes) = (self.spent.nodes + added.nodes, self.spent.bytes + added.bytes);
+        self.spent.nodes += added.nodes;
+        self.spent.bytes += added.bytes;
         if self.spent.nodes > MAX_NODES || self.spent.bytes > MAX_EXPANDED_BYTES {
             return Err((
                 "With its aliases written out, the file is over the limit of a million values or 16 MiB.",
@@ -210,14 +213,18 @@ impl Tree {
         if node.cost.depth > MAX_DEPTH {
             return Err(TOO_DEEP);
         }
-        self.anchors.extend((anchor != 0).then(|| (anchor, node.clone())));
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
         self.open.last_mut().map_or(&mut self.documents, |open| &mut open.children).push(node);
         Ok(())
     }
 }
 
 fn pair_up(children: &[Rc<Node>], report: &mut Report) -> Vec<Entry> {
-    let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut merged = Vec::new();
+    let mut seen = HashSet::new();
     for [key, value] in children.as_chunks().0 {
         match &key.content {
             Content::Scalar { text, is_plain: true } if text == "<<" => {

@@ -67,7 +67,8 @@ impl Function {
         match created.await {
             Ok(_) => build::remove(&self.cluster, &pod).await,
             Err(error) => {
-                tracing::warn!(environment = self.cluster.name(), function = %self.key, "not created: {}", error.message)
+                tracing::warn!(environment = self.cluster.name(), function = %self.key, "not created: \
+                    {}", error.message)
             }
         }
     }

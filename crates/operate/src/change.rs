@@ -66,7 +66,9 @@ impl Function {
     }
 
     async fn edit_service(&self, change: &Change, service: &Value, author: Option<&str>) -> Result<Differences> {
-        let (mut edited, mut notes, mut token) = (service.clone(), Vec::new(), None);
+        let mut edited = service.clone();
+        let mut notes = Vec::new();
+        let mut token = None;
         let now = format!("{}-{:04x}", funcboard_cluster::now(), fastrand::u16(..));
         match &change.edit {
             Edit::Settings(typed) => settings::write(&mut edited, typed)?,
@@ -95,7 +97,8 @@ impl Function {
             return Ok(Differences::default());
         }
         notes.extend(edit::finish(service, &mut edited, author));
-        let (objects, mut summary) = (self.cluster.objects().dry_run(change.dry_run), Vec::new());
+        let objects = self.cluster.objects().dry_run(change.dry_run);
+        let mut summary = Vec::new();
         match &change.edit {
             Edit::Secret { name, key, value } => {
                 // The Secret is not touched for a Service that will be refused.
@@ -133,7 +136,8 @@ impl Function {
         targets: &[funcboard_api::TrafficTarget],
         notes: &mut Vec<String>,
     ) -> Result<()> {
-        let (mut existing, mut are_readable) = (Vec::new(), true);
+        let mut existing = Vec::new();
+        let mut are_readable = true;
         for name in targets
             .iter()
             .take(100)

@@ -34,7 +34,8 @@ impl Function {
 
     /// Only for the page's controls: the API server decides each write for itself. What cannot be asked is not denied.
     async fn denied(&self) -> BTreeMap<Right, String> {
-        let (namespace, name) = (self.key.namespace(), self.key.name());
+        let namespace = self.key.namespace();
+        let name = self.key.name();
         let ask = async |right| {
             let (verbs, resource, name): (&[&str], _, _) = match right {
                 Right::Invoke => (&["invoke", "patch"], &SERVICE, name),

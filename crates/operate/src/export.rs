@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use crate::create::runtime_of;
 
 pub fn pasted(service: &Value) -> Option<Pasted> {
-    let (container, name) = (container_of(service), name_of(service));
-    let (language, code) = (pasted_language(container)?, from_literal(variable(container, "FUNCTION")?));
-    let (mut entry, settings) = (
-        json!({"source": format!("functions/{name}"), "runtime": runtime_of(language).language()}),
-        settings::read(service),
-    );
+    let container = container_of(service);
+    let name = name_of(service);
+    let language = pasted_language(container)?;
+    let code = from_literal(variable(container, "FUNCTION")?);
+    let mut entry = json!({"source": format!("functions/{name}"), "runtime": runtime_of(language).language()});
+    let settings = settings::read(service);
     for (setting, value) in settings.values.iter().filter(|(_, value)| !value.is_empty()) {
         let path: &[&str] = match setting {
             Setting::Image => continue,

@@ -32,7 +32,10 @@ impl Function {
 
 pub fn check_secret(name: &str, key: &str, value: &str) -> Result<()> {
     check_name(name).map_err(|error| error.at("Secret"))?;
-    if key.is_empty() || key.len() > 253 || !key.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
+    if key.is_empty()
+        || key.len() > 253
+        || !key.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+    {
         return Err(Error::invalid(
             format!("{key:?} cannot be the key of a Secret."),
             "Use letters, digits and underscores.",

@@ -50,7 +50,8 @@ impl Installation {
 }
 
 async fn write(objects: Objects<'_>, Item { resource, object, action: planned, .. }: &Item) -> Result<()> {
-    let (namespace, name) = (namespace_of(object), name_of(object));
+    let namespace = namespace_of(object);
+    let name = name_of(object);
     match planned {
         Action::Keep | Action::Clash => Ok(()),
         Action::Update(patch) => match objects.patch(resource, namespace, name, patch).await? {

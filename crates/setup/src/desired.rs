@@ -93,17 +93,23 @@ fn settings<'a>(objects: &'a mut Vec<Value>, name: &str) -> &'a mut Value {
     let blank = config_map(Part::Serving, name);
     let found = objects.iter().rposition(|object| identity(object) == identity(&blank));
     let position = found.unwrap_or(objects.len());
-    objects.extend(found.is_none().then_some(blank));
+    if found.is_none() {
+        objects.push(blank);
+    }
     &mut objects[position]
 }
 
 /// A release's files repeat its definitions. As with kubectl, the last copy wins.
 pub fn arrange(part: Part, objects: Vec<Value>) -> Vec<Value> {
     let mut seen = std::collections::HashSet::new();
-    let mut objects: Vec<_> =
-        objects.into_iter().rev().filter(|it| seen.insert((it["apiVersion"].to_string(), identity(it)))).collect();
+    let mut objects: Vec<_> = objects
+        .into_iter()
+        .rev()
+        .filter(|object| seen.insert((object["apiVersion"].to_string(), identity(object))))
+        .collect();
     objects.reverse();
-    let workloads: Vec<_> = objects.iter().filter(|it| Stage::of(it) == Stage::Workloads).map(identity).collect();
+    let workloads: Vec<_> =
+        objects.iter().filter(|object| Stage::of(object) == Stage::Workloads).map(identity).collect();
     let mut receipt = config_map(part, RECEIPT);
     set(&mut receipt, &["data", "workloads"], workloads.join("\n"));
     objects.push(receipt);
@@ -162,7 +168,7 @@ mod tests {
     fn domains(domain: &str) -> Value {
         let mut objects = Vec::new();
         configure_serving(&mut objects, Some(domain));
-        arrange(Part::Serving, objects).into_iter().find(|it| name_of(it) == "config-domain").unwrap()
+        arrange(Part::Serving, objects).into_iter().find(|object| name_of(object) == "config-domain").unwrap()
     }
 
     #[test]
@@ -171,7 +177,7 @@ mod tests {
                      CustomResourceDefinition";
         let arranged = arrange(Part::Eventing, kinds.split(' ').map(|kind| object(kind, "a")).collect());
         assert_eq!(
-            arranged.iter().map(|it| text(&it["kind"])).collect::<Vec<_>>().join(" "),
+            arranged.iter().map(|object| text(&object["kind"])).collect::<Vec<_>>().join(" "),
             "CustomResourceDefinition Namespace Role RoleBinding Deployment ValidatingWebhookConfiguration ConfigMap"
         );
         assert!(arranged.iter().all(is_ours));
@@ -180,7 +186,8 @@ mod tests {
 
     #[test]
     fn only_our_own_objects_are_updated_and_only_when_the_wish_has_changed() {
-        let (old, new) = (domains("old.example"), domains("new.example"));
+        let old = domains("old.example");
+        let new = domains("new.example");
         let mut tuned = old.clone();
         tuned["data"]["other.example"] = json!("selector: {a: b}");
         assert_eq!(action(&old, None), Action::Create);

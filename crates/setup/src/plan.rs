@@ -198,7 +198,8 @@ impl Installation {
 
     async fn compare(&mut self, objects: Objects<'_>) -> Result<()> {
         for batch in self.items.chunks_mut(AT_ONCE) {
-            let reads = batch.iter().map(|it| objects.get(&it.resource, namespace_of(&it.object), name_of(&it.object)));
+            let reads =
+                batch.iter().map(|step| objects.get(&step.resource, namespace_of(&step.object), name_of(&step.object)));
             let found = try_join_all(reads).await?;
             for (item, found) in batch.iter_mut().zip(found) {
                 item.action = action(&item.object, found.as_ref());
@@ -247,10 +248,14 @@ fn step(part: Part, title: &str, items: &[Item]) -> String {
     let own = || items.iter().filter(|item| item.part == part);
     let created = own().filter(|item| item.action == Action::Create).count();
     let updated: Vec<_> =
-        own().filter(|it| matches!(it.action, Action::Update(_))).map(|it| identity(&it.object)).collect();
+        own().filter(|step| matches!(step.action, Action::Update(_))).map(|step| identity(&step.object)).collect();
     let mut deeds = Vec::new();
-    deeds.extend((created > 0).then(|| format!("create {created} of its {} objects", own().count())));
-    deeds.extend((!updated.is_empty()).then(|| format!("update {}", some_of(&updated, 5))));
+    if created > 0 {
+        deeds.push(format!("create {created} of its {} objects", own().count()));
+    }
+    if !updated.is_empty() {
+        deeds.push(format!("update {}", some_of(&updated, 5)));
+    }
     let with = if part == Part::Serving { "Kourier" } else { "the in-memory channel and the channel broker" };
     format!("{title} with {with}: {}.", if deeds.is_empty() { "nothing to change".into() } else { deeds.join(", ") })
 }

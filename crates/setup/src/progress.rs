@@ -27,7 +27,8 @@ pub async fn progress(cluster: &Cluster) -> Result<InstallProgress> {
         Err(error) if error.kind == ErrorKind::Forbidden => Err(Error::new(
             error.kind,
             "You may not read Knative's CustomResourceDefinitions and workloads, so you cannot install it.",
-            "If Serving or Eventing is missing, ask a cluster administrator to run: funcboard install-knative --eventing",
+            "If Serving or Eventing is missing, ask a cluster administrator to run: funcboard install-knative \
+             --eventing",
         )),
         Err(error) => Err(error),
     }
@@ -51,16 +52,18 @@ pub(crate) async fn inspect(objects: Objects<'_>, part: Part) -> Result<Installe
     };
     // Read first: whatever a receipt lists was made before it.
     let receipt = objects.get(&CONFIG_MAP, part.namespace(), RECEIPT).await?;
-    let expected: Option<Vec<_>> = receipt.as_ref().map(|it| text(&it["data"]["workloads"]).lines().collect());
-    let (namespace, selector) = match is_ours(&landmark) {
-        true => ("", format!("{INSTALLED}={}", part.namespace())),
-        false => (part.namespace(), String::new()),
+    let expected: Option<Vec<_>> =
+        receipt.as_ref().map(|receipt| text(&receipt["data"]["workloads"]).lines().collect());
+    let (namespace, selector) = if is_ours(&landmark) {
+        ("", format!("{INSTALLED}={}", part.namespace()))
+    } else {
+        (part.namespace(), String::new())
     };
     let mut found = Vec::new();
     for kind in [&DEPLOYMENT, &STATEFUL_SET] {
         found.extend(objects.list(kind, namespace, &selector).await?.unwrap_or_default());
     }
-    let troubled: BTreeSet<_> = found.iter().filter(|it| waiting(it, &[]).is_some()).map(namespace_of).collect();
+    let troubled: BTreeSet<_> = found.iter().filter(|found| waiting(found, &[]).is_some()).map(namespace_of).collect();
     let mut pods = Vec::new();
     for namespace in troubled {
         // Pods only add the cause.
@@ -75,7 +78,8 @@ fn judge(landmark: &Value, expected: Option<&[&str]>, found: &[Value], pods: &[V
         let name = format!("{}/{}", namespace_of(workload), name_of(workload));
         InstalledWorkload { name, waiting: waiting(workload, &near) }
     });
-    let missing = expected.unwrap_or_default().iter().filter(|name| !found.iter().any(|it| identity(it) == **name));
+    let missing =
+        expected.unwrap_or_default().iter().filter(|name| !found.iter().any(|found| identity(found) == **name));
     let missing = missing.map(|name| InstalledWorkload {
         name: name.rsplit(' ').next().unwrap_or_default().to_owned(),
         waiting: Some("it has been deleted".into()),

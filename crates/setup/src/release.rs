@@ -81,7 +81,8 @@ impl std::fmt::Display for Source {
 type Contents = (Vec<u8>, Vec<Vec<u8>>);
 
 fn address(server: &Url, Upstream { repository, version, .. }: &Upstream, file: &str) -> Url {
-    let (mut url, root) = (server.clone(), server.path().trim_end_matches('/'));
+    let mut url = server.clone();
+    let root = server.path().trim_end_matches('/');
     url.set_path(&format!("{root}/{repository}/releases/download/knative-v{version}/{file}"));
     url
 }
@@ -93,7 +94,8 @@ async fn download(server: &Url, upstream: &Upstream) -> Result<Contents> {
             Error { next_step: format!("{} {offline}", error.next_step), ..error }
         })
     };
-    let (checksums, mut files) = (get(CHECKSUMS).await?, Vec::new());
+    let checksums = get(CHECKSUMS).await?;
+    let mut files = Vec::new();
     for file in upstream.files {
         files.push(get(file).await?);
     }
@@ -148,7 +150,8 @@ fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Value>> {
     let mut objects: Vec<Value> = serde_saphyr::from_slice_multiple_with_options(bytes, options)
         .map_err(|error| unusable(format!("is not valid YAML: {error}")))?;
     objects.retain(|object| !object.is_null());
-    let is_object = |it: &Value| ![text(&it["apiVersion"]), text(&it["kind"]), name_of(it)].contains(&"");
+    let is_object =
+        |object: &Value| ![text(&object["apiVersion"]), text(&object["kind"]), name_of(object)].contains(&"");
     match objects.iter().position(|object| !is_object(object)) {
         Some(index) => Err(unusable(format!("has no apiVersion, kind or name in its document {}", index + 1))),
         None if objects.is_empty() => Err(unusable("is empty".into())),

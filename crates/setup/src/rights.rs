@@ -32,14 +32,20 @@ impl std::fmt::Display for Right {
 
 /// Those that the user lacks, each once and in words.
 pub async fn lacking(objects: Objects<'_>, rights: Vec<Right>) -> Result<Vec<String>> {
-    let (mut distinct, mut lacking) = (Vec::new(), Vec::new());
+    let mut distinct = Vec::new();
+    let mut lacking = Vec::new();
     for right in rights {
-        distinct.extend((!distinct.contains(&right)).then_some(right));
+        if !distinct.contains(&right) {
+            distinct.push(right);
+        }
     }
     for batch in distinct.chunks(AT_ONCE) {
         let answers =
-            try_join_all(batch.iter().map(|it| objects.may(it.verb, &it.resource, &it.namespace, ""))).await?;
-        lacking.extend(batch.iter().zip(answers).filter(|(_, is_allowed)| !is_allowed).map(|(it, _)| it.to_string()));
+            try_join_all(batch.iter().map(|right| objects.may(right.verb, &right.resource, &right.namespace, "")))
+                .await?;
+        lacking.extend(
+            batch.iter().zip(answers).filter(|(_, is_allowed)| !is_allowed).map(|(right, _)| right.to_string()),
+        );
     }
     Ok(lacking)
 }

@@ -21,9 +21,12 @@ pub fn monitors(prometheuses: &[Value]) -> [Value; 2] {
         let mut monitor = POD_MONITOR.named(name);
         monitor["metadata"]["namespace"] = namespace.into();
         monitor["spec"] = json!({
-            "namespaceSelector": namespaces, "selector": pods, "podMetricsEndpoints": [{"port": port, "interval": "15s"}],
+            "namespaceSelector": namespaces,
+            "selector": pods,
+            "podMetricsEndpoints": [{"port": port, "interval": "15s"}],
         });
-        for (key, value) in prometheuses.iter().flat_map(|it| entries(&it["spec"]["podMonitorSelector"]["matchLabels"]))
+        for (key, value) in
+            prometheuses.iter().flat_map(|prometheus| entries(&prometheus["spec"]["podMonitorSelector"]["matchLabels"]))
         {
             set_label(&mut monitor, key, value.clone());
         }

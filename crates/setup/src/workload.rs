@@ -5,7 +5,8 @@ use serde_json::Value;
 
 /// `None` once it is ready. `pods` are those of its namespace.
 pub fn waiting(workload: &Value, pods: &[Value]) -> Option<String> {
-    let (spec, status) = (&workload["spec"], &workload["status"]);
+    let spec = &workload["spec"];
+    let status = &workload["status"];
     let count = |value: &Value| value.as_i64().unwrap_or_default();
     // Eventing keeps some at zero until they are needed.
     let wanted = spec["replicas"].as_i64().unwrap_or(1);
@@ -26,7 +27,8 @@ fn trouble(pod: &Value) -> Option<String> {
         return Some(said(reason, message));
     }
     items(&pod["status"]["containerStatuses"]).iter().find_map(|container| {
-        let (waiting, last) = (&container["state"]["waiting"], &container["lastState"]["terminated"]);
+        let waiting = &container["state"]["waiting"];
+        let last = &container["lastState"]["terminated"];
         let reason = waiting["reason"].as_str()?;
         Some(match last["exitCode"].as_i64() {
             Some(code) => said(&format!("{reason}, exit code {code}"), text(&last["message"])),
@@ -66,9 +68,14 @@ mod tests {
         let unscheduled =
             json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "No cpu."});
         assert_eq!(check(1, json!({}), json!({"conditions": [unscheduled]})).unwrap(), "Unschedulable: No cpu");
-        let crashed = json!({"containerStatuses": [{
-            "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1, "message": "a\nb"}},
-        }]});
+        let crashed = json!({
+            "containerStatuses": [
+                {
+                    "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+                    "lastState": {"terminated": {"exitCode": 1, "message": "a\nb"}},
+                },
+            ],
+        });
         assert_eq!(check(1, json!({}), crashed).unwrap(), "CrashLoopBackOff, exit code 1: a b");
         let quota = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "quota"});
         assert_eq!(check(1, json!({"conditions": [quota]}), json!({})).unwrap(), "FailedCreate: quota");

@@ -29,12 +29,13 @@ pub async fn run(options: Doctor, selection: &Selection) -> Result<ExitCode> {
         Format::Json => format!("{:#}\n", serde_json::json!({"environments": reports})),
         Format::Table => {
             let sections: Vec<_> =
-                reports.iter().map(|it| format!("{}\n{}", it.environment, lines(&it.checks))).collect();
+                reports.iter().map(|report| format!("{}\n{}", report.environment, lines(&report.checks))).collect();
             printable(&sections.join("\n"))
         }
     };
     output(text.as_bytes())?;
-    let has_failed = reports.iter().flat_map(|it| &it.checks).any(|check| check.outcome == CheckOutcome::Failed);
+    let has_failed =
+        reports.iter().flat_map(|report| &report.checks).any(|check| check.outcome == CheckOutcome::Failed);
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -67,7 +67,9 @@ impl FileChoice {
     /// Reports its problems, and fails if any is an error.
     pub fn load_valid(&self, loading: Loading) -> Result<Manifest> {
         let manifest = self.load(loading)?;
-        manifest.problems.iter().for_each(|problem| remark(&format!("{problem}\n")));
+        for problem in manifest.problems.iter() {
+            remark(&format!("{problem}\n"));
+        }
         match manifest.problems.iter().filter(|problem| problem.severity == Severity::Error).count() {
             0 => Ok(manifest),
             errors => bail!("{} to correct", counted(errors, "error")),
@@ -92,7 +94,9 @@ pub fn validate(options: &Validate) -> Result<ExitCode> {
 
 pub fn render(options: &Render, selection: &Selection) -> Result<ExitCode> {
     let namespace = selection.namespaces.first().map(String::as_str);
-    namespace.map_or(Ok(()), check_namespace)?;
+    if let Some(namespace) = namespace {
+        check_namespace(namespace)?;
+    }
     let registry = options
         .registry
         .clone()

@@ -27,14 +27,15 @@ fn choose(list: &FunctionList, namespace: Option<&str>, name: &str) -> Result<(u
     let matches: Vec<_> = list
         .functions
         .iter()
-        .filter(|it| it.name == name && namespace.is_none_or(|wanted| it.namespace == wanted))
+        .filter(|function| function.name == name && namespace.is_none_or(|wanted| function.namespace == wanted))
         .collect();
     // The function meant may be in the environment that cannot be seen, and its namesake may be production.
-    let unseen = list
-        .environments
-        .iter()
-        .find(|it| it.state == SyncState::Unreachable || (matches.is_empty() && !it.state.is_whole()));
-    if let Some((environment, problem)) = unseen.and_then(|it| Some((it, it.problem.clone()?))) {
+    let unseen = list.environments.iter().find(|environment| {
+        environment.state == SyncState::Unreachable || (matches.is_empty() && !environment.state.is_whole())
+    });
+    if let Some((environment, problem)) =
+        unseen.and_then(|environment| Some((environment, environment.problem.clone()?)))
+    {
         let next_step = if list.environments.len() > 1 {
             format!("{} Or choose an environment with -e.", problem.next_step)
         } else {
@@ -43,17 +44,20 @@ fn choose(list: &FunctionList, namespace: Option<&str>, name: &str) -> Result<(u
         return Err(Error::new(problem.kind, format!("{}: {}", environment.name, problem.message), next_step));
     }
     match matches.as_slice() {
-        [only] => {
-            Ok((list.environments.iter().position(|it| it.name == only.environment).unwrap_or_default(), only.key()?))
-        }
+        [only] => Ok((
+            list.environments.iter().position(|environment| environment.name == only.environment).unwrap_or_default(),
+            only.key()?,
+        )),
         [] => Err(Error::new(
             ErrorKind::NotFound,
             format!("There is no function {name}."),
             "See the functions with: funcboard list",
         )),
         several => {
-            let choices: Vec<_> =
-                several.iter().map(|it| format!("-e {} -n {}", it.environment, it.namespace)).collect();
+            let choices: Vec<_> = several
+                .iter()
+                .map(|function| format!("-e {} -n {}", function.environment, function.namespace))
+                .collect();
             Err(Error::invalid(
                 format!("There are several functions named {name}."),
                 format!("Choose one with: {}", choices.join(", or ")),

@@ -85,7 +85,8 @@ fn is_agreed() -> Result<bool> {
 }
 
 async fn wait(cluster: &Cluster, eventing: bool, patience: Duration) -> Result<(), Error> {
-    let (began, mut told) = (Instant::now(), Vec::new());
+    let began = Instant::now();
+    let mut told = Vec::new();
     loop {
         let news = match progress(cluster).await {
             Ok(seen) => {
@@ -96,8 +97,11 @@ async fn wait(cluster: &Cluster, eventing: bool, patience: Duration) -> Result<(
                 }
                 let workloads = parts.into_iter().flat_map(|part| part.workloads);
                 workloads
-                    .map(|it| {
-                        (it.waiting.is_some(), format!("{}: {}", it.name, it.waiting.as_deref().unwrap_or("ready")))
+                    .map(|workload| {
+                        (
+                            workload.waiting.is_some(),
+                            format!("{}: {}", workload.name, workload.waiting.as_deref().unwrap_or("ready")),
+                        )
                     })
                     .collect()
             }
@@ -105,7 +109,9 @@ async fn wait(cluster: &Cluster, eventing: bool, patience: Duration) -> Result<(
             // A small cluster's API server can stall while images are pulled.
             Err(error) => vec![(true, error.message)],
         };
-        news.iter().filter(|line| !told.contains(*line)).for_each(|(_, line)| remark(line));
+        for (_, line) in news.iter().filter(|line| !told.contains(*line)) {
+            remark(line);
+        }
         if began.elapsed() >= patience {
             let waiting: String = news.iter().filter(|line| line.0).map(|line| format!("\n  {}", line.1)).collect();
             return Err(Error::new(

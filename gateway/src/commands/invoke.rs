@@ -66,7 +66,9 @@ pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {
     let cold = if reply.cold_start == Some(true) { ", a cold start" } else { "" };
     let Reply { status, reason, milliseconds, route, .. } = &reply;
     remark(&format!("{status} {reason} in {milliseconds:.0} ms{cold}, from {key} in {}, {route}", cluster.name()));
-    reply.headers.iter().filter(|_| options.include).for_each(|(name, value)| remark(&format!("{name}: {value}")));
+    for (name, value) in reply.headers.iter().filter(|_| options.include) {
+        remark(&format!("{name}: {value}"));
+    }
     match &reply.body {
         body if !std::io::stdout().is_terminal() => output(&body.to_bytes()?)?,
         Payload::Text(text) if text.is_empty() => {}

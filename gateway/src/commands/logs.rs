@@ -15,7 +15,8 @@ use crate::{
 /// Print a function's logs, merged across its pods
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  funcboard logs checkout --follow\n  funcboard logs checkout --revision checkout-00008 --previous"
+    after_help = "Examples:\n  funcboard logs checkout --follow\n  funcboard logs checkout --revision checkout-00008 \
+        --previous"
 )]
 pub struct Logs {
     /// NAME, or NAMESPACE/NAME
@@ -50,7 +51,8 @@ pub async fn run(options: Logs, selection: &Selection) -> Result<ExitCode> {
         print(&batch)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (mut logs, mut last) = (cluster.subscribe_to_logs(&key, selection)?, None);
+    let mut logs = cluster.subscribe_to_logs(&key, selection)?;
+    let mut last = None;
     loop {
         let batch = logs.next().await;
         let is_news = last.replace((batch.pods == 0, batch.problem.clone())) != last;

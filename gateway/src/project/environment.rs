@@ -72,8 +72,10 @@ impl Environment {
         let connection = Connection::from_config(move || {
             let mut config = load.as_ref().ok_or_else(no_cluster)?();
             if let Ok(kube::Config { auth_info, .. }) = &mut config {
-                (auth_info.impersonate, auth_info.impersonate_groups) = (Some(user.clone()), Some(groups.clone()));
-                (auth_info.impersonate_uid, auth_info.impersonate_user_extra) = (None, None);
+                auth_info.impersonate = Some(user.clone());
+                auth_info.impersonate_groups = Some(groups.clone());
+                auth_info.impersonate_uid = None;
+                auth_info.impersonate_user_extra = None;
             }
             config
         });

@@ -176,7 +176,10 @@ impl Reader<'_> {
                 public: origin(&raw.ingress)?,
                 private: origin(&raw.internal_ingress)?,
                 trust: self.trust(raw.ca_file, raw.insecure_skip_tls_verify),
-                domains: raw.domains.map(|domains| self.check(&domains, |it| check_domains(it))).transpose()?,
+                domains: raw
+                    .domains
+                    .map(|domains| self.check(&domains, |domains| check_domains(domains)))
+                    .transpose()?,
             },
             metrics: raw.prometheus.map(|prometheus| self.metrics(prometheus)).transpose()?.unwrap_or_default(),
             is_protected: raw.protected.is_some_and(Spanned::into_inner),

@@ -141,7 +141,8 @@ fn unreadable(file: &Path, error: &KubeconfigError) -> Error {
                 "{file}:{}: this is not a valid kubeconfig.",
                 error.location().map_or(1, |location| location.line())
             ),
-            "Correct the YAML at that line: look at its indentation, quotes and brackets, and at the type of its value.",
+            "Correct the YAML at that line: look at its indentation, quotes and brackets, and at the type of its \
+             value.",
         ),
         KubeconfigError::ReadConfig(cause, _) => {
             Error::invalid(format!("{file} cannot be read: {cause}."), "Check that it is a file of yours.")

@@ -44,7 +44,10 @@ pub fn from_contexts(selection: &Selection, credentials: &Credentials) -> Result
     let mut contexts = match &selection.environment {
         Some(name) if selection.contexts.is_empty() || selection.contexts.contains(name) => {
             credentials.check_context(name).map_err(|error| Error {
-                message: format!("There is no environment {name:?}: without funcboard.toml, environments are the kubeconfig's contexts."),
+                message: format!(
+                    "There is no environment {name:?}: without funcboard.toml, environments are the \
+                    kubeconfig's contexts."
+                ),
                 ..error
             })?;
             vec![name.clone()]
@@ -65,7 +68,8 @@ pub fn narrow(mut entries: Vec<EnvironmentEntry>, selection: &Selection) -> Resu
             vec![entries.swap_remove(best_scope(&names, wanted).ok_or_else(|| no_such_environment(wanted, &names))?)];
     }
     entries.retain(|entry| {
-        selection.contexts.is_empty() || entry.context.as_ref().is_none_or(|it| selection.contexts.contains(it))
+        selection.contexts.is_empty()
+            || entry.context.as_ref().is_none_or(|context| selection.contexts.contains(context))
     });
     if entries.is_empty() {
         let message =

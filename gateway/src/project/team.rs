@@ -132,7 +132,9 @@ fn read(reader: &Reader) -> Result<TeamFile<EnvironmentEntry>> {
     };
     let seconds = |value: Option<Spanned<u64>>, default, range: RangeInclusive<u64>| {
         let advice = format!("Choose from {} to {}.", range.start(), range.end());
-        let check = |it: &u64| demand(range.contains(it), &format!("{it} is out of range."), &advice).map(|()| *it);
+        let check = |seconds: &u64| {
+            demand(range.contains(seconds), &format!("{seconds} is out of range."), &advice).map(|()| *seconds)
+        };
         value.map_or(Ok(default), |value| reader.check(&value, check)).map(Duration::from_secs)
     };
     let settings = TeamSettings {
@@ -168,7 +170,11 @@ fn read_project(
     reader.check(&raw.name, |name| {
         let advice = "Write it as in its address, such as acme/shop.";
         demand(is_project_name(name), &format!("{name:?} is not a project's path."), advice)?;
-        demand(earlier.iter().all(|it| it.name != *name), &format!("{name} is defined twice."), "Remove one.")?;
+        demand(
+            earlier.iter().all(|project| project.name != *name),
+            &format!("{name} is defined twice."),
+            "Remove one.",
+        )?;
         demand(!raw.environments.is_empty(), &format!("{name} has no environment."), "Add [[projects.environments]].")?;
         let has_groups = raw.groups != Groups::default();
         match roles {
@@ -185,7 +191,9 @@ fn read_project(
             .check(&environment.name, |name| demand(has_namespaces, &format!("{name} has no namespaces."), advice))?;
     }
     let mut environments = reader.environments(raw.environments)?;
-    environments.iter_mut().for_each(|environment| _ = environment.ingresses.domains.get_or_insert_default());
+    for environment in environments.iter_mut() {
+        environment.ingresses.domains.get_or_insert_default();
+    }
     let name = raw.name.into_inner();
     let url = match (raw.url, roles) {
         (Some(url), _) => Some(reader.check(&url, |url| web_url(url))?.into()),
@@ -220,8 +228,10 @@ fn public_address(text: &str) -> Result<(String, String)> {
 mod tests {
     use super::*;
 
-    const VALID: &str = "url = 'https://tools.example.com/fn/'\nissuer = 'https://gitlab.example.com'\nclient_id = 'a'\n\
-                         [[projects]]\nname = 'acme/shop'\n[[projects.environments]]\nname = 'live'\nnamespaces = ['shop']\n";
+    const VALID: &str = "url = 'https://tools.example.com/fn/'\nissuer = 'https://gitlab.example.com'\nclient_id = \
+        'a'\n\
+                         [[projects]]\nname = 'acme/shop'\n[[projects.environments]]\nname = 'live'\nnamespaces = \
+        ['shop']\n";
 
     fn parse(text: &str) -> Result<TeamFile<EnvironmentEntry>> {
         read(&Reader { path: Path::new("team.toml"), text })

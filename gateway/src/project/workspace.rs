@@ -50,7 +50,8 @@ impl Workspace {
     }
 
     async fn refresh(&mut self) {
-        let (path, with_sources) = (self.path.clone(), self.runs_on.is_some());
+        let path = self.path.clone();
+        let with_sources = self.runs_on.is_some();
         let Ok((loaded, seen)) = tokio::task::spawn_blocking(move || look(&path, with_sources)).await else { return };
         if std::mem::replace(&mut self.last_seen, seen) == self.last_seen {
             return;
@@ -64,7 +65,9 @@ impl Workspace {
             (loaded, _) => loaded.map(drop),
         };
         repository.problems.extend(outcome.err().map(|error| as_problem(&repository.file, error)));
-        repository.problems.iter().filter(|_| self.runs_on.is_some()).for_each(|problem| remark(&problem.to_string()));
+        for problem in repository.problems.iter().filter(|_| self.runs_on.is_some()) {
+            remark(&problem.to_string());
+        }
         self.published.send_replace(Some(Arc::new(repository)));
     }
 }

@@ -14,7 +14,8 @@ use funcboard_knative::address::is_loopback_host;
 
 use super::{Door, Gateway, Hosted, audit::Audit, caller::Caller, failure::Failure, policy::Need};
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src \
+    'self'; \
                               connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// Refuses other names for this address (DNS rebinding), and requests made by other pages.
@@ -25,7 +26,8 @@ pub async fn require_own_site(
 ) -> Result<Response, Failure> {
     let headers = request.headers();
     let text = |name| headers.get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
-    let (host, origin) = (text(header::HOST).unwrap_or_default(), text(header::ORIGIN));
+    let host = text(header::HOST).unwrap_or_default();
+    let origin = text(header::ORIGIN);
     match gateway.door {
         Door::Token(_) => check_site(host, origin, gateway.site.dev_origin.as_deref())?,
         Door::SignIn(_) => check_team_site(host, origin, &gateway.site.origin)?,
@@ -56,8 +58,11 @@ fn check_site(host: &str, origin: Option<&str>, dev_origin: Option<&str>) -> Res
 
 /// Proxies differ on whether they keep the port in Host. Forwarding headers are never read.
 fn check_team_site(host: &str, origin: Option<&str>, own_origin: &str) -> Result<(), Error> {
-    let name = |authority: &str| authority.parse::<Authority>().ok().map(|it| it.host().to_ascii_lowercase());
-    if host.contains('@') || name(host).is_none_or(|it| Some(it) != name(own_origin.trim_start_matches("https://"))) {
+    let name =
+        |authority: &str| authority.parse::<Authority>().ok().map(|authority| authority.host().to_ascii_lowercase());
+    if host.contains('@')
+        || name(host).is_none_or(|given| Some(given) != name(own_origin.trim_start_matches("https://")))
+    {
         return Err(Error::new(
             ErrorKind::Forbidden,
             "This gateway does not answer to that host name.",

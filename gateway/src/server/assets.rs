@@ -30,7 +30,9 @@ const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 
 /// Any address that is not a file is one of the app's pages, or its not-found page.
 pub async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
-    let (method, uri, headers) = (request.method().clone(), request.uri().clone(), request.headers());
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let headers = request.headers();
     let is_team = matches!(gateway.door, Door::SignIn(_));
     let base = &gateway.site.base_path;
     let path = uri.path().strip_prefix(base.as_str()).filter(|rest| rest.is_empty() || rest.starts_with('/'));
@@ -59,7 +61,8 @@ pub fn page(gateway: &Gateway, path: &str, failure: Option<&Error>) -> Html<Stri
     const BASE_META: &str = r#"<meta name="funcboard-base" content="{{base}}">"#;
     let root = &gateway.site.base_path;
     let Door::SignIn(team) = &gateway.door else { return Html(PAGE.replace("{{base}}", root)) };
-    let (base, provider) = (project_base(path).unwrap_or_default(), escape(team.provider_name()));
+    let base = project_base(path).unwrap_or_default();
+    let provider = escape(team.provider_name());
     let failure = escape(&serde_json::json!(failure).to_string());
     let metas = format!(
         r#"<meta name="funcboard-base" content="{root}{base}">

@@ -86,7 +86,8 @@ impl Caller {
 
     pub fn check_role(&self, need: Need, environment: Option<&str>) -> Result<()> {
         let Some(seat) = &self.seat else { return Ok(()) };
-        let is_protected = |name: &&str| self.project.environment(name).is_ok_and(|it| it.own.is_protected);
+        let is_protected =
+            |name: &&str| self.project.environment(name).is_ok_and(|environment| environment.own.is_protected);
         policy::check(seat.role, need, environment.filter(is_protected))
     }
 

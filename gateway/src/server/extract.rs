@@ -71,7 +71,7 @@ pub async fn read_json<T: DeserializeOwned>(request: Request) -> Result<T, Failu
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if !text(header::CONTENT_TYPE)
         .and_then(|value| value.split(';').next())
-        .is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json"))
+        .is_some_and(|value| value.trim().eq_ignore_ascii_case("application/json"))
     {
         let error = Error::invalid("The request is not JSON.", "Send it with Content-Type: application/json.");
         return Err(Failure(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));

@@ -59,9 +59,10 @@ pub async fn healthz() -> &'static str {
 
 /// It depends on no cluster and not on GitLab: while one is down, the page must still load to say so.
 pub async fn readyz(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
-    match gateway.is_ready.load(Ordering::Relaxed) {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+    if gateway.is_ready.load(Ordering::Relaxed) {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
     }
 }
 

@@ -32,7 +32,8 @@ pub fn FunctionRow(first: Slot, table: Table) -> impl IntoView {
     };
     let name = move || {
         let address = Address { environment: group.name.get_value(), key: key.get() };
-        view! { <Name address function=function.get() shows_namespace=shows_namespace.get() is_syncing=is_syncing.get() /> }
+        let function = function.get();
+        view! { <Name address function shows_namespace=shows_namespace.get() is_syncing=is_syncing.get() /> }
     };
     // Its own memo, so that a change of pods leaves the copy button and what it says alone.
     let endpoint = Memo::new(move |_| function.with(|function| Some((function.url.clone()?, function.internal))));

@@ -27,12 +27,14 @@ fn revision_of(pod: usize) -> usize {
 }
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let (function, page) = (fill(fleet).await, Page::start().await);
+    let function = fill(fleet).await;
+    let page = Page::start().await;
     for _ in 0..RUNS {
         let gateway = fleet.serve().await;
         let open = async |gateway, Name { namespace, name }: &Name, pods| {
             let has_pods = format!(
-                "probe.text('.board header').includes('{pods} of {pods} ready') && document.querySelector('.board .pod[role=img]')"
+                "probe.text('.board header').includes('{pods} of {pods} ready') && document.querySelector('.board \
+                 .pod[role=img]')"
             );
             page.open(gateway, &format!("/functions/test/{namespace}/{name}"), &[&has_pods]).await[0]
         };
@@ -59,7 +61,8 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
 }
 
 async fn fill(fleet: &Fleet) -> Name {
-    let (admin, function) = (&fleet.admin, Name { namespace: objects::namespace(0), name: "crowded".into() });
+    let admin = &fleet.admin;
+    let function = Name { namespace: objects::namespace(0), name: "crowded".into() };
     let service = admin.create("services", &objects::service(&function, REVISIONS)).await;
     let revision = async |number| {
         let pods = (0..PODS).filter(|pod| revision_of(*pod) == number).count();

@@ -18,9 +18,10 @@ const FUNCTIONS: usize = 100;
 const NAMESPACES: [&str; 2] = ["deployed", "applied"];
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let (home, [deployed, applied]) = (fleet.home(), NAMESPACES);
+    let home = fleet.home();
+    let [deployed, applied] = NAMESPACES;
     let functions: String =
-        (0..FUNCTIONS).map(|it| format!("  f{it}:\n    image: registry.invalid/f{it}:1\n")).collect();
+        (0..FUNCTIONS).map(|number| format!("  f{number}:\n    image: registry.invalid/f{number}:1\n")).collect();
     home.write("serverless.yml", format!("service: bench\nfunctions:\n{functions}"));
     home.write("objects.yaml", home.run(&["render", "-n", applied]).await.success().stdout);
     let apply = async || timed(home.command("kubectl").args(["apply", "-n", applied, "-f", "objects.yaml"])).await;
@@ -47,7 +48,9 @@ async fn versions(fleet: &Fleet) -> Vec<Value> {
     let mut versions = Vec::new();
     for namespace in NAMESPACES {
         let list = fleet.server.get(&collection(namespace, "services")).await;
-        versions.extend(list["items"].as_array().unwrap().iter().map(|it| it["metadata"]["resourceVersion"].clone()));
+        versions.extend(
+            list["items"].as_array().unwrap().iter().map(|object| object["metadata"]["resourceVersion"].clone()),
+        );
     }
     versions
 }

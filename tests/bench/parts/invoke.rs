@@ -23,7 +23,8 @@ const READING: Measure = median("The API server's time for a lone call's Service
 const LULL: Duration = Duration::from_millis(1_100);
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let (gateway, function) = (fleet.serve().await, Name::of(10));
+    let gateway = fleet.serve().await;
+    let function = Name::of(10);
     let client = http_client().pool_max_idle_per_host(1).build().unwrap();
     let route = format!(
         "{}/api/v1/environments/test/namespaces/{}/functions/{}/invoke",

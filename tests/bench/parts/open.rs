@@ -30,7 +30,8 @@ pub const REFETCHED: Measure = median("Its files fetched again by the second tab
 const FILES: &str = "performance.getEntriesByType('resource').filter(it => !it.name.includes('/api/'))";
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let (home, page) = (fleet.home(), Page::start().await);
+    let home = fleet.home();
+    let page = Page::start().await;
     let list = async |program: &std::ffi::OsStr, arguments: &str, rows: usize| {
         let finished = timed(home.command(program).args(arguments.split(' '))).await;
         assert_eq!(finished.output.lines().filter(|line| line.contains("team-")).count(), rows, "{arguments}");
@@ -56,7 +57,8 @@ async fn open_two_tabs(fleet: &Fleet, page: &Page, figures: &mut Figures) {
     let kilobytes = async |entries: &str| {
         page.number(&format!("{entries}.reduce((sum, it) => sum + it.transferSize, 0)")).await / 1e3
     };
-    let (gateway, queries) = (fleet.serve().await, fleet.prometheus.queries().await);
+    let gateway = fleet.serve().await;
+    let queries = fleet.prometheus.queries().await;
     let (first_rows, all_rows) = page.open_list(&gateway, fleet.size).await;
     figures.record(FIRST_ROWS, first_rows);
     figures.record(ALL_ROWS, all_rows);
@@ -66,7 +68,8 @@ async fn open_two_tabs(fleet: &Fleet, page: &Page, figures: &mut Figures) {
 
     let driver = &page.browser.driver;
     let first_tab = driver.window().await.unwrap();
-    let (elements, page_memory) = (page.number("document.querySelectorAll('*').length").await, page.megabytes().await);
+    let elements = page.number("document.querySelectorAll('*').length").await;
+    let page_memory = page.megabytes().await;
     let app_size = kilobytes(FILES).await + kilobytes("performance.getEntriesByType('navigation')").await;
     driver.switch_to_window(driver.new_tab().await.unwrap()).await.unwrap();
     figures.record(SECOND_TAB, page.open_list(&gateway, fleet.size).await.1);

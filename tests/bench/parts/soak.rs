@@ -33,9 +33,11 @@ const NODES: [Measure; 3] = [
 ];
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let (gateway, page) = (fleet.serve().await, Page::start().await);
+    let gateway = fleet.serve().await;
+    let page = Page::start().await;
     page.open_list(&gateway, fleet.size).await;
-    let (began, churn) = (Instant::now(), Churn::of_list(fleet));
+    let began = Instant::now();
+    let churn = Churn::of_list(fleet);
     for round in (0..).take_while(|_| began.elapsed() < Duration::from_secs(600)) {
         use_list(fleet, &page, |_, _| ()).await;
         page.click(&format!("tbody tr:nth-child({}) a", round % 5 + 1), "() => probe.text('.board h2')").await;
@@ -46,7 +48,8 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
 
         // The last round ends after the ten minutes.
         let minute = (began.elapsed().as_secs() / 60 + 1).min(10);
-        let (in_gateway, in_page) = (resident(gateway.process_id()), page.megabytes().await);
+        let in_gateway = resident(gateway.process_id());
+        let in_page = page.megabytes().await;
         let nodes = page.devtools("Memory.getDOMCounters", serde_json::json!({})).await["nodes"].as_f64().unwrap();
         eprintln!("         minute {minute}: gateway {in_gateway:.1} MB, page {in_page:.1} MB, {nodes} nodes");
         if let Some(stage) = MINUTES.iter().position(|each| *each == minute) {
@@ -62,7 +65,8 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
 /// Under names that are never used again, so that whatever is kept for each would add up.
 async fn come_and_go(fleet: &Fleet, page: &Page, round: usize) {
     let name = |number| Name { namespace: objects::namespace(0), name: format!("passing-{round}-{number}") };
-    let (functions, total) = (Vec::from_iter((0..10).map(name)), page.number("probe.total()").await as usize);
+    let functions = Vec::from_iter((0..10).map(name));
+    let total = page.number("probe.total()").await as usize;
     for function in &functions {
         fleet.admin.create_function(function, 1).await;
     }

@@ -27,7 +27,8 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     let others = fleet.watches().await;
     for _ in 0..RUNS {
         eventually(async || equals(fleet.watches().await, others)).await;
-        let (gateway, mut readers) = (fleet.serve().await, JoinSet::new());
+        let gateway = fleet.serve().await;
+        let mut readers = JoinSet::new();
         for (arriving, watches, memory) in [(1, WATCHES_OF_ONE, MEMORY_OF_ONE), (199, WATCHES_OF_MANY, MEMORY_OF_MANY)]
         {
             readers.extend(join_all((0..arriving).map(|_| view(&gateway))).await);

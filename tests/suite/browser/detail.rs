@@ -25,8 +25,23 @@ async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
     server.delete(&function.pod_path(1, "leaving")).await;
     function.add_revision(2).await;
     function.add_pod(2, "crashing", crashing_pod()).await;
-    function.set_status(json!({"latestCreatedRevisionName": "echo-00002", "conditions": [{"type": "Ready", "status": "Unknown", "reason": "NovelReason"}]})).await;
-    let event = json!({"metadata": {"name": "e"}, "involvedObject": {"kind": "Pod", "namespace": function.namespace, "name": "echo-00002-deployment-abc-crashing"}, "type": "Warning", "reason": "BackOff", "message": "Back-off restarting"});
+    function
+        .set_status(json!({
+            "latestCreatedRevisionName": "echo-00002",
+            "conditions": [{"type": "Ready", "status": "Unknown", "reason": "NovelReason"}],
+        }))
+        .await;
+    let event = json!({
+        "metadata": {"name": "e"},
+        "involvedObject": {
+            "kind": "Pod",
+            "namespace": function.namespace,
+            "name": "echo-00002-deployment-abc-crashing",
+        },
+        "type": "Warning",
+        "reason": "BackOff",
+        "message": "Back-off restarting",
+    });
     server.create(&collection(&function.namespace, "events"), &event).await;
 
     browser
@@ -64,8 +79,10 @@ async fn the_board_and_the_diagnosis_follow_a_deploy_that_fails() {
         .unwrap();
     let density = "const it = document.querySelector('canvas'); return Math.round(it.width / it.clientWidth)";
     eventually(async || equals(browser.script(density).await, json!(2))).await;
-    let painted = "const it = document.querySelector('canvas'), pixels = it.getContext('2d').getImageData(it.width / 2, 0, 1, it.height).data;
-                   return pixels.some((blue, at) => at % 4 == 2 && blue > pixels[at - 2] + 100 && pixels[at + 1] > 200)";
+    let painted = "const it = document.querySelector('canvas'), pixels = it.getContext('2d').getImageData(it.width / \
+        2, 0, 1, it.height).data;
+                   return pixels.some((blue, at) => at % 4 == 2 && blue > pixels[at - 2] + 100 && pixels[at + 1] > \
+        200)";
     assert_eq!(browser.script(painted).await, true);
     let chart = browser.find("image", "Chart of Latency…").await;
     chart.scroll_into_view().await.unwrap();
@@ -87,7 +104,9 @@ async fn markup_from_the_cluster_stays_text_and_only_web_addresses_are_links() {
     let function = server.deploy(&server.namespace().await, "hello").await;
     let markup = "<img src=x onerror=alert(1)><h1>owned</h1>";
     server.patch(&function.path(), json!({"metadata": {"annotations": {"description": markup}}})).await;
-    let traffic = json!([{"revisionName": "hello-00001", "percent": 100, "tag": "blue", "url": "https://blue-hello.functions.invalid"}]);
+    let traffic = json!([
+        {"revisionName": "hello-00001", "percent": 100, "tag": "blue", "url": "https://blue-hello.functions.invalid"},
+    ]);
     function.set_status(json!({"url": "javascript:alert(1)", "traffic": traffic})).await;
     // It accepts connections and never answers, so the charts stay loading.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

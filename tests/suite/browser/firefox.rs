@@ -12,7 +12,9 @@ use thirtyfour::{By, Capabilities, WebDriver};
 
 #[tokio::test]
 async fn firefox_goes_from_the_list_to_a_reply_its_logs_and_a_change() {
-    let (gateway, daemon, port) = (Home::empty().serve(&["--local"]).await, Daemon::prepare(), free_port());
+    let gateway = Home::empty().serve(&["--local"]).await;
+    let daemon = Daemon::prepare();
+    let port = free_port();
     let ports = [format!("--port={port}"), format!("--websocket-port={}", free_port())];
     daemon.start(Command::new("geckodriver").args(ports).env("HOME", daemon.folder()).env("TMPDIR", daemon.folder()));
     let capabilities: Capabilities =
@@ -43,7 +45,8 @@ async fn firefox_goes_from_the_list_to_a_reply_its_logs_and_a_change() {
     click("Send").await;
     assert_contains(sees("200 OK").await, "cold start");
     sees("1 in 5 min").await;
-    let painted = "const it = document.querySelector('canvas'); return it.getContext('2d').getImageData(0, 0, it.width, it.height).data.some(Boolean)";
+    let painted = "const it = document.querySelector('canvas'); return it.getContext('2d').getImageData(0, 0, \
+        it.width, it.height).data.some(Boolean)";
     eventually(async || equals(script(painted).await, json!(true))).await;
     click("Logs").await;
     sees("listening on port").await;

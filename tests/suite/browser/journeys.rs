@@ -40,7 +40,8 @@ async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
 
 #[tokio::test]
 async fn on_a_real_cluster_the_requests_that_were_sent_are_the_total_on_the_page() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "checkout").await;
     ingress.count_as(&function.namespace, "checkout");
     let prometheus = Prometheus::scraping(ingress.address).await;

@@ -19,11 +19,13 @@ async fn filters_and_order_live_in_the_address_and_rows_follow_the_cluster() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     server.deploy(&namespace, "alpha").await.scale_to_zero().await;
-    let (beta, gamma) = (server.deploy(&namespace, "beta").await, server.deploy(&namespace, "gamma").await);
+    let beta = server.deploy(&namespace, "beta").await;
+    let gamma = server.deploy(&namespace, "gamma").await;
     server.patch(&beta.path(), json!({"metadata": {"labels": {"team": "payments"}}})).await;
     let mut kubeconfig = server.admin_kubeconfig();
     let context = "arn:aws:eks/100% odd?#&";
-    (kubeconfig["current-context"], kubeconfig["contexts"][0]["name"]) = (json!(context), json!(context));
+    kubeconfig["current-context"] = json!(context);
+    kubeconfig["contexts"][0]["name"] = json!(context);
     let gateway = Home::with_kubeconfig(&kubeconfig).serve(&["-n", &namespace]).await;
     let browser = Browser::open(&gateway, "/").await;
     shows(&browser, &["alpha", "beta", "gamma"]).await;
@@ -121,7 +123,9 @@ async fn the_good_cluster_shows_while_each_other_one_has_its_own_message() {
 #[tokio::test]
 async fn a_user_with_no_default_namespace_types_one_and_it_survives_a_restart() {
     let server = ApiServer::shared().await;
-    let (namespace, user, listen) = (server.namespace().await, server.user(), free_port().to_string());
+    let namespace = server.namespace().await;
+    let user = server.user();
+    let listen = free_port().to_string();
     server.let_view(&user.name, &namespace).await;
     let gateway = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None))
         .serve(&["--listen", &listen])

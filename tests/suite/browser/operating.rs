@@ -81,7 +81,8 @@ async fn a_function_is_pasted_in_each_runtime_and_a_syntax_error_names_its_line(
         (
             "g",
             "Go",
-            "import \"net/http\"\nfunc process(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"$(HOME) $$ g\")) }",
+            "import \"net/http\"\nfunc process(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"$(HOME) $$ \
+             g\")) }",
             "\n\nfunc process( {",
         ),
     ] {
@@ -120,8 +121,16 @@ async fn a_function_is_pasted_in_each_runtime_and_a_syntax_error_names_its_line(
 async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() {
     let home = Home::empty();
     let scaling = "{scale: {min: 1}}";
-    home.write("serverless.yml", format!("service: s\nfunctions:\n  sink: {scaling}\n  dead: {scaling}\n  sender: {{runtime: node-lambda, environment: {{RESPONSE_FORMAT: CLOUDEVENTS}}, subscribe: [{{filter: {{type: order}}}}]}}\n"));
-    let log = "module.exports = (body, { cloudEvent }) => { console.log('got', cloudEvent.type, body); if (body.fail) throw Error('no') }";
+    home.write(
+        "serverless.yml",
+        format!(
+            "service: s\nfunctions:\n  sink: {scaling}\n  dead: {scaling}\n  sender: \
+        {{runtime: node-lambda, environment: {{RESPONSE_FORMAT: CLOUDEVENTS}}, subscribe: [{{filter: {{type: \
+        order}}}}]}}\n"
+        ),
+    );
+    let log = "module.exports = (body, { cloudEvent }) => { console.log('got', cloudEvent.type, body); if \
+        (body.fail) throw Error('no') }";
     home.write("functions/sink/index.js", log);
     home.write("functions/dead/index.js", log.replace("body.fail", "false"));
     home.write("functions/sender/function.js", "exports.handler = (event) => event");
@@ -174,7 +183,8 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.click("button", "Review trigger").await;
     confirm(&browser, "Add the trigger", "A new token is made").await;
     let shown = async |label: &str| browser.sees_in("group", label, label).await.lines().last().unwrap().to_owned();
-    let (url, token) = (shown("Webhook URL").await, shown("Secret token").await);
+    let url = shown("Webhook URL").await;
+    let token = shown("Secret token").await;
     let hook = gateway
         .client
         .request(Method::POST, url)

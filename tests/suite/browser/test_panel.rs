@@ -5,10 +5,17 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
     let tag_host = format!("canary-{}", function.host());
-    function.set_status(json!({"traffic": [{"revisionName": "hello-00001", "percent": 100, "tag": "canary", "url": format!("http://{tag_host}")}]})).await;
+    function
+        .set_status(json!({
+            "traffic": [
+                {"revisionName": "hello-00001", "percent": 100, "tag": "canary", "url": format!("http://{tag_host}")},
+            ],
+        }))
+        .await;
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--ingress", &ingress.url()]).await;
     let browser = Browser::open(&gateway, &function.page()).await;
     let send = async |path: &str, expected: &str| {

@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 use super::Site;
 
 /// The passwords are `push-MARKER` and `pull-MARKER`.
-const USERS: &str = "pusher:$2b$04$hLNya552BgMOaNyV/K43jOUzEnjIxayP5.QCNo8moLt2Lfx.8oU5C\npuller:$2b$04$cLEHYjQmb8vrVxXBcxPBuelK6WjUsLvxFMkCvfllQw8C5CWbbdYtS\n";
+const USERS: &str = "pusher:$2b$04$hLNya552BgMOaNyV/K43jOUzEnjIxayP5.QCNo8moLt2Lfx.8oU5C\n\
+    puller:$2b$04$cLEHYjQmb8vrVxXBcxPBuelK6WjUsLvxFMkCvfllQw8C5CWbbdYtS\n";
 
 fn in_gitlab(site: Site, registry: &str) -> Site {
     let variables = [
@@ -50,9 +51,10 @@ impl Job {
                 .ok_or("no build pod")?;
             let secrets = site.all("secrets").await;
             let secret = |name: &Value| {
-                secrets.iter().find(|it| it["metadata"]["name"] == *name).ok_or("a Secret is not there yet")
+                secrets.iter().find(|object| object["metadata"]["name"] == *name).ok_or("a Secret is not there yet")
             };
-            let (volumes, name) = (items(&pod["spec"]["volumes"]), name_of(&pod));
+            let volumes = items(&pod["spec"]["volumes"]);
+            let name = name_of(&pod);
             let mut archive = Vec::new();
             for part in volumes.iter().flat_map(|volume| items(&volume["projected"]["sources"])) {
                 let part = secret(&part["secret"]["name"])?;
@@ -76,12 +78,19 @@ impl Job {
     fn flag(&self, name: &str) -> &str {
         items(&self.pod["spec"]["containers"][0]["args"])
             .iter()
-            .find_map(|it| text(it).strip_prefix(&format!("--{name}=")))
+            .find_map(|argument| text(argument).strip_prefix(&format!("--{name}=")))
             .unwrap()
     }
 
     async fn end(&self, site: &Site, exit_code: i32, message: &str) {
-        let container = json!({"name": "kaniko", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": {"terminated": {"exitCode": exit_code, "message": message}}});
+        let container = json!({
+            "name": "kaniko",
+            "image": "a",
+            "imageID": "",
+            "ready": false,
+            "restartCount": 0,
+            "state": {"terminated": {"exitCode": exit_code, "message": message}},
+        });
         let status =
             json!({"phase": if exit_code == 0 { "Succeeded" } else { "Failed" }, "containerStatuses": [container]});
         site.server
@@ -104,7 +113,8 @@ async fn a_build_streams_its_log_pins_the_digest_cleans_up_and_is_not_repeated()
         "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set",
     );
 
-    let (site, kubelet) = (in_gitlab(site, "r.invalid"), Kubelet::shared().await);
+    let site = in_gitlab(site, "r.invalid");
+    let kubelet = Kubelet::shared().await;
     let digest = format!("sha256:{}", "7".repeat(64));
     let built = async |exit_code| -> (Outcome, Job) {
         tokio::join!(site.deploy(&[]), async {
@@ -172,8 +182,8 @@ impl Buildah {
             ask("python3 -c 'import sys; print(sys.base_prefix)'"),
             ask("node -p 'path.resolve(process.execPath, \"../..\")'"),
         ];
-        let (cache, path) =
-            (ask("mkdir -p $GOCACHE; echo $GOCACHE"), roots.clone().map(|root| format!("{root}/bin:")).concat());
+        let cache = ask("mkdir -p $GOCACHE; echo $GOCACHE");
+        let path = roots.clone().map(|root| format!("{root}/bin:")).concat();
         let mut folders: Vec<_> = roots
             .into_iter()
             .filter(|root| !root.starts_with("/usr"))
@@ -185,9 +195,8 @@ impl Buildah {
             .map(|folder| format!("--volume={folder}:{folder}:ro"))
             .chain([format!("--volume={cache}:{cache}")])
             .collect();
-        ask(
-            "mkdir -p base/root/tmp && cd base/root && chmod 1777 tmp && for name in bin lib lib64; do ln -s usr/$name $name; done",
-        );
+        ask("mkdir -p base/root/tmp && cd base/root && chmod 1777 tmp && for name in bin lib lib64; do ln -s \
+             usr/$name $name; done");
         home.write(
             "base/Dockerfile",
             format!("FROM scratch\nCOPY root/ /\nENV PATH={path}/usr/bin GOCACHE={cache} HOME=/tmp\n"),
@@ -212,11 +221,19 @@ impl Buildah {
 #[tokio::test]
 #[ignore = "needs root"]
 async fn each_generated_context_builds_pushes_pulls_and_serves() {
-    let (registry, address) = (Daemon::prepare(), format!("127.0.0.1:{}", free_port()));
+    let registry = Daemon::prepare();
+    let address = format!("127.0.0.1:{}", free_port());
     registry.write("users", USERS);
-    registry.write("config.yml", format!("version: 0.1\nstorage: {{filesystem: {{rootdirectory: data}}}}\nhttp: {{addr: '{address}'}}\nauth: {{htpasswd: {{realm: test, path: users}}}}"));
+    registry.write(
+        "config.yml",
+        format!(
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: data}}}}\nhttp: \
+        {{addr: '{address}'}}\nauth: {{htpasswd: {{realm: test, path: users}}}}"
+        ),
+    );
     registry.start(Command::new("docker-registry").args(["serve", "config.yml"]));
-    let (site, buildah) = (in_gitlab(Site::new().await, &address), Buildah::new());
+    let site = in_gitlab(Site::new().await, &address);
+    let buildah = Buildah::new();
     for (name, contents) in [
         ("node/package.json", r#"{"dependencies": {"words": "file:./words"}}"#),
         ("node/.npmrc", "audit=false\nupdate-notifier=false\n"),
@@ -227,7 +244,8 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         ("python/main.py", "def handler(event, context): return 'built'"),
         (
             "go/a.go",
-            "package a\nimport \"net/http\"\nfunc Handler(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(\"built\")) }\n",
+            "package a\nimport \"net/http\"\nfunc Handler(w http.ResponseWriter, _ *http.Request) { \
+             w.Write([]byte(\"built\")) }\n",
         ),
     ] {
         site.home.write(&format!("functions/{name}"), contents);
@@ -237,7 +255,8 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         let arguments = [name];
         let (outcome, ()) = tokio::join!(site.deploy(&arguments), async {
             let job = Job::next(&site).await;
-            let (context, digest) = (job.folder.join("context"), job.folder.join("digest"));
+            let context = job.folder.join("context");
+            let digest = job.folder.join("digest");
             run(buildah
                 .command("bud")
                 .args(["--pull-never", "--tag", job.flag("destination"), "--file"])
@@ -264,10 +283,13 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         let image = format!("{address}/acme/shop-{name}@{}", text(&container["image"]).split_once('@').unwrap().1);
         run(buildah.command("from").args(["--tls-verify=false", "--name", name, "--authfile"]).arg(login).arg(image));
         let inspected: Value = serde_json::from_str(&run(buildah.command("inspect").arg(name))).unwrap();
-        let (daemon, port, config) = (Daemon::prepare(), free_port(), &inspected["OCIv1"]["config"]);
+        let daemon = Daemon::prepare();
+        let port = free_port();
+        let config = &inspected["OCIv1"]["config"];
         assert_eq!(config["User"], "1000");
-        let variables =
-            items(&container["env"]).iter().map(|it| format!("--env={}={}", text(&it["name"]), text(&it["value"])));
+        let variables = items(&container["env"])
+            .iter()
+            .map(|variable| format!("--env={}={}", text(&variable["name"]), text(&variable["value"])));
         // buildah puts the command in a session of its own, where the watchdog cannot end it.
         let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "/usr/bin/timeout", "60"]
             .into_iter()

@@ -9,7 +9,8 @@ async fn validate_gives_the_place_a_snippet_and_the_fix_and_render_then_prints_n
     let home = Home::empty();
     assert_contains(home.run(&["validate"]).await.failure(), "funcboard init");
     home.write("serverless.yaml", "service: shop\nfunctions:\n  a:\n    imgae: nginx\n");
-    let expected = "error: serverless.yaml:4:5: There is no key imgae in a.\n  4 |     imgae: nginx\n    |     ^\n  Did you mean image?\n";
+    let expected = "error: serverless.yaml:4:5: There is no key imgae in a.\n  4 |     imgae: nginx\n    |     ^\n  \
+        Did you mean image?\n";
     assert_contains(home.run(&["validate"]).await.failure(), expected);
     assert_eq!(home.run(&["render"]).await.stdout, "");
     home.write("big.yml", "#".repeat(6 * 1024 * 1024));
@@ -32,7 +33,8 @@ async fn init_writes_a_repository_that_renders_and_overwrites_nothing() {
 /// A block in the manual that begins with `service:` is a whole `serverless.yml`.
 #[tokio::test]
 async fn every_example_in_the_repository_and_the_manual_is_valid() {
-    let (home, root) = (Home::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let home = Home::empty();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     for example in std::fs::read_dir(root.join("examples")).unwrap() {
         assert_eq!(home.run(&["validate", "-f", example.unwrap().path().to_str().unwrap()]).await.success().stderr, "");
     }

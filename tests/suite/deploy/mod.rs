@@ -54,6 +54,6 @@ impl Site {
     }
 
     pub async fn names(&self, plural: &str) -> Vec<String> {
-        self.all(plural).await.iter().map(|it| it["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+        self.all(plural).await.iter().map(|object| object["metadata"]["name"].as_str().unwrap().to_owned()).collect()
     }
 }

@@ -18,7 +18,8 @@ async fn each_edit_of_a_repository_is_deployed_and_shows_in_the_browser() {
     site.home.run(&["init"]).await.success();
     site.home.write("serverless.yml", "service: shop\nfunctions:\n  hello: {description: Says hello}\n");
     let gateway = site.home.serve(&["-n", &site.namespace]).await;
-    let (home, browser) = (&gateway.home, Browser::open(&gateway, "/").await);
+    let home = &gateway.home;
+    let browser = Browser::open(&gateway, "/").await;
     browser.sees_in("region", "Repository", ["Not deployed", "shop-hello"]).await;
     browser.look("undeployed").await;
 
@@ -54,10 +55,18 @@ async fn each_edit_of_a_repository_is_deployed_and_shows_in_the_browser() {
 #[tokio::test]
 async fn what_the_file_drops_goes_and_what_others_own_stays() {
     let site = Site::new().await.with_variable("CI_COMMIT_SHA", "first");
-    site.define("  a:\n    image: r.invalid/a:1\n    environment: {GONE: 1, KEPT: 2}\n    annotations: {gone: x}\n    schedule: [{cron: '@daily'}, {cron: '@hourly'}]\n");
+    site.define(
+        "  a:\n    image: r.invalid/a:1\n    environment: {GONE: 1, KEPT: 2}\n    annotations: {gone: \
+        x}\n    schedule: [{cron: '@daily'}, {cron: '@hourly'}]\n",
+    );
     site.deploy(&[]).await.success();
     let traffic = json!([{"revisionName": "shop-a-00001", "percent": 100, "tag": "stable"}]);
-    let theirs = json!({"spec": {"traffic": traffic, "template": {"metadata": {"name": "shop-a-named", "annotations": {"theirs": "x"}}}}});
+    let theirs = json!({
+        "spec": {
+            "traffic": traffic,
+            "template": {"metadata": {"name": "shop-a-named", "annotations": {"theirs": "x"}}},
+        },
+    });
     let before = site.server.patch(&site.path("services", "shop-a"), theirs).await;
 
     let site = site.with_variable("CI_COMMIT_SHA", "second");
@@ -72,11 +81,14 @@ async fn what_the_file_drops_goes_and_what_others_own_stays() {
         "metadata": {"labels": {"service": "shop"}, "annotations": {"theirs": "x", "funcboard.dev/commit": "second"}},
         "spec": {"containers": [{"image": "r.invalid/a:1", "env": [{"name": "KEPT", "value": "2"}]}]},
     }});
-    let (service, schedules) = (site.service("shop-a").await, site.all("pingsources").await);
+    let service = site.service("shop-a").await;
+    let schedules = site.all("pingsources").await;
     assert_eq!(service["spec"], expected);
     assert_eq!(
         Vec::from_iter(
-            schedules.iter().map(|it| (&it["spec"]["schedule"], &it["metadata"]["ownerReferences"][0]["uid"]))
+            schedules
+                .iter()
+                .map(|schedule| (&schedule["spec"]["schedule"], &schedule["metadata"]["ownerReferences"][0]["uid"]))
         ),
         [(&json!("@hourly"), &service["metadata"]["uid"])]
     );
@@ -159,8 +171,8 @@ async fn it_ends_with_the_urls_or_the_diagnosis_and_a_failed_deploy_deletes_noth
         function.add_revision(generation).await;
         function.add_pod(generation, "a", pod).await;
         let mut status = service(&site.namespace, name)["status"].clone();
-        (status["observedGeneration"], status["latestCreatedRevisionName"]) =
-            (json!(generation), json!(format!("{name}-{generation:05}")));
+        status["observedGeneration"] = json!(generation);
+        status["latestCreatedRevisionName"] = json!(format!("{name}-{generation:05}"));
         function.set_status(status).await;
     };
     site.define(TWO);
@@ -191,7 +203,8 @@ async fn secret_variables_reach_a_secret_and_no_output() {
     let site = Site::new().await;
     site.define("  a: {image: r.invalid/a, secret-variables: [API_KEY]}\n");
     assert_contains(site.deploy(&[]).await.failure(), "needs the variable API_KEY");
-    let (mut site, mut generations) = (site, Vec::new());
+    let mut site = site;
+    let mut generations = Vec::new();
     for value in ["MARKER-1", "MARKER-1", "MARKER-2"] {
         site = site.with_variable("API_KEY", value);
         let outcome = site.deploy(&[]).await.success();
@@ -213,9 +226,11 @@ async fn secret_variables_reach_a_secret_and_no_output() {
 #[tokio::test]
 async fn a_review_app_gets_its_own_namespace_and_delete_stops_it() {
     let site = Site::new().await.with_variable("KUBE_NAMESPACE", "");
-    let (production, review) = (&site.namespace, format!("{}-review-fix", site.namespace));
+    let production = &site.namespace;
+    let review = format!("{}-review-fix", site.namespace);
     let environments = format!(
-        "[[environments]]\nname = 'production'\nnamespaces = ['{production}']\n[[environments]]\nname = 'review/*'\nnamespaces = ['{production}-review-*']\n"
+        "[[environments]]\nname = 'production'\nnamespaces = ['{production}']\n[[environments]]\nname = 'review/*'\n\
+         namespaces = ['{production}-review-*']\n"
     );
     site.home.write("funcboard.toml", environments);
     site.define(TWO);
@@ -234,16 +249,20 @@ async fn a_review_app_gets_its_own_namespace_and_delete_stops_it() {
 #[tokio::test]
 async fn old_manifests_and_other_kinds_are_applied_and_every_trigger_is_accepted() {
     let site = Site::new().await.with_variable("HOOK", "0123456789abcdef");
-    site.home.write("old.yaml", "\
+    site.home.write(
+        "old.yaml",
+        "\
 apiVersion: serving.knative.dev/v1alpha1
 kind: Service
 metadata: {name: old}
-spec: {runLatest: {configuration: {revisionTemplate: {spec: {container: {image: r.invalid/a, resources: {limits: {cpu: 1}}}}}}}}
+spec: {runLatest: {configuration: {revisionTemplate: {spec: {container: {image: r.invalid/a, resources: {limits: \
+        {cpu: 1}}}}}}}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: MARKER}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: runner}}
-");
+",
+    );
     site.deploy(&["-f", "old.yaml"]).await.success();
     let again = site.deploy(&["-f", "old.yaml"]).await.success().stdout;
     assert_eq!(again, "unchanged Secret key\nunchanged ServiceAccount runner\nunchanged Service old\n");
@@ -280,7 +299,8 @@ async fn a_git_source_and_a_remote_include_are_fetched_by_deploy_alone() {
     let site = Site::new().await;
     site.home.write("remote/serverless.yml", "functions:\n  included: {source: sub}\n");
     site.home.write("remote/sub/main.py", "def handler(event, context): return '$(HOME)'\n");
-    let script = "cd remote && git init -q . && git add . && git -c user.name=a -c user.email=a@a.invalid commit -qm a && git tag v1";
+    let script = "cd remote && git init -q . && git add . && git -c user.name=a -c user.email=a@a.invalid commit -qm \
+        a && git tag v1";
     site.home.run_program("sh", &["-c", script]).await.success();
     let url = format!("file://{}/remote", site.home.path().display());
     site.define(&format!("  a: {{source: '{url}', revision: v1, buildargs: [DIRECTORY=sub]}}\ninclude: ['{url}']\n"));
@@ -314,10 +334,16 @@ async fn a_local_repository_is_redeployed_on_save() {
     gateway.home.write("my-shop/image/Dockerfile", "FROM scratch");
     gateway.home.write("my-shop/serverless.yml", "service: my-shop\nfunctions:\n  image: {source: ./image}\n");
     let causes = async || {
-        gateway.list().await.functions.iter().map(|it| format!("{}: {}", it.name, it.cause)).collect::<Vec<_>>()
+        gateway
+            .list()
+            .await
+            .functions
+            .iter()
+            .map(|function| format!("{}: {}", function.name, function.cause))
+            .collect::<Vec<_>>()
     };
     eventually(async || {
-        equals(causes().await.iter().map(|it| it.contains("cannot build a Dockerfile")).collect(), vec![true])
+        equals(causes().await.iter().map(|cause| cause.contains("cannot build a Dockerfile")).collect(), vec![true])
     })
     .await;
 }

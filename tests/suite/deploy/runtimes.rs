@@ -33,7 +33,8 @@ const FUNCTIONS: [(&str, &str, &str); 8] = [
     (
         "node-stdio",
         "handler.js",
-        "const it = require('fs').readFileSync(0, 'utf8'); if (it.includes('fail')) throw Error('MARKER'); console.log(`got ${it}`)",
+        "const it = require('fs').readFileSync(0, 'utf8'); if (it.includes('fail')) throw Error('MARKER'); \
+         console.log(`got ${it}`)",
     ),
     (
         "openfaas/classic/node",
@@ -104,13 +105,16 @@ async fn every_wrapper_finishes_its_requests_on_sigterm() {
     let path = |name: &str| runtimes.join(name).to_str().unwrap().to_owned();
     let go_server = std::fs::read_to_string(path("go/server.go")).unwrap();
     let node = "module.exports = () => (console.log('begun'), new Promise((done) => setTimeout(done, 1000, 'got')))";
-    let python = "import time\ndef handler(event, context):\n    print('begun', flush=True)\n    time.sleep(1)\n    return 'got'\n";
+    let python = "import time\ndef handler(event, context):\n    print('begun', flush=True)\n    time.sleep(1)\n    \
+        return 'got'\n";
     for (name, code, command) in [
         ("index.js", node, vec!["node".into(), path("node/server.js")]),
         ("function.py", python, vec!["python3".into(), path("python/server.py")]),
         ("hello.go", GO, vec!["sh".into(), path("go/build.sh"), go_server]),
     ] {
-        let (daemon, home, port) = (Daemon::prepare(), Home::empty().with_go_cache(), free_port());
+        let daemon = Daemon::prepare();
+        let home = Home::empty().with_go_cache();
+        let port = free_port();
         let folder = home.write(&format!("source/{name}"), code).with_file_name("");
         let mut process = home.command(&command[0]);
         process

@@ -68,9 +68,10 @@ async fn a_watch_expires_with_410_as_a_status_and_as_an_event() {
         stage.is_stale(why).await;
 
         // A watch, and then a list and a watch for each try. The third try comes after a longer wait than the first.
-        let tries =
-            eventually(async || Some(front.requests_for("revisions")).filter(|it| it.len() > 5).ok_or(why.into()))
-                .await;
+        let tries = eventually(async || {
+            Some(front.requests_for("revisions")).filter(|requests| requests.len() > 5).ok_or(why.into())
+        })
+        .await;
         assert!(tries[5] - tries[4] >= Duration::from_millis(1_500), "{tries:?}");
         front.turn(Mood::Passing);
         stage.has_recovered().await;
@@ -83,9 +84,10 @@ async fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
     front.turn(Mood::Busy);
     stage.is_stale("Too many requests").await;
     stage.change_everything().await;
-    let tries =
-        eventually(async || Some(front.requests_for("revisions")).filter(|it| it.len() > 1).ok_or("no retry".into()))
-            .await;
+    let tries = eventually(async || {
+        Some(front.requests_for("revisions")).filter(|requests| requests.len() > 1).ok_or("no retry".into())
+    })
+    .await;
     assert!(tries[1] - tries[0] >= Duration::from_millis(RETRY_AFTER_SECONDS * 1_000 - 100), "{tries:?}");
     front.turn(Mood::Passing);
     stage.has_recovered().await;
@@ -106,7 +108,8 @@ async fn a_list_that_is_cut_short_never_passes_for_the_whole() {
 #[tokio::test]
 async fn a_list_of_many_pages_is_corrected_after_an_outage() {
     let server = ApiServer::shared().await;
-    let (namespace, wire) = (server.namespace().await, Wire::to(&server.url).await);
+    let namespace = server.namespace().await;
+    let wire = Wire::to(&server.url).await;
     let services = collection(&namespace, "services");
     let create = async |number| server.create(&services, &service(&namespace, &format!("f-{number:03}"))).await;
     stream::iter(0..130).map(create).buffer_unordered(8).count().await;
@@ -121,7 +124,10 @@ async fn a_list_of_many_pages_is_corrected_after_an_outage() {
     wire.mend();
     let expected: Vec<_> = (1..129).chain([500]).map(|number| format!("f-{number:03}")).collect();
     eventually(async || {
-        equals(&gateway.list().await.functions.iter().map(|it| it.name.clone()).collect::<Vec<_>>(), &expected)
+        equals(
+            &gateway.list().await.functions.iter().map(|function| function.name.clone()).collect::<Vec<_>>(),
+            &expected,
+        )
     })
     .await;
     server.delete(&services).await;
@@ -166,7 +172,8 @@ pub async fn a_watch_stalls() {
 /// Nothing is cut: the server keeps delivering on an open watch after the right is gone.
 pub async fn rights_are_withdrawn() {
     let server = ApiServer::shared().await;
-    let (namespace, user) = (server.namespace().await, server.user());
+    let namespace = server.namespace().await;
+    let user = server.user();
     server.grant(&user.name, &namespace, "", &["pods"], &["list", "watch"]).await;
     let binding = server.let_view(&user.name, &namespace).await;
     let home = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None));

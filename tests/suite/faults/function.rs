@@ -6,13 +6,17 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_function_hangs_streams_for_ever_or_resets_the_connection() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-    let (namespace, wire) = (server.namespace().await, Wire::to(&ingress.url()).await);
-    let (hasty, patient) = (server.deploy(&namespace, "hasty").await, server.deploy(&namespace, "patient").await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
+    let namespace = server.namespace().await;
+    let wire = Wire::to(&ingress.url()).await;
+    let hasty = server.deploy(&namespace, "hasty").await;
+    let patient = server.deploy(&namespace, "patient").await;
     server.patch(&hasty.revision_path(1), json!({"spec": {"timeoutSeconds": 1}})).await;
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
     let gateway = home.serve(&["-n", &namespace, "--ingress", &format!("http://{}", wire.address)]).await;
-    let (hasty, patient) = (hasty.route(""), patient.route(""));
+    let hasty = hasty.route("");
+    let patient = patient.route("");
     let call = async |function, path| gateway.invoke(function, json!({"path": path})).await;
 
     // The patient function's calls are still under way when the others have timed out.
@@ -38,8 +42,10 @@ async fn a_function_hangs_streams_for_ever_or_resets_the_connection() {
 
 #[tokio::test]
 async fn a_burst_of_calls_ends_when_the_right_to_invoke_is_withdrawn() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-    let (function, user) = (server.deploy(&server.namespace().await, "hello").await, server.user());
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let user = server.user();
     server.let_view(&user.name, &function.namespace).await;
     let binding =
         server.grant(&user.name, &function.namespace, "serving.knative.dev", &["services"], &["invoke"]).await;

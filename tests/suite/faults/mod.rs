@@ -73,11 +73,15 @@ impl<'a> Stage<'a> {
     /// Waits until the page is live and has the rows of a list that a new process reads straight from the server.
     async fn ends_true(&self, names: &[&str]) {
         let fresh = Home::with_kubeconfig(&self.server.admin_kubeconfig()).list(&["-n", &self.namespace]).await;
-        assert_eq!(fresh.functions.iter().map(|it| it.name.as_str()).collect::<Vec<_>>(), names);
-        let expected: Value =
-            fresh.functions.iter().map(|it| json!([it.name, it.status.word(), it.cause, it.summary()])).collect();
+        assert_eq!(fresh.functions.iter().map(|function| function.name.as_str()).collect::<Vec<_>>(), names);
+        let expected: Value = fresh
+            .functions
+            .iter()
+            .map(|function| json!([function.name, function.status.word(), function.cause, function.summary()]))
+            .collect();
         let rows = "return [...document.querySelectorAll('tbody tr')].map(({cells: [status, about]}) => [
-            about.querySelector('a').textContent, status.innerText.match(/\\w+/)[0], status.title, about.lastElementChild.textContent,
+            about.querySelector('a').textContent, status.innerText.match(/\\w+/)[0], status.title, \
+            about.lastElementChild.textContent,
         ])";
         eventually(async || {
             lacks(contains(self.browser.text().await, "Live")?, "Stale")?;

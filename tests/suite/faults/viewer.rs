@@ -15,7 +15,8 @@ use super::{Stage, home_through};
 
 #[tokio::test]
 async fn the_gateway_is_restarted_under_an_open_page() {
-    let (server, listen) = (ApiServer::shared().await, free_port().to_string());
+    let server = ApiServer::shared().await;
+    let listen = free_port().to_string();
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
     let mut stage = Stage::open_in(server, server.namespace().await, home, &["--listen", &listen]).await;
     signal(&stage, "KILL");
@@ -76,7 +77,9 @@ async fn a_viewer_that_stops_reading_holds_up_nobody_and_is_spared_what_it_misse
     stage.has_recovered().await;
 
     let expected = stage.gateway.list().await.functions;
-    let (mut rows, mut state, mut versions) = (BTreeMap::new(), SyncState::Syncing, 0);
+    let mut rows = BTreeMap::new();
+    let mut state = SyncState::Syncing;
+    let mut versions = 0;
     while state != SyncState::Live || !rows.values().eq(&expected) {
         let message = socket.receive().await.expect("the socket was closed");
         let ServerMessage::Update { update: TopicUpdate::Rows(changes), .. } = message else { continue };

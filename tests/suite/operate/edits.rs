@@ -11,15 +11,26 @@ use crate::fixture::Fixture;
 async fn elaborate() -> Fixture {
     let fixture = Fixture::new("shop").await;
     let template = json!({
-        "metadata": {"name": "shop-named", "annotations": {"autoscaling.knative.dev/minScale": "1", "other.io/note": "kept"}},
-        "spec": {"enableServiceLinks": false, "containers": [
-            {"name": "sidecar", "image": "r.invalid/sidecar", "env": [{"name": "PORT", "value": "8888"}]},
-            {
-                "name": "main", "image": "r.invalid/shop:1", "ports": [{"name": "h2c", "containerPort": 8080}],
-                "startupProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 240},
-                "env": [{"name": "A", "value": "1.10"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k", "optional": true}}}],
-            },
-        ]},
+        "metadata": {
+            "name": "shop-named",
+            "annotations": {"autoscaling.knative.dev/minScale": "1", "other.io/note": "kept"},
+        },
+        "spec": {
+            "enableServiceLinks": false,
+            "containers": [
+                {"name": "sidecar", "image": "r.invalid/sidecar", "env": [{"name": "PORT", "value": "8888"}]},
+                {
+                    "name": "main",
+                    "image": "r.invalid/shop:1",
+                    "ports": [{"name": "h2c", "containerPort": 8080}],
+                    "startupProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 240},
+                    "env": [
+                        {"name": "A", "value": "1.10"},
+                        {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k", "optional": true}}},
+                    ],
+                },
+            ],
+        },
     });
     fixture.server.patch(&fixture.function.path(), json!({"spec": {"template": template}})).await;
     fixture
@@ -35,8 +46,8 @@ fn renamed(mut service: Value) -> Value {
 #[tokio::test]
 async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself() {
     let fixture = elaborate().await;
-    let (before, Definition { mut settings, yaml, traffic, .. }) =
-        (fixture.service().await, fixture.definition().await);
+    let before = fixture.service().await;
+    let Definition { mut settings, yaml, traffic, .. } = fixture.definition().await;
     for edit in [
         json!({"settings": settings}),
         json!({"yaml": yaml}),
@@ -57,20 +68,32 @@ async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself()
     expected.pointer_mut(MAIN).unwrap()["env"][0]["value"] = json!("2");
     assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
-    let values = json!({"min_scale": "2", "max_scale": "5", "concurrency": "8", "timeout": "30", "memory_limit": "1Gi", "image": "r.invalid/shop:2", "visibility": "cluster-local"});
+    let values = json!({
+        "min_scale": "2",
+        "max_scale": "5",
+        "concurrency": "8",
+        "timeout": "30",
+        "memory_limit": "1Gi",
+        "image": "r.invalid/shop:2",
+        "visibility": "cluster-local",
+    });
     let variables =
         json!([{"name": "C", "kind": "config_map_key", "value": "flags/c"}, {"kind": "secret", "value": "all"}]);
     fixture.change(json!({"settings": {"values": values, "variables": variables}})).await.unwrap();
     expected["metadata"]["labels"] = json!({"networking.knative.dev/visibility": "cluster-local"});
     let template = &mut expected["spec"]["template"];
-    template["metadata"]["annotations"] = json!({"autoscaling.knative.dev/minScale": "2", "autoscaling.knative.dev/max-scale": "5", "other.io/note": "kept"});
-    (template["spec"]["containerConcurrency"], template["spec"]["timeoutSeconds"]) = (json!(8), json!(30));
+    template["metadata"]["annotations"] = json!({
+        "autoscaling.knative.dev/minScale": "2",
+        "autoscaling.knative.dev/max-scale": "5",
+        "other.io/note": "kept",
+    });
+    template["spec"]["containerConcurrency"] = json!(8);
+    template["spec"]["timeoutSeconds"] = json!(30);
     let main = expected.pointer_mut(MAIN).unwrap();
-    (main["image"], main["resources"]) = (json!("r.invalid/shop:2"), json!({"limits": {"memory": "1Gi"}}));
-    (main["env"], main["envFrom"]) = (
-        json!([{"name": "C", "valueFrom": {"configMapKeyRef": {"name": "flags", "key": "c"}}}]),
-        json!([{"secretRef": {"name": "all"}}]),
-    );
+    main["image"] = json!("r.invalid/shop:2");
+    main["resources"] = json!({"limits": {"memory": "1Gi"}});
+    main["env"] = json!([{"name": "C", "valueFrom": {"configMapKeyRef": {"name": "flags", "key": "c"}}}]);
+    main["envFrom"] = json!([{"secretRef": {"name": "all"}}]);
     assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
     fixture
@@ -109,7 +132,8 @@ async fn bad_yaml_is_refused_at_its_line_or_field() {
 #[tokio::test]
 async fn a_secret_value_is_written_used_and_never_sent_back() {
     let fixture = Fixture::new("shop").await;
-    let (before, mut said) = (without_bookkeeping(&fixture.service().await), String::new());
+    let before = without_bookkeeping(&fixture.service().await);
+    let mut said = String::new();
     for (key, value) in [("OTHER", "a"), ("KEY", "MARKER-1"), ("KEY", "MARKER\n2")] {
         said += &format!(
             "{:?}",
@@ -117,7 +141,8 @@ async fn a_secret_value_is_written_used_and_never_sent_back() {
         );
     }
     assert_eq!(fixture.all("secrets").await[0]["data"], json!({"OTHER": "YQ==", "KEY": "TUFSS0VSCjI="}));
-    let (mut after, mut expected) = (without_bookkeeping(&fixture.service().await), before);
+    let mut after = without_bookkeeping(&fixture.service().await);
+    let mut expected = before;
     assert!(
         after["spec"]["template"].as_object_mut().unwrap().remove("metadata").is_some(),
         "new pods must read the new value"
@@ -165,7 +190,8 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
 #[tokio::test]
 async fn what_the_user_may_not_do_is_disabled_with_the_reason_and_a_refusal_keeps_the_input() {
     let Fixture { server, function, .. } = Fixture::new("shop").await;
-    let (user, namespace) = (server.user(), &function.namespace);
+    let user = server.user();
+    let namespace = &function.namespace;
     server.let_view(&user.name, namespace).await;
     let binding = server.grant(&user.name, namespace, "serving.knative.dev", &["services"], &["update"]).await;
     let gateway =
@@ -173,7 +199,7 @@ async fn what_the_user_may_not_do_is_disabled_with_the_reason_and_a_refusal_keep
     let denied = async || gateway.get::<Definition>(&function.route("/definition")).await.unwrap().denied;
     assert_eq!(
         Vec::from_iter(denied().await.into_keys()),
-        Vec::from_iter(Right::ALL.into_iter().filter(|it| *it != Right::Edit))
+        Vec::from_iter(Right::ALL.into_iter().filter(|right| *right != Right::Edit))
     );
 
     let browser = Browser::open(&gateway, &format!("{}?tab=settings", function.page())).await;
@@ -235,14 +261,28 @@ async fn new_functions_are_accepted_and_pasted_code_comes_back_byte_for_byte() {
         "serverless.yml",
     );
 
-    create("built", json!({"git": {"url": "https://git.invalid/a.git", "revision": "v1", "directory": "sub", "registry": "r.invalid/team", "secret": "login"}})).await.unwrap();
+    create(
+        "built",
+        json!({
+            "git": {
+                "url": "https://git.invalid/a.git",
+                "revision": "v1",
+                "directory": "sub",
+                "registry": "r.invalid/team",
+                "secret": "login",
+            },
+        }),
+    )
+    .await
+    .unwrap();
     let pod =
         fixture.all("pods").await.into_iter().find(|pod| pod["spec"]["containers"][0]["name"] == "kaniko").unwrap();
     assert_contains(
         &pod["spec"]["containers"][0]["args"],
         r#""--context=git://git.invalid/a.git#v1","--context-sub-path=sub""#,
     );
-    let (name, kubelet) = (pod["metadata"]["name"].as_str().unwrap(), kubelet::Kubelet::shared().await);
+    let name = pod["metadata"]["name"].as_str().unwrap();
+    let kubelet = kubelet::Kubelet::shared().await;
     kubelet.bind(&fixture.function.namespace, name).await;
     kubelet.write(name, "kaniko", "Unpacking rootfs");
     let report = async |phase: &str, state: Value| {

@@ -7,16 +7,19 @@ use crate::fixture::Fixture;
 
 #[tokio::test]
 async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_there() {
-    let (fixture, kubelet) = (Fixture::new("logged").await, Kubelet::shared().await);
+    let fixture = Fixture::new("logged").await;
+    let kubelet = Kubelet::shared().await;
     fixture.function.add_revision(2).await;
     fixture.function.add_pod(2, "b", crashing_pod()).await;
-    let (first, second) = ("logged-00001-deployment-abc-a", "logged-00002-deployment-abc-b");
+    let first = "logged-00001-deployment-abc-a";
+    let second = "logged-00002-deployment-abc-b";
     kubelet.write(second, "user-container.previous", "fatal: KEY is not set");
     kubelet.write(first, "user-container.open", "");
     for (pod, line) in [(first, "one"), (second, "two \u{1b}]0;title\u{7}"), (first, "<b>three</b>")] {
         kubelet.write(pod, "user-container", line);
     }
-    let (home, namespace) = (&fixture.gateway.home, &fixture.function.namespace);
+    let home = &fixture.gateway.home;
+    let namespace = &fixture.function.namespace;
     let printed =
         async |flags: &[&str]| home.run(&[&["logs", "logged", "-n", namespace], flags].concat()).await.success().stdout;
     assert_eq!(printed(&[]).await, "00001-a one\n00002-b two \u{fffd}]0;title\u{fffd}\n00001-a <b>three</b>\n");
@@ -40,7 +43,8 @@ async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_th
     browser.click("checkbox", "Previous run").await;
     browser.sees_in("log", "Log lines", "fatal: KEY is not set").await;
 
-    let (server, user) = (fixture.server, fixture.server.user());
+    let server = fixture.server;
+    let user = fixture.server.user();
     server.let_view(&user.name, namespace).await;
     server.grant(&user.name, namespace, "", &["pods"], &["list", "watch"]).await;
     let restricted = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(namespace)));
@@ -54,7 +58,8 @@ async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
     let home = Home::empty();
     let scaling = "{autoscaling.knative.dev/initial-scale: 0, autoscaling.knative.dev/window: 3s}";
     home.write("serverless.yml", format!("service: s\nfunctions:\n  noisy: {{annotations: {scaling}}}\n"));
-    let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) => setTimeout(go, 100)) }";
+    let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) \
+        => setTimeout(go, 100)) }";
     home.write(
         "functions/noisy/index.js",
         format!("module.exports = async (body) => {{ console.log('called'); if (body) {{ {flood} }} return 'ok' }}"),

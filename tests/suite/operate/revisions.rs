@@ -15,9 +15,20 @@ async fn with_three_revisions() -> Fixture {
     for number in [2, 3] {
         fixture.function.add_revision(number).await;
     }
-    let traffic = json!([{"revisionName": "shop-00001", "percent": 60, "tag": "x"}, {"revisionName": "shop-00001", "percent": 40, "tag": "y"}]);
+    let traffic = json!([
+        {"revisionName": "shop-00001", "percent": 60, "tag": "x"},
+        {"revisionName": "shop-00001", "percent": 40, "tag": "y"},
+    ]);
     fixture.server.patch(&fixture.function.path(), json!({"spec": {"traffic": traffic}})).await;
-    fixture.function.set_status(json!({"observedGeneration": 2, "traffic": traffic, "latestCreatedRevisionName": "shop-00003", "latestReadyRevisionName": "shop-00003"})).await;
+    fixture
+        .function
+        .set_status(json!({
+            "observedGeneration": 2,
+            "traffic": traffic,
+            "latestCreatedRevisionName": "shop-00003",
+            "latestReadyRevisionName": "shop-00003",
+        }))
+        .await;
     fixture
 }
 
@@ -40,7 +51,14 @@ async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed()
     fixture.function.set_status(json!({"observedGeneration": 3})).await;
     browser.sees("Save the traffic: done.").await;
     let target = |name: &str, percent: u32| json!({"latestRevision": false, "revisionName": name, "percent": percent});
-    let tagged = |percent: u32, tag: &str| json!({"latestRevision": false, "revisionName": "shop-00001", "percent": percent, "tag": tag});
+    let tagged = |percent: u32, tag: &str| {
+        json!({
+            "latestRevision": false,
+            "revisionName": "shop-00001",
+            "percent": percent,
+            "tag": tag,
+        })
+    };
     expected["spec"]["traffic"] = json!([tagged(30, "x"), tagged(20, "y"), target("shop-00003", 50)]);
     assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
@@ -90,7 +108,7 @@ async fn only_an_unused_revision_of_this_function_is_deleted() {
     assert_eq!(differences.summary, ["Image: registry.invalid/shop:1 → registry.invalid/shop:2"]);
     fixture.change(json!({"delete_revision": "shop-00002"})).await.unwrap();
     assert_eq!(
-        Vec::from_iter(fixture.all("revisions").await.iter().map(|it| it["metadata"]["name"].clone())),
+        Vec::from_iter(fixture.all("revisions").await.iter().map(|revision| revision["metadata"]["name"].clone())),
         ["other-00001", "shop-00001", "shop-00003"]
     );
 }
@@ -98,7 +116,8 @@ async fn only_an_unused_revision_of_this_function_is_deleted() {
 #[tokio::test]
 async fn prometheus_gives_each_revisions_figures_usage_and_istios_requests() {
     let Fixture { server, function, .. } = with_three_revisions().await;
-    let (namespace, mut history) = (function.namespace.as_str(), History::default());
+    let namespace = function.namespace.as_str();
+    let mut history = History::default();
     server.deploy(namespace, "old").await;
     add_pod(&mut history, Scheme::Scraped, (namespace, "shop"), "a", History::ALWAYS, two_a_second);
     for (name, revision) in [("shop", "shop-00001"), ("old", "old-00001")] {
@@ -137,13 +156,15 @@ async fn prometheus_gives_each_revisions_figures_usage_and_istios_requests() {
         gateway.get::<Metrics>(&server.function(namespace, name).route(&format!("/metrics{query}"))).await.unwrap()
     };
     let last = |chart: Chart| match chart {
-        Chart::Series(all) => {
-            all.iter().map(|it| format!("{}={:.0} ", it.name, it.values.last().unwrap().unwrap())).collect::<String>()
-        }
+        Chart::Series(all) => all
+            .iter()
+            .map(|series| format!("{}={:.0} ", series.name, series.values.last().unwrap().unwrap()))
+            .collect::<String>(),
         Chart::NoData(gap) => gap.message,
     };
-    let (whole, split, old) =
-        (metrics("shop", "").await, metrics("shop", "?by_revision=true").await, metrics("old", "").await);
+    let whole = metrics("shop", "").await;
+    let split = metrics("shop", "?by_revision=true").await;
+    let old = metrics("old", "").await;
     assert_eq!(
         [whole.cpu, whole.memory, split.memory].map(last),
         ["function=90 queue-proxy=9 ", "function=90 queue-proxy=9 ", "00001=60 00002=30 "]
@@ -157,11 +178,11 @@ async fn prometheus_gives_each_revisions_figures_usage_and_istios_requests() {
     assert_eq!((last(old.latency).split(' ').next(), last(old.memory).contains("No pod")), (Some("p50=75"), true));
     let figures = gateway.get::<Comparison>(&function.route("/comparison")).await.unwrap().revisions;
     assert_eq!(
-        Vec::from_iter(figures.iter().map(|(name, it)| (
+        Vec::from_iter(figures.iter().map(|(name, figure)| (
             name.as_str(),
-            it.requests,
-            it.errors,
-            it.p50.unwrap().round()
+            figure.requests,
+            figure.errors,
+            figure.p50.unwrap().round()
         ))),
         [("shop-00001", 7_200, 720, 75.0)]
     );

@@ -10,7 +10,8 @@ use crate::fixture::Fixture;
 #[tokio::test]
 async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
     let fixture = Fixture::new("shop").await;
-    let (namespace, before) = (&fixture.function.namespace, fixture.service().await);
+    let namespace = &fixture.function.namespace;
+    let before = fixture.service().await;
     fixture.server.deploy(namespace, "dead").await;
     let _ = fixture
         .server
@@ -24,7 +25,14 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
     let host = format!("{namespace}.example.com");
     for spec in [
         json!({"schedule": {"cron": "0 9 * * MON-FRI", "timezone": "Asia/Tokyo", "data": "{\"a\": 1}"}}),
-        json!({"subscription": {"broker": "orders", "filters": {"type": "paid", "region": "eu"}, "retries": 3, "dead_letter": "dead"}}),
+        json!({
+            "subscription": {
+                "broker": "orders",
+                "filters": {"type": "paid", "region": "eu"},
+                "retries": 3,
+                "dead_letter": "dead",
+            },
+        }),
         json!({"domain": {"host": host}}),
         json!({"path": {"url": "example.com/api/thumbnail", "gateway": "gateways/public"}}),
     ] {
@@ -36,12 +44,28 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
     let spec = async |plural: &str| fixture.all(plural).await[0]["spec"].clone();
     assert_eq!(
         spec("pingsources").await,
-        json!({"schedule": "0 9 * * MON-FRI", "timezone": "Asia/Tokyo", "contentType": "application/json", "data": "{\"a\": 1}", "sink": reference("shop")})
+        json!({
+            "schedule": "0 9 * * MON-FRI",
+            "timezone": "Asia/Tokyo",
+            "contentType": "application/json",
+            "data": "{\"a\": 1}",
+            "sink": reference("shop"),
+        })
     );
-    let delivery = json!({"retry": 3, "backoffPolicy": "exponential", "backoffDelay": "PT0.5S", "deadLetterSink": reference("dead")});
+    let delivery = json!({
+        "retry": 3,
+        "backoffPolicy": "exponential",
+        "backoffDelay": "PT0.5S",
+        "deadLetterSink": reference("dead"),
+    });
     assert_eq!(
         spec("triggers").await,
-        json!({"broker": "orders", "filter": {"attributes": {"type": "paid", "region": "eu"}}, "subscriber": reference("shop"), "delivery": delivery})
+        json!({
+            "broker": "orders",
+            "filter": {"attributes": {"type": "paid", "region": "eu"}},
+            "subscriber": reference("shop"),
+            "delivery": delivery,
+        })
     );
     assert_eq!((spec("domainmappings").await, fixture.all("brokers").await.len()), (reference("shop"), 1));
     assert_eq!(
@@ -57,13 +81,21 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
     assert_eq!(fixture.server.get(&claim).await["spec"], json!({"namespace": namespace}));
 
     let foreign = json!({
-        "apiVersion": "messaging.knative.dev/v1", "kind": "Subscription", "metadata": {"name": "theirs"},
-        "spec": {"channel": {"apiVersion": "messaging.knative.dev/v1", "kind": "Channel", "name": "audit"}, "subscriber": reference("shop")},
+        "apiVersion": "messaging.knative.dev/v1",
+        "kind": "Subscription",
+        "metadata": {"name": "theirs"},
+        "spec": {
+            "channel": {"apiVersion": "messaging.knative.dev/v1", "kind": "Channel", "name": "audit"},
+            "subscriber": reference("shop"),
+        },
         "status": {"conditions": [{"type": "Ready", "status": "False", "reason": "ChannelReferenceFailed"}]},
     });
     fixture.server.create(&collection(namespace, "subscriptions"), &foreign).await;
     let found = fixture.gateway.get::<Triggers>(&fixture.function.route("/triggers")).await.unwrap();
-    let rows = found.triggers.iter().map(|it| format!("{} {:?} {}", it.kind, it.is_ready, it.next_runs.len()));
+    let rows = found
+        .triggers
+        .iter()
+        .map(|trigger| format!("{} {:?} {}", trigger.kind, trigger.is_ready, trigger.next_runs.len()));
     assert_eq!(
         Vec::from_iter(rows),
         [

@@ -33,8 +33,10 @@ fn expect<'a>(
 
 #[tokio::test]
 async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
-    let (server, ingress) = (ApiServer::shared().await, FunctionServer::start().await);
-    let (whole, half) = (server.namespace().await, server.namespace().await);
+    let server = ApiServer::shared().await;
+    let ingress = FunctionServer::start().await;
+    let whole = server.namespace().await;
+    let half = server.namespace().await;
     let mut history = History::default();
     for namespace in [&whole, &half] {
         server.deploy(namespace, "hello").await;
@@ -42,8 +44,8 @@ async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
         history.add("kn_revision_pods_count", &labels, -600..900, |_| 1.0);
         history.add("target_info", &labels, if *namespace == whole { -600..900 } else { 0..0 }, |_| 1.0);
     }
-    let (prometheus, home) =
-        (Prometheus::with_history(&history).await, Home::with_kubeconfig(&server.admin_kubeconfig()));
+    let prometheus = Prometheus::with_history(&history).await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
 
     let checks = examine(&home, &["-n", &whole, "--prometheus", &prometheus.url, "--ingress", &ingress.url()]).await;
     expect(&checks, "Kubernetes API", Ok, "Kubernetes v1.");
@@ -73,7 +75,8 @@ async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
 #[tokio::test]
 async fn what_a_user_may_not_read_is_no_fault_of_the_cluster() {
     let server = ApiServer::shared().await;
-    let (namespace, user) = (server.namespace().await, server.user());
+    let namespace = server.namespace().await;
+    let user = server.user();
     server.deploy(&namespace, "hello").await.make_private().await;
     let home = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&namespace)));
     expect(&examine(&home, &[]).await, "Rights", Failed, "forbidden");

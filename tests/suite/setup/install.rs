@@ -23,7 +23,8 @@ async fn serving_objects(server: &ApiServer) -> Vec<Value> {
 
 #[tokio::test]
 async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
-    let (server, release) = (ApiServer::start().await, Release::serve().await);
+    let server = ApiServer::start().await;
+    let release = Release::serve().await;
     let home = release.home(&server.admin_kubeconfig());
 
     // Nothing is written on a dry run, or from a file that is not the release's.
@@ -108,14 +109,19 @@ async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
 
 #[tokio::test]
 async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written() {
-    let (server, release) = (ApiServer::start().await, Release::serve().await);
+    let server = ApiServer::start().await;
+    let release = Release::serve().await;
     let user = server.user();
     let limited = release.home(&server.kubeconfig(json!({"token": user.token}), None));
     assert_contains(install(&limited, &[]).await.failure(), "create customresourcedefinitions.apiextensions.k8s.io");
     let rbac = "/apis/rbac.authorization.k8s.io/v1";
     let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create", "patch"]}]);
     server.create(&format!("{rbac}/clusterroles"), &json!({"metadata": {"name": "nearly"}, "rules": rules})).await;
-    let binding = json!({"metadata": {"name": "nearly"}, "roleRef": {"kind": "ClusterRole", "name": "nearly"}, "subjects": [{"kind": "User", "name": user.name}]});
+    let binding = json!({
+        "metadata": {"name": "nearly"},
+        "roleRef": {"kind": "ClusterRole", "name": "nearly"},
+        "subjects": [{"kind": "User", "name": user.name}],
+    });
     server.create(&format!("{rbac}/clusterrolebindings"), &binding).await;
     eventually(async || contains(install(&limited, &[]).await.failure(), "You may not escalate clusterroles")).await;
 
@@ -133,12 +139,18 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
 
     // The rights that the check asks for are enough, and the Prometheus Operator is told what to scrape.
     server.delete(&format!("{maps}/config-domain")).await;
-    let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create", "patch", "escalate", "bind"]}]);
+    let rules = json!([
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create", "patch", "escalate", "bind"]},
+    ]);
     server.patch(&format!("{rbac}/clusterroles/nearly"), json!({"rules": rules})).await;
     for (kind, plural) in [("PodMonitor", "podmonitors"), ("Prometheus", "prometheuses")] {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let spec = json!({"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]});
+        let spec = json!({
+            "group": "monitoring.coreos.com",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        });
         server
             .create(
                 DEFINITIONS,
@@ -147,8 +159,12 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
             .await;
     }
     let operator = "/apis/monitoring.coreos.com/v1/namespaces";
-    let prometheus = json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "Prometheus", "metadata": {"name": "main"},
-        "spec": {"podMonitorSelector": {"matchLabels": {"release": "stack"}}}});
+    let prometheus = json!({
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "Prometheus",
+        "metadata": {"name": "main"},
+        "spec": {"podMonitorSelector": {"matchLabels": {"release": "stack"}}},
+    });
     let path = format!("{operator}/default/prometheuses");
     eventually(async || server.send(reqwest::Method::POST, &path, "application/json", prometheus.to_string()).await)
         .await;
@@ -156,8 +172,12 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
     let said = install(&limited, &["--from", "saved", "--no-wait"]).await.success().stdout;
     assert_contains(said, "there is no checksum for serving-crds.yaml");
     let monitors = server.get(&format!("{operator}/knative-serving/podmonitors?labelSelector=release%3Dstack")).await;
-    let ports: Vec<_> =
-        monitors["items"].as_array().unwrap().iter().map(|it| &it["spec"]["podMetricsEndpoints"][0]["port"]).collect();
+    let ports: Vec<_> = monitors["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|monitor| &monitor["spec"]["podMetricsEndpoints"][0]["port"])
+        .collect();
     assert_eq!(ports, ["metrics", "http-usermetric"]);
     let labels = &server.get("/api/v1/namespaces/knative-serving").await["metadata"]["labels"];
     assert_eq!(labels, &json!({"kubernetes.io/metadata.name": "knative-serving"}));
@@ -165,8 +185,10 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
 
 #[tokio::test]
 async fn a_serving_that_someone_else_installed_is_never_changed() {
-    let (server, release) = (ApiServer::start().await.with_knative().await, Release::serve().await);
-    let (home, before) = (release.home(&server.admin_kubeconfig()), serving_objects(&server).await);
+    let server = ApiServer::start().await.with_knative().await;
+    let release = Release::serve().await;
+    let home = release.home(&server.admin_kubeconfig());
+    let before = serving_objects(&server).await;
     assert_contains(install(&home, &[]).await.failure(), "was not installed by Funcboard");
     assert_contains(install(&home, &["--eventing", "--domain", "fn.invalid"]).await.failure(), "Leave the domain out");
     assert_contains(install(&home, &["--eventing", "--no-wait"]).await.success().stdout, "It stays as it is.");

@@ -15,7 +15,8 @@ async fn refusal(gateway: &Gateway, body: Value) -> ErrorKind {
 
 #[tokio::test]
 async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
-    let (server, release) = (ApiServer::start().await, Release::serve().await);
+    let server = ApiServer::start().await;
+    let release = Release::serve().await;
     let gateway = release.home(&server.admin_kubeconfig()).serve(&[]).await;
     let read_only = release.home(&server.admin_kubeconfig()).serve(&["--read-only"]).await;
 

@@ -46,8 +46,12 @@ fn definition(group: &str, kind: &str, version: &str) -> String {
     let plural = format!("{}s", kind.to_lowercase());
     let metadata = json!({"name": format!("{plural}.{group}"), "labels": {"app.kubernetes.io/version": version}});
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}]});
+    let spec = json!({
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+    });
     object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", json!({"metadata": metadata, "spec": spec}))
 }
 
@@ -69,9 +73,16 @@ fn serving_core(definitions: &str) -> String {
         object("v1", "ConfigMap", &format!("knative-serving/{name}"), json!({"data": {"_example": "a: b"}}))
     };
     // No pod answers it, so it refuses any Image that comes after it.
-    let webhook = json!({"name": "images.tests.invalid", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "clientConfig": {"service": {"namespace": "knative-serving", "name": "absent"}}, "failurePolicy": "Fail",
-        "rules": [{"apiGroups": ["caching.tests.invalid"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]}]});
+    let webhook = json!({
+        "name": "images.tests.invalid",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": "knative-serving", "name": "absent"}},
+        "failurePolicy": "Fail",
+        "rules": [
+            {"apiGroups": ["caching.tests.invalid"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]},
+        ],
+    });
     [
         object(
             "admissionregistration.k8s.io/v1",
@@ -177,7 +188,8 @@ impl Release {
 pub async fn start_workloads(server: &ApiServer) {
     for plural in ["deployments", "statefulsets"] {
         for workload in server.get(&format!("/apis/apps/v1/{plural}")).await["items"].as_array().unwrap() {
-            let (metadata, replicas) = (&workload["metadata"], &workload["spec"]["replicas"]);
+            let metadata = &workload["metadata"];
+            let replicas = &workload["spec"]["replicas"];
             let [namespace, name] = ["namespace", "name"].map(|key| metadata[key].as_str().unwrap());
             let status =
                 json!({"observedGeneration": metadata["generation"], "replicas": replicas, "readyReplicas": replicas});
@@ -197,7 +209,18 @@ pub async fn add_stuck_pod(server: &ApiServer) {
     let pod = json!({
         "metadata": {"name": "controller-a", "labels": {"app": "controller"}},
         "spec": {"containers": [{"name": "a", "image": "a"}]},
-        "status": {"containerStatuses": [{"name": "a", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": {"waiting": waiting}}]},
+        "status": {
+            "containerStatuses": [
+                {
+                    "name": "a",
+                    "image": "a",
+                    "imageID": "",
+                    "ready": false,
+                    "restartCount": 0,
+                    "state": {"waiting": waiting},
+                },
+            ],
+        },
     });
     server.create("/api/v1/namespaces/knative-serving/pods", &pod).await;
 }

@@ -14,7 +14,8 @@ async fn a_teams_gateway_never_runs_the_local_cluster_or_starts_without_its_secr
         home.write("team.toml", config);
         home.run(&[&["serve", "--team", "team.toml"], flags].concat()).await.failure()
     };
-    let (home, config) = (|| Home::with_kubeconfig(&world.kubeconfig), &world.config);
+    let home = || Home::with_kubeconfig(&world.kubeconfig);
+    let config = &world.config;
     let with_key = |key| home().with_variable("FUNCBOARD_COOKIE_KEY", key);
     assert_contains(failure(home(), config, &["--local"]).await, "cannot be used with");
     assert_contains(failure(Home::empty(), config, &[]).await, "No cluster is configured");
@@ -34,8 +35,10 @@ async fn a_teams_gateway_never_runs_the_local_cluster_or_starts_without_its_secr
 async fn streams_and_watches_are_capped_for_each_user_apart() {
     let world = World::new().await;
     let replica = world.replica(&["--max-streams", "2", "--max-watches", "2"]).await;
-    let (dev, rita) = (replica.sign_in("dev").await, replica.sign_in("rita").await);
-    let ((mut first, _), second) = (dev.connect().await.unwrap(), dev.within(BANK).connect().await.unwrap());
+    let dev = replica.sign_in("dev").await;
+    let rita = replica.sign_in("rita").await;
+    let (mut first, _) = dev.connect().await.unwrap();
+    let second = dev.within(BANK).connect().await.unwrap();
     assert_contains(dev.connect().await.err().unwrap(), "--max-streams");
     let (mut ritas, _) = rita.connect().await.unwrap();
     drop(second);
@@ -59,10 +62,12 @@ async fn streams_and_watches_are_capped_for_each_user_apart() {
 #[tokio::test]
 async fn a_functions_url_is_called_only_under_a_configured_domain() {
     // A server of its own has no ingress Service to fall back on.
-    let (mut world, server) = (World::new().await, ApiServer::start().await.with_knative().await);
+    let mut world = World::new().await;
+    let server = ApiServer::start().await.with_knative().await;
     let namespace = &world.hello.namespace.clone();
     server.create_namespace(namespace).await;
-    let (function, port) = (server.deploy(namespace, "hello").await, world.ingress.address.port());
+    let function = server.deploy(namespace, "hello").await;
+    let port = world.ingress.address.port();
     world.kubeconfig = server.admin_kubeconfig();
     world.config = world.config.replace(&format!("ingress = '{}'", world.ingress.url()), "domains = ['fn.invalid']");
     // A personal gateway would call the first two, since this cluster is on loopback.
@@ -83,7 +88,8 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
 
 #[tokio::test]
 async fn metrics_count_each_environment_on_a_port_of_their_own() {
-    let (mut world, bare) = (World::new().await, ApiServer::start().await);
+    let mut world = World::new().await;
+    let bare = ApiServer::start().await;
     let mut other = bare.admin_kubeconfig();
     other["clusters"][0]["name"] = json!("bare");
     let context = json!({"name": "bare", "context": {"cluster": "bare", "user": "tester"}});
@@ -98,8 +104,8 @@ async fn metrics_count_each_environment_on_a_port_of_their_own() {
     dev.post(&world.hello.route("/invoke"), json!({})).await.unwrap();
     dev.post(&world.hello.route("-absent/invoke"), json!({})).await.unwrap_err();
 
-    let (shop, new) =
-        (r#"project="acme/shop",environment="test""#, r#"project="other/bank",environment="new \"one\"""#);
+    let shop = r#"project="acme/shop",environment="test""#;
+    let new = r#"project="other/bank",environment="new \"one\"""#;
     let expected = [
         format!("funcboard_knative_installed{{{shop}}} 1\n"),
         format!("funcboard_functions{{{shop},status=\"Ready\"}} 1\n"),
@@ -134,7 +140,8 @@ async fn a_stopping_replica_turns_unready_closes_its_streams_and_finishes_its_in
     // The function never answers, so the reply is the timeout that only a living gateway can report.
     let revision = format!("{}/hello-00001", collection(&world.hello.namespace, "revisions"));
     world.server.patch(&revision, json!({"spec": {"timeoutSeconds": 2}})).await;
-    let ((mut stream, _), invoke) = (dev.connect().await.unwrap(), world.hello.route("/invoke"));
+    let (mut stream, _) = dev.connect().await.unwrap();
+    let invoke = world.hello.route("/invoke");
     let (reply, refusal) = tokio::join!(dev.post(&invoke, json!({"path": "/hang"})), async {
         eventually(async || equals(world.ingress.received().len(), 1)).await;
         replica.terminate();

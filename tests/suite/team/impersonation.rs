@@ -10,19 +10,21 @@ use super::world::*;
 #[tokio::test]
 async fn each_user_sees_and_does_only_what_kubernetes_allows_that_user() {
     let world = World::new().await.with_settings("impersonate = true");
-    let (server, namespace) = (world.server, &world.hello.namespace);
+    let server = world.server;
+    let namespace = &world.hello.namespace;
     let bindings = [
         server.let_view("oidc:dev", namespace).await,
         server.grant("oidc:dev", namespace, "", &["pods/log"], &["get"]).await,
     ];
     let replica = world.replica(&[]).await;
-    let (dev, mia) = (replica.sign_in("dev").await, replica.sign_in("mia").await);
+    let dev = replica.sign_in("dev").await;
+    let mia = replica.sign_in("mia").await;
     let (mut stream, _) = dev.connect().await.unwrap();
     stream.subscribe(1, Topic::List).await;
     let function = format!("{namespace}/hello").parse().unwrap();
     stream.subscribe(2, Topic::Logs { environment: "test".into(), function, selection: Default::default() }).await;
     let list: FunctionList = dev.get("/functions").await.unwrap();
-    assert_eq!(Vec::from_iter(list.functions.iter().map(|it| it.name.as_str())), ["hello"]);
+    assert_eq!(Vec::from_iter(list.functions.iter().map(|function| function.name.as_str())), ["hello"]);
     dev.get::<Value>(&world.hello.route("")).await.unwrap();
 
     // The gateway's credential could do all of this, and dev's watches are running.
@@ -41,7 +43,8 @@ async fn each_user_sees_and_does_only_what_kubernetes_allows_that_user() {
     for binding in bindings {
         server.delete(&binding).await;
     }
-    let (mut has_no_rows, mut has_no_log) = (false, false);
+    let mut has_no_rows = false;
+    let mut has_no_log = false;
     let withdrawn = stream.until(|message| {
         match message {
             ServerMessage::Update { id: 1, update: TopicUpdate::Rows(rows) } if !rows.removals.is_empty() => {
@@ -58,7 +61,8 @@ async fn each_user_sees_and_does_only_what_kubernetes_allows_that_user() {
 #[tokio::test]
 async fn only_the_signed_in_identity_goes_upstream_and_never_a_system_one() {
     let settings = "impersonate = true\nimpersonation_prefix = ''\ngroups_claim = 'groups'";
-    let (mut world, spy) = (World::new().await.with_settings(settings), FunctionServer::start().await);
+    let mut world = World::new().await.with_settings(settings);
+    let spy = FunctionServer::start().await;
     for project in ["'acme/shop'", "'other/bank'"] {
         world.config = world.config.replace(project, &format!("{project}\ngroups.reporter = ['staff']"));
     }

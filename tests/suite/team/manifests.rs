@@ -11,7 +11,8 @@ const ACCOUNT: &str = "--as=system:serviceaccount:funcboard:funcboard";
 #[tokio::test]
 async fn each_form_grants_what_the_product_needs_and_no_more() {
     let mut world = World::new().await;
-    let (server, admin) = (world.server, Home::with_kubeconfig(&world.kubeconfig));
+    let server = world.server;
+    let admin = Home::with_kubeconfig(&world.kubeconfig);
     admin.run_program("cp", &["-r", concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy"), "."]).await.success();
     let kubectl = async |line: &str| admin.run_program("kubectl", &Vec::from_iter(line.split(' '))).await;
     let may = async |what: &str| kubectl(&format!("auth can-i {what} {ACCOUNT}")).await.stdout.starts_with("yes");
@@ -29,7 +30,8 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
     let container = &deployment["template"]["spec"]["containers"][0];
     assert!(deployment["replicas"] == 2 && container["securityContext"]["readOnlyRootFilesystem"] == true);
     // The container's own arguments get as far as the file that only a pod has.
-    let arguments = Vec::from_iter(container["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
+    let arguments =
+        Vec::from_iter(container["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap()));
     assert!(arguments.contains(&"--read-only"));
     assert_contains(admin.run(&arguments).await.failure(), "/etc/funcboard/team.toml");
 
@@ -39,7 +41,10 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
     let replica = world.replica(&[]).await;
     let mia = replica.sign_in("mia").await;
     let list: FunctionList = mia.get("/functions").await.unwrap();
-    assert_eq!(Vec::from_iter(list.environments.iter().map(|it| it.state)), [SyncState::Live, SyncState::Forbidden]);
+    assert_eq!(
+        Vec::from_iter(list.environments.iter().map(|environment| environment.state)),
+        [SyncState::Live, SyncState::Forbidden]
+    );
     assert!(list.functions.len() == 1 && list.environments[0].notes.is_empty());
     let detail: Detail = mia.get(&hello).await.unwrap();
     assert_eq!((detail.pods_problem, detail.events_problem), (None, None));
@@ -85,7 +90,8 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
     assert!(may("create pods -n shop").await && !may("impersonate groups/system:masters").await);
     let impersonating = world.with_settings("impersonate = true");
     let replica = impersonating.replica(&[]).await;
-    let (mia, definition) = (mia.at(&replica), function.route("/definition"));
+    let mia = mia.at(&replica);
+    let definition = function.route("/definition");
     assert_contains(mia.get::<Value>(&definition).await.unwrap_err(), "User \"oidc:mia\" cannot get");
     kubectl(
         "create rolebinding maintainers -n shop --clusterrole=funcboard-view --group=funcboard:acme/shop:maintainer",

@@ -13,7 +13,7 @@ async fn nginx(port: u16, replicas: &[Replica]) -> Daemon {
     Authority::create(daemon.folder()).issue("localhost", "DNS:localhost");
     let servers: String = replicas.iter().map(|replica| format!("server 127.0.0.1:{};", replica.port)).collect();
     let folders =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")).concat();
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};")).concat();
     let location = include_str!("../../../deploy/nginx.conf");
     let config = format!(
         "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders} \
@@ -56,7 +56,8 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
 
     let holder = eventually(async || {
         let holds = async |index: usize| replicas[index].monitor("/metrics").await.1.contains("funcboard_streams 1\n");
-        let (first, second) = (holds(0).await, holds(1).await);
+        let first = holds(0).await;
+        let second = holds(1).await;
         equals(first != second, true).map(|()| usize::from(second))
     })
     .await;

@@ -10,8 +10,11 @@ use super::world::*;
 async fn each_caller_is_told_what_is_denied_and_each_write_is_logged_by_name() {
     let world = World::new().await;
     let replica = world.replica(&[]).await;
-    let (rita, dev, mia) = (replica.sign_in("rita").await, replica.sign_in("dev").await, replica.sign_in("mia").await);
-    let (hello, checkout) = (world.hello.route(""), world.checkout.route("").replacen("/test/", "/live/", 1));
+    let rita = replica.sign_in("rita").await;
+    let dev = replica.sign_in("dev").await;
+    let mia = replica.sign_in("mia").await;
+    let hello = world.hello.route("");
+    let checkout = world.checkout.route("").replacen("/test/", "/live/", 1);
     let denied = async |visitor: &super::visitor::Visitor, function: &str| {
         visitor.get::<Definition>(&format!("{function}/definition")).await.unwrap().denied
     };
@@ -93,7 +96,9 @@ async fn with_another_provider_groups_give_the_same_roles_and_take_them_away() {
         .replace("'other/bank'", "'other/bank'\ngroups = { developer = ['bankers'] }");
     world.steer(json!({"groups": {"ada": ["staff", "leads"], "rita": "staff"}})).await;
     let replica = world.replica(&[]).await;
-    let (ada, rita, mia) = (replica.sign_in("ada").await, replica.sign_in("rita").await, replica.sign_in("mia").await);
+    let ada = replica.sign_in("ada").await;
+    let rita = replica.sign_in("rita").await;
+    let mia = replica.sign_in("mia").await;
     let (mut stream, session) = ada.connect().await.unwrap();
     assert_eq!(session.member.unwrap().role, Role::Maintainer);
     assert_eq!(rita.connect().await.unwrap().1.member.unwrap().role, Role::Reporter);

@@ -112,7 +112,7 @@ async fn a_project_reaches_only_its_own_namespaces_and_strangers_learn_of_no_pro
     let replica = world.replica(&[]).await;
     let mia = replica.sign_in("mia").await;
     let list: FunctionList = mia.get("/functions").await.unwrap();
-    assert_eq!(Vec::from_iter(list.functions.iter().map(|it| it.name.as_str())), ["hello", "checkout"]);
+    assert_eq!(Vec::from_iter(list.functions.iter().map(|function| function.name.as_str())), ["hello", "checkout"]);
 
     // The credential is the administrator's, so only the gateway stands in the way. The protected namespace is not
     // reached through the other environment either.
@@ -134,12 +134,13 @@ async fn a_project_reaches_only_its_own_namespaces_and_strangers_learn_of_no_pro
         let sparklines = mia.get::<Value>(&format!("/environments/test/sparklines?functions={key}")).await;
         assert!(!format!("{sparklines:?}").contains(&function.name), "{sparklines:?}");
         let (mut stream, _) = mia.connect().await.unwrap();
-        let (environment, function) = ("test".to_owned(), key.parse::<funcboard_api::FunctionKey>().unwrap());
+        let environment = "test".to_owned();
+        let function = key.parse::<funcboard_api::FunctionKey>().unwrap();
         let logs =
             Topic::Logs { environment: environment.clone(), function: function.clone(), selection: Default::default() };
         for topic in [logs, Topic::Function { environment, function }] {
             assert!(
-                matches!(stream.subscribe(1, topic).await, TopicUpdate::Failed(it) if it.kind == ErrorKind::Forbidden)
+                matches!(stream.subscribe(1, topic).await, TopicUpdate::Failed(error) if error.kind == ErrorKind::Forbidden)
             );
         }
     }

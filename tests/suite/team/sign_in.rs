@@ -18,7 +18,8 @@ async fn is_signed_in(visitor: &Visitor) -> bool {
 #[tokio::test]
 async fn the_cookie_is_sealed_and_short_lived_and_any_replica_with_the_key_takes_it() {
     let mut world = World::new().await;
-    let (first, second) = (world.replica(&[]).await, world.replica(&[]).await);
+    let first = world.replica(&[]).await;
+    let second = world.replica(&[]).await;
     let mut visitor = first.anonymous();
     let callback = visitor.visit_provider("rita", "/functions/acme/shop/-/deep").await;
     let mut visitor = visitor.at(&second);
@@ -27,8 +28,12 @@ async fn the_cookie_is_sealed_and_short_lived_and_any_replica_with_the_key_takes
     for line in reply.headers().get_all("set-cookie").iter().map(|line| line.to_str().unwrap()) {
         let attributes: Vec<_> = line.split("; ").collect();
         assert!(line.starts_with("__Host-") && !line.contains("Domain="), "{line}");
-        assert!(["Secure", "HttpOnly", "SameSite=Lax", "Path=/"].iter().all(|it| attributes.contains(it)), "{line}");
-        let seconds: u32 = attributes.iter().find_map(|it| it.strip_prefix("Max-Age=")).unwrap().parse().unwrap();
+        assert!(
+            ["Secure", "HttpOnly", "SameSite=Lax", "Path=/"].iter().all(|attribute| attributes.contains(attribute)),
+            "{line}"
+        );
+        let seconds: u32 =
+            attributes.iter().find_map(|attribute| attribute.strip_prefix("Max-Age=")).unwrap().parse().unwrap();
         assert!(seconds <= 3600, "{line}");
     }
     assert_eq!(visitor.cookies.len(), 1, "the attempt's cookie is gone");
@@ -81,7 +86,8 @@ async fn a_wrong_state_nonce_issuer_audience_expiry_or_signature_signs_nobody_in
     world.steer(json!({"forge": {}})).await;
 
     // Someone else's state matches no cookie, and someone else's code fails PKCE.
-    let ((mut victim, own), (_, planted)) = (attempt().await, attempt().await);
+    let (mut victim, own) = attempt().await;
+    let (_, planted) = attempt().await;
     refused(victim.clone(), planted.clone(), "not begun in this browser").await;
     let with = |name: &str, value: &str| {
         let mut changed = own.clone();
@@ -101,8 +107,10 @@ async fn a_wrong_state_nonce_issuer_audience_expiry_or_signature_signs_nobody_in
 #[tokio::test]
 async fn signing_out_ends_the_streams_on_every_replica() {
     let world = World::new().await;
-    let (first, second) = (world.replica(&[]).await, world.replica(&[]).await);
-    let (mut visitor, other_browser) = (first.sign_in("dev").await, first.sign_in("dev").await);
+    let first = world.replica(&[]).await;
+    let second = world.replica(&[]).await;
+    let mut visitor = first.sign_in("dev").await;
+    let other_browser = first.sign_in("dev").await;
     let copy = visitor.clone();
     let streams = [visitor.connect().await.unwrap().0, visitor.at(&second).connect().await.unwrap().0];
     visitor.send(visitor.request(Method::POST, "/auth/sign-out").json(&json!({}))).await;

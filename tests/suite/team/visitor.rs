@@ -80,7 +80,9 @@ impl Visitor {
     /// Goes as far as the provider's last redirect, and returns its address.
     pub async fn visit_provider(&mut self, name: &str, destination: &str) -> Url {
         let begun = self.send(self.bare(Method::GET, &format!("/auth/sign-in?return={destination}"))).await;
-        let (client, mut jar, mut url) = (http_client().build().unwrap(), BTreeMap::new(), location(&begun));
+        let client = http_client().build().unwrap();
+        let mut jar = BTreeMap::new();
+        let mut url = location(&begun);
         while !url.as_str().starts_with(&self.origin) {
             let is_form = url.path().starts_with("/interaction/");
             let request = if is_form { client.post(url).body(format!("login={name}")) } else { client.get(url) };

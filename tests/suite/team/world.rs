@@ -45,19 +45,26 @@ pub fn members() -> Value {
 
 impl World {
     pub async fn new() -> Self {
-        let (provider, port, public_port) = (Daemon::prepare(), free_port(), free_port());
+        let provider = Daemon::prepare();
+        let port = free_port();
+        let public_port = free_port();
         let script = provider.write("provider.mjs", include_str!("provider.mjs"));
         let modules = binary().ancestors().nth(2).unwrap().join("tools/oidc-provider");
-        let (url, issuer) = (format!("https://localhost:{public_port}{BASE}"), format!("http://127.0.0.1:{port}"));
+        let url = format!("https://localhost:{public_port}{BASE}");
+        let issuer = format!("http://127.0.0.1:{port}");
         provider.start(
             Command::new("node").args([script, modules]).args([port.to_string(), format!("{url}/auth/callback")]),
         );
 
-        let (server, ingress) = (ApiServer::with_triggers().await, FunctionServer::start().await);
+        let server = ApiServer::with_triggers().await;
+        let ingress = FunctionServer::start().await;
         let deploy = async |name| server.deploy(&server.namespace().await, name).await;
-        let (hello, checkout, ledger) = (deploy("hello").await, deploy("checkout").await, deploy("ledger").await);
+        let hello = deploy("hello").await;
+        let checkout = deploy("checkout").await;
+        let ledger = deploy("ledger").await;
         let environment = |name, function: &Deployed| {
-            let (namespace, ingress) = (&function.namespace, ingress.url());
+            let namespace = &function.namespace;
+            let ingress = ingress.url();
             format!("[[projects.environments]]\nname = '{name}'\nnamespaces = ['{namespace}']\ningress = '{ingress}'\n")
         };
         let config = format!(
@@ -67,7 +74,8 @@ impl World {
             environment("live", &checkout),
             environment("test", &ledger),
         );
-        let (kubeconfig, cookie_key) = (server.admin_kubeconfig(), "a-cookie-key-of-32-characters-MARKER");
+        let kubeconfig = server.admin_kubeconfig();
+        let cookie_key = "a-cookie-key-of-32-characters-MARKER";
         let world = Self {
             server,
             ingress,
@@ -119,7 +127,9 @@ impl World {
             .with_variable("FUNCBOARD_TOKEN", "personal-MARKER")
             .with_variable("SSL_CERT_FILE", self.server.authority.certificate().to_str().unwrap());
         home.write("team.toml", &self.config);
-        let (output, port, monitor_port) = (Daemon::prepare(), free_port(), free_port());
+        let output = Daemon::prepare();
+        let port = free_port();
+        let monitor_port = free_port();
         let mut command = home.command(binary());
         command.args(["serve", "--team", "team.toml", "--listen", &port.to_string()]);
         let process = output.spawn(command.args(["--metrics-listen", &monitor_port.to_string()]).args(flags));

@@ -34,56 +34,63 @@ pub async fn follow(cluster: Arc<Cluster>, focus: Option<FunctionKey>, mut publi
     let mut typed_namespaces = cluster.typed_namespaces.subscribe();
     let finds_own_scope = focus.is_none() && cluster.settings.namespaces.is_open();
     let resolve_after = |delay| Some(resolve(&cluster, focus.as_ref(), delay));
-    let (mut resolving, mut backoff, mut is_scope_in_doubt) = (resolve_after(None), Backoff::default(), true);
+    let mut resolving = resolve_after(None);
+    let mut backoff = Backoff::default();
+    let mut is_scope_in_doubt = true;
     let (sender, mut reports) = mpsc::channel(16);
     let start = |id: &WatchId| {
-        let (selector, abridges) = (selector(id.kind, focus.as_ref()), focus.is_none());
+        let selector = selector(id.kind, focus.as_ref());
+        let abridges = focus.is_none();
         let watch = Watch { cluster: cluster.clone(), id: id.clone(), selector, abridges, reports: sender.clone() };
         AbortOnDropHandle::new(tokio::spawn(watch.run()))
     };
     let mut watches = BTreeMap::new();
-    let (mut has_news, mut due) = (false, Instant::now());
+    let mut has_news = false;
+    let mut due = Instant::now();
     loop {
         tokio::select! {
-            biased;
-            () = sleep_until(due), if has_news => {
-                publish(&mut mirror);
-                (has_news, due) = (false, Instant::now() + if focus.is_some() { FUNCTION_PACE } else { LIST_PACE });
-                continue;
-            }
-            _ = typed_namespaces.changed(), if finds_own_scope => resolving = resolve_after(None),
-            Some(scope) = OptionFuture::from(resolving.as_mut()) => {
-                is_scope_in_doubt = scope.is_err();
-                resolving = match scope {
-                    Ok(scope) => {
-                        mirror.begin(&scope, watch_ids(&scope, focus.is_some()));
-                        backoff = Backoff::default();
-                        resolve_after(Some(RESCOPE)).filter(|_| finds_own_scope && scope != Scope::Everywhere)
+                    biased;
+                    () = sleep_until(due), if has_news => {
+                        publish(&mut mirror);
+        has_news = false;
+        due = Instant::now() + if focus.is_some() { FUNCTION_PACE } else { LIST_PACE };
+                        continue;
                     }
-                    Err(error) => {
-                        let delay = backoff.next_delay(cluster.connection.retry_after());
-                        mirror.fail(error, retry_at(delay), now());
-                        resolve_after(Some(delay))
+                    _ = typed_namespaces.changed(), if finds_own_scope => resolving = resolve_after(None),
+                    Some(scope) = OptionFuture::from(resolving.as_mut()) => {
+                        is_scope_in_doubt = scope.is_err();
+                        resolving = match scope {
+                            Ok(scope) => {
+                                mirror.begin(&scope, watch_ids(&scope, focus.is_some()));
+                                backoff = Backoff::default();
+                                resolve_after(Some(RESCOPE)).filter(|_| finds_own_scope && scope != Scope::Everywhere)
+                            }
+                            Err(error) => {
+                                let delay = backoff.next_delay(cluster.connection.retry_after());
+                                mirror.fail(error, retry_at(delay), now());
+                                resolve_after(Some(delay))
+                            }
+                        };
+                        // A watch that is still wanted carries on, so its rows are never unattended.
+                        let mut running = std::mem::take(&mut watches);
+                        let keep_or_start = |id: &WatchId| (id.clone(), running.remove(id).unwrap_or_else(|| start(id)));
+                    watches = mirror.watch_ids().map(keep_or_start).collect();
                     }
-                };
-                // A watch that is still wanted carries on, so its rows are never unattended.
-                let mut running = std::mem::take(&mut watches);
-                watches = mirror.watch_ids().map(|id| (id.clone(), running.remove(id).unwrap_or_else(|| start(id)))).collect();
-            }
-            Some((id, report)) = reports.recv() => {
-                let has_lost_rights = id.kind == Kind::Service
-                    && matches!(&report, Report::Failed { error, .. } if error.kind == ErrorKind::Forbidden);
-                // Rights may remain in fewer namespaces.
-                if has_lost_rights && finds_own_scope && !is_scope_in_doubt {
-                    (resolving, is_scope_in_doubt) = (resolve_after(None), true);
+                    Some((id, report)) = reports.recv() => {
+                        let has_lost_rights = id.kind == Kind::Service
+                            && matches!(&report, Report::Failed { error, .. } if error.kind == ErrorKind::Forbidden);
+                        // Rights may remain in fewer namespaces.
+                        if has_lost_rights && finds_own_scope && !is_scope_in_doubt {
+        resolving = resolve_after(None);
+        is_scope_in_doubt = true;
+                        }
+                        // Someone is waiting for the whole list.
+                        if matches!(report, Report::Listed(_)) {
+                            due = Instant::now();
+                        }
+                        mirror.apply(&id, report);
+                    }
                 }
-                // Someone is waiting for the whole list.
-                if matches!(report, Report::Listed(_)) {
-                    due = Instant::now();
-                }
-                mirror.apply(&id, report);
-            }
-        }
         has_news = true;
     }
 }

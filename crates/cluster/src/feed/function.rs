@@ -49,7 +49,8 @@ impl Cluster {
         feeds.retain(|_, feed| feed.strong_count() > 0);
         let feed = Lease::share(feeds.entry(key.clone()).or_default(), || {
             let view = watch::Sender::new(FunctionView { environment: outline(&self.settings), detail: None });
-            let (target, focus) = (view.clone(), key.clone());
+            let target = view.clone();
+            let focus = key.clone();
             let task = tokio::spawn(follow(self.clone(), Some(key.clone()), move |mirror| {
                 let fresh = project(mirror, &focus);
                 target.send_if_modified(|view| std::mem::replace(view, fresh) != *view);

@@ -24,7 +24,8 @@ pub struct Page {
 
 impl Page {
     pub fn parse(kind: Kind, bytes: &[u8]) -> Result<Self> {
-        let (mut splitter, mut objects) = (Splitter::default(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut objects = Vec::new();
         splitter.feed(bytes, |item| objects.push(Object::parse(kind, item)))?;
         Ok(Self { position: splitter.finish()?, objects })
     }
@@ -46,9 +47,11 @@ pub struct Splitter {
 impl Splitter {
     /// Calls `found` with each item that ends in this chunk.
     pub fn feed(&mut self, chunk: &[u8], mut found: impl FnMut(&str)) -> Result<()> {
-        let (mut at, mut item_start) = (0, 0);
+        let mut at = 0;
+        let mut item_start = 0;
         while let Some(&byte) = chunk.get(at) {
-            let (from, was_in_items) = (at, self.is_in_items);
+            let from = at;
+            let was_in_items = self.is_in_items;
             at += 1;
             match byte {
                 _ if self.is_escaped => self.is_escaped = false,
@@ -116,7 +119,8 @@ mod tests {
     }
 
     fn split(bytes: &[u8], chunk_size: usize) -> Result<(Vec<String>, String)> {
-        let (mut splitter, mut items) = (Splitter::default(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut items = Vec::new();
         bytes.chunks(chunk_size).try_for_each(|chunk| splitter.feed(chunk, |item| items.push(item.to_owned())))?;
         Ok((items, splitter.finish()?.resource_version))
     }

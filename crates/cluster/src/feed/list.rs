@@ -86,7 +86,8 @@ pub async fn list_functions(clusters: &[Arc<Cluster>]) -> FunctionList {
         let published = subscription.published.borrow();
         let mut environment = published.environment.clone();
         if environment.state == SyncState::Syncing {
-            (environment.state, environment.problem) = (SyncState::Unreachable, Some(failure::silent(PATIENCE)));
+            environment.state = SyncState::Unreachable;
+            environment.problem = Some(failure::silent(PATIENCE));
         }
         list.functions.extend(published.rows().filter(|_| environment.state.is_whole()).cloned());
         list.environments.push(environment);

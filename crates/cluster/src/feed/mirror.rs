@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use funcboard_api::{Environment, Error, ErrorKind, FunctionKey, SyncState, UnixTime};
 use funcboard_knative::{
     index::{Entry, Index},
-    object::{Kind, Object},
+    object::{Kind, Metadata, Object},
 };
 
 use super::watch::{Report, WatchId};
@@ -97,8 +97,9 @@ impl Mirror {
                 for object in
                     objects.into_iter().filter(|object| self.namespaces.contains(&object.metadata().namespace))
                 {
-                    if let Object::Malformed(it) = &object {
-                        tracing::warn!(kind = ?it.kind, namespace = it.metadata.namespace, name = it.metadata.name, "malformed object");
+                    if let Object::Malformed(malformed) = &object {
+                        let Metadata { namespace, name, .. } = &malformed.metadata;
+                        tracing::warn!(kind = ?malformed.kind, namespace, name, "malformed object");
                     }
                     self.index.insert(object);
                 }
@@ -134,7 +135,7 @@ impl Mirror {
 
     pub fn entry(&self, key: &FunctionKey) -> Option<Entry<'_>> {
         let has_pods =
-            |namespace| self.watches.get(&WatchId { kind: Kind::Pod, namespace }).is_some_and(|it| it.has_list);
+            |namespace| self.watches.get(&WatchId { kind: Kind::Pod, namespace }).is_some_and(|watch| watch.has_list);
         self.index.entry(key, has_pods(None) || has_pods(Some(key.namespace().to_owned())))
     }
 

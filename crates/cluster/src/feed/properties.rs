@@ -48,13 +48,15 @@ struct Story {
 }
 
 fn covers(id: &WatchId, object: &Object) -> bool {
-    id.kind == object.kind() && id.namespace.as_ref().is_none_or(|it| *it == object.metadata().namespace)
+    id.kind == object.kind() && id.namespace.as_ref().is_none_or(|scope| *scope == object.metadata().namespace)
 }
 
 /// There are few names and two UIDs, so that objects are often replaced, recreated and given to another function.
 fn random_object(random: &mut Rng) -> Object {
-    let (kind, namespace) = (KINDS[random.usize(..3)], NAMESPACES[random.usize(..2)]);
-    let (function, uid) = (format!("f{}", random.u8(..6)), format!("uid{}", random.u8(..2)));
+    let kind = KINDS[random.usize(..3)];
+    let namespace = NAMESPACES[random.usize(..2)];
+    let function = format!("f{}", random.u8(..6));
+    let uid = format!("uid{}", random.u8(..2));
     let name = if kind == Kind::Service { function.clone() } else { format!("child{}", random.u8(..6)) };
     let revision = format!("child{}", random.u8(..6));
     let condition = |name, is_true| json!({"type": name, "status": if is_true { "True" } else { "False" }});
@@ -124,12 +126,16 @@ impl Story {
 
     fn deliver(&mut self, id: &WatchId, most: usize) {
         let in_flight = &mut self.watches.get_mut(id).unwrap().in_flight;
-        in_flight.drain(..most.min(in_flight.len())).for_each(|report| self.mirror.apply(id, report));
+        for report in in_flight.drain(..most.min(in_flight.len())) {
+            self.mirror.apply(id, report);
+        }
     }
 
     fn relist(&mut self, id: &WatchId) {
         let objects = || self.cluster.values().filter(|object| covers(id, object));
-        let names = objects().map(|it| (it.metadata().namespace.clone(), it.metadata().name.clone())).collect();
+        let names = objects()
+            .map(|metadata| (metadata.metadata().namespace.clone(), metadata.metadata().name.clone()))
+            .collect();
         let watch = self.watches.get_mut(id).unwrap();
         watch.in_flight.extend(objects().map(seen).chain([Report::Listed(names)]));
         watch.is_up = true;
@@ -145,9 +151,13 @@ impl Story {
     }
 
     fn choose_scope(&mut self) {
-        let (scope, namespaces) = match self.random.bool() {
-            true => (Scope::Everywhere, vec![None]),
-            false => (Scope::Within(NAMESPACES.map(String::from).into()), NAMESPACES.map(|it| Some(it.into())).into()),
+        let (scope, namespaces) = if self.random.bool() {
+            (Scope::Everywhere, vec![None])
+        } else {
+            (
+                Scope::Within(NAMESPACES.map(String::from).into()),
+                NAMESPACES.map(|namespace| Some(namespace.into())).into(),
+            )
         };
         let of_kind = |kind| namespaces.iter().cloned().map(move |namespace| WatchId { kind, namespace });
         self.mirror.begin(&scope, KINDS.into_iter().flat_map(of_kind).collect());
@@ -194,7 +204,9 @@ impl Story {
     /// From whole objects, and with no history.
     fn fresh_list(&self) -> Vec<Arc<Function>> {
         let mut index = Index::default();
-        self.cluster.values().for_each(|object| index.insert(object.clone()));
+        for object in self.cluster.values() {
+            index.insert(object.clone());
+        }
         index.take_touched().iter().filter_map(|key| Some(Arc::new(row("", &index.entry(key, true)?)))).collect()
     }
 }
@@ -205,7 +217,9 @@ fn any_sequence_of_events_relists_and_reconnects_leaves_the_page_equal_to_the_cl
     for seed in 0..200 {
         println!("seed {seed}");
         let mut story = Story::new(seed);
-        (0..500).for_each(|_| story.step());
+        for _ in 0..500 {
+            story.step();
+        }
         story.settle_and_compare();
         rows += story.page.functions.len();
     }

@@ -48,7 +48,8 @@ impl Published {
 
     /// Returns whether a subscriber could tell.
     pub fn update(&mut self, mirror: &mut Mirror) -> bool {
-        let (environment, earlier) = (mirror.environment(), self.latest);
+        let environment = mirror.environment();
+        let earlier = self.latest;
         for key in mirror.take_touched() {
             let fresh = mirror.entry(&key).map(|entry| row(&environment.name, &entry));
             self.set(key, fresh);
@@ -104,7 +105,8 @@ impl Published {
         }
         let removed = self.removals.iter().rev().take_while(|(number, _)| *number > cursor.removals);
         let removals = removed.map(|(_, key)| key).filter(|key| !self.numbers.contains_key(key)).cloned().collect();
-        (cursor.rows, cursor.removals) = (next.map_or(self.latest, |number| number - 1), self.latest);
+        cursor.rows = next.map_or(self.latest, |number| number - 1);
+        cursor.removals = self.latest;
         Some(RowChanges { environment: told.clone(), reset, upserts, removals })
     }
 }

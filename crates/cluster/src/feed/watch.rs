@@ -160,7 +160,8 @@ impl Watch {
         // Naming the last version seen keeps a lagging replica from taking the page back in time.
         let path = self.path([("resourceVersion", progress.version.as_deref().unwrap_or(ANY_VERSION))]);
         let mut chunks = pin!(self.open(&path, &mut progress.heard).await?);
-        let (mut splitter, mut objects) = (Splitter::default(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut objects = Vec::new();
         while let Some(chunk) = self.next(&mut chunks, &mut progress.heard).await? {
             splitter.feed(&chunk, |item| objects.push(self.kept(Object::parse(self.id.kind, item))))?;
             if objects.len() >= OBJECTS_PER_REPORT {
@@ -175,7 +176,8 @@ impl Watch {
 
     /// Follows changes until the server ends the watch.
     async fn watch(&self, Progress { version, heard, .. }: &mut Progress) -> Result<()> {
-        let (version, seconds) = (version.get_or_insert_default(), WATCH_SECONDS.to_string());
+        let version = version.get_or_insert_default();
+        let seconds = WATCH_SECONDS.to_string();
         let path = self.path([
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
@@ -217,7 +219,7 @@ impl Watch {
         heard: &mut Moment,
     ) -> Result<Option<Part>> {
         loop {
-            let part = timeout(Duration::from_secs(1), parts.next()).await.map(|it| it.transpose().ok());
+            let part = timeout(Duration::from_secs(1), parts.next()).await.map(|next| next.transpose().ok());
             // What arrives after so long is as old as that: it waited in a buffer while this machine slept.
             if Moment::now().since(*heard) > MAX_SILENCE {
                 self.cluster.connection.distrust(heard.steady);
@@ -238,7 +240,9 @@ impl Watch {
     }
 
     async fn report_part(&self, objects: Vec<Object>, listed: &mut HashSet<(String, String)>) {
-        listed.extend(objects.iter().map(Object::metadata).map(|it| (it.namespace.clone(), it.name.clone())));
+        listed.extend(
+            objects.iter().map(Object::metadata).map(|metadata| (metadata.namespace.clone(), metadata.name.clone())),
+        );
         self.report(Report::Seen(objects)).await;
     }
 

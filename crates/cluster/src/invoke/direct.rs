@@ -73,9 +73,11 @@ impl Cluster {
         let sending = sending.headers(request.headers).body(request.body).send();
         Ok(async move {
             let response = sending.await.map_err(|error| explain(&error, &peer, next_step))?;
-            let (status, headers) = (response.status(), response.headers().clone());
+            let status = response.status();
+            let headers = response.headers().clone();
             let mut reply = Response::new(response.bytes_stream().map_err(drop).boxed());
-            (*reply.status_mut(), *reply.headers_mut()) = (status, headers);
+            *reply.status_mut() = status;
+            *reply.headers_mut() = headers;
             Ok(reply)
         }
         .boxed())

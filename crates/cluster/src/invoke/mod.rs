@@ -55,7 +55,8 @@ impl Cluster {
 
     /// Reads the function and checks the permission, unless a burst of calls has just done so.
     async fn checked_target(&self, key: &FunctionKey, tag: Option<&str>) -> Result<Target> {
-        let (subject, began) = ((key.clone(), tag.map(str::to_owned)), Instant::now());
+        let subject = (key.clone(), tag.map(str::to_owned));
+        let began = Instant::now();
         if let Some(target) = self.invoker.recent.lock().reusable(&subject, began) {
             return Ok(target);
         }

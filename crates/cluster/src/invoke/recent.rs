@@ -46,7 +46,8 @@ mod tests {
 
     /// Each call is a time in milliseconds and whether a check would pass. `c` is a check, and `r` a reuse.
     fn story(calls: &[(u64, bool)]) -> String {
-        let (mut recent, start) = (Recent::default(), Instant::now());
+        let mut recent = Recent::default();
+        let start = Instant::now();
         let call = |&(milliseconds, passes): &(u64, bool)| {
             let now = start + Duration::from_millis(milliseconds);
             assert_eq!(recent.reusable(&"other", now), None);

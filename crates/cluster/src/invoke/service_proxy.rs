@@ -59,6 +59,6 @@ pub fn path_of(service: IngressService) -> String {
 pub fn api_server_refusal(status: StatusCode, body: &[u8]) -> Option<Error> {
     let refusal = serde_json::from_slice::<ApiStatus>(body)
         .ok()
-        .filter(|it| it.kind == "Status" && it.code == status.as_u16())?;
+        .filter(|found| found.kind == "Status" && found.code == status.as_u16())?;
     (!status.is_success()).then(|| failure::from_code(refusal.code, &refusal.message))
 }

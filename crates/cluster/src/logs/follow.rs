@@ -95,7 +95,8 @@ impl Follower {
     async fn run(self, mut function: FunctionSubscription) {
         // For each pod: `None` while it is being read, and then the time of its last line.
         let mut positions: HashMap<String, Option<i128>> = HashMap::new();
-        let (mut readers, mut view) = (JoinSet::new(), function.next().await);
+        let mut readers = JoinSet::new();
+        let mut view = function.next().await;
         loop {
             let detail = view.detail.clone().unwrap_or_default();
             let pods: Vec<_> = selected(&detail, &self.selection).collect();
@@ -133,7 +134,8 @@ impl Follower {
 
     /// Until the log ends, which it does at each restart. It outlasts its pod's row, so no last line is lost.
     async fn read(self, pod: String, container: String, after: i128) -> (String, i128) {
-        let (is_previous, mut last) = (self.selection.previous, after);
+        let is_previous = self.selection.previous;
+        let mut last = after;
         let options = LogOptions {
             container: &container,
             follows: !is_previous,
@@ -169,7 +171,9 @@ mod tests {
     fn what_waits_is_bounded_and_what_is_dropped_is_counted() {
         for (size, kept) in [(1, MAX_WAITING_LINES), (8_192, MAX_WAITING_BYTES / 8_192)] {
             let mut waiting = Waiting::default();
-            (0..6_000).for_each(|at| waiting.push(LogLine { at, pod: String::new(), text: "a".repeat(size) }));
+            for at in 0..6_000 {
+                waiting.push(LogLine { at, pod: String::new(), text: "a".repeat(size) });
+            }
             assert_eq!(
                 (waiting.lines.len(), waiting.dropped as usize, waiting.lines.back().unwrap().at),
                 (kept, 6_000 - kept, 5_999)

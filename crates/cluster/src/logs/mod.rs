@@ -45,7 +45,9 @@ impl Cluster {
     /// What the pods of now have logged, oldest first.
     pub async fn logs(self: &Arc<Self>, key: &FunctionKey, selection: &LogSelection, tail: u32) -> Result<LogBatch> {
         let detail = self.detail(key).await?;
-        detail.pods_problem.clone().map_or(Ok(()), Err)?;
+        if let Some(problem) = &detail.pods_problem {
+            return Err(problem.clone());
+        }
         let mut batch = LogBatch::default();
         let reads = selected(&detail, selection).map(async |(pod, container)| {
             let options =

@@ -113,7 +113,8 @@ fn pick(namespace: &str, list: &ServiceList) -> Option<PrometheusService> {
         USUAL_NAMES.iter().position(|usual| *usual == name).or_else(by_ending)
     };
     let candidates = list.items.iter().filter_map(|service| {
-        let (name, ports) = (&service.metadata.name, &service.spec.ports);
+        let name = &service.metadata.name;
+        let ports = &service.spec.ports;
         check_name(name).ok()?;
         let port = ports.iter().find(|each| each.port == 9090).or(ports.first())?.port;
         Some((

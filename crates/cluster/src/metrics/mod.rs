@@ -43,7 +43,8 @@ impl Cluster {
     pub async fn metrics(&self, key: &FunctionKey, range: Range, split: Split) -> Result<Metrics> {
         // Kubernetes' rights do not reach Prometheus, so they are applied here.
         let (service, revisions) = tokio::join!(self.read_service(key), self.read_revisions(key));
-        let (service, mut revisions) = (service?, revisions.unwrap_or_default());
+        let service = service?;
+        let mut revisions = revisions.unwrap_or_default();
         revisions.sort_by_key(|revision| std::cmp::Reverse(revision.generation()));
         let newest = revisions.iter().take(MAX_MEASURED_REVISIONS).map(|revision| revision.metadata.name.as_str());
         let measured: std::collections::BTreeSet<_> =
@@ -87,7 +88,8 @@ async fn chart_function(
     range: Range,
     split: Split,
 ) -> Metrics {
-    let (sampling, by_revision) = (Sampling::chart(range, now(), source.resolution()), split == Split::ByRevision);
+    let sampling = Sampling::chart(range, now(), source.resolution());
+    let by_revision = split == Split::ByRevision;
     let ask = |query| source.ask(query, sampling);
     let quantiles = QUANTILES.iter().filter(|(name, _)| !by_revision || *name == "p95");
     let (findings, requests, quantiles, requested, ready, cpu, memory) = tokio::join!(
@@ -159,7 +161,9 @@ async fn chart_rows(
     let answer = source.ask(Query::RequestsOfEach(functions.clone()), sampling).await?;
     if answer.is_empty() {
         let findings = Findings(source.ask(Query::Findings(functions.clone()), Sampling::whole(range, now())).await?);
-        charts::why_no_sparklines(range, &findings).map_or(Ok(()), Err)?;
+        if let Some(why) = charts::why_no_sparklines(range, &findings) {
+            return Err(why);
+        }
     }
     Ok(charts::sparklines(&functions, &answer, sampling))
 }

@@ -218,7 +218,8 @@ struct RawSeries {
     values: Vec<(f64, String)>,
 }
 
-/// A store that fails, behind remote read or Thanos, is only a warning. So are remarks on the query, which are harmless.
+/// A store that fails, behind remote read or Thanos, is only a warning.
+/// So are remarks on the query, which are harmless.
 fn missing_part(warnings: &[String]) -> Option<&String> {
     warnings.iter().find(|warning| !warning.starts_with("PromQL "))
 }

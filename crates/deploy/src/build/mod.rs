@@ -85,7 +85,8 @@ impl Build {
     }
 
     async fn follow(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
-        let (mut has_logged, mut last_reason) = (false, String::new());
+        let mut has_logged = false;
+        let mut last_reason = String::new();
         loop {
             let gone = || Error::new(ErrorKind::NotFound, "The build's pod was deleted.", "Deploy again.");
             let state = match cluster.objects().get(&POD, &self.namespace, name).await {
@@ -143,7 +144,7 @@ pub async fn sweep(cluster: &Cluster, namespace: &str, run_id: &str) {
     for pod in cluster.objects().list(&POD, namespace, LABEL).await.ok().flatten().unwrap_or_default() {
         let created = serde_json::from_value::<funcboard_knative::object::Metadata>(pod["metadata"].clone())
             .ok()
-            .and_then(|it| it.created_at());
+            .and_then(|found| found.created_at());
         let deadline = created.unwrap_or_default() + pod["spec"]["activeDeadlineSeconds"].as_i64().unwrap_or_default();
         if pod["metadata"]["labels"][LABEL] == run_id || deadline + 3_600 < funcboard_cluster::now() {
             remove(cluster, &pod).await;

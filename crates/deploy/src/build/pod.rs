@@ -19,9 +19,14 @@ const ARCHIVE: &str = "context.tar.gz";
 impl Build {
     /// The pod, then the Secrets that it waits for.
     pub fn objects(&self, name: &str) -> (Value, Vec<Value>) {
-        let (mut pod, mut secrets) = (POD.named(name), Vec::new());
+        let mut pod = POD.named(name);
+        let mut secrets = Vec::new();
         let mut kaniko = json!({"name": CONTAINER, "image": self.kaniko_image.as_deref().unwrap_or(KANIKO_IMAGE)});
-        pod["spec"] = json!({"restartPolicy": "Never", "automountServiceAccountToken": false, "activeDeadlineSeconds": self.timeout.as_secs().max(1)});
+        pod["spec"] = json!({
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": false,
+            "activeDeadlineSeconds": self.timeout.as_secs().max(1),
+        });
         let mut mount = |pod: &mut Value, volume: &str, path: &str, kind: &str, source: Value| {
             push(pod, &["spec", "volumes"], json!({"name": volume, kind: source}));
             push(&mut kaniko, &["volumeMounts"], json!({"name": volume, "mountPath": path}));
@@ -36,7 +41,7 @@ impl Build {
                 let address = git.url.split_once("://").map_or(git.url.as_str(), |(_, rest)| rest);
                 arguments.push(format!(
                     "--context=git://{address}{}",
-                    git.revision.as_ref().map(|it| format!("#{it}")).unwrap_or_default()
+                    git.revision.as_ref().map(|revision| format!("#{revision}")).unwrap_or_default()
                 ));
                 arguments.extend(
                     git.path.to_str().filter(|path| !path.is_empty()).map(|path| format!("--context-sub-path={path}")),
@@ -51,23 +56,32 @@ impl Build {
                     set(&mut secret, &["data", &file], BASE64_STANDARD.encode(part));
                     secrets.push(secret);
                 }
-                let parts = json!({"sources": secrets.iter().map(|it| json!({"secret": {"name": name_of(it)}})).collect::<Vec<_>>()});
+                let source = |secret| json!({"secret": {"name": name_of(secret)}});
+                let parts = json!({"sources": Vec::from_iter(secrets.iter().map(source))});
                 if is_split {
                     // kaniko's image has no shell to join them with.
                     push(&mut pod, &["spec", "volumes"], json!({"name": "parts", "projected": parts}));
                     mount(&mut pod, "context", "/context", "emptyDir", json!({}));
-                    pod["spec"]["initContainers"] = json!([{
-                        "name": "join", "image": crate::source::wrapper::ALPINE_IMAGE,
-                        "command": ["sh", "-c", format!("cat /parts/part-* > /context/{ARCHIVE}")],
-                        "volumeMounts": [{"name": "parts", "mountPath": "/parts"}, {"name": "context", "mountPath": "/context"}],
-                    }]);
+                    pod["spec"]["initContainers"] = json!([
+                        {
+                            "name": "join",
+                            "image": crate::source::wrapper::ALPINE_IMAGE,
+                            "command": ["sh", "-c", format!("cat /parts/part-* > /context/{ARCHIVE}")],
+                            "volumeMounts": [
+                                {"name": "parts", "mountPath": "/parts"},
+                                {"name": "context", "mountPath": "/context"},
+                            ],
+                        },
+                    ]);
                 } else {
                     mount(&mut pod, "context", "/context", "projected", parts);
                 }
             }
         }
         let mut own_login = self.login.clone();
-        own_login.iter_mut().for_each(|secret| set(secret, &["metadata", "name"], format!("{name}-login")));
+        if let Some(secret) = &mut own_login {
+            set(secret, &["metadata", "name"], format!("{name}-login"));
+        }
         let login = own_login
             .as_ref()
             .map(|secret| (name_of(secret).to_owned(), ".dockerconfigjson".to_owned()))
@@ -122,7 +136,8 @@ pub fn state(pod: &Value) -> State {
         );
     }
     let own = &status["containerStatuses"][0]["state"];
-    let (exit, digest) = (&own["terminated"], text(&own["terminated"]["message"]).trim());
+    let exit = &own["terminated"];
+    let digest = text(&own["terminated"]["message"]).trim();
     match exit["exitCode"].as_i64() {
         _ if status["reason"] == "DeadlineExceeded" => {
             failed("it took too long".into(), "Raise provider.buildtimeout.")

@@ -103,7 +103,8 @@ fn recipe(source: &Source) -> Vec<(&'static str, String)> {
     let interpreted = |image: &str, install: &str, (server, text): (&'static str, &str), command: &str| {
         let install = if source.has_dependencies() { format!("RUN {install}\n") } else { String::new() };
         let dockerfile = format!(
-            "FROM {image}\nWORKDIR /function\nCOPY function/ ./\n{install}COPY {server} /{server}\nUSER 1000\nCMD [{command}, \"/{server}\"]\n"
+            "FROM {image}\nWORKDIR /function\nCOPY function/ ./\n{install}COPY {server} /{server}\n\
+             USER 1000\nCMD [{command}, \"/{server}\"]\n"
         );
         vec![("Dockerfile", dockerfile), (server, text.to_owned())]
     };

@@ -28,7 +28,7 @@ pub fn resolve(
         Runtime::Go => {
             return Ok(given
                 .or(hint)
-                .filter(|name| name.chars().all(|it| it.is_alphanumeric() || it == '_'))
+                .filter(|name| name.chars().all(|character| character.is_alphanumeric() || character == '_'))
                 .map(str::to_owned));
         }
         _ if given.is_some() => return Ok(given.map(str::to_owned)),
@@ -77,7 +77,8 @@ mod tests {
 
     #[test]
     fn the_entry_is_the_hinted_usual_or_only_script() {
-        let (node, python) = (Runtime::Node(Style::Plain), Runtime::Python(Style::Lambda));
+        let node = Runtime::Node(Style::Plain);
+        let python = Runtime::Python(Style::Lambda);
         for (runtime, hint, files, expected) in [
             (node, None, "a.js index.js", Ok(Some("index.js"))),
             (node, None, "hello.js README.md", Ok(Some("hello.js"))),
@@ -91,7 +92,7 @@ mod tests {
             let names: Vec<_> = files.split(' ').map(str::to_owned).collect();
             assert_eq!(
                 resolve(runtime, None, hint, "key", &names).map_err(drop),
-                expected.map(|it| it.map(str::to_owned)),
+                expected.map(|name| name.map(str::to_owned)),
                 "{files}"
             );
         }

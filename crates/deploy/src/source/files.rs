@@ -68,12 +68,13 @@ pub fn list(folder: &Path, dockerfile: &str) -> Result<Vec<SourceFile>> {
     } else {
         String::new()
     })?;
-    let (has_exceptions, dockerfile) =
-        (ignored.0.iter().any(|(_, is_exception)| *is_exception), Path::new(dockerfile.trim_start_matches("./")));
+    let has_exceptions = ignored.0.iter().any(|(_, is_exception)| *is_exception);
+    let dockerfile = Path::new(dockerfile.trim_start_matches("./"));
     let relative = |entry: &walkdir::DirEntry| entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_owned();
     let is_ignored = |path: &Path| ignored.covers(path) && !dockerfile.starts_with(path);
     let is_entered = |entry: &walkdir::DirEntry| {
-        let (name, path) = (entry.file_name().to_string_lossy(), relative(entry));
+        let name = entry.file_name().to_string_lossy();
+        let path = relative(entry);
         let is_never = NEVER.contains(&&*name) || (entry.depth() == 1 && NEVER_AT_THE_TOP.contains(&&*name));
         !is_never && (has_exceptions || !is_ignored(&path))
     };
@@ -86,7 +87,8 @@ pub fn list(folder: &Path, dockerfile: &str) -> Result<Vec<SourceFile>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_entered) {
         let entry = entry.map_err(|error| unreadable(&error))?;
-        let (path, metadata) = (relative(&entry), entry.path().symlink_metadata().map_err(|error| unreadable(&error))?);
+        let path = relative(&entry);
+        let metadata = entry.path().symlink_metadata().map_err(|error| unreadable(&error))?;
         let content = match metadata.file_type() {
             _ if is_ignored(&path) => continue,
             kind if kind.is_dir() => Content::Folder,

@@ -29,7 +29,8 @@ pub struct Source {
 
 impl Source {
     pub fn read(code: &Code, key: &str, clones: &Clones) -> Result<Self> {
-        let (mut folder, mut hint) = (PathBuf::new(), code.entry_hint.clone());
+        let mut folder = PathBuf::new();
+        let mut hint = code.entry_hint.clone();
         match &code.location {
             Location::Folder(own) => folder.clone_from(own),
             Location::Git(git) => {

@@ -46,21 +46,25 @@ pub fn replace_with(service: &mut Value, mut typed: Value) -> Result<()> {
             .at(&field));
         }
     }
-    let (shown, mut kept) = (without_bookkeeping(service), Vec::new());
+    let shown = without_bookkeeping(service);
+    let mut kept = Vec::new();
     typed = without_bookkeeping(&typed);
     for holder in [&[][..], &["metadata"], &["metadata", "annotations"]] {
         let hidden = entries(at(service, holder))
             .filter(|(key, _)| at(&shown, holder).get(key).is_none() && *key != "annotations");
         kept.extend(hidden.map(|(key, value)| (holder, key.clone(), value.clone())));
     }
-    kept.into_iter().for_each(|(holder, key, value)| set(&mut typed, &[holder, &[&key]].concat(), value));
+    for (holder, key, value) in kept {
+        set(&mut typed, &[holder, &[&key]].concat(), value);
+    }
     *service = typed;
     Ok(())
 }
 
 /// What every edit needs at its end. Gives the warnings that go with it.
 pub fn finish(old: &Value, new: &mut Value, author: Option<&str>) -> Vec<String> {
-    let (mut warnings, template) = (Vec::new(), |service: &Value| service["spec"]["template"].clone());
+    let mut warnings = Vec::new();
+    let template = |service: &Value| service["spec"]["template"].clone();
     let makes_revision = template(old) != template(new);
     if makes_revision {
         let name = text(&old["spec"]["template"]["metadata"]["name"]);
@@ -93,7 +97,8 @@ pub fn undo_warning(object: &Value) -> Option<String> {
 
 pub fn differences(old: &Value, new: &Value) -> Differences {
     let mut summary = settings::summarise(old, new);
-    let (before, after) = (traffic::read(old), traffic::read(new));
+    let before = traffic::read(old);
+    let after = traffic::read(new);
     summary.extend(
         (before != after).then(|| format!("Traffic: {} → {}", traffic::describe(&before), traffic::describe(&after))),
     );
@@ -113,8 +118,9 @@ pub fn revision_differences(old: &Value, new: &Value) -> Differences {
         }
         template
     };
-    let (old, new, as_service) =
-        (as_template(old), as_template(new), |template: &Value| serde_json::json!({"spec": {"template": template}}));
+    let old = as_template(old);
+    let new = as_template(new);
+    let as_service = |template: &Value| serde_json::json!({"spec": {"template": template}});
     Differences {
         summary: settings::summarise(&as_service(&old), &as_service(&new)),
         diff: diff_objects(&old, &new),
@@ -131,17 +137,20 @@ pub fn set_hook(service: &mut Value, token: Option<&str>) {
 /// Has the function read this key: by a new variable, or by new pods if it reads it already.
 pub fn use_secret(service: &mut Value, secret: &str, key: &str, nonce: &str) {
     let container = container_of(service);
-    let is_read = items(&container["envFrom"]).iter().any(|it| it["secretRef"]["name"] == secret)
+    let is_read = items(&container["envFrom"]).iter().any(|source| source["secretRef"]["name"] == secret)
         || items(&container["env"])
             .iter()
-            .map(|it| &it["valueFrom"]["secretKeyRef"])
-            .any(|it| it["name"] == secret && it["key"] == key)
-        || items(&service["spec"]["template"]["spec"]["volumes"]).iter().any(|it| it["secret"]["secretName"] == secret);
+            .map(|variable| &variable["valueFrom"]["secretKeyRef"])
+            .any(|reference| reference["name"] == secret && reference["key"] == key)
+        || items(&service["spec"]["template"]["spec"]["volumes"])
+            .iter()
+            .any(|volume| volume["secret"]["secretName"] == secret);
     if is_read {
         return set_template_annotation(service, marks::RESTART, nonce);
     }
     change_container(service, |container| {
-        let mut others: Vec<_> = items(&container["env"]).iter().filter(|it| it["name"] != key).cloned().collect();
+        let mut others: Vec<_> =
+            items(&container["env"]).iter().filter(|variable| variable["name"] != key).cloned().collect();
         others.push(serde_json::json!({"name": key, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}));
         set(container, &["env"], others);
     });
@@ -155,8 +164,14 @@ mod tests {
 
     fn named() -> Value {
         json!({
-            "apiVersion": "serving.knative.dev/v1", "kind": "Service",
-            "metadata": {"name": "bg", "uid": "1", "resourceVersion": "5", "annotations": {"serving.knative.dev/creator": "a"}},
+            "apiVersion": "serving.knative.dev/v1",
+            "kind": "Service",
+            "metadata": {
+                "name": "bg",
+                "uid": "1",
+                "resourceVersion": "5",
+                "annotations": {"serving.knative.dev/creator": "a"},
+            },
             "spec": {"template": {"metadata": {"name": "bg-2"}, "spec": {"containers": [{"image": "a"}]}}},
             "status": {"url": "http://a"},
         })
@@ -164,8 +179,10 @@ mod tests {
 
     #[test]
     fn the_version_follows_edits_and_not_the_status() {
-        let (mut reported, mut edited) = (named(), named());
-        (reported["status"], reported["metadata"]["resourceVersion"]) = (json!({}), json!("6"));
+        let mut reported = named();
+        let mut edited = named();
+        reported["status"] = json!({});
+        reported["metadata"]["resourceVersion"] = json!("6");
         set_label(&mut edited, "a", "b");
         assert_eq!((version(&reported) == version(&named()), version(&edited) == version(&named())), (true, false));
     }
@@ -174,7 +191,7 @@ mod tests {
     fn a_changed_template_loses_its_used_name_and_says_so() {
         let mut new = named();
         assert_eq!((finish(&named(), &mut new, Some("ada")), &new), (vec![], &named()));
-        change_container(&mut new, |it| it["image"] = json!("b"));
+        change_container(&mut new, |container| container["image"] = json!("b"));
         assert!(finish(&named(), &mut new, None)[0].contains("bg-2 is taken"));
         assert_eq!(new["spec"]["template"], json!({"spec": {"containers": [{"image": "b"}]}}));
     }

@@ -47,7 +47,7 @@ fn read_one(service: &Value, setting: Setting) -> String {
 
 pub fn read(service: &Value) -> Settings {
     Settings {
-        values: Setting::ALL.map(|it| (it, read_one(service, it))).into(),
+        values: Setting::ALL.map(|setting| (setting, read_one(service, setting))).into(),
         variables: Some(variables::read(container_of(service))),
     }
 }
@@ -109,8 +109,8 @@ pub fn locate(service: &Value, settings: &Settings, mut error: Error) -> Error {
         };
         let position = in_container.strip_prefix("env[").and_then(|rest| rest.split(']').next()?.parse::<usize>().ok());
         let name = position.map(|position| text(&container_of(service)["env"][position]["name"]));
-        let row = settings.variables.iter().flatten().position(|it| Some(it.name.trim()) == name);
-        let setting = Setting::ALL.iter().find(|it| is_about(it)).map(|it| it.label().to_owned());
+        let row = settings.variables.iter().flatten().position(|variable| Some(variable.name.trim()) == name);
+        let setting = Setting::ALL.iter().find(|setting| is_about(setting)).map(|setting| setting.label().to_owned());
         problem.field = setting.or(row.map(variables::field)).unwrap_or(problem.field.clone());
     }
     // The form then shows each problem, and the webhook's whole text would only repeat them.
@@ -128,31 +128,33 @@ pub fn summarise(old: &Value, new: &Value) -> Vec<String> {
     };
     let changed = Setting::ALL
         .into_iter()
-        .map(|it| (it, read_one(old, it), read_one(new, it)))
+        .map(|setting| (setting, read_one(old, setting), read_one(new, setting)))
         .filter(|(_, old, new)| old != new);
-    let mut summary: Vec<_> =
-        changed.map(|(it, old, new)| format!("{}: {} → {}", it.label(), shown(it, old), shown(it, new))).collect();
-    let (before, after) = (variables::read(container_of(old)), variables::read(container_of(new)));
+    let mut summary: Vec<_> = changed
+        .map(|(setting, old, new)| format!("{}: {} → {}", setting.label(), shown(setting, old), shown(setting, new)))
+        .collect();
+    let before = variables::read(container_of(old));
+    let after = variables::read(container_of(new));
     let is_whole = |kind| matches!(kind, VariableKind::Secret | VariableKind::ConfigMap);
-    let value = |it: &funcboard_api::Variable| match it.kind {
-        VariableKind::Value => format!("{:?}", it.value.chars().take(200).collect::<String>()),
-        kind => format!("{} ({})", it.value, kind.label().to_lowercase()),
+    let value = |variable: &funcboard_api::Variable| match variable.kind {
+        VariableKind::Value => format!("{:?}", variable.value.chars().take(200).collect::<String>()),
+        kind => format!("{} ({})", variable.value, kind.label().to_lowercase()),
     };
-    let namesake = |among: &[funcboard_api::Variable], it: &funcboard_api::Variable| {
-        among.iter().find(|other| other.name == it.name && !is_whole(it.kind)).cloned()
+    let namesake = |among: &[funcboard_api::Variable], variable: &funcboard_api::Variable| {
+        among.iter().find(|other| other.name == variable.name && !is_whole(variable.kind)).cloned()
     };
-    for it in after.iter().filter(|it| !before.contains(it)) {
-        summary.push(match namesake(&before, it) {
-            Some(earlier) => format!("Variable {}: {} → {}", it.name, value(&earlier), value(it)),
-            None if is_whole(it.kind) => format!("Variables added from {}", value(it)),
-            None => format!("Variable {} added: {}", it.name, value(it)),
+    for variable in after.iter().filter(|variable| !before.contains(variable)) {
+        summary.push(match namesake(&before, variable) {
+            Some(earlier) => format!("Variable {}: {} → {}", variable.name, value(&earlier), value(variable)),
+            None if is_whole(variable.kind) => format!("Variables added from {}", value(variable)),
+            None => format!("Variable {} added: {}", variable.name, value(variable)),
         });
     }
-    for it in before.iter().filter(|it| !after.contains(it) && namesake(&after, it).is_none()) {
-        summary.push(if is_whole(it.kind) {
-            format!("Variables removed from {}", value(it))
+    for variable in before.iter().filter(|variable| !after.contains(variable) && namesake(&after, variable).is_none()) {
+        summary.push(if is_whole(variable.kind) {
+            format!("Variables removed from {}", value(variable))
         } else {
-            format!("Variable {} removed", it.name)
+            format!("Variable {} removed", variable.name)
         });
     }
     summary.extend(
@@ -169,23 +171,46 @@ mod tests {
     use super::*;
 
     fn service() -> Value {
-        json!({"metadata": {"name": "a"}, "spec": {"template": {
-            "metadata": {"annotations": {"autoscaling.knative.dev/minScale": "1", "autoscaling.knative.dev/max-scale": "3", "autoscaling.knative.dev/maxScale": "9"}},
-            "spec": {"future": true, "containers": [
-                {"name": "sidecar", "image": "s", "env": [{"name": "PORT", "value": "1"}]},
-                {"image": "a", "ports": [{"name": "h2c", "containerPort": 80}], "resources": {"limits": {"cpu": 1}}, "env": [
-                    {"name": "A", "value": "1"},
-                    {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k", "optional": true}}},
-                    {"name": "C", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
-                    {"name": "FUNCBOARD_FILE_1", "value": "a.js\n"},
-                ]},
-            ]},
-        }}})
+        json!({
+            "metadata": {"name": "a"},
+            "spec": {
+                "template": {
+                    "metadata": {
+                        "annotations": {
+                            "autoscaling.knative.dev/minScale": "1",
+                            "autoscaling.knative.dev/max-scale": "3",
+                            "autoscaling.knative.dev/maxScale": "9",
+                        },
+                    },
+                    "spec": {
+                        "future": true,
+                        "containers": [
+                            {"name": "sidecar", "image": "s", "env": [{"name": "PORT", "value": "1"}]},
+                            {
+                                "image": "a",
+                                "ports": [{"name": "h2c", "containerPort": 80}],
+                                "resources": {"limits": {"cpu": 1}},
+                                "env": [
+                                    {"name": "A", "value": "1"},
+                                    {
+                                        "name": "B",
+                                        "valueFrom": {"secretKeyRef": {"name": "s", "key": "k", "optional": true}},
+                                    },
+                                    {"name": "C", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+                                    {"name": "FUNCBOARD_FILE_1", "value": "a.js\n"},
+                                ],
+                            },
+                        ],
+                    },
+                },
+            },
+        })
     }
 
     #[test]
     fn an_untouched_form_changes_nothing_and_one_variable_changes_only_itself() {
-        let (mut edited, mut settings) = (service(), read(&service()));
+        let mut edited = service();
+        let mut settings = read(&service());
         write(&mut edited, &settings).unwrap();
         assert_eq!(edited, service());
         settings.variables.as_mut().unwrap()[0].value = "2".into();
@@ -215,7 +240,7 @@ mod tests {
 
     #[test]
     fn each_problem_is_at_its_field() {
-        let fields = |error: Error| Vec::from_iter(error.fields.into_iter().map(|it| it.field));
+        let fields = |error: Error| Vec::from_iter(error.fields.into_iter().map(|problem| problem.field));
         let bad = Variable { name: "D".into(), kind: VariableKind::SecretKey, value: "no-key".into() };
         let typed = Settings {
             values: [(Setting::Timeout, "soon".into()), (Setting::MemoryLimit, "1GB".into())].into(),
@@ -226,8 +251,10 @@ mod tests {
             ["Timeout in seconds", "Memory limit", "Variable 1"]
         );
 
-        let said = "validation failed: bad: spec.template.spec.containers[1].image\ndetail: more\nbad: spec.template.spec.containers[0].image\n\
-            reserved: spec.template.spec.containers[1].env[1].name\nless: spec.template.metadata.annotations.autoscaling.knative.dev/max-scale, spec.template.spec.timeoutSeconds";
+        let said = "validation failed: bad: spec.template.spec.containers[1].image\ndetail: more\nbad: \
+            spec.template.spec.containers[0].image\n\
+            reserved: spec.template.spec.containers[1].env[1].name\nless: \
+            spec.template.metadata.annotations.autoscaling.knative.dev/max-scale, spec.template.spec.timeoutSeconds";
         let refusal = Error { fields: crate::admission::refused_fields(said), ..Error::invalid("", "") };
         let expected =
             ["Image", "spec.template.spec.containers[0].image", "Variable 2", "Maximum pods", "Timeout in seconds"];

@@ -11,10 +11,10 @@ use crate::{
 
 /// With none written, all of it follows the latest revision.
 pub fn read(service: &Value) -> Vec<TrafficTarget> {
-    let target = |it: &Value| TrafficTarget {
-        revision: it["revisionName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
-        percent: it["percent"].as_u64().and_then(|percent| percent.try_into().ok()).unwrap_or_default(),
-        tag: text(&it["tag"]).to_owned(),
+    let target = |entry: &Value| TrafficTarget {
+        revision: entry["revisionName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
+        percent: entry["percent"].as_u64().and_then(|percent| percent.try_into().ok()).unwrap_or_default(),
+        tag: text(&entry["tag"]).to_owned(),
     };
     match items(&service["spec"]["traffic"]) {
         [] => vec![TrafficTarget { percent: 100, ..TrafficTarget::default() }],
@@ -23,9 +23,9 @@ pub fn read(service: &Value) -> Vec<TrafficTarget> {
 }
 
 pub fn describe(targets: &[TrafficTarget]) -> String {
-    let each = |it: &TrafficTarget| {
-        let tag = if it.tag.is_empty() { String::new() } else { format!(" (tag {})", it.tag) };
-        format!("{} {}%{tag}", it.revision.as_deref().map_or("latest", short_revision), it.percent)
+    let each = |target: &TrafficTarget| {
+        let tag = if target.tag.is_empty() { String::new() } else { format!(" (tag {})", target.tag) };
+        format!("{} {}%{tag}", target.revision.as_deref().map_or("latest", short_revision), target.percent)
     };
     targets.iter().map(each).collect::<Vec<_>>().join(", ")
 }
@@ -38,8 +38,11 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
         return Err(Error::invalid(format!("The shares add up to {sum}%."), "Make them add up to 100."));
     }
     let mut written = Vec::new();
-    for (row, target) in targets.iter().enumerate().filter(|(_, it)| it.percent > 0 || !it.tag.trim().is_empty()) {
-        let (tag, field) = (target.tag.trim(), format!("Tag {}", row + 1));
+    for (row, target) in
+        targets.iter().enumerate().filter(|(_, target)| target.percent > 0 || !target.tag.trim().is_empty())
+    {
+        let tag = target.tag.trim();
+        let field = format!("Tag {}", row + 1);
         if let Some(fault) = name_fault(tag).filter(|_| !tag.is_empty()) {
             return Err(Error::invalid(
                 format!("The tag {tag:?} {fault}."),
@@ -50,7 +53,7 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
         if !tag.is_empty() && targets[..row].iter().any(|earlier| earlier.tag.trim() == tag) {
             return Err(Error::invalid(format!("The tag {tag} is used twice."), "Rename or remove one.").at(&field));
         }
-        let is_new = |name: &&str| !before.iter().any(|it| it.revision.as_deref() == Some(name));
+        let is_new = |name: &&str| !before.iter().any(|target| target.revision.as_deref() == Some(name));
         if let Some(name) =
             target.revision.as_deref().filter(is_new).filter(|name| revisions.is_some_and(|all| !all.contains(name)))
         {
@@ -66,7 +69,7 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
         written.push(
             before
                 .iter()
-                .position(|it| it == target)
+                .position(|old| old == target)
                 .and_then(|position| service["spec"]["traffic"].get(position))
                 .cloned()
                 .unwrap_or(item),
@@ -80,7 +83,9 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
 
 /// All live traffic to one revision, or to the latest. Tags stay, with no share.
 pub fn all_to(mut targets: Vec<TrafficTarget>, revision: Option<&str>) -> Vec<TrafficTarget> {
-    targets.iter_mut().for_each(|target| target.percent = 0);
+    for target in targets.iter_mut() {
+        target.percent = 0;
+    }
     match targets.iter_mut().find(|target| target.revision.as_deref() == revision) {
         Some(target) => target.percent = 100,
         None => {
@@ -94,7 +99,9 @@ pub fn all_to(mut targets: Vec<TrafficTarget>, revision: Option<&str>) -> Vec<Tr
 pub fn tagged(service: &Value, revisions: &[String]) -> Vec<TrafficTarget> {
     let mut targets = read(service);
     let has_tag = |name: &str| {
-        items(&service["status"]["traffic"]).iter().any(|it| it["revisionName"] == name && !text(&it["tag"]).is_empty())
+        items(&service["status"]["traffic"])
+            .iter()
+            .any(|target| target["revisionName"] == name && !text(&target["tag"]).is_empty())
     };
     for name in revisions.iter().filter(|name| !has_tag(name)) {
         let short = short_revision(name);

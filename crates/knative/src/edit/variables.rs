@@ -49,7 +49,8 @@ pub fn read(container: &Value) -> Vec<Variable> {
 }
 
 fn item(typed: &Variable) -> Result<Value, &'static str> {
-    let (name, reference) = (typed.name.trim(), typed.value.trim());
+    let name = typed.name.trim();
+    let reference = typed.value.trim();
     let keyed = |holder: &str| {
         let parts = reference.split_once('/').filter(|(object, key)| check_name(object).is_ok() && !key.is_empty());
         parts
@@ -74,9 +75,10 @@ fn item(typed: &Variable) -> Result<Value, &'static str> {
 
 /// A row that was not touched keeps its item, with whatever the form does not show. Blank rows are skipped.
 pub fn write(container: &mut Value, typed: &[Variable]) -> Vec<FieldProblem> {
-    let (mut written, mut problems) = (Vec::<Value>::new(), Vec::new());
+    let mut written = Vec::<Value>::new();
+    let mut problems = Vec::new();
     for (position, typed) in
-        typed.iter().enumerate().filter(|(_, it)| !it.name.trim().is_empty() || !it.value.is_empty())
+        typed.iter().enumerate().filter(|(_, variable)| !variable.name.trim().is_empty() || !variable.value.is_empty())
     {
         let made = shown(container).find(|item| row(item) == *typed).cloned().map_or_else(|| item(typed), Ok).and_then(
             |item| match item.get("name") {

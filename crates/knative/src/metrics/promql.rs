@@ -293,10 +293,12 @@ mod tests {
             self.0 += 1;
             let matchers = &selector.matchers.matchers;
             let namespace = matchers.iter().find(|matcher| matcher.name.contains("namespace"));
-            let is_confined =
-                namespace.is_some_and(|it| it.is_match("demo") && !it.is_match("demo-2") && !it.is_match("other"));
-            let admits_neighbour =
-                matchers.iter().any(|it| it.name.ends_with("service_name") && it.is_match("axb") && it.value != ".+");
+            let is_confined = namespace.is_some_and(|pattern| {
+                pattern.is_match("demo") && !pattern.is_match("demo-2") && !pattern.is_match("other")
+            });
+            let admits_neighbour = matchers.iter().any(|matcher| {
+                matcher.name.ends_with("service_name") && matcher.is_match("axb") && matcher.value != ".+"
+            });
             if is_confined && !admits_neighbour { Ok(true) } else { Err(selector.to_string()) }
         }
     }

@@ -47,7 +47,9 @@ pub fn figures(requests: &[Samples], latencies: &[Vec<Samples>]) -> BTreeMap<Str
         let of = |quantile: usize| {
             latencies.get(quantile)?.iter().find(|series| series.label(REVISION) == name).and_then(value)
         };
-        (own.p50, own.p95, own.p99) = (of(0), of(1), of(2));
+        own.p50 = of(0);
+        own.p95 = of(1);
+        own.p99 = of(2);
     }
     figures
 }

@@ -36,7 +36,7 @@ fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Tri
     let of_route = ["ResolvedRefs", "Accepted"]
         .into_iter()
         .filter_map(|name| condition(&status["parents"][0]["conditions"], name))
-        .min_by_key(|it| it.0 == "True");
+        .min_by_key(|condition| condition.0 == "True");
     let ready = condition(&status["conditions"], "Ready").or(of_route).filter(|_| is_current);
     let why = ready
         .filter(|(status, ..)| *status != "True")
@@ -60,7 +60,9 @@ fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Tri
 
 /// One row for each function that the object leads to. A Service stands for its GitLab webhook.
 pub fn describe(object: &Value, now: UnixTime) -> Vec<Trigger> {
-    let (spec, status, kind) = (&object["spec"], &object["status"], text(&object["kind"]));
+    let spec = &object["spec"];
+    let status = &object["status"];
+    let kind = text(&object["kind"]);
     let to = |field: &str, resolved: &Value| destination(object, &spec[field], resolved);
     let main = match kind {
         "Service" => hook(object),
@@ -81,8 +83,9 @@ pub fn describe(object: &Value, now: UnixTime) -> Vec<Trigger> {
         ..row(object, function, label, format!("{what} {kind} {}", name_of(object)))
     };
     let dead_letter = destination(object, &spec["delivery"]["deadLetterSink"], &status["deadLetterSinkUri"])
-        .map(|it| side("Dead letter", "Undelivered events of", it));
-    let replies = to("reply", &status["physicalSubscription"]["replyUri"]).map(|it| side("Pub/sub", "Replies to", it));
+        .map(|address| side("Dead letter", "Undelivered events of", address));
+    let replies =
+        to("reply", &status["physicalSubscription"]["replyUri"]).map(|address| side("Pub/sub", "Replies to", address));
     main.into_iter().chain(dead_letter).chain(replies).collect()
 }
 
@@ -119,17 +122,19 @@ fn path(route: &Value, rule: &Value) -> Option<Trigger> {
 }
 
 fn schedule(source: &Value, function: FunctionKey, now: UnixTime) -> Trigger {
-    let (spec, cron) = (&source["spec"], text(&source["spec"]["schedule"]));
+    let spec = &source["spec"];
+    let cron = text(&spec["schedule"]);
     let parsed = Schedule::parse(cron, spec["timezone"].as_str().filter(|zone| !zone.is_empty())).ok();
     let mut trigger = row(source, function, "Schedule", parsed.as_ref().map_or(cron.to_owned(), Schedule::in_words));
-    trigger.details.extend(parsed.as_ref().map(|it| format!("{cron} in {}", it.zone_name())));
-    trigger.next_runs = parsed.iter().flat_map(|it| it.runs_after(now).take(NEXT_RUNS)).collect();
+    trigger.details.extend(parsed.as_ref().map(|schedule| format!("{cron} in {}", schedule.zone_name())));
+    trigger.next_runs = parsed.iter().flat_map(|schedule| schedule.runs_after(now).take(NEXT_RUNS)).collect();
     trigger.event = Some(events::ping(source));
     trigger
 }
 
 fn subscription(trigger: &Value, function: FunctionKey) -> Trigger {
-    let (spec, delivery) = (&trigger["spec"], &trigger["spec"]["delivery"]);
+    let spec = &trigger["spec"];
+    let delivery = &spec["delivery"];
     let exact = items(&spec["filters"]).iter().flat_map(|filter| entries(&filter["exact"]));
     let filters: Vec<_> =
         entries(&spec["filter"]["attributes"]).chain(exact).map(|(name, value)| (name.as_str(), text(value))).collect();
@@ -157,7 +162,7 @@ mod tests {
         set(&mut object, &["metadata", "namespace"], "demo");
         describe(&object, 0)
             .iter()
-            .map(|it| format!("{} {}: {} {:?}", it.function, it.label, it.title, it.is_ready))
+            .map(|trigger| format!("{} {}: {} {:?}", trigger.function, trigger.label, trigger.title, trigger.is_ready))
             .collect()
     }
 
@@ -185,7 +190,14 @@ mod tests {
 
     #[test]
     fn a_source_made_elsewhere_is_found_by_its_address_and_a_broker_is_no_function() {
-        let source = |sink| json!({"kind": "KafkaSource", "metadata": {"name": "k"}, "spec": {"sink": sink}, "status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+        let source = |sink| {
+            json!({
+                "kind": "KafkaSource",
+                "metadata": {"name": "k"},
+                "spec": {"sink": sink},
+                "status": {"conditions": [{"type": "Ready", "status": "False"}]},
+            })
+        };
         assert_eq!(
             rows(source(json!({"uri": "http://a.other.svc.cluster.local/x"}))),
             ["other/a Source: KafkaSource k Some(false)"]

@@ -29,13 +29,15 @@ pub fn from_gitlab(body: &[u8], id: Option<&str>) -> Result<Option<Invocation>> 
     let kind = text(&hook["object_kind"]).replace("work_item", "issue");
     let source = hook["project"]["web_url"].as_str().filter(|url| !url.trim().is_empty()).unwrap_or("/gitlab");
     let mut invocation = event(&format!("dev.knative.sources.gitlab.{kind}"), source, Payload::from_bytes(body));
-    invocation.event.iter_mut().for_each(|event| event.id = id.map(str::to_owned));
+    if let Some(event) = &mut invocation.event {
+        event.id = id.map(str::to_owned);
+    }
     Ok(HOOKS.iter().any(|(_, known)| *known == kind).then_some(invocation))
 }
 
 pub fn ping(source: &Value) -> Invocation {
-    let (spec, origin) =
-        (&source["spec"], format!("/apis/v1/namespaces/{}/pingsources/{}", namespace_of(source), name_of(source)));
+    let spec = &source["spec"];
+    let origin = format!("/apis/v1/namespaces/{}/pingsources/{}", namespace_of(source), name_of(source));
     let body = spec["dataBase64"]
         .as_str()
         .map_or(Payload::Text(text(&spec["data"]).into()), |data| Payload::Base64(data.into()));
@@ -59,14 +61,36 @@ pub fn passing(filters: &[(&str, &str)]) -> Invocation {
 /// Shaped like GitLab's payloads, with the fields that functions mostly read.
 fn mock_hook(kind: &str) -> Value {
     const PROJECT: &str = "https://gitlab.example.com/acme/shop";
-    let (commit, user) =
-        ("3f9a1c2".repeat(6)[..40].to_owned(), json!({"id": 1, "name": "Example User", "username": "example"}));
-    let issue = json!({"id": 70, "iid": 7, "title": "Tax is rounded twice", "state": "opened", "action": "open", "url": format!("{PROJECT}/-/issues/7")});
+    let commit = "3f9a1c2".repeat(6)[..40].to_owned();
+    let user = json!({"id": 1, "name": "Example User", "username": "example"});
+    let issue = json!({
+        "id": 70,
+        "iid": 7,
+        "title": "Tax is rounded twice",
+        "state": "opened",
+        "action": "open",
+        "url": format!("{PROJECT}/-/issues/7"),
+    });
     let pushed = |reference: &str| {
         json!({
-            "event_name": kind, "ref": reference, "before": "0".repeat(40), "after": commit, "checkout_sha": commit,
-            "user_name": user["name"], "user_username": user["username"], "total_commits_count": 1,
-            "commits": [{"id": commit, "title": "Round tax once", "message": "Round tax once\n", "added": [], "modified": ["tax.js"], "removed": []}],
+            "event_name": kind,
+            "ref": reference,
+            "before": "0".repeat(40),
+            "after": commit,
+            "checkout_sha": commit,
+            "user_name": user["name"],
+            "user_username": user["username"],
+            "total_commits_count": 1,
+            "commits": [
+                {
+                    "id": commit,
+                    "title": "Round tax once",
+                    "message": "Round tax once\n",
+                    "added": [],
+                    "modified": ["tax.js"],
+                    "removed": [],
+                },
+            ],
         })
     };
     let own = match kind {
@@ -74,17 +98,51 @@ fn mock_hook(kind: &str) -> Value {
         "tag_push" => pushed("refs/tags/v1.0.0"),
         "issue" => json!({"user": user, "object_attributes": issue, "labels": []}),
         "note" => {
-            json!({"user": user, "object_attributes": {"id": 90, "note": "Confirmed.", "noteable_type": "Issue"}, "issue": issue})
+            json!({
+                "user": user,
+                "object_attributes": {"id": 90, "note": "Confirmed.", "noteable_type": "Issue"},
+                "issue": issue,
+            })
         }
         "pipeline" => {
-            json!({"user": user, "object_attributes": {"id": 31, "ref": "main", "sha": commit, "status": "success", "stages": ["test", "deploy"]}, "builds": []})
+            json!({
+                "user": user,
+                "object_attributes": {
+                    "id": 31,
+                    "ref": "main",
+                    "sha": commit,
+                    "status": "success",
+                    "stages": ["test", "deploy"],
+                },
+                "builds": [],
+            })
         }
-        _ => json!({"user": user, "object_attributes": {
-            "id": 80, "iid": 8, "title": "Round tax once", "state": "opened", "action": "open", "source_branch": "fix-tax", "target_branch": "main",
-        }}),
+        _ => json!({
+            "user": user,
+            "object_attributes": {
+                "id": 80,
+                "iid": 8,
+                "title": "Round tax once",
+                "state": "opened",
+                "action": "open",
+                "source_branch": "fix-tax",
+                "target_branch": "main",
+            },
+        }),
     };
-    let mut hook = json!({"object_kind": kind, "project": {"id": 1, "name": "shop", "path_with_namespace": "acme/shop", "web_url": PROJECT, "default_branch": "main"}});
-    entries(&own).for_each(|(key, value)| hook[key] = value.clone());
+    let mut hook = json!({
+        "object_kind": kind,
+        "project": {
+            "id": 1,
+            "name": "shop",
+            "path_with_namespace": "acme/shop",
+            "web_url": PROJECT,
+            "default_branch": "main",
+        },
+    });
+    for (key, value) in entries(&own) {
+        hook[key] = value.clone();
+    }
     hook
 }
 

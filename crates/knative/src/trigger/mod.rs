@@ -70,7 +70,8 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
         }
         TriggerSpec::Domain { host } => {
             check_host(host).map_err(|error| error.at("host"))?;
-            let (mut mapping, mut claim) = (DOMAIN_MAPPING.named(host), DOMAIN_CLAIM.named(host));
+            let mut mapping = DOMAIN_MAPPING.named(host);
+            let mut claim = DOMAIN_CLAIM.named(host);
             mapping["spec"] = sink(function.name());
             claim["spec"] = json!({"namespace": function.namespace()});
             (mapping, Some(claim))
@@ -99,8 +100,9 @@ fn path_route(
     let bare = url.trim().trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
     let (host, path) = bare.split_once('/').unwrap_or((bare, ""));
     check_host(host).map_err(|error| error.at("url"))?;
-    let is_segment = |it: &str| {
-        !matches!(it, "" | "." | "..") && it.chars().all(|it| it.is_ascii_alphanumeric() || "-._~".contains(it))
+    let is_segment = |segment: &str| {
+        !matches!(segment, "" | "." | "..")
+            && segment.chars().all(|segment| segment.is_ascii_alphanumeric() || "-._~".contains(segment))
     };
     if !path.split('/').all(is_segment) {
         return Err(Error::invalid(
@@ -114,7 +116,8 @@ fn path_route(
             Error::invalid(format!("{text:?} does not name the {field}."), "Write it as NAMESPACE/NAME.").at(field)
         })
     };
-    let (gateway, ingress) = (parse(gateway, "gateway")?, parse(ingress, "ingress")?);
+    let gateway = parse(gateway, "gateway")?;
+    let ingress = parse(ingress, "ingress")?;
     let private_host = format!("{}.{}.svc.cluster.local", function.name(), function.namespace());
     route["spec"] = json!({
         "parentRefs": [{"namespace": gateway.namespace(), "name": gateway.name()}],
@@ -149,8 +152,8 @@ pub fn check_host(host: &str) -> Result<()> {
 }
 
 fn check_attribute(name: &str) -> Result<()> {
-    if name.starts_with(|it: char| it.is_ascii_lowercase())
-        && name.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+    if name.starts_with(|character: char| character.is_ascii_lowercase())
+        && name.chars().all(|character| character.is_ascii_lowercase() || character.is_ascii_digit())
     {
         return Ok(());
     }

@@ -61,7 +61,7 @@ fn in_go_grammar(pattern: &str) -> Result<&str, &'static str> {
     let is_plain = |word: &str| {
         matches!(word, "*" | "?")
             || word.parse::<u8>().is_ok()
-            || (word.len() == 3 && word.chars().all(|it| it.is_ascii_alphabetic()))
+            || (word.len() == 3 && word.chars().all(|character| character.is_ascii_alphabetic()))
     };
     if !fields.iter().flat_map(|field| field.split([',', '-', '/'])).all(is_plain) {
         return Err("Knative takes only numbers, names, lists, ranges and steps");

@@ -82,7 +82,8 @@ pub fn is_rolling_out(family: &Family) -> bool {
         status.latest_created_revision_name.as_ref().is_some_and(|name| revision_fault(family, name).is_some());
     let is_settled = status.conditions.is_true("Ready") || status.conditions.failed("Ready").is_some();
     // After a failed revision, the route still says False while its successor starts.
-    let is_starting = status.conditions.get("ConfigurationsReady").is_some_and(|it| it.status == "Unknown");
+    let is_starting =
+        status.conditions.get("ConfigurationsReady").is_some_and(|condition| condition.status == "Unknown");
     !family.service.is_observed() || (!latest_has_failed && (is_starting || !is_settled))
 }
 

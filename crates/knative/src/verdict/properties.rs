@@ -11,20 +11,33 @@ use crate::{fixtures::*, object::Object};
 /// Words that the verdict acts on, and text that is awkward to cut.
 const WORDS: &str = "True|False|Unknown|Ready|Active|ConfigurationsReady|RoutesReady|ContainerHealthy|PodScheduled|\
     Unschedulable|CrashLoopBackOff|ImagePullBackOff|ProgressDeadlineExceeded|RevisionMissing|OOMKilled|Failed|Succeeded|\
-    FailedScheduling|ExitCode|ExitCode99999999999|ExitCode-1|Failed to pull image \"|Container failed with:|Pod|ReplicaSet|\
+    FailedScheduling|ExitCode|ExitCode99999999999|ExitCode-1|Failed to pull image \"|Container failed \
+    with:|Pod|ReplicaSet|\
     a-00001|a-00002|-deployment|-|| |\n|: |. |\"|é€😀|http://[|0000-00-00T00:00:00Z|-9999-01-02T01:59:59Z";
 
 fn sound_scene(random: &mut Rng) -> Scene {
     let traffic = json!([
         {"revisionName": "a-00001", "percent": 90},
-        {"revisionName": "a-00002", "percent": random.u8(..2) * 10, "tag": "new", "url": "http://new-a.demo.example.com"},
+        {
+            "revisionName": "a-00002",
+            "percent": random.u8(..2) * 10,
+            "tag": "new",
+            "url": "http://new-a.demo.example.com",
+        },
     ]);
     let described = json!({"annotations": {"description": "Ours", "Description": "Theirs", "other": "Unused"}});
     let status = json!({"traffic": traffic, "latestCreatedRevisionName": "a-00002"});
     let mut scene = Scene::serving("a")
         .with_service(json!({"metadata": described, "spec": {"template": {"metadata": described}}, "status": status}));
     let state = |random: &mut Rng| ["True", "False", "Unknown"][random.usize(..3)];
-    let mut status = || json!({"status": {"desiredReplicas": 2, "conditions": conditions(&[("Ready", state(random), "", "why"), ("Active", state(random), "", "")])}});
+    let mut status = || {
+        json!({
+            "status": {
+                "desiredReplicas": 2,
+                "conditions": conditions(&[("Ready", state(random), "", "why"), ("Active", state(random), "", "")]),
+            },
+        })
+    };
     scene.revisions = vec![merged(revision("a", 1), status()), merged(revision("a", 2), status())];
     scene = scene.with_service(status());
     scene.pods = [ready_pod("a", 1, "a"), crashing_pod("a", 1), crashing_pod("a", 2)].into();
@@ -48,11 +61,15 @@ fn damage(value: &mut Value, random: &mut Rng) {
         }
         Value::Object(fields) => {
             fields.retain(|_, _| random.u8(..60) > 0);
-            fields.values_mut().for_each(|field| damage(field, random));
+            for field in fields.values_mut() {
+                damage(field, random);
+            }
         }
         Value::Array(items) => {
             items.extend(items.first().cloned().filter(|_| random.u8(..5) == 0));
-            items.iter_mut().for_each(|item| damage(item, random));
+            for item in items.iter_mut() {
+                damage(item, random);
+            }
         }
         Value::String(_) if random.u8(..12) == 0 => *value = json!(text(random)),
         Value::Number(_) if random.u8(..6) == 0 => *value = json!(numbers[random.usize(..numbers.len())]),
@@ -67,8 +84,12 @@ fn any_objects_get_a_verdict_and_the_list_agrees_with_the_page() {
         let random = &mut Rng::with_seed(seed);
         let mut scene = sound_scene(random);
         let children = [&mut scene.revisions, &mut scene.pods, &mut scene.events].into_iter().flatten();
-        children.for_each(|object| damage(object, random));
-        scene.service.as_object_mut().unwrap().values_mut().for_each(|part| damage(part, random));
+        for object in children {
+            damage(object, random);
+        }
+        for part in scene.service.as_object_mut().unwrap().values_mut() {
+            damage(part, random);
+        }
         // Without its name, there is no function to judge.
         let scene = scene.with_service(json!({"metadata": {"namespace": "demo", "name": "a"}}));
 
@@ -77,7 +98,9 @@ fn any_objects_get_a_verdict_and_the_list_agrees_with_the_page() {
         let eventless = Scene { events: Vec::new(), ..scene };
         let row = eventless.detail_with(Object::abridge).function;
         assert_eq!((&row, row.status), (&eventless.detail().function, page.status), "seed {seed}");
-        statuses.extend((!page.malformed).then_some(page.status));
+        if !page.malformed {
+            statuses.insert(page.status);
+        }
     }
     assert_eq!(statuses, Status::ALL.into(), "the scenes must reach every status");
 }

@@ -71,7 +71,10 @@ fn conditions_of_an_earlier_generation_decide_nothing() {
 #[test]
 fn scaled_to_zero_is_idle_and_waking_is_ready() {
     let asleep = |active, reason| {
-        let status = json!({"actualReplicas": 0, "conditions": conditions(&[("Active", active, reason, ""), ("Ready", "True", "", "")])});
+        let status = json!({
+            "actualReplicas": 0,
+            "conditions": conditions(&[("Active", active, reason, ""), ("Ready", "True", "", "")]),
+        });
         Scene::serving("a").with_revision(json!({"status": status})).with_pods([])
     };
     check(asleep("False", "NoTraffic"), Idle, "Scaled to zero; the next request starts a pod.");

@@ -88,8 +88,10 @@ struct Options {
 }
 
 async fn discover(Path(address): Path<Address>) -> Result<Json<Value>, Refusal> {
-    let resources: Vec<_> =
-        address.kinds().map(|(it, _)| json!({"name": it.plural, "kind": it.kind, "namespaced": true})).collect();
+    let resources: Vec<_> = address
+        .kinds()
+        .map(|(resource, _)| json!({"name": resource.plural, "kind": resource.kind, "namespaced": true}))
+        .collect();
     if resources.is_empty() { Err(no_such_kind()) } else { Ok(Json(json!({"resources": resources}))) }
 }
 
@@ -128,7 +130,14 @@ struct Refusal(StatusCode, &'static str, String);
 
 impl Refusal {
     fn to_status(&self) -> Value {
-        json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": self.0.as_u16(), "reason": self.1, "message": self.2})
+        json!({
+            "kind": "Status",
+            "apiVersion": "v1",
+            "status": "Failure",
+            "code": self.0.as_u16(),
+            "reason": self.1,
+            "message": self.2,
+        })
     }
 }
 

@@ -34,8 +34,9 @@ impl Filter {
     }
 
     fn admits(&self, object: &Value) -> bool {
-        let is =
-            |found: &Value, wanted: &Option<String>| found.is_string() && wanted.as_ref().is_none_or(|it| found == it);
+        let is = |found: &Value, wanted: &Option<String>| {
+            found.is_string() && wanted.as_ref().is_none_or(|expected| found == expected)
+        };
         let metadata = &object["metadata"];
         is(&metadata["namespace"], &self.namespace)
             && is(&metadata["name"], &self.name)

@@ -129,6 +129,8 @@ impl Store {
         for id in self.list(plural).0.iter().map(|old| Id::of(plural, old)).filter(|id| !wanted.contains_key(id)) {
             self.write(&id, |_| None);
         }
-        wanted.into_iter().for_each(|(id, object)| self.write(&id, |_| Some(object)));
+        for (id, object) in wanted {
+            self.write(&id, |_| Some(object));
+        }
     }
 }

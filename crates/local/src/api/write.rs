@@ -64,12 +64,11 @@ impl Writer<'_> {
         id: &Id,
         decide: impl FnOnce(Option<&Value>) -> Result<Option<Value>, Refusal>,
     ) -> Result<Arc<Value>, Refusal> {
-        let outcome = match self.is_dry_run {
-            true => {
-                let old = self.store.get(id);
-                decide(old.as_deref()).map(|new| new.map(Arc::new).or(old))
-            }
-            false => self.store.update(id, decide),
+        let outcome = if self.is_dry_run {
+            let old = self.store.get(id);
+            decide(old.as_deref()).map(|new| new.map(Arc::new).or(old))
+        } else {
+            self.store.update(id, decide)
         };
         outcome?.ok_or_else(|| not_found(id))
     }
@@ -84,8 +83,9 @@ fn admitted(id: &Id, mut object: Value, old: &Value) -> Result<Option<Value>, Re
     // Status belongs to the controller, whatever a client sends.
     set(&mut object, &["status"], old["status"].clone());
     let refused = objections(&object).into_iter().filter(|objection| objection.is_certain && id.plural == "services");
-    let problems: Vec<_> =
-        refused.map(|it| format!("{}: {}", it.message.trim_end_matches('.'), field_path(&it.path))).collect();
+    let problems: Vec<_> = refused
+        .map(|objection| format!("{}: {}", objection.message.trim_end_matches('.'), field_path(&objection.path)))
+        .collect();
     if problems.is_empty() {
         return Ok(Some(object));
     }

@@ -29,7 +29,7 @@ impl Event {
     pub fn read(headers: &HeaderMap, body: Bytes) -> Option<Self> {
         if !headers
             .get(header::CONTENT_TYPE)
-            .is_some_and(|it| it.as_bytes().starts_with(b"application/cloudevents+json"))
+            .is_some_and(|value| value.as_bytes().starts_with(b"application/cloudevents+json"))
         {
             let own =
                 headers.iter().filter(|(name, _)| name.as_str().starts_with("ce-") || *name == header::CONTENT_TYPE);

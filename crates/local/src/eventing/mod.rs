@@ -44,12 +44,15 @@ impl Eventing {
     }
 
     pub async fn run(self) {
-        let (mut checked, mut changed) = (HashMap::new(), self.store.subscribe());
+        let mut checked = HashMap::new();
+        let mut changed = self.store.subscribe();
         loop {
             self.write_statuses();
-            let (now, earlier) = (funcboard_cluster::now(), std::mem::take(&mut checked));
+            let now = funcboard_cluster::now();
+            let earlier = std::mem::take(&mut checked);
             for source in self.store.list("pingsources").0 {
-                let (spec, uid) = (&source["spec"], text(&source["metadata"]["uid"]).to_owned());
+                let spec = &source["spec"];
+                let uid = text(&source["metadata"]["uid"]).to_owned();
                 let schedule = earlier
                     .get(&uid)
                     .filter(|last| **last < now)
@@ -76,7 +79,8 @@ impl Eventing {
         ];
         let attributes =
             attributes.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.to_owned(), value));
-        let (eventing, source) = (self.clone(), source.clone());
+        let eventing = self.clone();
+        let source = source.clone();
         if let Some(event) = Event::new(attributes, text(&source["spec"]["data"]).to_owned().into()) {
             tokio::spawn(async move { eventing.send(&source, &source["spec"]["sink"], &event).await.is_ok() });
         }
@@ -170,7 +174,12 @@ impl Eventing {
             for object in self.store.list(plural).0 {
                 let ready = match self.resolve(&object, &object["spec"][destination]) {
                     None if plural != "brokers" => {
-                        json!({"type": "Ready", "status": "False", "reason": "NotFound", "message": "Its target does not exist."})
+                        json!({
+                            "type": "Ready",
+                            "status": "False",
+                            "reason": "NotFound",
+                            "message": "Its target does not exist.",
+                        })
                     }
                     _ => json!({"type": "Ready", "status": "True"}),
                 };

@@ -79,7 +79,7 @@ async fn geocode(Query(place): Query<Place>) -> Response {
         Some((name, latitude, longitude)) => {
             Json(json!({"city": name, "latitude": latitude, "longitude": longitude})).into_response()
         }
-        None => (StatusCode::NOT_FOUND, Json(json!({"error": "unknown city", "known": CITIES.map(|it| it.0)})))
+        None => (StatusCode::NOT_FOUND, Json(json!({"error": "unknown city", "known": CITIES.map(|city| city.0)})))
             .into_response(),
     }
 }
@@ -91,14 +91,18 @@ async fn echo(method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Json
         .map(|(name, value)| (name.to_string(), json!(String::from_utf8_lossy(value.as_bytes()))))
         .collect();
     let body = String::from_utf8_lossy(&body);
-    Json(
-        json!({"method": method.as_str(), "path": uri.to_string(), "headers": headers, "body": body, "revision": revision()}),
-    )
+    Json(json!({
+        "method": method.as_str(),
+        "path": uri.to_string(),
+        "headers": headers,
+        "body": body,
+        "revision": revision(),
+    }))
 }
 
 async fn order_events(headers: HeaderMap) -> Response {
     let is_structured =
-        headers.get(header::CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/cloudevents"));
+        headers.get(header::CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"application/cloudevents"));
     if !is_structured && !headers.contains_key("ce-type") {
         return (StatusCode::BAD_REQUEST, "This function takes CloudEvents.\n").into_response();
     }

@@ -64,7 +64,10 @@ pub async fn add_canary(production: &Cluster) -> Result<()> {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     };
     change_container(&mut checkout, |container| set_variable(container, "DISCOUNT_PERCENT", "10"));
-    let traffic = json!([{"revisionName": "shop-checkout-00001", "percent": 90}, {"latestRevision": true, "percent": 10, "tag": "canary"}]);
+    let traffic = json!([
+        {"revisionName": "shop-checkout-00001", "percent": 90},
+        {"latestRevision": true, "percent": 10, "tag": "canary"},
+    ]);
     set(&mut checkout, &["spec", "traffic"], traffic);
     production
         .objects()

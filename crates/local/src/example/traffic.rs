@@ -17,7 +17,8 @@ pub async fn send_traffic(ingresses: Ingresses) {
         let host = format!("{function}.svc.cluster.local");
         client.post(format!("{ingress}{query}")).header("host", host).header("user-agent", USER_AGENT)
     };
-    let (began, mut in_flight) = (Instant::now(), JoinSet::new());
+    let began = Instant::now();
+    let mut in_flight = JoinSet::new();
     loop {
         tokio::time::sleep(BEAT).await;
         while in_flight.try_join_next().is_some() {}

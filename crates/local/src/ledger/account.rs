@@ -100,10 +100,9 @@ impl Gauges {
         let position = |time| self.readings.partition_point(|(at, _)| *at <= time);
         let mean = |time| {
             let within = self.readings.range(position(time - sampling.window)..position(time));
-            let (count, sum) = (
-                within.len(),
-                within.map(|(_, it)| if usage == Usage::Cpu { it.millicores } else { it.mebibytes }).sum::<f64>(),
-            );
+            let count = within.len();
+            let sum =
+                within.map(|(_, used)| if usage == Usage::Cpu { used.millicores } else { used.mebibytes }).sum::<f64>();
             (count > 0).then(|| sum / count as f64)
         };
         times(sampling).map(mean).collect()

@@ -67,7 +67,7 @@ impl Ledger {
             }
             Query::Findings(_) => {
                 return [Finding::RequestsAreCounted, Finding::PodsAreCounted]
-                    .map(|it| labelled(&[(FINDING, it.word())], vec![Some(1.0)]))
+                    .map(|finding| labelled(&[(FINDING, finding.word())], vec![Some(1.0)]))
                     .into();
             }
             Query::Requests(key, _)
@@ -92,12 +92,13 @@ impl Ledger {
             Query::Requests(_, split) => {
                 let in_range =
                     || account.between(sampling.timeline.start - sampling.timeline.step, sampling.timeline.end());
-                let seen: BTreeSet<_> =
-                    in_range().map(|it| (if *split == Split::Whole { "" } else { &*it.revision }, it.class)).collect();
+                let seen: BTreeSet<_> = in_range()
+                    .map(|record| (if *split == Split::Whole { "" } else { &*record.revision }, record.class))
+                    .collect();
                 let each = |(group, class)| {
                     labelled(
                         &[(REVISION, group), (CLASS, &format!("{class}xx"))],
-                        count(account, &|it| it.class == class && is_in(it, group)),
+                        count(account, &|record| record.class == class && is_in(record, group)),
                     )
                 };
                 seen.into_iter().map(each).collect()
@@ -106,7 +107,7 @@ impl Ledger {
                 let each = |group| {
                     labelled(
                         &[(REVISION, group)],
-                        account.each_window(sampling, |all| quantile(all.filter(|it| is_in(it, group)), *rank)),
+                        account.each_window(sampling, |all| quantile(all.filter(|record| is_in(record, group)), *rank)),
                     )
                 };
                 groups(split).into_iter().map(each).collect()
@@ -141,14 +142,20 @@ mod tests {
 
     #[test]
     fn it_reports_what_was_served_and_nothing_from_before_it_began() {
-        let (ledger, key) = (Ledger::default(), FunctionKey::new("demo", "a").unwrap());
+        let ledger = Ledger::default();
+        let key = FunctionKey::new("demo", "a").unwrap();
         for (revision, status, milliseconds) in [("a-1", 200, 10), ("a-1", 201, 20), ("a-2", 500, 90)] {
             ledger.record_request(&key, revision, status, Duration::from_millis(milliseconds));
         }
         let seen = |query| {
             let answer = ledger.answer(&query, Sampling::chart(Range::Hour, now(), 5));
-            Vec::from_iter(answer.iter().map(|it| {
-                format!("{}{} {:?}", it.label(REVISION), it.label(CLASS), Vec::from_iter(it.values.iter().flatten()))
+            Vec::from_iter(answer.iter().map(|series| {
+                format!(
+                    "{}{} {:?}",
+                    series.label(REVISION),
+                    series.label(CLASS),
+                    Vec::from_iter(series.values.iter().flatten())
+                )
             }))
         };
         assert_eq!(seen(Query::Requests(key.clone(), Split::Whole)), ["2xx [2.0]", "5xx [1.0]"]);

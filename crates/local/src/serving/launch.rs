@@ -21,7 +21,8 @@ pub struct Site<'a> {
 /// The error says why it cannot run here, and what to do.
 pub fn launch(spec: &Value, function: &str, revision: &str, site: &Site) -> Result<Launch, String> {
     let container = serving_container(spec);
-    let (image, mut variables) = (text(&container["image"]), site.variables(container)?);
+    let image = text(&container["image"]);
+    let mut variables = site.variables(container)?;
     let identity = [("K_SERVICE", function), ("K_CONFIGURATION", function), ("K_REVISION", revision)];
     variables.extend(identity.map(|(name, value)| (name.to_owned(), value.to_owned())));
 
@@ -103,7 +104,8 @@ impl Site<'_> {
 
 /// As the kubelet does: `$(NAME)` is an earlier variable if there is one, and `$$` is `$`.
 fn expand(text: &str, variables: &[(String, String)]) -> String {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('$') {
         expanded += before;
         let reference = after.strip_prefix('(').and_then(|inner| inner.split_once(')'));

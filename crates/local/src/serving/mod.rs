@@ -92,7 +92,10 @@ impl Serving {
     fn reconcile(&mut self) {
         let mut earlier = std::mem::take(&mut self.functions);
         let mut logs = BTreeMap::new();
-        let (mut routes, mut revisions, mut pods, mut statuses) = (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut routes = HashMap::new();
+        let mut revisions = Vec::new();
+        let mut pods = Vec::new();
+        let mut statuses = Vec::new();
         for service in self.store.list("services").0 {
             let id = Id::of("services", &service);
             let (Ok(key), Some(uid)) = (FunctionKey::new(&id.namespace, &id.name), service["metadata"]["uid"].as_str())
@@ -127,9 +130,9 @@ impl Serving {
                 );
             }
             let mappings = self.store.list("domainmappings").0;
-            let own = mappings
-                .iter()
-                .filter(|it| namespace_of(it) == key.namespace() && it["spec"]["ref"]["name"] == key.name());
+            let own = mappings.iter().filter(|mapping| {
+                namespace_of(mapping) == key.namespace() && mapping["spec"]["ref"]["name"] == key.name()
+            });
             routes.extend(own.map(|mapping| (name_of(mapping).to_owned(), live.clone())));
             statuses.push((id, objects::service_status(&service, &function, unrouted, &addresses)));
             self.functions.insert(uid.to_owned(), function);
@@ -191,7 +194,8 @@ fn resolve_traffic(service: &Value, function: &Function) -> Result<Vec<Target>, 
             Some(_) => (true, format!("Revision {:?} failed to become ready.", newest.name)),
             None => (false, format!("Revision {:?} is not yet ready.", newest.name)),
         })?;
-        let (percent, tag) = (wish["percent"].as_u64().unwrap_or_default(), wish["tag"].as_str().map(str::to_owned));
+        let percent = wish["percent"].as_u64().unwrap_or_default();
+        let tag = wish["tag"].as_str().map(str::to_owned);
         Ok(Target { revision: revision.clone(), percent, tag, follows_latest: name.is_none() })
     };
     wishes.map_or(all_to_latest.as_slice(), Vec::as_slice).iter().map(resolve).collect()

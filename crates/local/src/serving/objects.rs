@@ -86,21 +86,31 @@ pub fn service_status(
     });
     let worst = ["False", "Unknown"]
         .into_iter()
-        .find_map(|status| [&configuration, &route].into_iter().find(|it| it.0 == status));
+        .find_map(|status| [&configuration, &route].into_iter().find(|condition| condition.0 == status));
     let traffic = function.traffic.iter().map(|target| {
-        let mut entry = json!({"revisionName": target.revision.name, "percent": target.percent, "latestRevision": target.follows_latest});
+        let mut entry = json!({
+            "revisionName": target.revision.name,
+            "percent": target.percent,
+            "latestRevision": target.follows_latest,
+        });
         if let Some(tag) = &target.tag {
-            (entry["tag"], entry["url"]) = (json!(tag), json!(addresses.url(Some(tag))));
+            entry["tag"] = json!(tag);
+            entry["url"] = json!(addresses.url(Some(tag)));
         }
         entry
     });
+    let latest_ready = function.revisions.iter().rfind(|revision| revision.has_been_ready());
     json!({
         "observedGeneration": service["metadata"]["generation"],
-        "conditions": [condition("ConfigurationsReady", &configuration), condition("Ready", worst.unwrap_or(&route)), condition("RoutesReady", &route)],
+        "conditions": [
+            condition("ConfigurationsReady", &configuration),
+            condition("Ready", worst.unwrap_or(&route)),
+            condition("RoutesReady", &route),
+        ],
         "url": addresses.url(None),
         "address": {"url": addresses.private_url(None)},
         "latestCreatedRevisionName": latest.map(|latest| &latest.name),
-        "latestReadyRevisionName": function.revisions.iter().rfind(|revision| revision.has_been_ready()).map(|it| &it.name),
+        "latestReadyRevisionName": latest_ready.map(|revision| &revision.name),
         "traffic": traffic.collect::<Vec<_>>(),
     })
 }
@@ -147,11 +157,17 @@ pub fn pod(revision: &Revision, pod: &PodView) -> Value {
         "kind": "Pod",
         "metadata": metadata,
         "status": {
-            "phase": if pod.state.phase == Phase::Starting { "Pending" } else { "Running" },
-            "conditions": [condition("Ready", &outcome(if is_ready { "True" } else { "False" }, "", ""))],
-            "containerStatuses": [{
-                "name": "user-container", "ready": is_ready, "restartCount": pod.state.restarts, "state": state, "lastState": last_state,
-            }],
+            "phase": if pod.state.phase == Phase::Starting {"Pending"} else {"Running"},
+            "conditions": [condition("Ready", &outcome(if is_ready {"True"} else {"False"}, "", ""))],
+            "containerStatuses": [
+                {
+                    "name": "user-container",
+                    "ready": is_ready,
+                    "restartCount": pod.state.restarts,
+                    "state": state,
+                    "lastState": last_state,
+                },
+            ],
         },
     })
 }

@@ -98,13 +98,20 @@ impl Revision {
             .as_str()
             .map_or_else(|| format!("{}-{number:05}", function.name()), str::to_owned);
         let map = |field: &str| Value::Object(template["metadata"][field].as_object().cloned().unwrap_or_default());
-        let mut metadata = json!({"name": name, "namespace": function.namespace(), "labels": map("labels"), "annotations": map("annotations")});
+        let mut metadata = json!({
+            "name": name,
+            "namespace": function.namespace(),
+            "labels": map("labels"),
+            "annotations": map("annotations"),
+        });
         metadata["labels"][SERVICE_LABEL] = json!(function.name());
         metadata["labels"][SERVICE_UID_LABEL] = service["metadata"]["uid"].clone();
         metadata["labels"][GENERATION_LABEL] = json!(number.to_string());
 
         let policy = Policy::of(template);
-        let (spec, key, revision) = (template["spec"].clone(), function.clone(), name.clone());
+        let spec = template["spec"].clone();
+        let key = function.clone();
+        let revision = name.clone();
         let launch: Launcher = Arc::new(move || {
             launch(
                 &spec,
@@ -149,7 +156,8 @@ impl Revision {
         let running = &mut *running;
         running.pods.retain(|pod| pod.process.state().phase != Phase::Ended);
         if running.pods.iter().any(|pod| pod.port().is_some()) && !running.has_been_ready {
-            (running.has_been_ready, running.failure) = (true, None);
+            running.has_been_ready = true;
+            running.failure = None;
             // As in Knative, a new revision keeps its first pod for one window.
             running.demand.note(1, Instant::now());
             self.wake.notify_one();
@@ -171,7 +179,9 @@ impl Revision {
         // A pod first finishes the requests that it has.
         let drained =
             running.pods.iter().filter(|pod| pod.stopping_since.is_some() && Arc::strong_count(&pod.users) == 1);
-        drained.for_each(|pod| pod.process.stop());
+        for pod in drained {
+            pod.process.stop();
+        }
 
         let view = |pod: &Pod| PodView {
             name: pod.name.clone(),

@@ -91,7 +91,9 @@ mod tests {
     #[test]
     fn pods_follow_concurrency_within_the_bounds() {
         let annotations = json!({
-            "autoscaling.knative.dev/target": "2", "autoscaling.knative.dev/minScale": "1", "autoscaling.knative.dev/max-scale": "3",
+            "autoscaling.knative.dev/target": "2",
+            "autoscaling.knative.dev/minScale": "1",
+            "autoscaling.knative.dev/max-scale": "3",
         });
         let policy = Policy::of(&json!({"metadata": {"annotations": annotations}}));
         assert_eq!([0, 2, 3, 50].map(|concurrency| policy.desired(concurrency)), [1, 1, 2, 3]);
@@ -100,9 +102,15 @@ mod tests {
 
     #[test]
     fn a_peak_is_remembered_for_one_window_and_a_long_request_for_ever() {
-        let (start, window, mut demand) = (Instant::now(), Duration::from_secs(60), Demand::default());
-        (0..3).for_each(|_| _ = demand.enter(start));
-        (0..2).for_each(|_| demand.leave(start));
+        let start = Instant::now();
+        let window = Duration::from_secs(60);
+        let mut demand = Demand::default();
+        for _ in 0..3 {
+            demand.enter(start);
+        }
+        for _ in 0..2 {
+            demand.leave(start);
+        }
         assert_eq!((demand.peak(window, start + window / 2), demand.peak(window, start + window * 2)), (3, 1));
         demand.leave(start + window * 2);
         assert_eq!(demand.peak(window, start + window * 3), 0);

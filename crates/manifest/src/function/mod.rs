@@ -108,12 +108,15 @@ impl Reading<'_> {
     }
 
     fn container(&self, name: &str, image: String, has_secret_variables: bool, report: &mut Report) -> Value {
-        let (provider, entry) = (&self.file.provider, self.entry);
+        let provider = &self.file.provider;
+        let entry = self.entry;
         let mut container = json!({"image": image});
         set(&mut container, &["imagePullPolicy"], provider.pull_policy.map(|policy| format!("{policy:?}")));
         let variables: BTreeMap<_, _> =
             [&provider.environment, &provider.envs, &entry.environment, &entry.envs].into_iter().flatten().collect();
-        variables.into_iter().for_each(|(name, value)| set_variable(&mut container, name, value));
+        for (name, value) in variables {
+            set_variable(&mut container, name, value);
+        }
         for secret in
             [&provider.env_secrets, &provider.secrets, &entry.env_secrets, &entry.secrets].into_iter().flatten()
         {
@@ -137,8 +140,9 @@ impl Reading<'_> {
 
     fn secret_variables(&self, report: &mut Report) -> Vec<String> {
         let mut names = [self.file.provider.secret_variables.clone(), self.entry.secret_variables.clone()].concat();
-        let is_name =
-            |name: &String| !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let is_name = |name: &String| {
+            !name.is_empty() && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+        };
         if !names.iter().chain(&self.entry.gitlab_hook).all(is_name) {
             let at = self.first_written(&[&["secret-variables"], &["gitlab-hook"]]);
             report.error(

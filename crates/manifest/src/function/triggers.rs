@@ -14,33 +14,40 @@ impl Reading<'_> {
             timezone,
             data: data.clone(),
         };
-        let subscriptions = entry.subscribe.iter().map(|it| TriggerSpec::Subscription {
-            broker: it.broker.clone().unwrap_or("default".into()),
-            filters: it.filter.clone(),
-            retries: it.retries,
-            dead_letter: it
+        let subscriptions = entry.subscribe.iter().map(|subscription| TriggerSpec::Subscription {
+            broker: subscription.broker.clone().unwrap_or("default".into()),
+            filters: subscription.filter.clone(),
+            retries: subscription.retries,
+            dead_letter: subscription
                 .dead_letter
                 .as_ref()
                 .map(|name| if self.file.functions.contains_key(name) { self.full_name(name) } else { name.clone() }),
         });
-        let paths = entry.paths.iter().map(|it| TriggerSpec::Path {
-            url: it.url.clone(),
-            gateway: it.gateway.clone(),
-            ingress: it.ingress.clone(),
+        let paths = entry.paths.iter().map(|path| TriggerSpec::Path {
+            url: path.url.clone(),
+            gateway: path.gateway.clone(),
+            ingress: path.ingress.clone(),
         });
         let by_key: [(&str, Vec<_>); 5] = [
             (
                 "schedule",
-                entry.schedule.iter().map(|it| schedule(&it.cron, it.timezone.clone(), &it.jsondata)).collect(),
+                entry
+                    .schedule
+                    .iter()
+                    .map(|timed| schedule(&timed.cron, timed.timezone.clone(), &timed.jsondata))
+                    .collect(),
             ),
-            ("events", entry.events.iter().map(|it| schedule(&it.schedule.rate, None, &it.schedule.data)).collect()),
+            (
+                "events",
+                entry.events.iter().map(|event| schedule(&event.schedule.rate, None, &event.schedule.data)).collect(),
+            ),
             ("subscribe", subscriptions.collect()),
             ("domains", entry.domains.iter().map(|host| TriggerSpec::Domain { host: host.clone() }).collect()),
             ("paths", paths.collect()),
         ];
         let mut triggers = Vec::new();
         for (key, (index, spec)) in
-            by_key.into_iter().flat_map(|(key, specs)| specs.into_iter().enumerate().map(move |it| (key, it)))
+            by_key.into_iter().flat_map(|(key, specs)| specs.into_iter().enumerate().map(move |spec| (key, spec)))
         {
             // Whether a trigger is valid does not depend on whose it is.
             match FunctionKey::new("any", "any").and_then(|function| trigger::objects(&function, &spec)) {

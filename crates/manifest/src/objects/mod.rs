@@ -18,15 +18,16 @@ use crate::{Function, Loading, Manifest, conform::conform, load::documents, repo
 pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, report: &mut Report) {
     // `kubectl get -o yaml` wraps several objects in a list.
     let is_list = |node: &Node| node.get(&["kind"]).and_then(Node::text).is_some_and(|kind| kind.ends_with("List"));
-    let each = documents
-        .iter()
-        .flat_map(|it| it.get(&["items"]).filter(|_| is_list(it)).map_or(std::slice::from_ref(it), Node::items));
+    let each = documents.iter().flat_map(|document| {
+        document.get(&["items"]).filter(|_| is_list(document)).map_or(std::slice::from_ref(document), Node::items)
+    });
     for tree in each {
         let field = |key| tree.get(&[key]).and_then(Node::text).unwrap_or_default();
         if field("kind") == "Service" && field("apiVersion").starts_with("serving.knative.dev/") {
             let Some(service) = service(tree, loading, report) else { continue };
-            let is_same =
-                |it: &Function| it.name() == name_of(&service) && namespace_of(&it.service) == namespace_of(&service);
+            let is_same = |defined: &Function| {
+                defined.name() == name_of(&service) && namespace_of(&defined.service) == namespace_of(&service)
+            };
             if manifest.functions.iter().any(is_same) {
                 let message =
                     format!("The Service {} appears again; only this later one is deployed.", name_of(&service));
@@ -36,12 +37,12 @@ pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, r
                     "If its traffic names the earlier one's revision, deploy them from two files in turn.",
                 );
             }
-            manifest.functions.retain(|it| !is_same(it));
+            manifest.functions.retain(|defined| !is_same(defined));
             manifest.functions.push(Function { key: name_of(&service).to_owned(), service, ..Function::default() });
         } else if let Some(object) = conform(tree, &schema::other(field("kind")), "the document", report) {
             if [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
                 .iter()
-                .any(|it| text(it).is_empty())
+                .any(|object| text(object).is_empty())
             {
                 report.error(
                     tree.at,
@@ -85,9 +86,9 @@ pub fn read_service(yaml: &str) -> Result<Value> {
         Some([only]) => conform(only, &schema::any_service(), "the Service", &mut report),
         _ => None,
     };
-    let each = |it: funcboard_api::FileProblem| FieldProblem {
-        field: format!("line {}", it.line),
-        message: format!("{} {}", it.message, it.next_step),
+    let each = |problem: funcboard_api::FileProblem| FieldProblem {
+        field: format!("line {}", problem.line),
+        message: format!("{} {}", problem.message, problem.next_step),
     };
     let fields: Vec<_> = report.finish().into_iter().map(each).collect();
     match service {

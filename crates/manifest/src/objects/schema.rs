@@ -4,13 +4,19 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-const CONTAINER_KEYS: &str = "args command env envFrom image imagePullPolicy lifecycle livenessProbe name ports readinessProbe resizePolicy \
-    resources restartPolicy securityContext startupProbe stdin stdinOnce terminationMessagePath terminationMessagePolicy tty volumeMounts workingDir";
-const REVISION_KEYS: &str = "affinity automountServiceAccountToken containerConcurrency containers dnsConfig dnsPolicy enableServiceLinks hostAliases \
-    hostIPC hostNetwork hostPID idleTimeoutSeconds imagePullSecrets initContainers nodeSelector priorityClassName responseStartTimeoutSeconds \
-    runtimeClassName schedulerName securityContext serviceAccountName shareProcessNamespace timeoutSeconds tolerations topologySpreadConstraints volumes \
+const CONTAINER_KEYS: &str = "args command env envFrom image imagePullPolicy lifecycle livenessProbe name ports \
+    readinessProbe resizePolicy \
+    resources restartPolicy securityContext startupProbe stdin stdinOnce terminationMessagePath \
+    terminationMessagePolicy tty volumeMounts workingDir";
+const REVISION_KEYS: &str = "affinity automountServiceAccountToken containerConcurrency containers dnsConfig \
+    dnsPolicy enableServiceLinks hostAliases \
+    hostIPC hostNetwork hostPID idleTimeoutSeconds imagePullSecrets initContainers nodeSelector priorityClassName \
+    responseStartTimeoutSeconds \
+    runtimeClassName schedulerName securityContext serviceAccountName shareProcessNamespace timeoutSeconds \
+    tolerations topologySpreadConstraints volumes \
     container concurrencyModel buildName buildRef generation";
-const METADATA_KEYS: &str = "annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generateName generation labels \
+const METADATA_KEYS: &str = "annotations creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers \
+    generateName generation labels \
     managedFields name namespace ownerReferences resourceVersion selfLink uid";
 
 /// With the keys of v1alpha1 too.
@@ -31,7 +37,9 @@ fn service(is_strict: bool) -> Value {
         properties.extend(typed.as_object().cloned().unwrap_or_default());
         json!({"type": "object", "properties": properties, "additionalProperties": !is_strict})
     };
-    let (text, number, truth) = (json!({"type": "string"}), json!({"type": "integer"}), json!({"type": "boolean"}));
+    let text = json!({"type": "string"});
+    let number = json!({"type": "integer"});
+    let truth = json!({"type": "boolean"});
     let texts = json!({"type": "object", "additionalProperties": text});
     let metadata =
         object(METADATA_KEYS, json!({"name": text, "namespace": text, "labels": texts, "annotations": texts}));
@@ -39,20 +47,36 @@ fn service(is_strict: bool) -> Value {
     let port = object("name protocol", json!({"containerPort": number}));
     let container = object(
         CONTAINER_KEYS,
-        json!({"image": text, "command": list(&text), "args": list(&text), "env": list(&variable), "ports": list(&port)}),
+        json!({
+            "image": text,
+            "command": list(&text),
+            "args": list(&text),
+            "env": list(&variable),
+            "ports": list(&port),
+        }),
     );
     let revision = object(
         REVISION_KEYS,
         json!({
-            "containers": list(&container), "container": container, "timeoutSeconds": number, "containerConcurrency": number,
-            "enableServiceLinks": truth, "automountServiceAccountToken": truth, "nodeSelector": texts,
+            "containers": list(&container),
+            "container": container,
+            "timeoutSeconds": number,
+            "containerConcurrency": number,
+            "enableServiceLinks": truth,
+            "automountServiceAccountToken": truth,
+            "nodeSelector": texts,
         }),
     );
     let template = object("", json!({"metadata": metadata, "spec": revision}));
     let configuration = object("build generation", json!({"revisionTemplate": template, "template": template}));
     let mode = object(
         "",
-        json!({"configuration": configuration, "revisionName": text, "revisions": list(&text), "rolloutPercent": number}),
+        json!({
+            "configuration": configuration,
+            "revisionName": text,
+            "revisions": list(&text),
+            "rolloutPercent": number,
+        }),
     );
     let target = object(
         "configurationName url",
@@ -61,7 +85,12 @@ fn service(is_strict: bool) -> Value {
     let spec = object(
         "build generation manual",
         json!({
-            "template": template, "revisionTemplate": template, "traffic": list(&target), "runLatest": mode, "pinned": mode, "release": mode,
+            "template": template,
+            "revisionTemplate": template,
+            "traffic": list(&target),
+            "runLatest": mode,
+            "pinned": mode,
+            "release": mode,
         }),
     );
     object("apiVersion kind status", json!({"metadata": metadata, "spec": spec}))
@@ -70,11 +99,18 @@ fn service(is_strict: bool) -> Value {
 pub fn other(kind: &str) -> Value {
     let text = json!({"type": "string"});
     let texts = json!({"type": "object", "additionalProperties": text});
-    let mut schema = json!({"type": "object", "properties": {
-        "metadata": {"type": "object", "properties": {"name": text, "namespace": text, "labels": texts, "annotations": texts}},
-    }});
+    let mut schema = json!({
+        "type": "object",
+        "properties": {
+            "metadata": {
+                "type": "object",
+                "properties": {"name": text, "namespace": text, "labels": texts, "annotations": texts},
+            },
+        },
+    });
     if matches!(kind, "ConfigMap" | "Secret") {
-        (schema["properties"]["data"], schema["properties"]["stringData"]) = (texts.clone(), texts);
+        schema["properties"]["data"] = texts.clone();
+        schema["properties"]["stringData"] = texts;
     }
     schema
 }

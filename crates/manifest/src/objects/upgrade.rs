@@ -28,10 +28,8 @@ impl OldPaths {
 
 /// `None` for a version that never existed.
 pub fn to_v1(service: &mut Value, tree: &Node, report: &mut Report) -> Option<OldPaths> {
-    let (version, at) = (
-        text(&service["apiVersion"]).trim_start_matches("serving.knative.dev/").to_owned(),
-        tree.position(&["apiVersion"]),
-    );
+    let version = text(&service["apiVersion"]).trim_start_matches("serving.knative.dev/").to_owned();
+    let at = tree.position(&["apiVersion"]);
     match version.as_str() {
         "v1" => {}
         "v1alpha1" | "v1beta1" => report.warning(
@@ -49,7 +47,8 @@ pub fn to_v1(service: &mut Value, tree: &Node, report: &mut Report) -> Option<Ol
     let holder = mode.map_or(vec!["spec"], |mode| vec!["spec", mode, "configuration"]);
     let configuration = funcboard_knative::fields::at(service, &holder);
     let key = if configuration.get("revisionTemplate").is_some() { "revisionTemplate" } else { "template" };
-    let (mut template, template_path) = (configuration[key].clone(), [&holder[..], &[key]].concat());
+    let mut template = configuration[key].clone();
+    let template_path = [&holder[..], &[key]].concat();
 
     let in_template = |key| [&template_path[..], &["spec", key]].concat();
     let dropped =
@@ -100,7 +99,9 @@ fn traffic(spec: &Value, mode: Option<&str>) -> Vec<Value> {
             let renamed = items(&spec["traffic"]).iter().cloned().map(|mut target| {
                 let tag = target.get("tag").or(target.get("name")).cloned();
                 set(&mut target, &["tag"], tag);
-                ["name", "url"].into_iter().for_each(|key| set(&mut target, &[key], Value::Null));
+                for key in ["name", "url"] {
+                    set(&mut target, &[key], Value::Null);
+                }
                 target
             });
             renamed.collect()

@@ -112,7 +112,10 @@ impl Function {
             }
             Err(error) if error.kind == ErrorKind::NotFound && resource == DOMAIN_CLAIM => {}
             Err(error) if error.kind == ErrorKind::Forbidden => {
-                differences.warnings.push(format!("You may not create the {what}. Unless it exists or the cluster makes it, have an administrator apply: {shared}"));
+                differences.warnings.push(format!(
+                    "You may not create the {what}. Unless it exists or the cluster \
+                    makes it, have an administrator apply: {shared}"
+                ));
             }
             Err(error) => return Err(error),
         }

@@ -24,19 +24,22 @@ pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupChec
         return RIGHTS.failed(problem.message, problem.next_step);
     }
     let named: Vec<_> = environment.named_namespaces().take(MAX_NAMESPACES).map(str::to_owned).collect();
-    let (place, namespaces) = match named.is_empty() {
-        true => ("every namespace".to_owned(), vec![String::new()]),
-        false => (named.join(", "), named),
-    };
-    let (mut lost, mut wanted) = (Vec::new(), Vec::new());
+    let (place, namespaces) =
+        if named.is_empty() { ("every namespace".to_owned(), vec![String::new()]) } else { (named.join(", "), named) };
+    let mut lost = Vec::new();
+    let mut wanted = Vec::new();
     for (ability, resources, verbs) in NEEDS {
         let mut rights = Vec::new();
         for namespace in &namespaces {
-            rights.extend(resources.iter().flat_map(|it| verbs.iter().map(|verb| Right::new(verb, it, namespace))));
+            rights.extend(
+                resources.iter().flat_map(|resource| verbs.iter().map(|verb| Right::new(verb, resource, namespace))),
+            );
         }
         match lacking(objects, rights).await {
             Ok(lacking) => {
-                lost.extend((!lacking.is_empty()).then_some(ability));
+                if !lacking.is_empty() {
+                    lost.push(ability);
+                }
                 wanted.extend(lacking);
             }
             Err(error) => return RIGHTS.hindered_by(error),

@@ -39,8 +39,10 @@ fn judge(part: Part, found: Result<InstalledPart>) -> SetupCheck {
         Err(error) => return check.hindered_by(error),
     };
     let title = version.map_or("It".to_owned(), |version| format!("Version {version}"));
-    let waiting: Vec<_> =
-        workloads.iter().filter_map(|it| Some(format!("{} ({})", it.name, it.waiting.as_ref()?))).collect();
+    let waiting: Vec<_> = workloads
+        .iter()
+        .filter_map(|workload| Some(format!("{} ({})", workload.name, workload.waiting.as_ref()?)))
+        .collect();
     let runs = |name: &str| workloads.iter().any(|workload| workload.name.ends_with(name));
     if state == InstallState::Incomplete {
         let fix = format!("Unless an installation is under way, finish it with: {}", part.command());
@@ -56,7 +58,8 @@ fn judge(part: Part, found: Result<InstalledPart>) -> SetupCheck {
     } else if part == Part::Eventing && !runs("/mt-broker-controller") {
         check.warning(
             format!("{title} runs without the channel broker."),
-            "Unless brokers have another class here, apply the release's in-memory-channel.yaml and mt-channel-broker.yaml.",
+            "Unless brokers have another class here, apply the release's in-memory-channel.yaml and \
+             mt-channel-broker.yaml.",
         )
     } else {
         check.ok(format!("{title} is installed, and its {} workloads are ready.", workloads.len()))

@@ -15,7 +15,7 @@ const MAX_NAMESPACES: usize = 20;
 pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> [SetupCheck; 2] {
     // Findings hold for a whole namespace, so one function stands for each.
     let by_namespace: BTreeMap<_, _> =
-        functions.iter().filter_map(|it| Some((&it.namespace, it.key().ok()?))).collect();
+        functions.iter().filter_map(|function| Some((&function.namespace, function.key().ok()?))).collect();
     let mut keys: Vec<_> = by_namespace.into_values().take(MAX_NAMESPACES).collect();
     let has_functions = !keys.is_empty();
     // With no function that the user has read, a query only shows that Prometheus answers.
@@ -33,7 +33,9 @@ pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> [SetupChec
         }
     };
     let findings =
-        findings.and_then(|it| if has_functions { Ok(it) } else { Err("There is no function yet to have metrics.") });
+        findings.and_then(
+            |findings| if has_functions { Ok(findings) } else { Err("There is no function yet to have metrics.") },
+        );
     [prometheus, judge(findings, observability.as_ref())]
 }
 
@@ -51,7 +53,7 @@ fn judge(findings: Result<Vec<Finding>, &str>, observability: Option<&Value>) ->
     let has_switches = observability.filter(|data| !text(&data["_example"]).contains("metrics.backend-destination"));
     let is_off = |key: &str| has_switches.is_some_and(|data| matches!(text(&data[key]), "" | "none"));
     let switches: String =
-        absent.iter().filter(|it| is_off(it.1)).map(|it| format!("{}: prometheus\n", it.1)).collect();
+        absent.iter().filter(|switch| is_off(switch.1)).map(|switch| format!("{}: prometheus\n", switch.1)).collect();
     if !switches.is_empty() {
         let fix = "Add this to the data of the ConfigMap knative-serving/config-observability.";
         return SetupCheck {

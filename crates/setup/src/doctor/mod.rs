@@ -36,11 +36,10 @@ pub async fn examine(cluster: &Arc<Cluster>) -> DoctorReport {
 async fn run(cluster: &Arc<Cluster>) -> Result<Vec<SetupCheck>> {
     let objects = cluster.objects();
     let is_kubernetes = takes_definitions(objects).await?;
-    let api = match is_kubernetes {
-        true => {
-            format!("Kubernetes {} accepts the credential.", text(&objects.get_path("/version").await?["gitVersion"]))
-        }
-        false => "It answers, though it is no full Kubernetes.".to_owned(),
+    let api = if is_kubernetes {
+        format!("Kubernetes {} accepts the credential.", text(&objects.get_path("/version").await?["gitVersion"]))
+    } else {
+        "It answers, though it is no full Kubernetes.".to_owned()
     };
     let has_serving = !is_kubernetes || objects.is_served(&SERVICE).await?;
     let list = if has_serving { Some(list_functions(std::slice::from_ref(cluster)).await) } else { None };

@@ -23,8 +23,8 @@ pub async fn check_ingress(cluster: &Cluster) -> SetupCheck {
     let ingresses = &cluster.settings().ingresses;
     let mut reached = Vec::new();
     for url in ingresses.public.iter().chain(&ingresses.private) {
-        let (origin, fix) =
-            (url.origin().ascii_serialization(), "Correct its address, or start the port-forward that it stands for.");
+        let origin = url.origin().ascii_serialization();
+        let fix = "Correct its address, or start the port-forward that it stands for.";
         let address =
             format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
         match timeout(PATIENCE, TcpStream::connect(address)).await.map_err(std::io::Error::from).flatten() {
@@ -40,15 +40,19 @@ pub async fn check_ingress(cluster: &Cluster) -> SetupCheck {
     }
     match cluster.ingress_service().await {
         Ok(Some(service)) => {
-            let may_proxy = cluster.objects().may("create", &SERVICE_PROXY, service.namespace, "").await.unwrap_or(true);
+            let may_proxy =
+                cluster.objects().may("create", &SERVICE_PROXY, service.namespace, "").await.unwrap_or(true);
             judge_ingress(service, settings(cluster, "config-network").await.as_ref(), may_proxy)
         }
         Ok(None) => INGRESS.failed(
             "No Kourier, Istio or Contour ingress was found in the cluster.",
-            "Install one of Knative's networking layers. If it has another, give its address as ingress in funcboard.toml, or with --ingress.",
+            "Install one of Knative's networking layers. If it has another, give its address as ingress in \
+             funcboard.toml, or with --ingress.",
         ),
         Err(error) => SetupCheck {
-            fix: "To invoke functions with no public address, ask for get and create on services/proxy in the ingress's namespace, or set internal_ingress.".into(),
+            fix: "To invoke functions with no public address, ask for get and create on services/proxy in the \
+                ingress's namespace, or set internal_ingress."
+                .into(),
             ..INGRESS.hindered_by(error)
         },
     }
@@ -60,8 +64,9 @@ fn judge_ingress(
     may_proxy: bool,
 ) -> SetupCheck {
     // Knative reads the key with a dot too, and the dashed one wins.
-    let class =
-        network.map(|it| it["ingress-class"].as_str().or(it["ingress.class"].as_str()).unwrap_or(DEFAULT_CLASS));
+    let class = network.map(|settings| {
+        settings["ingress-class"].as_str().or(settings["ingress.class"].as_str()).unwrap_or(DEFAULT_CLASS)
+    });
     if name.starts_with("kourier") && class == Some(DEFAULT_CLASS) {
         return INGRESS.failed(
             "Kourier is installed, but Knative is set to use Istio.",
@@ -70,7 +75,10 @@ fn judge_ingress(
     }
     if !may_proxy {
         return INGRESS.warning(
-            format!("The ingress is {namespace}/{name}, but you may not reach it through the API server, so functions with no public address cannot be invoked."),
+            format!(
+                "The ingress is {namespace}/{name}, but you may not reach it through the API server, so \
+                functions with no public address cannot be invoked."
+            ),
             format!("Ask for get and create on services/proxy in the namespace {namespace}, or set internal_ingress."),
         );
     }
@@ -81,14 +89,16 @@ pub async fn check_domain(cluster: &Cluster, functions: &[Arc<Function>]) -> Set
     let configured = settings(cluster, "config-domain").await;
     let domain = configured.as_ref().and_then(public_domain);
     let public = functions.iter().filter(|function| !function.internal);
-    let example = public.filter_map(|it| Some(Url::parse(it.url.as_ref()?).ok()?.host_str()?.to_owned())).next();
+    let example =
+        public.filter_map(|function| Some(Url::parse(function.url.as_ref()?).ok()?.host_str()?.to_owned())).next();
     let Some(host) = example.or(domain.map(|domain| format!("hello.default.{domain}"))) else {
         if configured.is_none() && functions.is_empty() {
             return DOMAIN.unknown("Knative's settings cannot be read, and there is no function to tell by.");
         }
         return DOMAIN.warning(
             "Functions have no public address, so only Funcboard and callers inside the cluster reach them.",
-            "Add a domain to the ConfigMap knative-serving/config-domain. If Funcboard installed Knative, run: funcboard install-knative --domain NAME",
+            "Add a domain to the ConfigMap knative-serving/config-domain. If Funcboard installed Knative, run: \
+             funcboard install-knative --domain NAME",
         );
     };
     if cluster.settings().ingresses.public.is_some() {

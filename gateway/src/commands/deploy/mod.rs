@@ -20,9 +20,8 @@ use crate::{
 
 /// Build and deploy the functions of serverless.yml, and delete those that it no longer has
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  funcboard deploy --dry-run\n  funcboard deploy -e production --registry registry.example.com/acme\n  funcboard deploy checkout"
-)]
+#[command(after_help = "Examples:\n  funcboard deploy --dry-run\n  funcboard deploy -e production --registry \
+        registry.example.com/acme\n  funcboard deploy checkout")]
 pub struct Deploy {
     #[command(flatten)]
     choice: FileChoice,
@@ -103,7 +102,8 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
         options,
         report: &progress::print,
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let outcome = tokio::select! {
         outcome = deployment.run() => Some(outcome?),
         _ = terminate.recv() => None,
@@ -117,9 +117,9 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
 }
 
 fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Result<ExitCode> {
-    let rows = functions
-        .iter()
-        .map(|it| vec![it.name.clone(), it.status.word().to_owned(), it.url.clone().unwrap_or_default()]);
+    let rows = functions.iter().map(|function| {
+        vec![function.name.clone(), function.status.word().to_owned(), function.url.clone().unwrap_or_default()]
+    });
     output(table(&rows.collect::<Vec<_>>()).as_bytes())?;
     for (name, error) in failures {
         remark(&format!("error: {name}: {}\n  {}", error.message, error.next_step));

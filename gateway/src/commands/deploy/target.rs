@@ -46,7 +46,7 @@ impl Target {
                 .sole_namespace()
                 .into_iter()
                 .chain(fallbacks)
-                .find(|it| settings.namespaces.contains(it))
+                .find(|namespace| settings.namespaces.contains(namespace))
                 .map(str::to_owned)
         });
         let namespace = namespace.ok_or_else(|| {

@@ -51,7 +51,8 @@ async fn for_one_person(options: &Serve, selection: &Selection) -> Result<()> {
     );
     let project = if options.local.is_some() { None } else { Project::find(selection)? };
     let token = Token::load()?;
-    let (listener, monitor) = (listen(options.listen).await?, listen_for_monitoring(options).await?);
+    let listener = listen(options.listen).await?;
+    let monitor = listen_for_monitoring(options).await?;
     let stop = stop_signal()?;
 
     let site = Site {
@@ -95,7 +96,8 @@ async fn for_team(file: &Path, options: &Serve, selection: &Selection) -> Result
     let Selection { config, contexts, namespaces, environment, .. } = selection;
     ensure!(
         config.is_none() && contexts.is_empty() && namespaces.is_empty() && environment.is_none(),
-        "--team takes its environments from its file alone; leave out --config, --context, --namespace and --environment"
+        "--team takes its environments from its file alone; leave out --config, --context, --namespace and \
+         --environment"
     );
     let TeamFile { settings, projects } = TeamFile::load(file, selection)?;
     let base_path = options.base_path.clone().unwrap_or(settings.base_path.clone());
@@ -109,7 +111,8 @@ async fn for_team(file: &Path, options: &Serve, selection: &Selection) -> Result
     let door = Door::SignIn(Arc::new(Team::new(settings, &site)?));
     // A proxy in front expects this very port.
     let listener = listen(options.listen.or(Some(([127, 0, 0, 1], DEFAULT_PORT).into()))).await?;
-    let (monitor, stop) = (listen_for_monitoring(options).await?, stop_signal()?);
+    let monitor = listen_for_monitoring(options).await?;
+    let stop = stop_signal()?;
     tracing::info!(url = site.address(), listen = %listener.local_addr()?, projects = projects.len(), "started");
 
     let projects = projects.into_iter().map(|project| Hosted::of_team(project, &site)).collect();

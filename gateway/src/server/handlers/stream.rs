@@ -93,7 +93,10 @@ async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
     heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let message = tokio::select! {
-            Some((id, update)) = updates.next() => { send(socket, &ServerMessage::Update { id, update }).await?; continue }
+            Some((id, update)) = updates.next() => {
+                send(socket, &ServerMessage::Update { id, update }).await?;
+                continue;
+            }
             _ = heartbeat.tick() => { send(socket, &ServerMessage::Heartbeat).await?; continue }
             message = receive(socket) => message?,
         };

@@ -37,7 +37,7 @@ impl Cookies {
     pub fn seal(&self, name: &str, contents: &impl Serialize, seconds: i64) -> Result<String> {
         let mut jar = CookieJar::new();
         jar.private_mut(&self.key).add(self.cookie(name, serde_json::json!(contents).to_string(), seconds));
-        let sealed = jar.delta().next().map(Cookie::to_string).filter(|it| it.len() <= MAX_COOKIE_BYTES);
+        let sealed = jar.delta().next().map(Cookie::to_string).filter(|cookie| cookie.len() <= MAX_COOKIE_BYTES);
         sealed.ok_or_else(|| {
             let next_step = "Have the provider put fewer claims into its access tokens.";
             Error::new(ErrorKind::Upstream, "The session does not fit into a cookie.", next_step)

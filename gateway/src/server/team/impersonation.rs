@@ -26,9 +26,9 @@ impl Identity {
     pub fn new(prefix: &str, name: &str, groups: &[String], project: &str, role: Role) -> Result<Self> {
         // A server trims the space around a header's value, which would uncover a reserved name.
         let usable = |name: &str| {
-            let is_plain = |it: &String| !it.is_empty() && it.trim() == it && !it.contains(char::is_control);
-            let is_reserved = |it: &String| RESERVED.iter().any(|start| it.to_ascii_lowercase().starts_with(start));
-            Some(format!("{prefix}{name}")).filter(|it| is_plain(it) && !is_reserved(it))
+            let is_plain = |name: &String| !name.is_empty() && name.trim() == name && !name.contains(char::is_control);
+            let is_reserved = |name: &String| RESERVED.iter().any(|start| name.to_ascii_lowercase().starts_with(start));
+            Some(format!("{prefix}{name}")).filter(|name| is_plain(name) && !is_reserved(name))
         };
         let user = usable(name).ok_or_else(|| {
             let next_step = "Ask the gateway's operator to set impersonation_prefix or username_claim.";

@@ -124,7 +124,8 @@ impl Provider {
 
     /// `code` may come from the address bar, so only one word of it is repeated.
     pub fn refusal(&self, code: &str) -> Error {
-        let code: String = code.chars().take_while(|it| it.is_ascii_lowercase() || *it == '_').take(40).collect();
+        let code: String =
+            code.chars().take_while(|character| character.is_ascii_lowercase() || *character == '_').take(40).collect();
         let next_step = match code.as_str() {
             "access_denied" | "invalid_grant" => "Sign in again, and allow Funcboard when you are asked.",
             _ => "Ask the gateway's operator to check the application's ID, secret, scopes and redirect URI.",
@@ -206,7 +207,8 @@ fn verify(token: &str, keys: &Value, settings: &TeamSettings, nonce: &str) -> Re
     rules.set_issuer(&[&settings.issuer]);
     rules.set_audience(&[&settings.client_id]);
     rules.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-    (rules.leeway, rules.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
+    rules.leeway = CLOCK_SKEW_SECONDS;
+    rules.validate_nbf = true;
 
     let keys = keys["keys"].as_array().into_iter().flatten().filter_map(|key| Jwk::deserialize(key).ok());
     let named = keys.filter(|key| header.kid.is_none() || key.common.key_id == header.kid);

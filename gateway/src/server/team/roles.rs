@@ -55,7 +55,8 @@ impl Known {
             }
             Err(error) => {
                 self.answer.take_if(|_| is_refusal(&error));
-                (self.failure, self.ask_at) = (Some(error), Some(asked + pause));
+                self.failure = Some(error);
+                self.ask_at = Some(asked + pause);
             }
         }
     }
@@ -128,7 +129,9 @@ impl Roles {
             }
             RoleSource::Groups(_) => provider.ask_userinfo(&user.access_token).await?,
         };
-        if let Some(seconds) = reply.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok()) {
+        if let Some(seconds) =
+            reply.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok())
+        {
             *pause = Duration::from_secs(u64::clamp(seconds, 1, MAX_RETRY_AFTER_SECONDS));
         }
         Ok(match &self.settings.roles {
@@ -199,7 +202,8 @@ mod tests {
 
     #[test]
     fn an_outage_never_extends_a_role_and_a_refusal_ends_it_at_once() {
-        let (began, interval) = (Instant::now(), Duration::from_secs(20));
+        let began = Instant::now();
+        let interval = Duration::from_secs(20);
         let after = |seconds| began + Duration::from_secs(seconds);
         let developer = (Some(Role::Developer), Vec::new());
         let failing = |kind| {

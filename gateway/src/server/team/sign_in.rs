@@ -51,7 +51,8 @@ pub async fn begin(
 ) -> Response {
     let beginning = async {
         let _place = gateway.limits.sign_ins.enter(EVERYONE)?;
-        let (state, destination) = (random_secret()?, own_address(&gateway.site, &asked.r#return));
+        let state = random_secret()?;
+        let destination = own_address(&gateway.site, &asked.r#return);
         let attempt = Attempt {
             nonce: random_secret()?,
             verifier: random_secret()?,
@@ -81,7 +82,8 @@ pub async fn finish(
     Parameters(callback): Parameters<Callback>,
 ) -> Response {
     let name = attempt_cookie(&callback.state);
-    let Some(attempt) = team.cookies.open::<Attempt>(&headers, &name).filter(|it| it.expires_at > now()) else {
+    let Some(attempt) = team.cookies.open::<Attempt>(&headers, &name).filter(|attempt| attempt.expires_at > now())
+    else {
         let message = "This sign-in was not begun in this browser, or took too long.";
         return failure_page(&gateway, Error::invalid(message, "Sign in again, with cookies allowed."));
     };

@@ -26,7 +26,10 @@ pub fn ReviewDialog() -> impl IntoView {
 fn Question(title: &'static str, is_deletion: bool) -> impl IntoView {
     let changer = expect_context::<Changer>();
     let preview = Memo::new(move |_| changer.review.read().as_ref().map(|review| review.preview.clone()));
-    let has_effect = move || matches!(&*preview.read(), Some(Ok(differences)) if !differences.diff.is_empty() || !differences.summary.is_empty());
+    let has_effect = move || match &*preview.read() {
+        Some(Ok(differences)) => !differences.diff.is_empty() || !differences.summary.is_empty(),
+        _ => false,
+    };
     let shown = move || match preview.get()? {
         Ok(differences) => Some(view! { <Preview differences when_same="Nothing would change." /> }.into_any()),
         Err(error) => Some(view! { <Problem error /> }.into_any()),

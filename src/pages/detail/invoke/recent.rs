@@ -16,7 +16,8 @@ pub fn Recent(sender: Sender, draft: RwSignal<Draft>, denied: Memo<Option<String
         let title = move || sent.read().draft.title();
         let status = move || {
             let Sent { status, .. } = *sent.read();
-            view! { <Badge tone=Tone::of_http_status(status)>{status.map_or("–".into(), |code| code.to_string())}</Badge> }
+            let code = status.map_or("–".into(), |code| code.to_string());
+            view! { <Badge tone=Tone::of_http_status(status)>{code}</Badge> }
         };
         view! {
             <li>

@@ -13,8 +13,10 @@ use crate::{
 
 pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
     // The backend ignores pixel density, so the bitmap and every stroke are enlarged here.
-    let (density, size) = (window().device_pixel_ratio(), canvas.get_bounding_client_rect());
-    let (width, height) = ((size.width() * density).round(), (size.height() * density).round());
+    let density = window().device_pixel_ratio();
+    let size = canvas.get_bounding_client_rect();
+    let width = (size.width() * density).round();
+    let height = (size.height() * density).round();
     canvas.set_width(width as u32);
     canvas.set_height(height as u32);
     let area = CanvasBackend::with_canvas_object(canvas.clone())?.into_drawing_area();
@@ -40,7 +42,8 @@ pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
                     .chain(points.windows(2).flat_map(|pair| [(pair[1].0, pair[0].1), pair[1]]))
                     .collect();
             }
-            let (first, last) = (*points.first()?, *points.last()?);
+            let first = *points.first()?;
+            let last = *points.last()?;
             if first == last {
                 area.draw(&Circle::new(first, stroke as i32, colour.filled())).ok()?;
                 continue;

@@ -34,7 +34,8 @@ pub fn TriggerForm(kind: TriggerType) -> impl IntoView {
     });
     let field = move |&FieldSpec { key, label, example }| {
         let value = Signal::derive(move || typed.read().get(key).cloned().unwrap_or_default());
-        view! { <Field label key example refusal value on_input=move |text| _ = typed.write().insert(key.into(), text) /> }
+        let on_input = move |text| _ = typed.write().insert(key.into(), text);
+        view! { <Field label key example refusal value on_input /> }
     };
     let label = if kind == TriggerType::Domain { "Review domain" } else { "Review trigger" };
     view! {
