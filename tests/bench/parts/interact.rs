@@ -14,10 +14,12 @@ use crate::{
 pub const KEYSTROKE: Measure = p95("A keystroke in the filter");
 pub const SORT: Measure = p95("A sort");
 pub const SCROLL: Measure = p95("A scroll that replaces every row");
+pub const BARE_SCROLL: Measure = p95("A scroll of a page with one line of text");
 pub const CHANGE: Measure = p95("A change in the cluster, to the screen");
 
 /// In each run. A round has four samples of each measure.
 pub const ROUNDS: usize = 5;
+const SCROLLS: [i32; 4] = [2_000, 2_000, -2_000, -2_000];
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     let page = Page::start().await;
@@ -28,8 +30,20 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         for _ in 0..ROUNDS {
             use_list(fleet, &page, |measure, sample| figures.record(measure, sample)).await;
         }
+        scroll_bare_page(&page, figures).await;
         churn.stop(figures).await;
         figures.end_run();
+    }
+}
+
+/// What the browser itself takes on this machine, with the app out of the way.
+async fn scroll_bare_page(page: &Page, figures: &mut Figures) {
+    page.browser.go("about:blank").await;
+    let setup = "document.body.style.height = '9000px'; onscroll = () => (document.body.textContent = scrollY)";
+    page.browser.script(&format!("{}\n{setup}", include_str!("../probe.js"))).await;
+    for pixels in SCROLLS.repeat(ROUNDS) {
+        pause().await;
+        figures.record(BARE_SCROLL, page.scroll(pixels, "() => probe.text('body')").await);
     }
 }
 
@@ -51,7 +65,7 @@ pub async fn use_list(fleet: &Fleet, page: &Page, mut record: impl FnMut(Measure
         pause().await;
         record(SORT, page.click(&format!("th:nth-child({column}) button"), "() => probe.text('th[aria-sort]')").await);
     }
-    for pixels in [2_000, 2_000, -2_000, -2_000] {
+    for pixels in SCROLLS {
         pause().await;
         record(SCROLL, page.scroll(pixels, "() => document.querySelector('tbody tr').ariaRowIndex").await);
     }
