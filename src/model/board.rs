@@ -56,3 +56,25 @@ pub fn pod_label(Pod { name, state, reason, restarts, .. }: &Pod) -> String {
     }
     label
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn revision(number: usize, percent: u32, counts: PodCounts) -> Revision {
+        Revision { name: number.to_string(), percent, counts, ..Revision::default() }
+    }
+
+    #[test]
+    fn traffic_and_failing_pods_are_never_folded_away() {
+        let ready = PodCounts { ready: 1, ..PodCounts::default() };
+        let mut revisions = vec![revision(0, 0, PodCounts::default()), revision(1, 0, PodCounts::default())];
+        revisions.extend((2..8).map(|number| revision(number, 0, ready)));
+        revisions.push(revision(8, 100, ready));
+        revisions.push(revision(9, 0, PodCounts { failing: 1, ..PodCounts::default() }));
+        let (unasked, folded): (Vec<_>, Vec<_>) = rows(&revisions).into_iter().partition(|row| row.is_shown_unasked);
+        let names = |rows: Vec<BoardRow>| rows.into_iter().map(|row| row.revision).collect::<String>();
+        assert_eq!(names(unasked), "02345689");
+        assert_eq!(names(folded), "7");
+    }
+}

@@ -30,3 +30,34 @@ pub fn sole_project(account: &Account) -> Option<&str> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use funcboard_api::{Error, Membership, Role};
+
+    use super::*;
+
+    fn account(base_paths: &[&str], has_problem: bool) -> Account {
+        let member =
+            |path: &&str| Membership { project: String::new(), base_path: (*path).into(), role: Role::Reporter };
+        Account {
+            name: "ada".into(),
+            projects: base_paths.iter().map(member).collect(),
+            problem: has_problem.then(|| Error::invalid("GitLab is down.", "Wait.")),
+        }
+    }
+
+    #[test]
+    fn an_outage_is_not_taken_for_a_lack_of_access() {
+        assert_eq!(explanation(&account(&[], false), "/shop", false).0, "You have no access to this project");
+        assert_eq!(explanation(&account(&[], true), "/shop", false).0, "Your access cannot be checked");
+        assert_eq!(explanation(&account(&["/shop"], true), "/shop", false).0, "This page is paused");
+    }
+
+    #[test]
+    fn a_project_is_the_only_one_only_if_none_may_be_missing() {
+        assert_eq!(sole_project(&account(&["/shop"], false)), Some("/shop"));
+        assert_eq!(sole_project(&account(&["/shop"], true)), None);
+        assert_eq!(sole_project(&account(&["/shop", "/bank"], false)), None);
+    }
+}

@@ -75,10 +75,6 @@ impl ListQuery {
         Self { sort, descending, ..self.clone() }
     }
 
-    pub fn is_filtering(&self) -> bool {
-        self.status.is_some() || !self.search.trim().is_empty()
-    }
-
     /// `functions` come in order of name, which settles every tie.
     pub fn select<'a>(&self, functions: impl Iterator<Item = &'a Arc<Function>>) -> Selection {
         let search = self.search.to_lowercase();

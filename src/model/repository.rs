@@ -23,3 +23,18 @@ pub fn summary(undeployed: usize, problems: usize) -> String {
     }
     parts.join(" · ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_is_called_undeployed_while_a_list_is_still_arriving() {
+        let defined = [Defined { name: "hello".into(), description: None, runtime: None }];
+        let arriving = Rows::default();
+        let mut whole = Rows::default();
+        whole.environment.state = SyncState::Live;
+        assert_eq!(undeployed(&defined, [&whole, &arriving].into_iter()), []);
+        assert_eq!(undeployed(&defined, [&whole].into_iter()), defined);
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use funcboard_knative::marks::HOOK;
 use funcboard_tests::{browser::Browser, certificates::Authority, process::Daemon, *};
 use serde_json::json;
 use thirtyfour::Key;
@@ -93,6 +94,13 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     // With no final slash, and only one project left to go to.
     browser.go(&root).await;
     browser.sees("All about checkout").await;
+
+    // A Developer may not change a protected environment, but may call its functions.
+    let hooked = json!({"metadata": {"labels": {HOOK: "gitlab"}, "annotations": {HOOK: "a hash"}}});
+    world.server.patch(&world.checkout.path(), hooked).await;
+    browser.click("link", "Triggers").await;
+    browser.click("button", "Fire now: Pushes, tags, merge requests, issues, comments and pipelines").await;
+    browser.sees("The function answered 200").await;
 
     browser.click("button", "Account of dev").await;
     browser.click("button", "Sign out").await;

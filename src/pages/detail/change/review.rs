@@ -48,7 +48,7 @@ fn Question(title: &'static str, is_deletion: bool) -> impl IntoView {
             <Show when=move || is_deletion && has_effect()>
                 <label class="field">
                     <span>{format!("Type {} to confirm", changer.subject.name())}</span>
-                    <input autocomplete="off" bind:value=typed_name />
+                    <input autofocus autocomplete="off" bind:value=typed_name />
                 </label>
             </Show>
             <div class="actions">
