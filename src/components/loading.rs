@@ -9,7 +9,7 @@ use crate::client::poll::Polled;
 #[component]
 pub fn Loading(what: &'static str) -> impl IntoView {
     view! {
-        <p class="placeholder" role="status">
+        <p class="placeholder loading" role="status">
             {format!("Loading {what}…")}
         </p>
     }

@@ -63,6 +63,7 @@ fn TabBody(chosen: Memo<Tab>) -> impl IntoView {
     let Subject { detail, definition, .. } = expect_context();
     let is_malformed = Memo::new(move |_| detail.read().function.malformed);
     let is_loaded = Memo::new(move |_| definition.answer.read().is_some());
+    let is_loading = Memo::new(move |_| !is_loaded.get() && definition.error.read().is_none());
     move || match chosen.get() {
         Tab::Overview if is_malformed.get() => view! { <Diagnosis /> }.into_any(),
         Tab::Overview => view! { <Overview /> }.into_any(),
@@ -72,10 +73,10 @@ fn TabBody(chosen: Memo<Tab>) -> impl IntoView {
             </BesideTest>
         }
         .into_any(),
-        Tab::Revisions => view! { <RevisionsTab /> }.into_any(),
         Tab::Triggers => view! { <TriggersTab /> }.into_any(),
-        _ if !is_loaded.get() && definition.error.read().is_some() => ().into_any(),
-        _ if !is_loaded.get() => view! { <Loading what="the definition" /> }.into_any(),
+        _ if is_loading.get() => view! { <Loading what="the definition" /> }.into_any(),
+        Tab::Revisions => view! { <RevisionsTab /> }.into_any(),
+        _ if !is_loaded.get() => ().into_any(),
         Tab::Code => view! {
             <BesideTest>
                 <Diagnosis />
