@@ -3,8 +3,12 @@
 use std::sync::Arc;
 
 use funcboard_api::{Function, Status};
+use memchr::memmem::Finder;
 
-use super::links::{escape, unescape};
+use super::{
+    links::{escape, unescape},
+    rows::Row,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Sort {
@@ -75,13 +79,13 @@ impl ListQuery {
         Self { sort, descending, ..self.clone() }
     }
 
-    /// `functions` come in order of name, which settles every tie.
-    pub fn select<'a>(&self, functions: impl Iterator<Item = &'a Arc<Function>>) -> Selection {
+    /// `rows` come in order of name, which settles every tie.
+    pub fn select<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Selection {
         let search = self.search.to_lowercase();
-        let terms: Vec<_> = search.split_whitespace().collect();
+        let terms: Vec<_> = search.split_whitespace().map(Term::parse).collect();
         let mut selection = Selection::default();
-        for function in functions {
-            if terms.iter().all(|term| matches(function, term)) {
+        for row @ Row { function, .. } in rows {
+            if terms.iter().all(|term| term.matches(row)) {
                 selection.counts[function.status as usize] += 1;
                 if self.status.is_none_or(|status| status == function.status) {
                     selection.rows.push(function.clone());
@@ -117,39 +121,30 @@ impl Selection {
     }
 }
 
-/// `term` is in lower case. `key=value` and `key=` match labels whole; anything else matches any part of any text.
-fn matches(function: &Function, term: &str) -> bool {
-    if let Some((key, value)) = term.split_once('=') {
-        return function.labels.iter().any(|label| {
-            label.0.eq_ignore_ascii_case(key) && (value.is_empty() || label.1.eq_ignore_ascii_case(value))
-        });
-    }
-    let is_ascii = term.is_ascii();
-    let has = |text: &String| {
-        if is_ascii { contains_ascii(text.as_bytes(), term.as_bytes()) } else { text.to_lowercase().contains(term) }
-    };
-    let labels = function.labels.iter().flat_map(|(key, value)| [key, value]);
-    [&function.name, &function.namespace]
-        .into_iter()
-        .chain(&function.images)
-        .chain(&function.runtime)
-        .chain(&function.description)
-        .chain(labels)
-        .any(has)
+/// One word of a search, in lower case.
+enum Term<'a> {
+    /// `key=value` and `key=` match a label whole.
+    Label { key: &'a str, value: &'a str },
+    /// Anything else matches any part of any text.
+    Text(Box<Finder<'a>>),
 }
 
-/// Each keystroke runs this over megabytes, in a build that is optimised for size and so inlines no iterator.
-fn contains_ascii(text: &[u8], term: &[u8]) -> bool {
-    // This bit is all that tells a letter's cases apart.
-    const CASE: u8 = 0x20;
-    let (Some(first), mut rest) = (term.first(), text) else { return true };
-    while let [byte, after @ ..] = rest {
-        if (byte ^ first) & !CASE == 0 && rest.get(..term.len()).is_some_and(|part| part.eq_ignore_ascii_case(term)) {
-            return true;
+impl<'a> Term<'a> {
+    fn parse(word: &'a str) -> Self {
+        match word.split_once('=') {
+            Some((key, value)) => Self::Label { key, value },
+            None => Self::Text(Box::new(Finder::new(word))),
         }
-        rest = after;
     }
-    false
+
+    fn matches(&self, row: &Row) -> bool {
+        match self {
+            Self::Label { key, value } => row.function.labels.iter().any(|(its_key, its_value)| {
+                its_key.eq_ignore_ascii_case(key) && (value.is_empty() || its_value.eq_ignore_ascii_case(value))
+            }),
+            Self::Text(finder) => finder.find(row.search_text.as_bytes()).is_some(),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -160,14 +155,15 @@ mod tests {
         let function = |name: &str, status, team: &str, deployed_at| {
             let labels = [("team".into(), team.into())].into();
             let images = vec![format!("registry/{name}:V{deployed_at}")];
-            Arc::new(Function {
+            Row::new(Arc::new(Function {
                 name: name.into(),
+                description: (name == "b").then(|| "Überweisungen".into()),
                 status,
                 labels,
                 images,
                 deployed_at: Some(deployed_at),
                 ..Function::default()
-            })
+            }))
         };
         let functions = [
             function("a", Status::Ready, "geo", 2),
@@ -189,6 +185,8 @@ mod tests {
             ("q=pay", "bc"),
             ("q=team%3Dpay", "b"),
             ("q=%3Av2", "a"),
+            ("q=%C3%BCBER", "b"),
+            ("q=teampay", ""),
             ("q=pay+registry%2Fc", "c"),
             ("status=x&sort=-x&y", "abc"),
         ];

@@ -19,8 +19,25 @@ pub struct Rows {
 /// Kept in the order of the page, so that no change and no keystroke has to compare ten thousand names.
 #[derive(Clone, Debug, Default)]
 pub struct Functions {
-    by_name: BTreeMap<ByName, Arc<Function>>,
+    by_name: BTreeMap<ByName, Row>,
     counts_by_namespace: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub function: Arc<Function>,
+    /// All that a search looks through, in lower case. It is made once, since every change searches every row again.
+    pub search_text: String,
+}
+
+impl Row {
+    pub fn new(function: Arc<Function>) -> Self {
+        let mut texts = vec![function.name.as_str(), &function.namespace];
+        texts.extend(function.images.iter().chain(&function.runtime).chain(&function.description).map(String::as_str));
+        texts.extend(function.labels.iter().flat_map(|(key, value)| [key.as_str(), value]));
+        // A search's words hold no space, so none can match across two texts.
+        Self { search_text: texts.join(" ").to_lowercase(), function }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +65,7 @@ impl Functions {
     }
 
     pub fn get(&self, key: &FunctionKey) -> Option<&Arc<Function>> {
-        self.by_name.get(&ByName(key.clone()))
+        self.by_name.get(&ByName(key.clone())).map(|row| &row.function)
     }
 
     /// In any namespace.
@@ -63,12 +80,16 @@ impl Functions {
     }
 
     /// By name, and then by namespace.
-    pub fn values(&self) -> impl Iterator<Item = &Arc<Function>> {
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.by_name.values()
     }
 
+    pub fn values(&self) -> impl Iterator<Item = &Arc<Function>> {
+        self.rows().map(|row| &row.function)
+    }
+
     fn insert(&mut self, key: FunctionKey, function: &Arc<Function>) {
-        if self.by_name.insert(ByName(key), function.clone()).is_none() {
+        if self.by_name.insert(ByName(key), Row::new(function.clone())).is_none() {
             *self.counts_by_namespace.entry(function.namespace.clone()).or_default() += 1;
         }
     }

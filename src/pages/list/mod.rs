@@ -67,7 +67,7 @@ pub fn ListPage() -> impl IntoView {
     provide_context(Filters { query, address_bar: use_address_bar(), layout: Trigger::new() });
 
     let group = |(name, rows): (String, RwSignal<Rows>)| {
-        let selection = Memo::new(move |_| query.read().select(rows.read().functions.values()));
+        let selection = Memo::new(move |_| query.read().select(rows.read().functions.rows()));
         Group { name: StoredValue::new(name), rows, selection }
     };
     let all: Vec<_> = list.environments.get_value().into_iter().map(group).collect();
