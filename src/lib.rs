@@ -10,3 +10,5 @@ mod client;
 mod components;
 #[cfg(target_arch = "wasm32")]
 mod pages;
+#[cfg(target_arch = "wasm32")]
+mod reactive;

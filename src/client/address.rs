@@ -7,6 +7,8 @@ use leptos_router::{
     params::ParamsMap,
 };
 
+use crate::reactive::Lasting;
+
 thread_local! {
     static BASE: String = {
         let meta = document().query_selector("meta[name=funcboard-base]").ok().flatten();
@@ -25,8 +27,8 @@ pub fn href(path: &str) -> String {
 }
 
 /// The router's `use_query_map` keeps the old query when a link leads to the same route with other parameters.
-pub fn use_query() -> Memo<ParamsMap> {
-    use_location().query
+pub fn use_query() -> Lasting<Memo<ParamsMap>> {
+    Lasting(use_location().query)
 }
 
 #[derive(Clone, Copy)]

@@ -6,19 +6,21 @@ use funcboard_api::UnixTime;
 use js_sys::Date;
 use leptos::prelude::*;
 
+use crate::reactive::Lasting;
+
 /// Ticks once a second.
 #[derive(Clone, Copy)]
-pub struct Clock(pub ReadSignal<UnixTime>);
+pub struct Clock(Lasting<RwSignal<UnixTime>>);
 
 impl Clock {
     pub fn start() -> Self {
-        let (time, set_time) = signal(now());
-        set_interval(move || set_time.set(now()), Duration::from_secs(1));
-        Self(time)
+        let time = RwSignal::new(now());
+        set_interval(move || time.set(now()), Duration::from_secs(1));
+        Self(Lasting(time))
     }
 }
 
-pub fn use_clock() -> ReadSignal<UnixTime> {
+pub fn use_clock() -> Lasting<RwSignal<UnixTime>> {
     expect_context::<Clock>().0
 }
 

@@ -10,6 +10,7 @@ use super::{
     clock::{now, use_clock},
     http,
 };
+use crate::reactive::Lasting;
 
 /// The interval of what never changes.
 pub const ONCE: i64 = i64::MAX;
@@ -17,19 +18,19 @@ pub const ONCE: i64 = i64::MAX;
 const SETTLE: Duration = Duration::from_millis(120);
 
 /// The last answer stays while the next one loads, and when that fails. One that says the same redraws nothing.
-pub struct Polled<Answer: 'static> {
-    pub answer: RwSignal<Option<Answer>>,
-    pub error: RwSignal<Option<Error>>,
+pub struct Polled<Answer: Send + Sync + 'static> {
+    pub answer: Lasting<RwSignal<Option<Answer>>>,
+    pub error: Lasting<RwSignal<Option<Error>>>,
     loader: Loader,
 }
 
-impl<Answer> Clone for Polled<Answer> {
+impl<Answer: Send + Sync> Clone for Polled<Answer> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<Answer> Copy for Polled<Answer> {}
+impl<Answer: Send + Sync> Copy for Polled<Answer> {}
 
 /// The part that is the same for every kind of answer.
 #[derive(Clone, Copy)]
@@ -48,7 +49,7 @@ pub fn poll<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static>(
     seconds: impl Fn() -> i64 + Send + Sync + 'static,
 ) -> Polled<Answer> {
     let loader = Loader::new(Box::new(path));
-    let polled = Polled { answer: RwSignal::new(None), error: RwSignal::new(None), loader };
+    let polled = Polled { answer: Lasting::default(), error: Lasting::default(), loader };
     loader.run(Box::new(seconds), Callback::new(move |(path, number)| spawn_local(polled.load(path, number))));
     polled
 }
@@ -79,13 +80,13 @@ impl<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static> Polled<Answer
         self.loader.is_loading.set_value(false);
         let error = match outcome {
             Ok(answer) => {
-                set_if_changed(self.answer, Some(answer));
+                set_if_changed(*self.answer, Some(answer));
                 set_if_changed(self.loader.answered_path, Some(path));
                 None
             }
             Err(error) => Some(error),
         };
-        set_if_changed(self.error, error);
+        set_if_changed(*self.error, error);
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
     address::href,
     clock::now,
 };
+use crate::reactive::Lasting;
 
 const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
 const MAX_RETRY_SECONDS: i64 = 4;
@@ -35,8 +36,8 @@ pub enum Link {
 
 #[derive(Clone, Copy)]
 pub struct Stream {
-    pub link: RwSignal<Link>,
-    pub session: RwSignal<Option<Session>>,
+    pub link: Lasting<RwSignal<Link>>,
+    pub session: Lasting<RwSignal<Option<Session>>>,
     state: StoredValue<State, LocalStorage>,
 }
 
@@ -71,8 +72,8 @@ impl Drop for Socket {
 impl Stream {
     pub fn start() -> Self {
         let stream = Self {
-            link: RwSignal::new(Link::Connecting),
-            session: RwSignal::new(None),
+            link: Lasting(RwSignal::new(Link::Connecting)),
+            session: Lasting::default(),
             state: StoredValue::new_local(State::default()),
         };
         stream.connect();

@@ -4,16 +4,18 @@ use leptos::{ev, prelude::*};
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::Element;
 
+use crate::reactive::Lasting;
+
 #[derive(Clone, Copy)]
 pub struct Viewport {
-    pub scrolled: Trigger,
+    pub scrolled: Lasting<Trigger>,
     /// The window's size, the pixel density or the colour scheme has changed.
-    pub restyled: Trigger,
+    pub restyled: Lasting<Trigger>,
 }
 
 impl Viewport {
     pub fn start() -> Self {
-        let viewport = Self { scrolled: Trigger::new(), restyled: Trigger::new() };
+        let viewport = Self { scrolled: Lasting::default(), restyled: Lasting::default() };
         window_event_listener(ev::scroll, move |_| viewport.scrolled.notify());
         window_event_listener(ev::resize, move |_| viewport.restyled.notify());
         if let Ok(Some(scheme)) = window().match_media("(prefers-color-scheme: dark)") {

@@ -4,7 +4,7 @@ use funcboard_api::{Variable, VariableKind};
 use leptos::prelude::*;
 
 use super::{Refusal, Select};
-use crate::model::choices;
+use crate::{model::choices, reactive::Each};
 
 #[component]
 pub fn Variables(
@@ -24,14 +24,14 @@ pub fn Variables(
         <div class="variables" role="group" aria-label="Variables">
             <h3>"Variables"</h3>
             <ul>
-                <For each=move || 0..rows.read().len() key=|place| *place let(place)>
+                <Each of=move || 0..rows.read().len() key=|place| *place let(place)>
                     <VariableRow
                         number=place + 1
                         variable=Memo::new(move |_| rows.read().get(place).cloned().unwrap_or_default())
                         on_change=move |row| put(place, row)
                         refusal
                     />
-                </For>
+                </Each>
             </ul>
             <button type="button" class="link" on:click=move |_| put(usize::MAX, Some(Variable::default()))>
                 "Add a variable"

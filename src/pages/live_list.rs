@@ -6,12 +6,12 @@ use funcboard_api::{Function, Repository, Session, Topic, TopicUpdate};
 use leptos::prelude::*;
 
 use super::list::ScrollMemory;
-use crate::{client::stream::Stream, model::rows::Rows};
+use crate::{client::stream::Stream, model::rows::Rows, reactive::Lasting};
 
 #[derive(Clone, Copy)]
 pub struct LiveList {
-    pub environments: StoredValue<Vec<(String, RwSignal<Rows>)>>,
-    pub repository: RwSignal<Option<Arc<Repository>>>,
+    pub environments: StoredValue<Vec<(String, Lasting<RwSignal<Rows>>)>>,
+    pub repository: Lasting<RwSignal<Option<Arc<Repository>>>>,
     pub scroll: ScrollMemory,
     /// Set by the first page that needs it, since a link to one function needs no list.
     is_wanted: RwSignal<bool>,
@@ -19,10 +19,10 @@ pub struct LiveList {
 
 impl LiveList {
     pub fn new(session: &Session) -> Self {
-        let environments = session.environments.iter().map(|name| (name.clone(), RwSignal::default())).collect();
+        let environments = session.environments.iter().map(|name| (name.clone(), Lasting::default())).collect();
         let list = Self {
             environments: StoredValue::new(environments),
-            repository: RwSignal::new(None),
+            repository: Lasting::default(),
             scroll: ScrollMemory::new(),
             is_wanted: RwSignal::new(false),
         };
@@ -42,7 +42,7 @@ impl LiveList {
         self.is_wanted.set(true);
     }
 
-    pub fn rows_of(self, environment: &str) -> Option<RwSignal<Rows>> {
+    pub fn rows_of(self, environment: &str) -> Option<Lasting<RwSignal<Rows>>> {
         self.environments.read_value().iter().find(|(name, _)| name == environment).map(|(_, rows)| *rows)
     }
 

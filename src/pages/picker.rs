@@ -8,7 +8,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, HtmlElement};
 
 use super::LiveList;
-use crate::{client::address::href, components::StatusBadge, model::links::Address};
+use crate::{client::address::href, components::StatusBadge, model::links::Address, reactive::Each};
 
 const MAX_SHOWN: usize = 8;
 
@@ -30,9 +30,9 @@ pub fn FunctionPicker(#[prop(into, optional)] query: Signal<String>) -> impl Int
         <div class="picker" on:keydown=on_key>
             <input type="search" aria-label="Find a function" placeholder="Find a function" bind:value=search />
             <ul class="rows" node_ref=results>
-                <For each=move || found.get() key=identity let(function)>
+                <Each of=move || found.get() key=identity let(function)>
                     <Found function query />
-                </For>
+                </Each>
             </ul>
             <p class="muted" role="status">
                 {move || found.read().is_empty().then_some("No function matches.")}

@@ -11,6 +11,7 @@ use crate::{
         board,
         format::{ago, counted},
     },
+    reactive::Each,
 };
 
 /// Beyond these, only failing pods take the keyboard's focus, so that hundreds of pods are not hundreds of stops.
@@ -47,9 +48,9 @@ pub fn DeployBoard() -> impl IntoView {
         >
             {move || problem.get().map(|error| view! { <Problem error tone=Tone::Neutral /> })}
             <ul>
-                <For each=shown key=|row| row.revision.clone() let(row)>
+                <Each of=shown key=|row| row.revision.clone() let(row)>
                     <RevisionRow name=row.revision />
-                </For>
+                </Each>
             </ul>
             <Show when=move || further.get() != 0>
                 <p class="footnote">
@@ -112,9 +113,9 @@ fn Pods(revision: Memo<Revision>) -> impl IntoView {
     let pods = move || revision.get().pods.into_iter().enumerate();
     view! {
         <span class="pods" class:crowded=is_crowded>
-            <For each=pods key=|(_, pod)| board::pod_label(pod) let((index, pod))>
+            <Each of=pods key=|(_, pod)| board::pod_label(pod) let((index, pod))>
                 <PodSquare index pod />
-            </For>
+            </Each>
         </span>
     }
 }

@@ -14,6 +14,7 @@ use crate::{
         choices::{self, Choices},
         links::Address,
     },
+    reactive::Lasting,
 };
 
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub struct Subject {
     pub environment: RwSignal<Environment>,
     pub presence: Memo<Presence>,
     /// The last that was seen. It means nothing unless the function is present.
-    pub detail: RwSignal<Arc<Detail>>,
+    pub detail: Lasting<RwSignal<Arc<Detail>>>,
     pub definition: Polled<Arc<Definition>>,
     pub triggers: Polled<Triggers>,
     /// Notified after each test invocation.
@@ -50,7 +51,7 @@ impl Subject {
             address,
             environment: RwSignal::default(),
             presence,
-            detail: RwSignal::default(),
+            detail: Lasting::default(),
             definition: poll(path("definition"), || 30),
             triggers: poll(path("triggers"), || 15),
             invoked: Trigger::new(),

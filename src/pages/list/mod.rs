@@ -25,13 +25,14 @@ use crate::{
         list_query::{ListQuery, Selection},
         rows::Rows,
     },
+    reactive::Lasting,
 };
 
 /// One environment as the page shows it.
 #[derive(Clone, Copy)]
 struct Group {
     name: StoredValue<String>,
-    rows: RwSignal<Rows>,
+    rows: Lasting<RwSignal<Rows>>,
     selection: Memo<Selection>,
 }
 
@@ -62,11 +63,11 @@ pub fn ListPage() -> impl IntoView {
     let list = expect_context::<LiveList>();
     list.want();
     list.scroll.attach();
-    let search = use_location().search;
+    let search = Lasting(use_location().search);
     let query = Memo::new(move |_| ListQuery::parse(&search.read()));
     provide_context(Filters { query, address_bar: use_address_bar(), layout: Trigger::new() });
 
-    let group = |(name, rows): (String, RwSignal<Rows>)| {
+    let group = |(name, rows): (String, Lasting<RwSignal<Rows>>)| {
         let selection = Memo::new(move |_| query.read().select(rows.read().functions.rows()));
         Group { name: StoredValue::new(name), rows, selection }
     };

@@ -6,13 +6,14 @@ use leptos::prelude::*;
 use crate::{
     client::poll::{Polled, poll},
     model::{chart, format::figure, links::sparklines_api},
+    reactive::Lasting,
 };
 
 #[derive(Clone, Copy)]
 pub struct Rates {
     polled: Polled<Sparklines>,
     /// The functions that the answer is about. It leaves out those with no requests.
-    answered: Memo<Vec<FunctionKey>>,
+    answered: Lasting<Memo<Vec<FunctionKey>>>,
 }
 
 impl Rates {
@@ -24,7 +25,7 @@ impl Rates {
                 if polled.is_current() { wanted.get() } else { last.cloned().unwrap_or_default() }
             },
         );
-        Self { polled, answered }
+        Self { polled, answered: Lasting(answered) }
     }
 
     pub fn gap(self) -> Option<NoData> {

@@ -12,15 +12,16 @@ use crate::{
         list_query::Sort,
         window::{Slot, fill_slots, in_view, sparkline_block, to_draw_first},
     },
+    reactive::{Each, Lasting},
 };
 
 /// What every row of a table needs.
 #[derive(Clone, Copy)]
 pub struct Table {
     pub group: Group,
-    pub slots: Memo<Vec<Slot>>,
-    pub shows_namespace: Memo<bool>,
-    pub is_syncing: Memo<bool>,
+    pub slots: Lasting<Memo<Vec<Slot>>>,
+    pub shows_namespace: Lasting<Memo<bool>>,
+    pub is_syncing: Lasting<Memo<bool>>,
     pub rates: Rates,
 }
 
@@ -29,9 +30,9 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
     let body = NodeRef::<html::Tbody>::new();
     let count = Memo::new(move |_| group.selection.read().rows.len());
     let in_view = follow_view(body, count);
-    let slots = follow_rows(group, in_view, count);
-    let is_syncing = Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing);
-    let shows_namespace = Memo::new(move |_| group.rows.read().has_several_namespaces());
+    let slots = Lasting(follow_rows(group, in_view, count));
+    let is_syncing = Lasting(Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing));
+    let shows_namespace = Lasting(Memo::new(move |_| group.rows.read().has_several_namespaces()));
 
     let range = expect_context::<Session>().default_range.for_sparklines();
     let with_sparklines = Memo::new(move |_| {
@@ -70,9 +71,9 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
                 style:height=move || height_of(count.get())
                 style:padding-top=move || height_of(hidden_above.get())
             >
-                <For each=move || slots.get() key=|slot| slot.id let(first)>
+                <Each of=move || slots.get() key=|slot| slot.id let(first)>
                     <FunctionRow first table />
-                </For>
+                </Each>
             </tbody>
         </table>
         {move || why_no_rates().map(|why| view! { <p class="footnote">{why}</p> })}

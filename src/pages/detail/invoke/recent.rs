@@ -6,6 +6,7 @@ use super::sender::Sender;
 use crate::{
     components::{Badge, Tone},
     model::draft::{Draft, Sent},
+    reactive::Each,
 };
 
 #[component]
@@ -47,7 +48,7 @@ pub fn Recent(sender: Sender, draft: RwSignal<Draft>, denied: Memo<Option<String
             <div class="recent">
                 <h3>"Recent"</h3>
                 <ul aria-label="Recent requests">
-                    <For each=move || 0..sender.recent.read().len() key=|place| *place children=row />
+                    <Each of=move || 0..sender.recent.read().len() key=|place| *place children=row />
                 </ul>
             </div>
         </Show>

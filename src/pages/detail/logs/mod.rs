@@ -21,6 +21,7 @@ use crate::{
         log_buffer::{following, plain},
         tab::Tab,
     },
+    reactive::Each,
 };
 
 /// Only the last of the lines that are held are drawn, which is what keeps a flood from slowing the page.
@@ -85,9 +86,9 @@ pub fn Logs() -> impl IntoView {
                     <button type="button" class="link" hidden=is_all_shown on:click=show_earlier>
                         "Show earlier lines"
                     </button>
-                    <For each=move || shown.get().1 key=|(number, _)| *number let((_, line))>
+                    <Each of=move || shown.get().1 key=|(number, _)| *number let((_, line))>
                         <Line line />
-                    </For>
+                    </Each>
                 </div>
             </div>
             <p class="footnote">

@@ -10,6 +10,7 @@ use crate::{
         chart::{colour_of, value_at},
         measure::{Measure, gap_title},
     },
+    reactive::Lasting,
 };
 
 /// New values leave this unchanged, and so leave the plot's hover and focus alone.
@@ -21,7 +22,7 @@ enum Body {
 }
 
 #[component]
-pub fn ChartCard(measure: Measure, metrics: RwSignal<Option<Metrics>>) -> impl IntoView {
+pub fn ChartCard(measure: Measure, metrics: Lasting<RwSignal<Option<Metrics>>>) -> impl IntoView {
     let body = Memo::new(move |_| match &*metrics.read() {
         None => Body::Loading,
         Some(metrics) => measure.gap(metrics).cloned().map_or(Body::Plot, Body::Gap),

@@ -8,6 +8,7 @@ use crate::{
     components::{Age, Card, Notice, StatusBadge, Tone},
     model::{format::counted, links::is_web_address},
     pages::detail::{Subject, change::Action},
+    reactive::Each,
 };
 
 const FIRST_ROWS: usize = 15;
@@ -54,9 +55,9 @@ pub fn History(
                         <tr>{COLUMNS.map(|column| view! { <th>{column}</th> })}</tr>
                     </thead>
                     <tbody>
-                        <For each=rows key=looks let(revision)>
+                        <Each of=rows key=looks let(revision)>
                             <Row revision in_use on_compare />
-                        </For>
+                        </Each>
                     </tbody>
                 </table>
             </div>

@@ -13,6 +13,7 @@ use crate::{
         Subject,
         change::{DefinitionForm, Form},
     },
+    reactive::Each,
 };
 
 #[component]
@@ -28,9 +29,9 @@ pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>, card: NodeRef<html::Section
                 <DefinitionForm form title="Save the traffic" edit=Edit::Traffic>
                     <h3>"Asked for"</h3>
                     <ul class="targets">
-                        <For each=move || 0..form.state.read().typed.len() key=|row| *row let(row)>
+                        <Each of=move || 0..form.state.read().typed.len() key=|row| *row let(row)>
                             <TargetRow form row />
-                        </For>
+                        </Each>
                     </ul>
                     <button type="button" class="link" on:click=add>
                         "Add a target"

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use crate::{
     components::{Loaded, Problem, Tone, TriggerRow},
     pages::detail::{Subject, change::Action},
+    reactive::Each,
 };
 
 /// With `only`, those of that kind.
@@ -29,9 +30,9 @@ pub fn TriggerList(#[prop(optional)] only: Option<&'static str>) -> impl IntoVie
     view! {
         <Loaded polled what="triggers" children=remarks />
         <ul class="rows flush">
-            <For each=listed key=looks let(trigger)>
+            <Each of=listed key=looks let(trigger)>
                 <Row trigger />
-            </For>
+            </Each>
         </ul>
     }
 }
