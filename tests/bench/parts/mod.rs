@@ -2,6 +2,7 @@
 
 pub mod crowded;
 pub mod deploy;
+pub mod flood;
 pub mod interact;
 pub mod invoke;
 pub mod open;

@@ -40,10 +40,10 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     let churn = Churn::of_list(fleet);
     for round in (0..).take_while(|_| began.elapsed() < Duration::from_secs(600)) {
         use_list(fleet, &page, |_, _| ()).await;
-        page.click(&format!("tbody tr:nth-child({}) a", round % 5 + 1), "() => probe.text('.board h2')").await;
-        pause().await;
-        page.browser.driver.back().await.unwrap();
-        page.number("probe.painted(probe.hasVerdicts)").await;
+        // Leaving the list frees whatever it has kept, and so would hide a leak in it.
+        if began.elapsed() < Duration::from_secs(240) {
+            visit_a_function(&page, round).await;
+        }
         come_and_go(fleet, &page, round).await;
 
         // The last round ends after the ten minutes.
@@ -60,6 +60,13 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         }
     }
     churn.stop(figures).await;
+}
+
+async fn visit_a_function(page: &Page, round: usize) {
+    page.click(&format!("tbody tr:nth-child({}) a", round % 5 + 1), "() => probe.text('.board h2')").await;
+    pause().await;
+    page.browser.driver.back().await.unwrap();
+    page.number("probe.painted(probe.hasVerdicts)").await;
 }
 
 /// Under names that are never used again, so that whatever is kept for each would add up.
