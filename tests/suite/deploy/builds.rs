@@ -290,12 +290,14 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         let variables = items(&container["env"])
             .iter()
             .map(|variable| format!("--env={}={}", text(&variable["name"]), text(&variable["value"])));
-        // buildah puts the command in a session of its own, where the watchdog cannot end it.
-        let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "/usr/bin/timeout", "60"]
+        // env looks in the image's PATH. It does not fork, and buildah's end kills only its own child.
+        let command = ["--env=FUNCBOARD_HOST=127.0.0.1", name, "--", "/usr/bin/env"]
             .into_iter()
             .chain(items(&config["Cmd"]).iter().map(text));
         daemon.start(buildah.command("run").args(variables).arg(format!("--env=PORT={port}")).args(command));
         let answer = async || http_client().build()?.get(format!("http://127.0.0.1:{port}")).send().await?.text().await;
         eventually(async || contains(answer().await.map_err(|_| daemon.read("stderr"))?, "built")).await;
+        drop(daemon);
+        eventually(async || answer().await.err().ok_or("the function has outlived its test".into())).await;
     }
 }
