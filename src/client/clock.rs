@@ -10,17 +10,17 @@ use crate::reactive::Lasting;
 
 /// Ticks once a second.
 #[derive(Clone, Copy)]
-pub struct Clock(Lasting<RwSignal<UnixTime>>);
+pub struct Clock(Lasting<ReadSignal<UnixTime>>);
 
 impl Clock {
     pub fn start() -> Self {
-        let time = RwSignal::new(now());
-        set_interval(move || time.set(now()), Duration::from_secs(1));
+        let (time, set_time) = signal(now());
+        set_interval(move || set_time.set(now()), Duration::from_secs(1));
         Self(Lasting(time))
     }
 }
 
-pub fn use_clock() -> Lasting<RwSignal<UnixTime>> {
+pub fn use_clock() -> Lasting<ReadSignal<UnixTime>> {
     expect_context::<Clock>().0
 }
 

@@ -24,6 +24,12 @@ impl<Value: Send + Sync + 'static> Node for RwSignal<Value> {
     }
 }
 
+impl<Value: Send + Sync + 'static> Node for ReadSignal<Value> {
+    fn source(&self) -> Option<AnySource> {
+        (!self.is_disposed()).then(|| self.to_any_source())
+    }
+}
+
 impl<Value: Send + Sync + 'static> Node for Memo<Value> {
     fn source(&self) -> Option<AnySource> {
         self.try_with_untracked(|_| ArcMemo::from(*self).to_any_source())
