@@ -179,6 +179,8 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
         (&json!("Theirs"), &json!(45))
     );
 
+    // For a moment after a save the page still has the old version, and a change would be refused as a conflict.
+    browser.driver.refresh().await.unwrap();
     browser.click("button", "Delete function").await;
     assert!(!browser.find("button", "Confirm").await.is_enabled().await.unwrap());
     browser.fill("textbox", "Type shop to confirm", "shop").await;

@@ -60,10 +60,11 @@ async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
     home.write("serverless.yml", format!("service: s\nfunctions:\n  noisy: {{annotations: {scaling}}}\n"));
     let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) \
         => setTimeout(go, 100)) }";
-    home.write(
-        "functions/noisy/index.js",
-        format!("module.exports = async (body) => {{ console.log('called'); if (body) {{ {flood} }} return 'ok' }}"),
-    );
+    // The tab starts with a pod's last 1,000 lines, so the flood waits until the tab follows the pod.
+    let signal = home.path().join("followed");
+    let wait = format!("while (!require('fs').existsSync({signal:?})) await new Promise((go) => setTimeout(go, 20));");
+    let body = format!("console.log('called'); if (body) {{ {wait} {flood} }} return 'ok'");
+    home.write("functions/noisy/index.js", format!("module.exports = async (body) => {{ {body} }}"));
     let gateway = home.serve(&["--local", "."]).await;
     let browser = Browser::open(&gateway, "/functions/local/default/s-noisy?tab=logs").await;
     browser.sees("No pod is running. Waiting for the next one. 0 lines.").await;
@@ -74,6 +75,8 @@ async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
 
     browser.fill("textbox", "Body", "flood").await;
     browser.click("button", "Send").await;
+    browser.sees("Following 1 pod. 4 lines.").await;
+    std::fs::write(signal, "").unwrap();
     browser.sees_in("log", "Log lines", "line 30000").await;
     browser.sees("10,000 lines. 20,004 older lines dropped.").await;
     assert!(browser.script("return document.querySelectorAll('*').length").await.as_u64().unwrap() < 1_500);
