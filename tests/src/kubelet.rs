@@ -19,9 +19,11 @@ const fs = require("fs"), [cert, key, port] = process.argv.slice(1);
 require("https").createServer({ cert: fs.readFileSync(cert), key: fs.readFileSync(key) }, (request, reply) => {
   const url = new URL(request.url, "https://kubelet"), asked = (name) => url.searchParams.get(name) === "true";
   const file = url.pathname.split("/").slice(3).join(".") + (asked("previous") ? ".previous" : "");
-  let sent = 0;
+  const read = () => (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "");
+  const tail = url.searchParams.get("tailLines");
+  let sent = tail ? read().split(/(?<=\n)/).slice(0, -tail).join("").length : 0;
   const send = () => {
-    const text = fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
+    const text = read();
     reply.write(text.slice(sent));
     sent = text.length;
     if (asked("follow") && fs.existsSync(file + ".open") && !reply.destroyed) setTimeout(send, 50); else reply.end();

@@ -54,16 +54,28 @@ async fn logs_are_merged_across_pods_and_a_crashed_containers_previous_run_is_th
 }
 
 #[tokio::test]
+async fn a_pod_of_before_is_read_from_its_tail_and_a_later_one_from_its_first_line() {
+    let fixture = Fixture::new("tailed").await;
+    let kubelet = Kubelet::shared().await;
+    for pod in ["tailed-00001-deployment-abc-a", "tailed-00001-deployment-abc-b"] {
+        for number in 0..1_200 {
+            kubelet.write(pod, "user-container", &format!("line {number}"));
+        }
+    }
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=logs", fixture.function.page())).await;
+    browser.sees("Following 1 pod. 1,000 lines.").await;
+    fixture.function.add_pod(1, "b", ready_pod()).await;
+    browser.sees("Following 2 pods. 2,200 lines.").await;
+}
+
+#[tokio::test]
 async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
     let home = Home::empty();
     let scaling = "{autoscaling.knative.dev/initial-scale: 0, autoscaling.knative.dev/window: 3s}";
     home.write("serverless.yml", format!("service: s\nfunctions:\n  noisy: {{annotations: {scaling}}}\n"));
     let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) \
         => setTimeout(go, 100)) }";
-    // The tab starts with a pod's last 1,000 lines, so the flood waits until the tab follows the pod.
-    let signal = home.path().join("followed");
-    let wait = format!("while (!require('fs').existsSync({signal:?})) await new Promise((go) => setTimeout(go, 20));");
-    let body = format!("console.log('called'); if (body) {{ {wait} {flood} }} return 'ok'");
+    let body = format!("console.log('called'); if (body) {{ {flood} }} return 'ok'");
     home.write("functions/noisy/index.js", format!("module.exports = async (body) => {{ {body} }}"));
     let gateway = home.serve(&["--local", "."]).await;
     let browser = Browser::open(&gateway, "/functions/local/default/s-noisy?tab=logs").await;
@@ -75,8 +87,6 @@ async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
 
     browser.fill("textbox", "Body", "flood").await;
     browser.click("button", "Send").await;
-    browser.sees("Following 1 pod. 4 lines.").await;
-    std::fs::write(signal, "").unwrap();
     browser.sees_in("log", "Log lines", "line 30000").await;
     browser.sees("10,000 lines. 20,004 older lines dropped.").await;
     assert!(browser.script("return document.querySelectorAll('*').length").await.as_u64().unwrap() < 1_500);

@@ -83,6 +83,15 @@ impl Cluster {
     }
 }
 
+/// Where the next reading of a pod's log begins.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    /// For a pod that ran before anyone followed it.
+    Tail,
+    /// Nanoseconds since the epoch.
+    After(i128),
+}
+
 #[derive(Clone)]
 struct Follower {
     cluster: Arc<Cluster>,
@@ -93,18 +102,24 @@ struct Follower {
 
 impl Follower {
     async fn run(self, mut function: FunctionSubscription) {
-        // For each pod: `None` while it is being read, and then the time of its last line.
-        let mut positions: HashMap<String, Option<i128>> = HashMap::new();
+        // A pod has none while it is being read.
+        let mut starts: HashMap<String, Option<Start>> = HashMap::new();
+        let mut start_of_new = Start::Tail;
         let mut readers = JoinSet::new();
         let mut view = function.next().await;
         loop {
             let detail = view.detail.clone().unwrap_or_default();
             let pods: Vec<_> = selected(&detail, &self.selection).collect();
-            positions.retain(|name, position| position.is_none() || pods.iter().any(|(pod, _)| pod.name == *name));
-            for (pod, container) in pods.iter().take(MAX_PODS) {
-                if let Some(after) = positions.insert(pod.name.clone(), None).unwrap_or(Some(0)) {
-                    readers.spawn(self.clone().read(pod.name.clone(), (*container).to_owned(), after));
+            starts.retain(|name, start| start.is_none() || pods.iter().any(|(pod, _)| pod.name == *name));
+            for (index, (pod, container)) in pods.iter().enumerate() {
+                let start = starts.entry(pod.name.clone()).or_insert(Some(start_of_new));
+                if let Some(start) = start.take_if(|_| index < MAX_PODS) {
+                    readers.spawn(self.clone().read(pod.name.clone(), (*container).to_owned(), start));
                 }
+            }
+            if view.environment.state == SyncState::Live && detail.pods_problem.is_none() {
+                // A tail of a later pod would lose lines that nobody has counted.
+                start_of_new = Start::After(0);
             }
             if view.environment.state != SyncState::Syncing {
                 let too_many = || {
@@ -127,25 +142,26 @@ impl Follower {
             }
             tokio::select! {
                 next = function.next() => view = next,
-                Some(Ok((pod, last))) = readers.join_next() => drop(positions.insert(pod, Some(last))),
+                Some(Ok((pod, start))) = readers.join_next() => drop(starts.insert(pod, Some(start))),
             }
         }
     }
 
     /// Until the log ends, which it does at each restart. It outlasts its pod's row, so no last line is lost.
-    async fn read(self, pod: String, container: String, after: i128) -> (String, i128) {
+    async fn read(self, pod: String, container: String, start: Start) -> (String, Start) {
         let is_previous = self.selection.previous;
+        let after = if let Start::After(time) = start { time } else { 0 };
         let mut last = after;
         let options = LogOptions {
             container: &container,
             follows: !is_previous,
             is_previous,
-            tail: Some(TAIL_LINES).filter(|_| after == 0),
+            tail: (start == Start::Tail).then_some(TAIL_LINES),
             since: Some(after).filter(|_| after > 0),
         };
         let opened = self.cluster.pod_log(self.key.namespace(), &pod, options).await;
         self.waiting.lock().reading_problem = opened.as_ref().err().filter(|error| !is_passing(error)).cloned();
-        let pause = match opened {
+        let (pause, next) = match opened {
             Ok(mut lines) => {
                 while let Some(raw) = lines.next().await {
                     if raw.at > after {
@@ -153,13 +169,13 @@ impl Follower {
                         self.waiting.lock().push(line(&pod, raw));
                     }
                 }
-                REATTACH_AFTER
+                (REATTACH_AFTER, Start::After(last))
             }
-            Err(error) if is_passing(&error) => REATTACH_AFTER / 4,
-            Err(_) => REATTACH_AFTER * 5,
+            Err(error) if is_passing(&error) => (REATTACH_AFTER / 4, Start::After(last)),
+            Err(_) => (REATTACH_AFTER * 5, start),
         };
         sleep(pause).await;
-        (pod, last)
+        (pod, next)
     }
 }
 
