@@ -60,6 +60,17 @@ impl<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static> Polled<Answer
         self.loader.refreshed.notify();
     }
 
+    /// Loads again, and ends once the answer or the error is from after this call.
+    pub async fn catch_up(self) {
+        while let Some(path) = self.loader.path.try_get_untracked().flatten() {
+            let number = self.loader.begin(true);
+            self.load(path, number).await;
+            if self.loader.is_latest(number) {
+                break;
+            }
+        }
+    }
+
     /// Until the new answer comes, the old one does not pass for it.
     pub fn start_over(self) {
         self.answer.set(None);
@@ -107,15 +118,20 @@ impl Loader {
         }
     }
 
+    /// Gives the next load its number, so that those under way are dropped.
+    fn begin(self, has_path: bool) -> u32 {
+        *self.latest.write_value() += 1;
+        self.is_loading.set_value(has_path);
+        self.latest.get_value()
+    }
+
     fn is_latest(self, number: u32) -> bool {
         self.latest.try_get_value() == Some(number)
     }
 
     fn run(self, seconds: Box<dyn Fn() -> i64 + Send + Sync>, load: Callback<(String, u32)>) {
         let begin = move |path: Option<String>| {
-            let number = self.latest.get_value() + 1;
-            self.latest.set_value(number);
-            self.is_loading.set_value(path.is_some());
+            let number = self.begin(path.is_some());
             let load_if_wanted = move || {
                 if let Some(path) = path.filter(|_| self.is_latest(number)) {
                     load.run((path, number));

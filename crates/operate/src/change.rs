@@ -15,10 +15,11 @@ use crate::{Function, secret::check_secret};
 
 /// A status that Knative writes between our read and our write is no reason to trouble the user.
 const ATTEMPTS: usize = 5;
+
 fn conflict() -> Error {
     Error::new(
         ErrorKind::Conflict,
-        "Someone else has changed this function since you opened it.",
+        "The function has changed since you began this edit.",
         "Your input is kept. Review it again, against what is there now.",
     )
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use funcboard_api::{Definition, Detail, Environment, Error, Right, SyncState, Topic, TopicUpdate, Triggers};
+use funcboard_api::{Definition, Detail, Environment, Error, Result, Right, SyncState, Topic, TopicUpdate, Triggers};
 use leptos::prelude::*;
 
 use crate::{
@@ -95,6 +95,13 @@ impl Subject {
     pub fn reload(self) {
         self.definition.refresh();
         self.triggers.refresh();
+    }
+
+    /// The stream, and so the page, can be ahead of the definition.
+    pub async fn newest_version(self) -> Result<String> {
+        self.definition.catch_up().await;
+        let version = || Some(self.definition.answer.try_get_untracked()??.version.clone());
+        self.definition.error.try_get_untracked().flatten().map_or_else(|| Ok(version().unwrap_or_default()), Err)
     }
 
     pub fn name(self) -> String {

@@ -164,7 +164,7 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
     fixture.server.patch(&fixture.function.path(), theirs).await;
     browser.sees("defined in the Helm release shop").await;
     browser.click("button", "Review changes").await;
-    browser.sees("Someone else has changed this function").await;
+    browser.sees("The function has changed since you began this edit").await;
     eventually(async || equals(browser.value("textbox", "Description").await.as_str(), "Theirs")).await;
     assert_eq!(browser.value("textbox", "Timeout in seconds").await, "45");
 
@@ -179,14 +179,49 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
         (&json!("Theirs"), &json!(45))
     );
 
-    // For a moment after a save the page still has the old version, and a change would be refused as a conflict.
-    browser.driver.refresh().await.unwrap();
     browser.click("button", "Delete function").await;
     assert!(!browser.find("button", "Confirm").await.is_enabled().await.unwrap());
     browser.fill("textbox", "Type shop to confirm", "shop").await;
     browser.click("button", "Confirm").await;
     browser.sees("No functions yet").await;
     assert_eq!(fixture.all("services").await.len(), 0);
+}
+
+#[tokio::test]
+async fn a_definition_that_is_slow_to_load_makes_no_false_conflict() {
+    let fixture = Fixture::new("shop").await;
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=settings", fixture.function.page())).await;
+    browser.find("textbox", "Timeout in seconds").await;
+    browser
+        .script(
+            "const real = fetch; window.fetch = async (request) => { const reply = await real(request); if \
+             (request.url.endsWith('/definition')) await new Promise((go) => setTimeout(go, 1500)); return reply }",
+        )
+        .await;
+    let confirm = async |dialog: &str, part: &str| {
+        browser.sees_in("dialog", dialog, part).await;
+        browser.click("button", "Confirm").await;
+        browser.sees(&format!("{dialog}: saved")).await;
+    };
+    for (seconds, part) in [("45", "not set → 45"), ("46", "45 → 46")] {
+        browser.fill("textbox", "Timeout in seconds", seconds).await;
+        browser.click("button", "Review changes").await;
+        confirm("Save the settings", part).await;
+    }
+
+    // The stream shows this long before the definition does.
+    fixture.server.patch(&fixture.function.path(), json!({"metadata": {"annotations": {"description": "Ours"}}})).await;
+    browser.sees("Ours").await;
+    browser.click("button", "Redeploy").await;
+    confirm("Redeploy", "Knative makes a new revision").await;
+
+    // Once the review is on the screen, it is what the user has seen.
+    browser.click("button", "Redeploy").await;
+    browser.find("button", "Confirm").await;
+    let theirs = fixture.server.patch(&fixture.function.path(), json!({"metadata": {"labels": {"a": "b"}}})).await;
+    browser.click("button", "Confirm").await;
+    browser.sees_in("dialog", "Redeploy", "The function has changed since you began this edit").await;
+    assert_eq!(fixture.service().await, theirs);
 }
 
 #[tokio::test]

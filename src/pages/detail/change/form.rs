@@ -38,21 +38,14 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
         };
         follow();
         let standing = Memo::new(move |_| state.with(|state| (state.is_touched(), state.has_conflicted)));
-        // Saving makes the form untouched before the new definition is here, and must not bring the old one back.
-        let saved_over = StoredValue::new(None);
         Effect::new(move || {
             standing.get();
-            if definition.get().map(|definition| definition.version.clone()) != saved_over.get_value() {
-                saved_over.set_value(None);
-                follow();
-            }
+            definition.track();
+            follow();
         });
         let on_end = Callback::new(move |outcome: Result<Differences>| {
             state.update(|state| match outcome {
-                Ok(_) => {
-                    saved_over.set_value(Some(state.version.clone()));
-                    state.base = state.typed.clone();
-                }
+                Ok(_) => state.base = state.typed.clone(),
                 Err(error) => state.has_conflicted |= error.kind == ErrorKind::Conflict,
             });
         });

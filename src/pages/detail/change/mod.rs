@@ -6,7 +6,7 @@ mod review;
 
 pub use action::{Action, ReviewButton};
 pub use form::{DefinitionForm, Form};
-use funcboard_api::{Change, Differences, Edit, Result};
+use funcboard_api::{Change, Differences, Edit, ErrorKind, Result};
 use leptos::prelude::*;
 pub use review::ReviewDialog;
 
@@ -26,7 +26,7 @@ pub struct Proposal {
     /// The dialog's.
     pub title: &'static str,
     pub edit: Edit,
-    /// By default the one on the page now.
+    /// The one that a form began from. By default the newest, since the review is then all that the user goes by.
     pub version: Option<String>,
     /// The form that shows a refusal. Without one, the dialog does.
     pub refusal: Option<Refusal>,
@@ -53,6 +53,8 @@ pub struct Changer {
     address_bar: AddressBar,
     call: Call<Differences>,
     review: RwSignal<Option<Review>>,
+    /// What the last preview was made against.
+    reviewed_version: StoredValue<String>,
     pub last_saved: RwSignal<Option<Saved>>,
 }
 
@@ -63,18 +65,17 @@ impl Changer {
             address_bar: use_address_bar(),
             call: Call::new(),
             review: RwSignal::new(None),
+            reviewed_version: StoredValue::default(),
             last_saved: RwSignal::new(None),
         }
     }
 
-    pub fn propose(self, mut proposal: Proposal) {
-        let on_page = || Some(self.subject.definition.answer.read_untracked().as_ref()?.version.clone());
-        proposal.version = proposal.version.or_else(on_page);
+    pub fn propose(self, proposal: Proposal) {
         if let Some(refusal) = proposal.refusal {
             refusal.0.set(None);
         }
         self.last_saved.set(None);
-        self.call.send_then(self.request(&proposal, true), move |preview| match preview {
+        self.call.send_then(self.preview(proposal.clone()), move |preview| match preview {
             Ok(_) => self.review.set(Some(Review { proposal, preview })),
             Err(_) => self.end(proposal, preview),
         });
@@ -82,15 +83,37 @@ impl Changer {
 
     fn confirm(self) {
         if let Some(Review { proposal, preview: Ok(_) }) = self.review.get_untracked() {
-            self.call.send_then(self.request(&proposal, false), move |outcome| self.end(proposal, outcome));
+            let change =
+                Change { version: self.reviewed_version.get_value(), edit: proposal.edit.clone(), dry_run: false };
+            self.call.send_then(self.send(self.subject.api("change"), change), move |done| self.end(proposal, done));
         }
     }
 
-    fn request(self, proposal: &Proposal, dry_run: bool) -> impl Future<Output = Result<Differences>> + use<> {
+    fn preview(self, Proposal { version, edit, .. }: Proposal) -> impl Future<Output = Result<Differences>> {
+        // The page may have gone by the time that the version is known.
         let path = self.subject.api("change");
-        let version = proposal.version.clone().unwrap_or_default();
-        let change = Change { version, edit: proposal.edit.clone(), dry_run };
-        async move { http::post(&path, &change).await }
+        async move {
+            let version = match version {
+                Some(version) => version,
+                None => self.subject.newest_version().await?,
+            };
+            self.reviewed_version.try_set_value(version.clone());
+            self.send(path, Change { version, edit, dry_run: true }).await
+        }
+    }
+
+    /// Where the outcome shows that the page's definition is old, it waits for the new one. The user's next change
+    /// would otherwise begin from the old one, and be a conflict.
+    async fn send(self, path: String, change: Change) -> Result<Differences> {
+        let outcome = http::post(&path, &change).await;
+        let is_outdated = match &outcome {
+            Ok(_) => !change.dry_run && change.edit != Edit::Delete,
+            Err(error) => error.kind == ErrorKind::Conflict,
+        };
+        if is_outdated {
+            self.subject.definition.catch_up().await;
+        }
+        outcome
     }
 
     fn end(self, proposal: Proposal, outcome: Result<Differences>) {
