@@ -119,7 +119,7 @@ impl Supervisor {
 
     async fn run_once(&self, launch: &Launch) -> io::Result<Phase> {
         let home = tempfile::Builder::new().prefix("funcboard-pod-").tempdir()?;
-        let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let port = reserve_port()?;
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG, "funcboard-watchdog"]).arg(home.path()).env_clear().env("PATH", "/usr/bin:/bin");
         let watchdog =
@@ -184,5 +184,30 @@ impl Supervisor {
     fn set(&self, phase: Phase) {
         self.state.send_modify(|state| state.phase = phase);
         self.changed.notify_one();
+    }
+}
+
+/// A port that is merely free could be given out again before the process listens on it. One with a connection in
+/// TIME_WAIT is not, and a server that sets `SO_REUSEADDR`, as those of all our runtimes do, can still take it.
+fn reserve_port() -> io::Result<u16> {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    let _client = std::net::TcpStream::connect(address)?;
+    // The side that closes first is the one that waits.
+    drop(listener.accept()?);
+    Ok(address.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn pods_that_start_together_get_ports_of_their_own() {
+        let ports: BTreeSet<_> = (0..400).map(|_| reserve_port().unwrap()).collect();
+        assert_eq!(ports.len(), 400);
+        std::net::TcpListener::bind(("127.0.0.1", *ports.first().unwrap())).unwrap();
     }
 }
