@@ -1,6 +1,6 @@
 //! Routes requests by Host, holds them through a cold start, and records each one.
 
-use std::{sync::Arc, time::Instant};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -11,13 +11,18 @@ use axum::{
 };
 use funcboard_knative::address::is_cluster_local;
 use futures_util::StreamExt;
-use tokio::net::TcpListener;
+use tokio::{
+    net::TcpListener,
+    time::{Instant, sleep, timeout_at},
+};
 
 use crate::{
     eventing::Eventing,
     ledger::Ledger,
-    serving::{Revision, Routes},
+    serving::{Revision, Routes, Ticket},
 };
+
+const RECHECK_ROUTE_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Ingress {
@@ -44,8 +49,7 @@ impl Ingress {
         let _ = axum::serve(listener, Router::new().fallback(handle).with_state(self)).await;
     }
 
-    fn choose(&self, request: &Request) -> Option<Arc<Revision>> {
-        let host = request.headers().get(header::HOST)?.to_str().ok()?.split(':').next()?;
+    fn choose(&self, host: &str) -> Option<Arc<Revision>> {
         let routes = self.routes.read();
         let targets = routes.get(host).filter(|_| self.eventing.is_some() || !is_cluster_local(host))?;
         let mut lot = fastrand::u64(..targets.iter().map(|(weight, _)| weight).sum::<u64>().max(1));
@@ -53,9 +57,36 @@ impl Ingress {
         chosen.map(|(_, revision)| revision.clone())
     }
 
-    async fn forward(&self, revision: &Arc<Revision>, request: Request) -> Response {
-        let mut ticket = revision.admit();
-        let Some(port) = ticket.port().await else {
+    async fn until_unrouted(&self, host: &str, revision: &Arc<Revision>) {
+        let is_target = |targets: &Vec<_>| targets.iter().any(|(_, target)| Arc::ptr_eq(target, revision));
+        while self.routes.read().get(host).is_some_and(is_target) {
+            sleep(RECHECK_ROUTE_AFTER).await;
+        }
+    }
+
+    async fn answer(&self, host: &str, request: Request) -> Response {
+        let began = Instant::now();
+        let (revision, outcome) = loop {
+            let Some(revision) = self.choose(host) else { return StatusCode::NOT_FOUND.into_response() };
+            let deadline = began + revision.timeout();
+            let mut ticket = revision.admit();
+            let waited = tokio::select! {
+                waited = timeout_at(deadline, ticket.port()) => waited,
+                // A revision that has lost its traffic gets no more pods, so the wait would never end.
+                () = self.until_unrouted(host, &revision) => continue,
+            };
+            match waited {
+                Ok(port) => break (revision, timeout_at(deadline, self.forward(ticket, port, request)).await),
+                Err(elapsed) => break (revision, Err(elapsed)),
+            }
+        };
+        let response = outcome.unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "request timeout").into_response());
+        self.ledger.record_request(&revision.function, &revision.name, response.status().as_u16(), began.elapsed());
+        response
+    }
+
+    async fn forward(&self, ticket: Ticket, port: Option<u16>, request: Request) -> Response {
+        let Some(port) = port else {
             return (StatusCode::SERVICE_UNAVAILABLE, "no healthy pod: the function is failing\n").into_response();
         };
         let (head, body) = request.into_parts();
@@ -94,10 +125,7 @@ async fn handle(State(ingress): State<Ingress>, request: Request) -> Response {
             .map_or(StatusCode::PAYLOAD_TOO_LARGE, |body| eventing.receive(head.uri.path(), &head.headers, body))
             .into_response();
     }
-    let Some(revision) = ingress.choose(&request) else { return StatusCode::NOT_FOUND.into_response() };
-    let began = Instant::now();
-    let response = tokio::time::timeout(revision.timeout(), ingress.forward(&revision, request)).await;
-    let response = response.unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "request timeout").into_response());
-    ingress.ledger.record_request(&revision.function, &revision.name, response.status().as_u16(), began.elapsed());
-    response
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()?.split(':').next());
+    let host = host.unwrap_or_default().to_owned();
+    ingress.answer(&host, request).await
 }

@@ -316,6 +316,25 @@ async fn a_git_source_and_a_remote_include_are_fetched_by_deploy_alone() {
 }
 
 #[tokio::test]
+async fn a_request_that_waits_for_a_local_pod_follows_the_traffic_to_a_new_revision() {
+    let home = Home::empty();
+    home.write("serverless.yml", "service: s\nfunctions:\n  busy: {concurrency: 1, timeout: 40, scale: {max: 1}}\n");
+    home.write("functions/busy/index.js", "module.exports = () => new Promise(() => console.log('taken'))");
+    let gateway = home.serve(&["--local", "."]).await;
+    let route = "/environments/local/namespaces/default/functions/s-busy";
+    eventually(async || contains(format!("{:?}", gateway.get::<Detail>(route).await), "Serving with 1 pod")).await;
+    let call = async || format!("{:?}", gateway.invoke(route, json!({})).await);
+    let deploy = async {
+        gateway.until_logged("local", "default/s-busy", "taken").await;
+        gateway.home.write("functions/busy/index.js", "module.exports = () => 'saved'");
+        std::future::pending().await
+    };
+    // One call holds the only pod for ever, so it is the other that ends first.
+    let reply = tokio::select! { reply = call() => reply, reply = call() => reply, never = deploy => never };
+    assert_contains(reply, "saved");
+}
+
+#[tokio::test]
 async fn a_local_repository_is_redeployed_on_save() {
     let home = Home::empty();
     home.run(&["init", "my-shop"]).await.success();

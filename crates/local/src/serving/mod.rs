@@ -15,7 +15,7 @@ use std::{
 use funcboard_api::FunctionKey;
 use funcboard_knative::fields::{name_of, namespace_of};
 use parking_lot::RwLock;
-pub use revision::Revision;
+pub use revision::{Revision, Ticket};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
