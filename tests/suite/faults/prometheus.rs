@@ -51,6 +51,8 @@ async fn prometheus_is_down() {
 pub async fn prometheus_is_slow() {
     let (stage, wire, _prometheus) = wired().await;
     wire.stall();
+    stage.browser.click("checkbox", "By revision").await;
+    stage.browser.look("charts-outdated").await;
     stage.describe("kept", "The rest of the page is live").await;
     stage.browser.sees("The rest of the page is live").await;
     stage.browser.sees("did not answer within 20 s").await;
