@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use thirtyfour::{Capabilities, Key, WebDriver, WebElement};
+use thirtyfour::{By, Capabilities, Key, WebDriver, WebElement, error::WebDriverResult};
 
 use crate::{
     Parts, contains, eventually,
@@ -120,20 +120,36 @@ impl Browser {
         eventually(async || self.try_find(role, name).await).await
     }
 
+    /// Waits until the control takes input, since a click on a disabled one is lost without a word. It tries again
+    /// if the page has drawn the control anew meanwhile.
+    async fn operate(&self, role: &str, name: &str, act: impl AsyncFn(WebElement) -> WebDriverResult<()>) {
+        eventually(async || {
+            let control = self.try_find(role, name).await?;
+            let is_disabled = self.script("return window.found?.matches(':disabled, [aria-disabled]')").await == true;
+            if is_disabled {
+                return Err(format!("the {role} {name:?} is disabled on:\n{}", self.text().await));
+            }
+            act(control).await.map_err(|error| error.to_string())
+        })
+        .await;
+    }
+
     pub async fn click(&self, role: &str, name: &str) {
-        eventually(async || self.try_find(role, name).await?.click().await.map_err(|error| error.to_string())).await;
+        self.operate(role, name, async |control| control.click().await).await;
     }
 
     /// Replaces a field's text by typing.
     pub async fn fill(&self, role: &str, name: &str, text: &str) {
-        let field = self.find(role, name).await;
-        field.send_keys(Key::Control + "a").await.unwrap();
-        field.send_keys(Key::Backspace + text).await.unwrap();
+        self.operate(role, name, async |field| {
+            field.send_keys(Key::Control + "a").await?;
+            field.send_keys(Key::Backspace + text).await
+        })
+        .await;
     }
 
     pub async fn choose(&self, name: &str, option: &str) {
-        let select = self.find("combobox", name).await;
-        select.find(thirtyfour::By::XPath(format!("option[. = '{option}']"))).await.unwrap().click().await.unwrap();
+        let option = By::XPath(format!("option[. = '{option}']"));
+        self.operate("combobox", name, async |select| select.find(option.clone()).await?.click().await).await;
     }
 
     pub async fn value(&self, role: &str, name: &str) -> String {

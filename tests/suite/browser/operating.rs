@@ -1,6 +1,6 @@
 //! On the local cluster: a bad deploy found and rolled back, and functions pasted and triggered.
 
-use funcboard_tests::{browser::Browser, gateway::Home, *};
+use funcboard_tests::{browser::Browser, gateway::Home};
 use reqwest::Method;
 use serde_json::json;
 use thirtyfour::Key;
@@ -196,8 +196,6 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
 
     browser.click("link", "Logs").await;
     browser.click("button", "CloudEvent").await;
-    eventually(async || contains(browser.find("combobox", "Mock event").await.text().await.unwrap(), "gitlab-comment"))
-        .await;
     browser.choose("Mock event", "gitlab-comment").await;
     browser.click("DisclosureTriangle", "Save this event").await;
     browser.fill("textbox", "Name of the event", "mine").await;
