@@ -32,6 +32,7 @@ pub const GO: Program = program(&["go"], None, Some("go-nocgo"));
 
 pub const FOR_TESTS_AS_ROOT: &[Program] = &[
     program(&["ip"], Some("iproute2"), None),
+    program(&["mount"], Some("mount"), None),
     program(&["buildah"], Some("buildah"), None),
     program(&["docker-registry"], Some("docker-registry"), None),
 ];

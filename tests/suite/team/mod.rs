@@ -4,6 +4,7 @@ mod hosting;
 mod impersonation;
 mod manifests;
 mod page;
+mod pod;
 mod roles;
 mod routes;
 mod sign_in;

@@ -31,6 +31,8 @@ pub struct World {
     pub config: String,
     pub kubeconfig: Value,
     pub cookie_key: &'static str,
+    /// The words before a replica's command.
+    pub launcher: Vec<String>,
     _provider: Daemon,
 }
 
@@ -87,6 +89,7 @@ impl World {
             config,
             kubeconfig,
             cookie_key,
+            launcher: Vec::new(),
             _provider: provider,
         };
         let steer = async || world.try_steer(json!({"members": members()})).await;
@@ -130,7 +133,8 @@ impl World {
         let output = Daemon::prepare();
         let port = free_port();
         let monitor_port = free_port();
-        let mut command = home.command(binary());
+        let mut command = home.command("env");
+        command.args(&self.launcher).arg(binary());
         command.args(["serve", "--team", "team.toml", "--listen", &port.to_string()]);
         let process = output.spawn(command.args(["--metrics-listen", &monitor_port.to_string()]).args(flags));
         let replica = Replica { port, monitor_port, origin: self.origin(), process, output, home };
