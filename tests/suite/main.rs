@@ -13,6 +13,7 @@ mod invocation;
 mod local_cluster;
 mod metrics;
 mod operate;
+mod proxies;
 mod service_proxy;
 mod setup;
 mod stream;

@@ -73,6 +73,12 @@ pub fn from_kube(error: &kube::Error) -> Error {
 pub fn from_setup(error: &kube::Error) -> Error {
     match error {
         kube::Error::Auth(auth) => from_auth(auth),
+        // Its own message quotes the address, which may hold a password.
+        kube::Error::ProxyProtocolUnsupported { .. } => Error::new(
+            ErrorKind::Credential,
+            "The proxy for this cluster is of an unknown kind.",
+            "Begin proxy-url, or else HTTPS_PROXY, with http://, https:// or socks5://.",
+        ),
         other => Error::new(
             ErrorKind::Credential,
             format!("The kubeconfig's settings for this cluster cannot be used: {}.", root_cause(other)),

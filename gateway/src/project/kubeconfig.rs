@@ -6,6 +6,8 @@ use funcboard_api::{Error, Result};
 use futures_util::FutureExt;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
+use super::proxy;
+
 const SERVICE_ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const IN_CLUSTER: &str = "in-cluster";
 
@@ -76,8 +78,7 @@ impl Credentials {
     }
 
     pub fn cluster_name(&self, context: &str) -> String {
-        let named = self.kubeconfig.contexts.iter().find(|each| each.name == context);
-        named.and_then(|named| named.context.as_ref()).map_or(context, |context| &context.cluster).to_owned()
+        cluster_of(&self.kubeconfig, context).unwrap_or(context).to_owned()
     }
 }
 
@@ -95,6 +96,7 @@ impl Source {
         };
         let kubeconfig = read(files)?;
         self.check_context(&kubeconfig, context)?;
+        let named_proxy = proxy_url(&kubeconfig, context);
         let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
         // It is async in name only.
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).now_or_never();
@@ -106,6 +108,8 @@ impl Source {
             config.cluster_url =
                 with_scheme.map_err(|error| unusable(files, context, &KubeconfigError::ParseClusterUrl(error)))?;
         }
+        config.proxy_url = proxy::choose(&config.cluster_url, named_proxy.as_deref(), config.proxy_url.take())
+            .map_err(|error| unusable(files, context, &KubeconfigError::ParseProxyUrl(error)))?;
         Ok(config)
     }
 
@@ -123,6 +127,15 @@ impl Source {
             )),
         }
     }
+}
+
+fn cluster_of<'a>(kubeconfig: &'a Kubeconfig, context: &str) -> Option<&'a str> {
+    Some(&kubeconfig.contexts.iter().find(|each| each.name == context)?.context.as_ref()?.cluster)
+}
+
+fn proxy_url(kubeconfig: &Kubeconfig, context: &str) -> Option<String> {
+    let name = cluster_of(kubeconfig, context)?;
+    kubeconfig.clusters.iter().find(|each| each.name == name)?.cluster.as_ref()?.proxy_url.clone()
 }
 
 /// The first file to define a name wins.
@@ -158,6 +171,9 @@ fn unusable(files: &[PathBuf], context: &str, error: &KubeconfigError) -> Error 
         }
         KubeconfigError::LoadCertificateAuthority(_) | KubeconfigError::ParseCertificates(_) => {
             ("certificate-authority".into(), "Check the cluster's certificate-authority.")
+        }
+        KubeconfigError::ParseProxyUrl(_) => {
+            ("proxy-url".into(), "Check the cluster's proxy-url, or else HTTPS_PROXY.")
         }
         _ => (format!("name: {context}"), "Check the context's cluster, its server and its user."),
     };

@@ -3,6 +3,7 @@
 mod environment;
 mod file;
 mod kubeconfig;
+mod proxy;
 mod reader;
 mod selection;
 pub mod team;
