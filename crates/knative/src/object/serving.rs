@@ -53,9 +53,12 @@ pub struct TrafficTarget {
 }
 
 impl Service {
-    /// Until this holds, the conditions describe an earlier spec.
+    /// Until this holds, the conditions and the latest revision are those of an earlier spec. The Service reports a
+    /// generation as soon as it has passed it on, before its Configuration has made the revision.
     pub fn is_observed(&self) -> bool {
+        let configuration = self.status.conditions.get("ConfigurationsReady");
         self.status.observed_generation == Some(self.metadata.generation)
+            && configuration.is_none_or(|condition| condition.reason != "OutOfDate")
     }
 
     /// The revisions that get live traffic, each once.

@@ -82,9 +82,11 @@ pub fn is_rolling_out(family: &Family) -> bool {
         status.latest_created_revision_name.as_ref().is_some_and(|name| revision_fault(family, name).is_some());
     let is_settled = status.conditions.is_true("Ready") || status.conditions.failed("Ready").is_some();
     // After a failed revision, the route still says False while its successor starts.
-    let is_starting =
-        status.conditions.get("ConfigurationsReady").is_some_and(|condition| condition.status == "Unknown");
-    !family.service.is_observed() || (!latest_has_failed && (is_starting || !is_settled))
+    let pending = |name| status.conditions.get(name).filter(|condition| condition.status == "Unknown");
+    let is_starting = pending("ConfigurationsReady").is_some();
+    // A rollback goes on although the latest revision has failed. A route that waits for that revision does not.
+    let is_rerouting = pending("RoutesReady").is_some_and(|condition| condition.reason != "RevisionMissing");
+    !family.service.is_observed() || is_rerouting || (!latest_has_failed && (is_starting || !is_settled))
 }
 
 /// `status.traffic` can name a revision that has since broken, and a Ready revision can have only failing pods.

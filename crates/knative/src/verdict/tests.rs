@@ -26,6 +26,23 @@ fn failed_deploy(reason: &str, message: &str) -> Scene {
     scene.with_revision(with_conditions(&[("Ready", "False", reason, message)]))
 }
 
+#[test]
+fn what_follows_a_failed_deploy_is_rolling_out_until_knative_has_carried_it_out() {
+    for (pending, reason, status, is_rolling_out) in [
+        ("ConfigurationsReady", "", Degraded, false),
+        ("RoutesReady", "RevisionMissing", Degraded, false),
+        // A fix, which has no revision yet.
+        ("ConfigurationsReady", "OutOfDate", Deploying, true),
+        // A rollback.
+        ("RoutesReady", "OutOfDate", Degraded, true),
+        ("RoutesReady", "IngressNotConfigured", Degraded, true),
+    ] {
+        let scene = failed_deploy("ExitCode1", "").with_service(with_conditions(&[(pending, "Unknown", reason, "")]));
+        let function = scene.detail().function;
+        assert_eq!((function.status, function.rolling_out), (status, is_rolling_out), "{pending} {reason}");
+    }
+}
+
 const CRASH: &str = "Revision 00001 exits with code 3: Error: KEY is not set";
 
 #[test]
