@@ -71,7 +71,7 @@ async fn a_pod_of_before_is_read_from_its_tail_and_a_later_one_from_its_first_li
 #[tokio::test]
 async fn logs_wait_for_a_pod_outlast_it_and_stay_bounded_in_a_flood() {
     let home = Home::empty();
-    let scaling = "{autoscaling.knative.dev/initial-scale: 0, autoscaling.knative.dev/window: 3s}";
+    let scaling = "{autoscaling.knative.dev/initial-scale: 0, autoscaling.knative.dev/window: 6s}";
     home.write("serverless.yml", format!("service: s\nfunctions:\n  noisy: {{annotations: {scaling}}}\n"));
     let flood = "for (let n = 1; n <= 30000; n++) { console.log('line', n); if (n % 500 == 0) await new Promise((go) \
         => setTimeout(go, 100)) }";

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::variables;
 use crate::{
-    admission::{is_image, is_quantity},
+    admission::{amount, exceeds_limit, is_image},
     fields::*,
     marks,
     object::VISIBILITY_LABEL,
@@ -63,7 +63,7 @@ fn parse(setting: Setting, typed: &str) -> Result<Value, &'static str> {
         Setting::Description | Setting::Image | Setting::Visibility => Ok(typed.into()),
         Setting::MinScale | Setting::MaxScale => number.map(|number| number.to_string().into()),
         Setting::Concurrency | Setting::Timeout => number.map(Value::from),
-        _ if is_quantity(typed) => Ok(typed.into()),
+        _ if amount(typed).is_some() => Ok(typed.into()),
         _ => Err("Write CPU as 250m or 0.5, and memory as 128Mi or 1Gi."),
     }
 }
@@ -89,6 +89,11 @@ pub fn write(service: &mut Value, settings: &Settings) -> Result<()> {
     }
     if let Some(typed) = settings.variables.as_ref().filter(|typed| **typed != variables::read(container_of(service))) {
         change_container(service, |container| fields.extend(variables::write(container, typed)));
+    }
+    for (setting, resource) in [(Setting::CpuRequest, "cpu"), (Setting::MemoryRequest, "memory")] {
+        if exceeds_limit(container_of(service), resource) {
+            fields.push(FieldProblem { field: setting.label().into(), message: "It is more than the limit.".into() });
+        }
     }
     if fields.is_empty() {
         Ok(())
@@ -243,12 +248,14 @@ mod tests {
         let fields = |error: Error| Vec::from_iter(error.fields.into_iter().map(|problem| problem.field));
         let bad = Variable { name: "D".into(), kind: VariableKind::SecretKey, value: "no-key".into() };
         let typed = Settings {
-            values: [(Setting::Timeout, "soon".into()), (Setting::MemoryLimit, "1GB".into())].into(),
+            values: [(Setting::Timeout, "soon"), (Setting::MemoryLimit, "1GB"), (Setting::CpuRequest, "1500m")]
+                .map(|(setting, typed)| (setting, typed.into()))
+                .into(),
             variables: Some(vec![bad]),
         };
         assert_eq!(
             fields(write(&mut service(), &typed).unwrap_err()),
-            ["Timeout in seconds", "Memory limit", "Variable 1"]
+            ["Timeout in seconds", "Memory limit", "Variable 1", "CPU request"]
         );
 
         let said = "validation failed: bad: spec.template.spec.containers[1].image\ndetail: more\nbad: \

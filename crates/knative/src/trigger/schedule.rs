@@ -28,6 +28,11 @@ impl Schedule {
             )
             .at("timezone")
         })?;
+        // jiff ignores a name's case, and Knative does not.
+        if let Some((typed, name)) = timezone.zip(zone.iana_name()).filter(|(typed, name)| typed != name) {
+            return Err(Error::invalid(format!("There is no time zone {typed:?}."), format!("Write it as {name}."))
+                .at("timezone"));
+        }
         let pattern = match pattern {
             "@midnight" => "@daily".to_owned(),
             _ if pattern.starts_with('@') => pattern.to_owned(),
@@ -102,5 +107,12 @@ mod tests {
         let hours: Vec<_> = schedule.runs_after(saturday).take(2).map(|run| (run - saturday) / 3_600).collect();
         assert_eq!(hours, [9, 24 + 8]);
         assert_eq!(Schedule::parse("0 9 * * *", Some("Mars/Olympus")).err().unwrap().fields[0].field, "timezone");
+        assert_eq!(
+            Schedule::parse("@daily", Some("europe/lisbon")).err().unwrap().next_step,
+            "Write it as Europe/Lisbon."
+        );
+        assert!(
+            ["UTC", "Etc/UTC", "GMT", "Asia/Calcutta"].iter().all(|zone| Schedule::parse("@daily", Some(zone)).is_ok())
+        );
     }
 }

@@ -1,11 +1,15 @@
 //! What Knative's webhook would refuse, found without a cluster, and what it said when it did refuse.
 
+mod resources;
+mod scale;
+
 use funcboard_api::{FieldProblem, check_namespace};
+pub use resources::{amount, exceeds_limit};
+use scale::AUTOSCALING;
 use serde_json::Value;
 
 use crate::fields::{CONTAINERS, TEMPLATE_ANNOTATIONS, at, entries, items, name_of, serving_position, text};
 
-const AUTOSCALING: &str = "autoscaling.knative.dev/";
 const RESERVED_VARIABLES: [&str; 3] = ["K_SERVICE", "K_CONFIGURATION", "K_REVISION"];
 /// The queue-proxy's.
 const RESERVED_PORTS: [u64; 7] = [8008, 8012, 8013, 8022, 8112, 9090, 9091];
@@ -77,7 +81,7 @@ pub fn objections(service: &Value) -> Vec<Objection> {
             next_step,
         );
     }
-    check_scale(&mut found, at(service, &TEMPLATE_ANNOTATIONS));
+    scale::check(&mut found, at(service, &TEMPLATE_ANNOTATIONS));
     check_revision_spec(&mut found, &service["spec"]["template"]["spec"]);
     check_traffic(&mut found, items(&service["spec"]["traffic"]));
     found.0
@@ -118,15 +122,6 @@ pub fn is_image(reference: &str) -> bool {
             .is_none_or(|digest| digest.len() == 64 && digest.chars().all(|character| character.is_ascii_hexdigit()))
 }
 
-/// Such as `250m`, `0.5` or `128Mi`.
-pub fn is_quantity(quantity: &str) -> bool {
-    let (number, unit) =
-        quantity.split_at(quantity.find(|character: char| character.is_ascii_alphabetic()).unwrap_or(quantity.len()));
-    let units = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    number.parse::<f64>().is_ok_and(|number| number >= 0.0)
-        && (units.contains(&unit) || unit.strip_prefix(['e', 'E']).is_some_and(|power| power.parse::<i8>().is_ok()))
-}
-
 fn is_label_value(text: &str) -> bool {
     let is_edge = |character: char| character.is_ascii_alphanumeric();
     text.is_empty()
@@ -150,33 +145,6 @@ fn check_metadata(found: &mut Objections, service: &Value, path: &[&str]) {
                 found.refuse(&[path, &[field, key]], format!("{value} cannot be the value of a label."), next_step);
             }
         }
-    }
-}
-
-fn check_scale(found: &mut Objections, annotations: &Value) {
-    let mut bound = |spellings: [&str; 2]| {
-        let (key, value) = spellings
-            .iter()
-            .map(|name| format!("{AUTOSCALING}{name}"))
-            .find_map(|key| Some((key.clone(), annotations.get(&key)?)))?;
-        let number = text(value).parse::<u32>().ok();
-        if number.is_none() {
-            found.refuse(
-                &[&TEMPLATE_ANNOTATIONS, &[&key]],
-                format!("{key} is {value}, which is not a number of pods."),
-                "Use a whole number, 0 or more.",
-            );
-        }
-        Some((key, number?))
-    };
-    let min = bound(["min-scale", "minScale"]);
-    let max = bound(["max-scale", "maxScale"]);
-    if let Some(((_, min), (key, max))) = min.zip(max).filter(|(min, max)| max.1 > 0 && max.1 < min.1) {
-        found.refuse(
-            &[&TEMPLATE_ANNOTATIONS, &[&key]],
-            format!("max-scale={max} is less than min-scale={min}."),
-            "Raise the maximum, or lower the minimum.",
-        );
     }
 }
 
@@ -279,17 +247,7 @@ fn check_container(found: &mut Objections, container: &Value, path: &[&str], is_
             "Use another, such as 8080.",
         );
     }
-    for bound in ["requests", "limits"] {
-        for (resource, value) in
-            entries(&container["resources"][bound]).filter(|(_, value)| !value.is_number() && !is_quantity(text(value)))
-        {
-            found.refuse(
-                &[path, &["resources", bound, resource]],
-                format!("{value} is not an amount of {resource}."),
-                "Write CPU as 250m or 0.5, and memory as 128Mi or 1Gi.",
-            );
-        }
-    }
+    resources::check(found, container, path);
 }
 
 fn check_traffic(found: &mut Objections, targets: &[Value]) {
