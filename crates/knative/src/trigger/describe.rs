@@ -21,7 +21,16 @@ fn destination(owner: &Value, destination: &Value, resolved: &Value) -> Option<F
     }
     let url =
         url::Url::parse(resolved.as_str().or(destination["uri"].as_str())?).ok().filter(|_| reference.is_null())?;
+    // Brokers and channels have addresses of the same form.
     of_private_host(url.host_str()?)
+        .filter(|key| key.namespace() != "knative-eventing" && !key.name().ends_with("-kn-channel"))
+}
+
+/// Eventing carries out a Trigger with a Subscription, and some sources with another source. The owner has the row.
+fn is_machinery(object: &Value) -> bool {
+    items(&object["metadata"]["ownerReferences"]).iter().any(|owner| {
+        owner["controller"] == true && (owner["kind"] == "Trigger" || text(&owner["kind"]).ends_with("Source"))
+    })
 }
 
 fn of_private_host(host: &str) -> Option<FunctionKey> {
@@ -40,7 +49,7 @@ fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Tri
     let ready = condition(&status["conditions"], "Ready").or(of_route).filter(|_| is_current);
     let why = ready
         .filter(|(status, ..)| *status != "True")
-        .map(|(_, reason, message)| format!("{reason} {message}").trim().to_owned());
+        .map(|(_, reason, message)| format!("{reason}: {message}").trim_matches([':', ' ']).to_owned());
     Trigger {
         is_removable: TRIGGER_KINDS.iter().any(|kind| kind.is_kind_of(object))
             && namespace_of(object) == function.namespace(),
@@ -60,6 +69,9 @@ fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Tri
 
 /// One row for each function that the object leads to. A Service stands for its GitLab webhook.
 pub fn describe(object: &Value, now: UnixTime) -> Vec<Trigger> {
+    if is_machinery(object) {
+        return Vec::new();
+    }
     let spec = &object["spec"];
     let status = &object["status"];
     let kind = text(&object["kind"]);
@@ -202,6 +214,25 @@ mod tests {
             rows(source(json!({"uri": "http://a.other.svc.cluster.local/x"}))),
             ["other/a Source: KafkaSource k Some(false)"]
         );
-        assert_eq!(rows(source(json!({"ref": {"kind": "Broker", "name": "a"}}))), [""; 0]);
+        for sink in [
+            json!({"ref": {"kind": "Broker", "name": "a"}}),
+            json!({"uri": "http://broker-ingress.knative-eventing.svc.cluster.local/demo/default"}),
+            json!({"uri": "http://orders-kn-channel.demo.svc.cluster.local"}),
+        ] {
+            assert_eq!(rows(source(sink)), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn what_eventing_makes_for_a_listed_object_is_not_listed_again() {
+        let function = json!({"ref": {"kind": "Service", "name": "a"}});
+        for (kind, owner, count) in
+            [("Subscription", "Trigger", 0), ("SinkBinding", "ContainerSource", 0), ("Subscription", "Sequence", 1)]
+        {
+            let metadata = json!({"name": "made", "ownerReferences": [{"kind": owner, "controller": true}]});
+            let object =
+                json!({"kind": kind, "metadata": metadata, "spec": {"sink": function, "subscriber": function}});
+            assert_eq!(rows(object).len(), count, "{kind} of a {owner}");
+        }
     }
 }

@@ -44,7 +44,7 @@ impl Schedule {
     }
 
     pub fn in_words(&self) -> String {
-        self.cron.describe().trim_end_matches('.').to_owned()
+        self.cron.describe().trim_end_matches('.').replace("At every ", "Every ")
     }
 
     pub fn zone_name(&self) -> &str {
@@ -98,6 +98,11 @@ mod tests {
         {
             assert!(Schedule::parse(cron, None).is_err(), "{cron}");
         }
+    }
+
+    #[test]
+    fn an_interval_reads_as_one() {
+        assert_eq!(Schedule::parse("*/10 * * * * *", None).unwrap().in_words(), "Every 10 seconds");
     }
 
     #[test]
