@@ -49,6 +49,8 @@ pub fn diff_objects(old: &Value, new: &Value) -> Vec<DiffLine> {
                 }
             }
         }
+        // A listed object and a written one can have their keys in different orders.
+        object.sort_all_objects();
         if object.is_null() { String::new() } else { to_yaml(&object) }
     };
     diff_texts(&shown(old, new, "(hidden, old)"), &shown(new, old, "(hidden, new)"))
@@ -88,7 +90,12 @@ mod tests {
         let lines: Vec<_> = diff_objects(&secret("OLD"), &secret("NEW")).iter().map(DiffLine::to_string).collect();
         assert_eq!(
             lines,
-            ["  kind: Secret", "  data:", "    a: (hidden)", "-   b: (hidden, old)", "+   b: (hidden, new)"]
+            ["  data:", "    a: (hidden)", "-   b: (hidden, old)", "+   b: (hidden, new)", "  kind: Secret"]
         );
+    }
+
+    #[test]
+    fn the_order_of_keys_is_no_difference() {
+        assert_eq!(diff_objects(&json!({"kind": "A", "spec": 1}), &json!({"spec": 1, "kind": "A"})), []);
     }
 }
