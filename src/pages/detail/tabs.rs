@@ -51,6 +51,9 @@ pub fn FunctionTabs() -> impl IntoView {
         </Show>
         <PinnedNotice />
         <Show when=move || matches!(chosen.get(), Tab::Settings | Tab::Yaml)>
+            <Show when=move || detail.read().function.status.is_faulty()>
+                <Diagnosis />
+            </Show>
             <OwnerNotice />
         </Show>
         <TabBody chosen />
@@ -133,8 +136,10 @@ fn OwnerNotice() -> impl IntoView {
     let detail = expect_context::<Subject>().detail;
     let owner = Memo::new(move |_| detail.read().source.as_ref().map(|source| source.owner.clone()));
     move || {
-        let text =
-            format!("This function is defined in {}. Its next deploy will undo an edit made here.", owner.get()?);
+        let text = format!(
+            "This function is defined in {}. Its next deploy will undo any edit of what is set there.",
+            owner.get()?
+        );
         Some(view! { <Notice tone=Tone::Neutral>{text}</Notice> })
     }
 }

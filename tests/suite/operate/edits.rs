@@ -2,7 +2,12 @@
 
 use funcboard_api::{Definition, Differences, ErrorKind, Right};
 use funcboard_knative::fields::{set, without_bookkeeping};
-use funcboard_tests::{browser::Browser, gateway::Home, knative::collection, *};
+use funcboard_tests::{
+    browser::Browser,
+    gateway::Home,
+    knative::{collection, crashing_pod},
+    *,
+};
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
@@ -185,6 +190,16 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
     browser.click("button", "Confirm").await;
     browser.sees("No functions yet").await;
     assert_eq!(fixture.all("services").await.len(), 0);
+}
+
+#[tokio::test]
+async fn the_tabs_that_can_break_a_function_say_what_is_wrong_with_it() {
+    let fixture = Fixture::new("shop").await;
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=settings", fixture.function.page())).await;
+    assert!(!browser.sees("Redeploy").await.contains("Conditions and events"));
+    fixture.function.add_pod(1, "b", crashing_pod()).await;
+    browser.sees_in("region", "Diagnosis", "exits with code").await;
+    browser.look("settings-degraded").await;
 }
 
 #[tokio::test]

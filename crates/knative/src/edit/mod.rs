@@ -92,7 +92,7 @@ pub fn finish(old: &Value, new: &mut Value, author: Option<&str>) -> Vec<String>
 
 pub fn undo_warning(object: &Value) -> Option<String> {
     let source = marks::source(&serde_json::from_value(object["metadata"].clone()).ok()?)?;
-    Some(format!("This is defined in {}, and its next deploy will undo the edit.", source.owner))
+    Some(format!("This is defined in {}, and its next deploy will undo any edit of what is set there.", source.owner))
 }
 
 pub fn differences(old: &Value, new: &Value) -> Differences {
