@@ -102,7 +102,7 @@ async fn a_function_gets_a_clean_environment_and_scales_with_load_and_to_zero() 
         require('http').createServer((_, reply) => answer(reply)).listen(process.env.PORT, '127.0.0.1')";
     let annotations = json!({
         "autoscaling.knative.dev/target": "1",
-        "autoscaling.knative.dev/window": "2s",
+        "autoscaling.knative.dev/window": "6s",
         "autoscaling.knative.dev/initial-scale": "0",
     });
     let container =
