@@ -92,7 +92,7 @@ impl Subject {
     }
 
     /// Loads again what is not on the stream.
-    pub fn reload(self) {
+    fn reload(self) {
         self.definition.refresh();
         self.triggers.refresh();
     }

@@ -106,12 +106,10 @@ impl Changer {
     /// would otherwise begin from the old one, and be a conflict.
     async fn send(self, path: String, change: Change) -> Result<Differences> {
         let outcome = http::post(&path, &change).await;
-        let is_outdated = match &outcome {
-            Ok(_) => !change.dry_run && change.edit != Edit::Delete,
-            Err(error) => error.kind == ErrorKind::Conflict,
-        };
-        if is_outdated {
-            self.subject.definition.catch_up().await;
+        match &outcome {
+            Ok(_) if change.dry_run || change.edit == Edit::Delete => {}
+            Err(error) if error.kind != ErrorKind::Conflict => self.subject.definition.refresh(),
+            _ => self.subject.definition.catch_up().await,
         }
         outcome
     }
@@ -128,7 +126,7 @@ impl Changer {
             (Err(error), Some(refusal)) => refusal.0.set(Some(error.clone())),
             (Err(_), None) => self.review.set(Some(Review { proposal, preview: outcome.clone() })),
         }
-        self.subject.reload();
+        self.subject.triggers.refresh();
         if let Some(on_end) = on_end {
             on_end.try_run(outcome);
         }
