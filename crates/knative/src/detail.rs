@@ -4,6 +4,7 @@ use funcboard_api::{self as api, Detail, Status};
 
 use crate::{
     family::Family,
+    fields::AUTOSCALING,
     index::Entry,
     marks,
     object::{Conditions, Metadata, Pod, Revision, Service, VISIBILITY_LABEL},
@@ -35,7 +36,7 @@ pub fn detail(environment: &str, entry: &Entry) -> Detail {
 /// Both spellings may be present, and then the dashed one wins.
 pub fn scale(template: &Metadata) -> api::Scale {
     let bound = |spellings: [&str; 2]| {
-        let written = spellings.iter().find_map(|name| template.annotation(&format!("autoscaling.knative.dev/{name}")));
+        let written = spellings.iter().find_map(|name| template.annotation(&format!("{AUTOSCALING}{name}")));
         written?.trim().parse().ok()
     };
     api::Scale { min: bound(["min-scale", "minScale"]), max: bound(["max-scale", "maxScale"]) }

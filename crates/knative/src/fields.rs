@@ -4,6 +4,8 @@
 use serde_json::{Map, Value, json};
 
 pub const TEMPLATE_ANNOTATIONS: [&str; 4] = ["spec", "template", "metadata", "annotations"];
+/// What the autoscaler's annotations begin with.
+pub const AUTOSCALING: &str = "autoscaling.knative.dev/";
 pub const CONTAINERS: [&str; 4] = ["spec", "template", "spec", "containers"];
 
 pub fn at<'a>(value: &'a Value, path: &[&str]) -> &'a Value {

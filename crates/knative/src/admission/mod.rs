@@ -4,11 +4,12 @@ mod resources;
 mod scale;
 
 use funcboard_api::{FieldProblem, check_namespace};
-pub use resources::{amount, exceeds_limit};
-use scale::AUTOSCALING;
+pub use resources::{AMOUNT_ADVICE, amount, exceeds_limit};
 use serde_json::Value;
 
-use crate::fields::{CONTAINERS, TEMPLATE_ANNOTATIONS, at, entries, items, name_of, serving_position, text};
+use crate::fields::{
+    AUTOSCALING, CONTAINERS, TEMPLATE_ANNOTATIONS, at, entries, items, name_of, serving_position, text,
+};
 
 const RESERVED_VARIABLES: [&str; 3] = ["K_SERVICE", "K_CONFIGURATION", "K_REVISION"];
 /// The queue-proxy's.

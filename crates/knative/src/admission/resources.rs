@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::Objections;
 use crate::fields::{entries, text};
 
+pub const AMOUNT_ADVICE: &str = "Write CPU as 250m or 0.5, and memory as 128Mi or 1Gi.";
+
 /// Of a quantity such as `250m`, `0.5` or `128Mi`.
 pub fn amount(quantity: &str) -> Option<f64> {
     let (number, unit) =
@@ -32,8 +34,7 @@ pub(super) fn check(found: &mut Objections, container: &Value, path: &[&str]) {
         for (resource, value) in entries(&container["resources"][bound]) {
             let path: &[&[&str]] = &[path, &["resources", bound, resource]];
             if amount_of(value).is_none() {
-                let next_step = "Write CPU as 250m or 0.5, and memory as 128Mi or 1Gi.";
-                found.refuse(path, format!("{value} is not an amount of {resource}."), next_step);
+                found.refuse(path, format!("{value} is not an amount of {resource}."), AMOUNT_ADVICE);
             } else if bound == "requests" && exceeds_limit(container, resource) {
                 let message = format!("The request for {resource} is more than its limit.");
                 found.refuse(path, message, "Lower the request, or raise the limit.");

@@ -5,9 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use super::Objections;
-use crate::fields::{TEMPLATE_ANNOTATIONS, text};
-
-pub const AUTOSCALING: &str = "autoscaling.knative.dev/";
+use crate::fields::{AUTOSCALING, TEMPLATE_ANNOTATIONS, text};
 
 struct Tuning {
     name: &'static str,

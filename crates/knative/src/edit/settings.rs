@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::variables;
 use crate::{
-    admission::{amount, exceeds_limit, is_image},
+    admission::{AMOUNT_ADVICE, amount, exceeds_limit, is_image},
     fields::*,
     marks,
     object::VISIBILITY_LABEL,
@@ -64,7 +64,7 @@ fn parse(setting: Setting, typed: &str) -> Result<Value, &'static str> {
         Setting::MinScale | Setting::MaxScale => number.map(|number| number.to_string().into()),
         Setting::Concurrency | Setting::Timeout => number.map(Value::from),
         _ if amount(typed).is_some() => Ok(typed.into()),
-        _ => Err("Write CPU as 250m or 0.5, and memory as 128Mi or 1Gi."),
+        _ => Err(AMOUNT_ADVICE),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use funcboard_knative::{detail::scale, object::Metadata};
+use funcboard_knative::{detail::scale, fields::AUTOSCALING, object::Metadata};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub struct Policy {
 impl Policy {
     pub fn of(template: &Value) -> Self {
         let metadata = Metadata::deserialize(&template["metadata"]).unwrap_or_default();
-        let annotation = |name: &str| metadata.annotation(&format!("autoscaling.knative.dev/{name}"));
+        let annotation = |name: &str| metadata.annotation(&format!("{AUTOSCALING}{name}"));
         let number = |name| annotation(name)?.parse::<u32>().ok();
         let hard_limit = template["spec"]["containerConcurrency"].as_u64().and_then(|limit| u32::try_from(limit).ok());
         let window = annotation("window").and_then(|text| text.parse::<jiff::SignedDuration>().ok());

@@ -75,9 +75,8 @@ impl Reading<'_> {
         set_annotation(&mut service, marks::DESCRIPTION, Some(description).filter(|text| !text.is_empty()));
 
         let scale = [("min-scale", entry.scale.min), ("max-scale", entry.scale.max), ("target", entry.scale.target)];
-        let scale = scale
-            .into_iter()
-            .filter_map(|(key, value)| Some((format!("autoscaling.knative.dev/{key}"), value?.to_string())));
+        let scale =
+            scale.into_iter().filter_map(|(key, value)| Some((format!("{AUTOSCALING}{key}"), value?.to_string())));
         for (key, value) in file.provider.annotations.clone().into_iter().chain(entry.annotations.clone()).chain(scale)
         {
             set_template_annotation(&mut service, &key, value);
