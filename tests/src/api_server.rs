@@ -23,6 +23,7 @@ const USERS: usize = 100;
 
 pub struct ApiServer {
     pub url: String,
+    pub port: u16,
     pub authority: Authority,
     client: reqwest::Client,
     next: AtomicUsize,
@@ -76,7 +77,7 @@ impl ApiServer {
         let client = http_client().tls_certs_only([trusted]).build().unwrap();
         let url = format!("https://127.0.0.1:{port}");
         let server =
-            Self { url, authority, client, next: AtomicUsize::new(0), flags, process: Mutex::default(), daemon };
+            Self { url, port, authority, client, next: AtomicUsize::new(0), flags, process: Mutex::default(), daemon };
         server.launch().await;
         server
     }

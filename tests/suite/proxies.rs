@@ -30,7 +30,7 @@ async fn the_api_server_is_reached_through_the_proxy_that_kubectl_takes() {
     server.deploy(&namespace, "hello").await;
     let proxy = Daemon::prepare();
     let port = free_port();
-    proxy.start(Command::new("node").args(["-e", PROXY, &port.to_string(), server.url.rsplit(':').next().unwrap()]));
+    proxy.start(Command::new("node").args(["-e", PROXY, &port.to_string(), &server.port.to_string()]));
     eventually(async || contains(proxy.read("stderr"), "listening")).await;
 
     let hidden = "https://cluster.invalid:6443";

@@ -24,7 +24,7 @@ async fn in_a_pod_it_follows_the_service_accounts_token_and_calls_a_function_und
     mounted.write("token", "expired");
     mounted.write("hosts", format!("{} {host}\n", pod_address()));
     let folder = mounted.folder().display().to_string();
-    let port = format!("KUBERNETES_SERVICE_PORT={}", world.server.url.rsplit(':').next().unwrap());
+    let port = format!("KUBERNETES_SERVICE_PORT={}", world.server.port);
     world.launcher = ["unshare", "--mount", "sh", "-c", MOUNT, &folder]
         .into_iter()
         .chain(["env", "-u", "SSL_CERT_FILE", "KUBERNETES_SERVICE_HOST=127.0.0.1", &port])
