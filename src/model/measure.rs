@@ -76,6 +76,7 @@ pub fn gap_title(reason: NoDataReason) -> &'static str {
         NoDataReason::QueryFailed => "The query failed",
         NoDataReason::NoKnativeSeries => "No Knative metrics",
         NoDataReason::NoRequestSeries => "No request metrics",
+        NoDataReason::NoLatencySeries => "No latency metrics",
         NoDataReason::NoPodSeries => "No autoscaler metrics",
         NoDataReason::NoUsageSeries => "No pod metrics",
         NoDataReason::NoRequests => "No requests",

@@ -230,6 +230,22 @@ async fn an_empty_chart_says_which_series_are_missing() {
 }
 
 #[tokio::test]
+async fn latency_says_there_were_no_requests_only_if_none_were_counted() {
+    let namespace = ApiServer::shared().await.namespace().await;
+    let cases = [("busy", 1.0, NoDataReason::NoLatencySeries), ("idle", 0.0, NoDataReason::NoRequests)];
+    let mut history = History::default();
+    for (name, rate, _) in cases {
+        let labels = format!("namespace_name='{namespace}',service_name='{name}',response_code='200'");
+        history.add("revision_request_count", &labels, History::ALWAYS, |time| rate * (time + 10_000) as f64);
+    }
+    let prometheus = Prometheus::with_history(&history).await;
+    let gateway = gateway_for(&cases.map(|(name, ..)| (namespace.as_str(), name)), &prometheus.url).await;
+    for (name, _, expected) in cases {
+        assert_eq!(reason(&metrics(&gateway, (&namespace, name), "5m").await.latency).0, expected, "{name}");
+    }
+}
+
+#[tokio::test]
 async fn a_missing_unreachable_or_refusing_prometheus_each_say_so() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "hello").await;

@@ -156,6 +156,8 @@ pub enum NoDataReason {
     /// Prometheus answers, but holds nothing from Knative.
     NoKnativeSeries,
     NoRequestSeries,
+    /// Requests were counted, but not timed.
+    NoLatencySeries,
     NoPodSeries,
     NoUsageSeries,
     /// Requests would have been counted, and there were none.

@@ -121,7 +121,7 @@ async fn chart_function(
         Err(error) => (failed(error), None),
     };
     let latency = |answers: Vec<Vec<Samples>>| {
-        split_up(&answers.concat(), 1.0).unwrap_or_else(|| charts::latency(answers, range, &findings))
+        split_up(&answers.concat(), 1.0).unwrap_or_else(|| charts::latency(answers, total, range, &findings))
     };
     let pods = |(requested, ready): (_, Vec<Samples>)| {
         split_up(&ready, 1.0).unwrap_or_else(|| charts::pods(requested, ready, &findings))

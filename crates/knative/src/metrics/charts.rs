@@ -62,8 +62,15 @@ pub fn invocations(
 }
 
 /// `answers` are in the order of [`QUANTILES`].
-pub fn latency(answers: Vec<Vec<Samples>>, range: Range, findings: &Findings) -> Chart {
-    named(QUANTILES.map(|(name, _)| name).into_iter().zip(answers), || findings.why_no_requests(range))
+pub fn latency(answers: Vec<Vec<Samples>>, total: Option<Total>, range: Range, findings: &Findings) -> Chart {
+    named(QUANTILES.map(|(name, _)| name).into_iter().zip(answers), || match total {
+        Some(Total { requests: 1.., .. }) => NoData {
+            reason: NoDataReason::NoLatencySeries,
+            message: "Prometheus counted requests in this range, but has no latency buckets for them.".into(),
+            next_step: "Check that no relabelling rule drops the series whose names end in _bucket.".into(),
+        },
+        _ => findings.why_no_requests(range),
+    })
 }
 
 pub fn pods(requested: Vec<Samples>, ready: Vec<Samples>, findings: &Findings) -> Chart {
