@@ -16,6 +16,7 @@ pub mod marks;
 pub mod metrics;
 pub mod naming;
 pub mod object;
+pub mod requests;
 pub mod resource;
 pub mod row;
 pub mod trigger;
