@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use funcboard_api::Error;
+use funcboard_api::{Error, ErrorKind};
 use leptos::{prelude::*, task::spawn_local};
 use serde::de::DeserializeOwned;
 
@@ -14,6 +14,8 @@ use crate::reactive::Lasting;
 
 /// The interval of what never changes.
 pub const ONCE: i64 = i64::MAX;
+/// How soon a load that met an outage is tried again, however long its interval is.
+const RETRY_SECONDS: i64 = 5;
 /// Lets scrolling and typing settle before anything is asked.
 const SETTLE: Duration = Duration::from_millis(120);
 
@@ -51,6 +53,9 @@ pub fn poll<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static>(
     let loader = Loader::new(Box::new(path));
     let polled = Polled { answer: Lasting::default(), error: Lasting::default(), loader };
     loader.run(Box::new(seconds), Callback::new(move |(path, number)| spawn_local(polled.load(path, number))));
+    let is_outage =
+        |error: &Error| matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Upstream);
+    loader.retry_while(Box::new(move || polled.error.read_untracked().as_ref().is_some_and(is_outage)));
     polled
 }
 
@@ -58,6 +63,11 @@ impl<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static> Polled<Answer
     /// Loads again now, in place of any load under way.
     pub fn refresh(self) {
         self.loader.refreshed.notify();
+    }
+
+    /// Loads again every few seconds while the answer itself reports an outage.
+    pub fn retry_while(self, is_outage: fn(&Answer) -> bool) {
+        self.loader.retry_while(Box::new(move || self.answer.read_untracked().as_ref().is_some_and(is_outage)));
     }
 
     /// Loads again, and ends once the answer or the error is from after this call.
@@ -127,6 +137,17 @@ impl Loader {
 
     fn is_latest(self, number: u32) -> bool {
         self.latest.try_get_value() == Some(number)
+    }
+
+    fn retry_while(self, has_failed: Box<dyn Fn() -> bool + Send + Sync>) {
+        let clock = use_clock();
+        let round = Memo::new(move |_| clock.get() / RETRY_SECONDS);
+        let retry = move |_: &i64, _: Option<&i64>, _| {
+            if has_failed() && !self.is_loading.get_value() && !document().hidden() {
+                self.refreshed.notify();
+            }
+        };
+        Effect::watch(move || round.get(), retry, false);
     }
 
     fn run(self, seconds: Box<dyn Fn() -> i64 + Send + Sync>, load: Callback<(String, u32)>) {

@@ -42,10 +42,6 @@ pub fn stretches(values: &[Option<f64>]) -> Vec<Vec<(usize, f64)>> {
     present.chunk_by(|a, b| a.0 + 1 == b.0).map(<[_]>::to_vec).collect()
 }
 
-pub fn latest(values: &[Option<f64>]) -> Option<f64> {
-    values.iter().rev().find_map(|value| *value)
-}
-
 /// The deploys on the chart, oldest first. A label is left out where a newer one would overlap it.
 pub fn markers(timeline: Timeline, deploys: &[(UnixTime, String)]) -> Vec<(f64, String, bool)> {
     let placed = deploys.iter().map(|(time, name)| (along(timeline, *time), name.clone()));
@@ -72,13 +68,6 @@ pub fn sparkline(values: &[Option<f64>]) -> (String, String) {
         area += &format!("M{} 24 {points}{} 24Z", edge(stretch.first()), edge(stretch.last()));
     }
     (line, area)
-}
-
-/// The name of a series' colour among the design tokens. Revisions take theirs in turn.
-pub fn colour_of(name: &str, position: usize) -> String {
-    let is_known =
-        name.ends_with("xx") && name.len() == 3 || ["p50", "p95", "p99", "requested", "ready"].contains(&name);
-    if is_known { name.to_owned() } else { ["p50", "p95", "p99", "ready", "5xx", "requested"][position % 6].to_owned() }
 }
 
 pub fn value_at(series: &Series, point: usize) -> String {

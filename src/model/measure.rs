@@ -1,28 +1,34 @@
 //! What is charted, and the words around each chart.
 
-use funcboard_api::{Chart, Metrics, NoData, NoDataReason};
+use funcboard_api::{Chart, Metrics, NoData, NoDataReason, Range, Series, Timeline};
 
 use super::{
-    chart::latest,
-    format::{duration, figure, grouped},
+    counts,
+    format::{ago, duration, figure, grouped},
 };
+
+/// The design tokens that lines take in turn when their names have no colour of their own.
+const PALETTE: [&str; 6] = ["p50", "p95", "p99", "ready", "requested", "5xx"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Measure {
     Invocations,
-    Latency,
     Pods,
+    Latency,
+    LatencyWithWait,
     Cpu,
     Memory,
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [Self::Invocations, Self::Latency, Self::Pods, Self::Cpu, Self::Memory];
+    pub const ALL: [Self; 6] =
+        [Self::Invocations, Self::Pods, Self::Latency, Self::LatencyWithWait, Self::Cpu, Self::Memory];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Invocations => "Invocations per second",
             Self::Latency => "Latency, ms",
+            Self::LatencyWithWait => "With the wait for a pod, ms",
             Self::Pods => "Pods",
             Self::Cpu => "CPU, millicores",
             Self::Memory => "Memory, MiB",
@@ -33,39 +39,97 @@ impl Measure {
         match self {
             Self::Invocations => &metrics.invocations,
             Self::Latency => &metrics.latency,
+            Self::LatencyWithWait => &metrics.latency_with_wait,
             Self::Pods => &metrics.pods,
             Self::Cpu => &metrics.cpu,
             Self::Memory => &metrics.memory,
         }
     }
 
+    pub fn series(self, metrics: &Metrics) -> &[Series] {
+        if let Chart::Series(series) = self.chart(metrics) { series } else { &[] }
+    }
+
     pub fn gap(self, metrics: &Metrics) -> Option<&NoData> {
         if let Chart::NoData(gap) = self.chart(metrics) { Some(gap) } else { None }
     }
 
-    /// The one figure beside the title.
+    /// The one figure beside the title. It is of the present, or says when it is from.
     pub fn headline(self, metrics: &Metrics) -> Option<String> {
         let Chart::Series(series) = self.chart(metrics) else { return None };
-        let values = |name: &str| Some(&series.iter().find(|series| series.name == name)?.values);
+        let present = metrics.present;
         Some(match self {
             Self::Invocations => {
                 let total = metrics.total?;
                 let about = if total.approximate { "about " } else { "" };
-                format!("{about}{} in {}", grouped(total.requests), metrics.range.label())
+                let mut headline = format!("{about}{} in {}", grouped(total.requests), metrics.range.label());
+                let failed = counts::failed(&metrics.counts);
+                if failed > 0 {
+                    headline += &format!(", {} failed", grouped(failed));
+                }
+                headline
             }
-            Self::Latency if metrics.by_revision => "p95".into(),
-            Self::Latency => format!("latest p95 {}", duration(latest(values("p95")?)?)),
-            Self::Pods if metrics.by_revision => "ready".into(),
-            Self::Pods => format!("{} ready", figure((*values("ready")?.last()?)?)),
-            Self::Cpu | Self::Memory => format!("latest {}", figure(latest(values("function")?)?)),
+            Self::Latency | Self::LatencyWithWait if metrics.by_revision => "p95".into(),
+            Self::Latency | Self::LatencyWithWait => {
+                last_p95(&series.iter().find(|series| series.name == "p95")?.values, metrics.timeline)?
+            }
+            Self::Pods => format!("{} ready now", figure(present.pods?)),
+            // A pod's last samples outlast it by a minute or two.
+            Self::Cpu | Self::Memory if present.pods == Some(0.0) => "no ready pod now".into(),
+            Self::Cpu => format!("{} now", figure(present.cpu?)),
+            Self::Memory => format!("{} now", figure(present.memory?)),
         })
     }
+
+    /// The token of each line's colour. A revision has the same one in every chart.
+    pub fn colours(self, metrics: &Metrics) -> Vec<String> {
+        let lines = if metrics.by_revision { &Self::ALL[..] } else { &[self] };
+        let mut names: Vec<&str> = Vec::new();
+        for series in lines.iter().flat_map(|measure| measure.series(metrics)) {
+            if !names.contains(&series.name.as_str()) {
+                names.push(&series.name);
+            }
+        }
+        let names_are_tokens = !metrics.by_revision && !matches!(self, Self::Cpu | Self::Memory);
+        let colour = |series: &Series| {
+            if names_are_tokens {
+                return series.name.clone();
+            }
+            let position = names.iter().position(|name| *name == series.name).unwrap_or_default();
+            PALETTE[position % PALETTE.len()].to_owned()
+        };
+        self.series(metrics).iter().map(colour).collect()
+    }
+}
+
+fn last_p95(values: &[Option<f64>], timeline: Timeline) -> Option<String> {
+    let (index, value) = values.iter().enumerate().rev().find_map(|(index, value)| Some((index, (*value)?)))?;
+    let time = timeline.time(index);
+    Some(if time < timeline.end() {
+        format!("p95 {}, {}", duration(value), ago(time, timeline.end()))
+    } else if timeline.step > 60 {
+        format!("p95 {} in the last {} min", duration(value), timeline.step / 60)
+    } else {
+        format!("latest p95 {}", duration(value))
+    })
 }
 
 /// One cause for all the charts, which is then said once.
 pub fn common_gap(metrics: &Metrics) -> Option<&NoData> {
     let is_common = metrics.invocations == metrics.latency && metrics.latency == metrics.pods;
-    Measure::Memory.gap(metrics).and(Measure::Pods.gap(metrics)).filter(|_| is_common)
+    if is_common && Measure::Memory.gap(metrics).is_some() { Measure::Pods.gap(metrics) } else { None }
+}
+
+/// Whether a chart is missing because its source could not be reached, which may soon pass.
+pub fn is_cut_off(metrics: &Metrics) -> bool {
+    Measure::ALL.iter().filter_map(|measure| measure.gap(metrics)).any(NoData::may_pass)
+}
+
+/// What the charts show while another choice has not loaded.
+pub fn still_shown(range: Range, by_revision: bool, is_loading: bool) -> String {
+    let loading = if is_loading { "Loading… " } else { "" };
+    let split = if by_revision { "by revision" } else { "all revisions together" };
+    format!("{loading}The charts still show {}, {split}.", range.label())
 }
 
 pub fn gap_title(reason: NoDataReason) -> &'static str {
@@ -78,6 +142,7 @@ pub fn gap_title(reason: NoDataReason) -> &'static str {
         NoDataReason::NoRequestSeries => "No request metrics",
         NoDataReason::NoLatencySeries => "No latency metrics",
         NoDataReason::NoPodSeries => "No autoscaler metrics",
+        NoDataReason::NoActivatorSeries => "No activator metrics",
         NoDataReason::NoUsageSeries => "No pod metrics",
         NoDataReason::NoRequests => "No requests",
     }
@@ -86,7 +151,69 @@ pub fn gap_title(reason: NoDataReason) -> &'static str {
 pub fn footnote(metrics: &Metrics) -> String {
     let mut footnote = format!("Source: {}.", metrics.source);
     if metrics.total.is_some_and(|total| total.approximate) {
-        footnote += " The total is approximate: a pod's counter began or was reset within the range.";
+        footnote += " The counts are approximate: a counter began or was reset within the range.";
+    }
+    match Measure::LatencyWithWait.gap(metrics) {
+        Some(gap) if gap.reason == NoDataReason::NoActivatorSeries => {
+            footnote += " Requests that never reached a pod are not counted.";
+        }
+        Some(_) => {}
+        None => footnote += " Requests that go straight to a pod with room to spare are not in the chart of the wait.",
     }
     footnote
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_api::Present;
+
+    use super::*;
+
+    fn chart(names: &[&str], values: [Option<f64>; 4]) -> Chart {
+        Chart::Series(names.iter().map(|name| Series { name: (*name).into(), values: values.into() }).collect())
+    }
+
+    /// Four hours, in the first of which a pod ran.
+    fn scaled_to_zero() -> Metrics {
+        let earlier = |name| chart(&[name], [Some(13.0), None, None, None]);
+        Metrics {
+            source: String::new(),
+            range: Range::Week,
+            timeline: Timeline { start: 0, step: 3_600, points: 4 },
+            invocations: earlier("2xx"),
+            total: None,
+            counts: Vec::new(),
+            latency: earlier("p95"),
+            latency_with_wait: earlier("p95"),
+            pods: chart(&["ready"], [Some(1.0); 4]),
+            cpu: earlier("function"),
+            memory: earlier("function"),
+            present: Present { pods: Some(0.0), cpu: None, memory: None },
+            by_revision: false,
+        }
+    }
+
+    #[test]
+    fn a_headline_is_of_the_present_or_says_its_age() {
+        let headlines = [Measure::Pods, Measure::Memory, Measure::Latency].map(|each| each.headline(&scaled_to_zero()));
+        assert_eq!(headlines.map(Option::unwrap), ["0 ready now", "no ready pod now", "p95 13 ms, 3 h ago"]);
+    }
+
+    #[test]
+    fn the_last_point_of_a_long_range_says_how_much_it_covers() {
+        let metrics = Metrics { latency: chart(&["p95"], [Some(13.0); 4]), ..scaled_to_zero() };
+        assert_eq!(Measure::Latency.headline(&metrics).unwrap(), "p95 13 ms in the last 60 min");
+    }
+
+    #[test]
+    fn a_revision_keeps_its_colour_where_another_has_no_line() {
+        let metrics = Metrics {
+            by_revision: true,
+            invocations: chart(&["00002"], [None; 4]),
+            pods: chart(&["00001", "00002"], [None; 4]),
+            ..scaled_to_zero()
+        };
+        assert_eq!(Measure::Invocations.colours(&metrics), ["p50"]);
+        assert_eq!(Measure::Pods.colours(&metrics), ["p95", "p50"]);
+    }
 }

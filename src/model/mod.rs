@@ -4,6 +4,7 @@ pub mod board;
 pub mod chart;
 pub mod choices;
 pub mod comparison;
+pub mod counts;
 pub mod draft;
 pub mod editing;
 pub mod entrance;

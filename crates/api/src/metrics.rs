@@ -90,15 +90,42 @@ pub struct Metrics {
     /// Requests per second, by status class.
     pub invocations: Chart,
     pub total: Option<Total>,
-    /// Milliseconds.
+    /// The total, by revision and status class. There is no entry for zero.
+    pub counts: Vec<RequestCount>,
+    /// Milliseconds, from when a request reaches a pod.
     pub latency: Chart,
+    /// Milliseconds, from when a request reaches the activator, where it waits for a pod. Not all pass through it.
+    pub latency_with_wait: Chart,
     pub pods: Chart,
     /// Millicores.
     pub cpu: Chart,
     /// MiB.
     pub memory: Chart,
+    pub present: Present,
     /// Each chart has a series for each revision. Latency is then the 95th percentile, and pods are the ready ones.
     pub by_revision: bool,
+}
+
+/// One revision's replies of one status class, over the range.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RequestCount {
+    pub revision: String,
+    /// Such as `2xx`.
+    pub class: String,
+    pub requests: u64,
+    /// How many of them the activator failed because no pod came.
+    pub unanswered: u64,
+}
+
+/// What is measured now, whatever the range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Present {
+    /// The pods that are ready.
+    pub pods: Option<f64>,
+    /// Millicores, without the queue-proxy.
+    pub cpu: Option<f64>,
+    /// MiB, without the queue-proxy.
+    pub memory: Option<f64>,
 }
 
 /// Each revision's requests over one range. A revision with none is left out.
@@ -159,9 +186,17 @@ pub enum NoDataReason {
     /// Requests were counted, but not timed.
     NoLatencySeries,
     NoPodSeries,
+    NoActivatorSeries,
     NoUsageSeries,
     /// Requests would have been counted, and there were none.
     NoRequests,
+}
+
+impl NoData {
+    /// Whether asking again soon may give data.
+    pub fn may_pass(&self) -> bool {
+        self.reason == NoDataReason::Unreachable
+    }
 }
 
 impl From<Error> for NoData {

@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     eventing::Eventing,
-    ledger::Ledger,
+    ledger::{Durations, Ledger},
     serving::{Revision, Routes, Ticket},
 };
 
@@ -66,6 +66,7 @@ impl Ingress {
 
     async fn answer(&self, host: &str, request: Request) -> Response {
         let began = Instant::now();
+        let mut reached_pod = None;
         let (revision, outcome) = loop {
             let Some(revision) = self.choose(host) else { return StatusCode::NOT_FOUND.into_response() };
             let deadline = began + revision.timeout();
@@ -76,12 +77,18 @@ impl Ingress {
                 () = self.until_unrouted(host, &revision) => continue,
             };
             match waited {
-                Ok(port) => break (revision, timeout_at(deadline, self.forward(ticket, port, request)).await),
+                Ok(port) => {
+                    if port.is_some() {
+                        reached_pod = Some(Instant::now());
+                    }
+                    break (revision, timeout_at(deadline, self.forward(ticket, port, request)).await);
+                }
                 Err(elapsed) => break (revision, Err(elapsed)),
             }
         };
         let response = outcome.unwrap_or_else(|_| (StatusCode::GATEWAY_TIMEOUT, "request timeout").into_response());
-        self.ledger.record_request(&revision.function, &revision.name, response.status().as_u16(), began.elapsed());
+        let durations = Durations { with_wait: began.elapsed(), in_pod: reached_pod.map(|at| at.elapsed()) };
+        self.ledger.record_request(&revision.function, &revision.name, response.status().as_u16(), durations);
         response
     }
 

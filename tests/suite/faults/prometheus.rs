@@ -48,10 +48,37 @@ async fn prometheus_is_down() {
     stage.browser.sees("300 in 5 min").await;
 }
 
+#[tokio::test]
+async fn on_a_long_range_the_notice_of_an_outage_ends_with_it() {
+    let server = ApiServer::shared().await;
+    let namespace = server.namespace().await;
+    let prometheus = Prometheus::with_history(&steady_traffic(&namespace, "a")).await;
+    let to_prometheus = Wire::to(&prometheus.url).await;
+    let to_server = Wire::to(server.admin_kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap()).await;
+    let home = super::home_through(server, &format!("https://{}", to_server.address));
+    let stage =
+        Stage::open_in(server, namespace, home, &["--prometheus", &format!("http://{}", to_prometheus.address)]).await;
+    stage.browser.go(&format!("{}/functions/test/{}/kept?range=5m", stage.gateway.address, stage.namespace)).await;
+    stage.browser.sees("300 in 5 min").await;
+
+    // These ranges are otherwise loaded every two minutes, and every minute and a half.
+    for (wire, range, notice) in
+        [(to_server, "7 d", "The charts still show 5 min"), (to_prometheus, "24 h", "cannot be reached")]
+    {
+        wire.cut();
+        stage.browser.click("button", range).await;
+        stage.browser.sees_in("region", "Metrics", notice).await;
+        stage.browser.sees_no("Loading…").await;
+        wire.mend();
+        stage.browser.sees_instead(&format!(" in {range}"), notice).await;
+    }
+}
+
 pub async fn prometheus_is_slow() {
     let (stage, wire, _prometheus) = wired().await;
     wire.stall();
     stage.browser.click("checkbox", "By revision").await;
+    stage.browser.sees("The charts still show 5 min, all revisions together.").await;
     stage.browser.look("charts-outdated").await;
     stage.describe("kept", "The rest of the page is live").await;
     stage.browser.sees("The rest of the page is live").await;

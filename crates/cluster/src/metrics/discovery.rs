@@ -41,18 +41,24 @@ impl Cluster {
         let source = self.find_metrics_source().await?;
         let answer = source.ask(Query::Findings(functions), Sampling::whole(Range::Hour, crate::now())).await?;
         let holds = |finding: &Finding| answer.iter().any(|series| series.label(FINDING) == finding.word());
-        Ok((source.name(), [Finding::RequestsAreCounted, Finding::PodsAreCounted].into_iter().filter(holds).collect()))
+        let wanted = [Finding::RequestsAreCounted, Finding::PodsAreCounted, Finding::ActivatorIsScraped];
+        Ok((source.name(), wanted.into_iter().filter(holds).collect()))
     }
 
     pub(super) async fn metrics_source(&self) -> Outcome {
         let mut last = self.metrics.0.lock().await;
         let is_configured = !matches!(self.settings.metrics, MetricsSetting::Discover);
-        match &*last {
-            Some((at, outcome)) if at.elapsed() < LOOK_AGAIN_AFTER || (is_configured && outcome.is_ok()) => {
-                outcome.clone()
-            }
-            _ => last.insert((Instant::now(), self.find_metrics_source().await)).1.clone(),
+        if let Some((at, outcome)) = &*last
+            && (at.elapsed() < LOOK_AGAIN_AFTER || (is_configured && outcome.is_ok()))
+        {
+            return outcome.clone();
         }
+        let outcome = self.find_metrics_source().await;
+        // An outage is not remembered, so that its notice ends with it.
+        if !outcome.as_ref().is_err_and(NoData::may_pass) {
+            *last = Some((Instant::now(), outcome.clone()));
+        }
+        outcome
     }
 
     async fn find_metrics_source(&self) -> Outcome {
@@ -70,16 +76,22 @@ impl Cluster {
         let lists = join_all(paths.iter().map(|path| self.connection.get_json::<ServiceList>(path))).await;
         let found =
             USUAL_NAMESPACES.iter().zip(&lists).find_map(|(namespace, list)| pick(namespace, list.as_ref().ok()?));
-        found.ok_or_else(|| {
-            let is_forbidden =
-                lists.iter().any(|list| list.as_ref().is_err_and(|error| error.kind == ErrorKind::Forbidden));
-            let places =
-                if is_forbidden { "those of the usual namespaces that you may read" } else { "the usual namespaces" };
-            NoData {
-                reason: NoDataReason::NotConfigured,
-                message: format!("No Prometheus is configured, and none was found in {places}."),
-                next_step: "Set prometheus for this environment in funcboard.toml, or pass --prometheus URL.".into(),
-            }
+        if let Some(service) = found {
+            return Ok(service);
+        }
+        let errors = || lists.iter().filter_map(|list| list.as_ref().err());
+        // An API server that does not answer is no evidence that there is none.
+        if let Some(error) = errors().find(|error| !matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound)) {
+            let message = format!("Prometheus could not be looked for. {}", error.message);
+            return Err(NoData { reason: NoDataReason::Unreachable, message, next_step: error.next_step.clone() });
+        }
+        let is_forbidden = errors().any(|error| error.kind == ErrorKind::Forbidden);
+        let places =
+            if is_forbidden { "those of the usual namespaces that you may read" } else { "the usual namespaces" };
+        Err(NoData {
+            reason: NoDataReason::NotConfigured,
+            message: format!("No Prometheus is configured, and none was found in {places}."),
+            next_step: "Set prometheus for this environment in funcboard.toml, or pass --prometheus URL.".into(),
         })
     }
 }

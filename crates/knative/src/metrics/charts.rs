@@ -1,127 +1,232 @@
 //! Turns answers into charts, and says why when there is nothing to draw.
 
-use funcboard_api::{Chart, FunctionKey, NoData, NoDataReason, Range, Series, Sparklines, Total};
+use std::collections::BTreeMap;
 
-use super::{CLASS, FINDING, Finding, NAME, NAMESPACE, Samples, Sampling};
+use funcboard_api::{
+    Chart, FunctionKey, NoData, NoDataReason, Range, RequestCount, Series, Sparklines, Total, short_revision,
+};
+
+use super::{
+    FINDING, Finding, Samples, Sampling, Split, by_function,
+    tally::{Tally, combine, tally},
+};
 
 pub const QUANTILES: [(&str, f64); 3] = [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)];
+const SCRAPE_THE_ACTIVATOR: &str = "Have Prometheus scrape the activator's port 9090. funcboard doctor says how.";
 
-/// The answer to [`super::Query::Findings`].
+/// The findings in an answer.
 pub struct Findings(pub Vec<Samples>);
 
 impl Findings {
-    fn has(&self, finding: Finding) -> bool {
+    pub fn has(&self, finding: Finding) -> bool {
         self.0.iter().any(|series| series.label(FINDING) == finding.word())
     }
 
     fn nothing_from_knative(&self) -> Option<NoData> {
-        let is_empty = !self.has(Finding::RequestsAreCounted) && !self.has(Finding::PodsAreCounted);
-        is_empty.then(|| NoData {
+        if self.has(Finding::RequestsAreCounted) || self.has(Finding::PodsAreCounted) {
+            return None;
+        }
+        Some(NoData {
             reason: NoDataReason::NoKnativeSeries,
             message: "Prometheus answers, but holds no Knative series for this namespace.".into(),
-            next_step: "Set metrics-protocol and request-metrics-protocol in Knative's config-observability, \
-                        and have Prometheus scrape the autoscaler and each function's port 9091."
-                .into(),
+            next_step: SWITCH_METRICS_ON.into(),
         })
     }
 
     pub fn why_no_requests(&self, range: Range) -> NoData {
-        if self.has(Finding::RequestsAreCounted) {
+        if !self.has(Finding::RequestsAreCounted) {
+            return self.nothing_from_knative().unwrap_or_else(|| NoData {
+                reason: NoDataReason::NoRequestSeries,
+                message: "Prometheus has the autoscaler's series for this namespace, but no request series.".into(),
+                next_step: "Unless nothing here was called for a day, set request-metrics-protocol in Knative's \
+                            config-observability and have Prometheus scrape each function's port 9091."
+                    .into(),
+            });
+        }
+        if !self.has(Finding::ActivatorIsScraped) {
             return NoData {
                 reason: NoDataReason::NoRequests,
-                message: format!("No requests in the last {}.", range.label()),
-                next_step: "Send a test request, or choose a longer range.".into(),
+                message: format!(
+                    "No requests in the last {} reached a pod. Any that failed for want of one are not counted.",
+                    range.label()
+                ),
+                next_step: SCRAPE_THE_ACTIVATOR.into(),
             };
         }
-        self.nothing_from_knative().unwrap_or_else(|| NoData {
-            reason: NoDataReason::NoRequestSeries,
-            message: "Prometheus has the autoscaler's series for this namespace, but no request series.".into(),
-            next_step: "Unless nothing here was called for a day, set request-metrics-protocol in Knative's \
-                        config-observability and have Prometheus scrape each function's port 9091."
-                .into(),
-        })
+        NoData {
+            reason: NoDataReason::NoRequests,
+            message: format!("No requests in the last {}.", range.label()),
+            next_step: "Send a test request, or choose a longer range.".into(),
+        }
     }
 }
 
-pub fn invocations(
-    classes: &[Samples],
-    sampling: Sampling,
-    range: Range,
-    findings: &Findings,
-) -> (Chart, Option<Total>) {
-    if classes.is_empty() {
-        return (Chart::NoData(findings.why_no_requests(range)), None);
-    }
-    let requests = classes.iter().map(|class| sum(class, sampling)).sum::<f64>().round() as u64;
-    let mut series: Vec<_> = classes
-        .iter()
-        .map(|class| Series { name: class.label(CLASS).to_owned(), values: rates(class, sampling) })
-        .collect();
-    series.sort_by(|a, b| a.name.cmp(&b.name));
-    (Chart::Series(series), Some(Total { requests, approximate: findings.has(Finding::CounterRestarted) }))
+/// The next step where Prometheus has nothing from Knative.
+pub const SWITCH_METRICS_ON: &str = "Set metrics-protocol and request-metrics-protocol in Knative's \
+    config-observability, and have Prometheus scrape the autoscaler, the activator and each function's port 9091.";
+
+/// One function's requests over a range, and what explains them.
+pub struct Requests<'a> {
+    pub tallies: Vec<Tally>,
+    pub findings: &'a Findings,
+    pub range: Range,
 }
 
-/// `answers` are in the order of [`QUANTILES`].
-pub fn latency(answers: Vec<Vec<Samples>>, total: Option<Total>, range: Range, findings: &Findings) -> Chart {
-    named(QUANTILES.map(|(name, _)| name).into_iter().zip(answers), || match total {
-        Some(Total { requests: 1.., .. }) => NoData {
+impl Requests<'_> {
+    fn sum(&self, part: fn(&Tally) -> u64) -> u64 {
+        self.tallies.iter().map(part).sum()
+    }
+
+    pub fn total(&self) -> Option<Total> {
+        if self.tallies.is_empty() {
+            return None;
+        }
+        let approximate = self.findings.has(Finding::CounterBegan) || self.findings.has(Finding::CounterWasReset);
+        Some(Total { requests: self.sum(|tally| tally.requests), approximate })
+    }
+
+    pub fn counts(&self) -> Vec<RequestCount> {
+        let count = |tally: &Tally| RequestCount {
+            revision: tally.revision.clone(),
+            class: tally.class.clone(),
+            requests: tally.requests,
+            unanswered: tally.unanswered,
+        };
+        self.tallies.iter().filter(|tally| tally.requests > 0).map(count).collect()
+    }
+
+    /// Requests per second, by class or by revision.
+    pub fn chart(&self, sampling: Sampling, split: Split) -> Chart {
+        let lines = self.tallies.iter().map(|tally| {
+            let name = if split == Split::Whole { &tally.class } else { short_revision(&tally.revision) };
+            (name, rates(&tally.windows, sampling))
+        });
+        added_by_name(lines).unwrap_or_else(|| Chart::NoData(self.findings.why_no_requests(self.range)))
+    }
+
+    /// Why the pods have no latency to show.
+    pub fn why_no_latency(&self) -> NoData {
+        let requests = self.sum(|tally| tally.requests);
+        if requests == 0 {
+            return self.findings.why_no_requests(self.range);
+        }
+        if self.sum(|tally| tally.unanswered) == requests {
+            return NoData {
+                reason: NoDataReason::NoRequests,
+                message: format!("None of the requests in the last {} reached a pod.", self.range.label()),
+                next_step: "The function's events and logs say why none was ready.".into(),
+            };
+        }
+        if self.sum(|tally| tally.seen_by_pods) == 0 {
+            return NoData {
+                reason: NoDataReason::NoRequestSeries,
+                message: "The activator counted requests in this range, but no pod has reported them.".into(),
+                next_step: "If this lasts, set request-metrics-protocol in Knative's config-observability and have \
+                            Prometheus scrape each function's port 9091."
+                    .into(),
+            };
+        }
+        NoData {
             reason: NoDataReason::NoLatencySeries,
             message: "Prometheus counted requests in this range, but has no latency buckets for them.".into(),
             next_step: "Check that no relabelling rule drops the series whose names end in _bucket.".into(),
-        },
-        _ => findings.why_no_requests(range),
-    })
+        }
+    }
+
+    /// Why the activator has no latency to show.
+    pub fn why_no_wait(&self) -> NoData {
+        if !self.findings.has(Finding::ActivatorIsScraped) {
+            return NoData {
+                reason: NoDataReason::NoActivatorSeries,
+                message: "Only the activator sees a request wait for a pod, and Prometheus has none of its series."
+                    .into(),
+                next_step: SCRAPE_THE_ACTIVATOR.into(),
+            };
+        }
+        if self.sum(|tally| tally.requests) == 0 {
+            return self.findings.why_no_requests(self.range);
+        }
+        NoData {
+            reason: NoDataReason::NoRequests,
+            message: format!("The activator timed no request in the last {}.", self.range.label()),
+            next_step: "Requests go straight to the pods while those have room to spare.".into(),
+        }
+    }
+}
+
+/// `answers` are in the order of [`QUANTILES`].
+pub fn quantiles(answers: Vec<Vec<Samples>>) -> Option<Chart> {
+    named(QUANTILES.map(|(name, _)| name).into_iter().zip(answers))
 }
 
 pub fn pods(requested: Vec<Samples>, ready: Vec<Samples>, findings: &Findings) -> Chart {
-    named([("requested", requested), ("ready", ready)], || {
-        findings.nothing_from_knative().unwrap_or_else(|| NoData {
-            reason: NoDataReason::NoPodSeries,
-            message: "Prometheus has no autoscaler series for this function in this range.".into(),
-            next_step:
-                "Set metrics-protocol in Knative's config-observability, and have Prometheus scrape the autoscaler."
-                    .into(),
-        })
+    named([("requested", requested), ("ready", ready)]).unwrap_or_else(|| {
+        Chart::NoData(findings.nothing_from_knative().unwrap_or_else(|| {
+            NoData {
+                reason: NoDataReason::NoPodSeries,
+                message: "Prometheus has no autoscaler series for this function in this range.".into(),
+                next_step:
+                    "Set metrics-protocol in Knative's config-observability, and have Prometheus scrape the autoscaler."
+                        .into(),
+            }
+        }))
     })
 }
 
 /// The query matches every pairing of the names and namespaces, so only the functions asked for are kept.
 pub fn sparklines(asked: &[FunctionKey], answer: &[Samples], sampling: Sampling) -> Sparklines {
-    let called = answer.iter().filter(|series| sum(series, sampling) > 0.0);
-    let rates = called.filter_map(|series| {
-        let key = FunctionKey::new(series.label(NAMESPACE), series.label(NAME)).ok()?;
-        asked.contains(&key).then(|| (key, rates(series, sampling)))
-    });
-    Sparklines { rates: rates.collect(), no_data: None }
+    let mut sparklines = Sparklines::default();
+    for (key, series) in by_function(answer) {
+        let tallies = tally(series, sampling);
+        if !asked.contains(&key) || tallies.iter().all(|tally| tally.requests == 0) {
+            continue;
+        }
+        let mut sum = vec![None; sampling.timeline.points];
+        for tally in tallies {
+            sum = combine(&sum, &tally.windows, |a, b| a + b);
+        }
+        sparklines.rates.insert(key, rates(&sum, sampling));
+    }
+    sparklines
 }
 
 /// Why a list has no sparklines at all, unless it is simply that nothing was called.
 pub fn why_no_sparklines(range: Range, findings: &Findings) -> Option<NoData> {
-    Some(findings.why_no_requests(range)).filter(|no_data| no_data.reason != NoDataReason::NoRequests)
+    let why = findings.why_no_requests(range);
+    if why.reason == NoDataReason::NoRequests { None } else { Some(why) }
 }
 
-fn named<'a>(answers: impl IntoIterator<Item = (&'a str, Vec<Samples>)>, why_empty: impl FnOnce() -> NoData) -> Chart {
-    let series = answers.into_iter().filter_map(|(name, answer)| {
-        let values = answer.into_iter().next()?.values;
-        values.iter().any(Option::is_some).then(|| Series { name: name.to_owned(), values })
-    });
-    let series: Vec<_> = series.collect();
-    if series.is_empty() { Chart::NoData(why_empty()) } else { Chart::Series(series) }
+/// A chart with the first series of each answer, unless all are empty.
+fn named<'a>(answers: impl IntoIterator<Item = (&'a str, Vec<Samples>)>) -> Option<Chart> {
+    let mut series = Vec::new();
+    for (name, answer) in answers {
+        if let Some(first) = answer.into_iter().find(|first| first.values.iter().any(Option::is_some)) {
+            series.push(Series { name: name.to_owned(), values: first.values });
+        }
+    }
+    if series.is_empty() { None } else { Some(Chart::Series(series)) }
 }
 
-/// Windows overlap when they are longer than the step, so only those that tile the range are added.
-fn sum(counts: &Samples, sampling: Sampling) -> f64 {
-    let stride = (sampling.window / sampling.timeline.step).max(1) as usize;
-    counts.values.iter().rev().step_by(stride).flatten().sum()
+/// A chart in which lines of the same name are added up, unless there are no lines.
+pub(super) fn added_by_name<'a>(lines: impl Iterator<Item = (&'a str, Vec<Option<f64>>)>) -> Option<Chart> {
+    let mut sums: BTreeMap<&str, Vec<Option<f64>>> = BTreeMap::new();
+    for (name, values) in lines {
+        let sum =
+            sums.entry(if name.is_empty() { "unknown" } else { name }).or_insert_with(|| vec![None; values.len()]);
+        *sum = combine(sum, &values, |a, b| a + b);
+    }
+    let series: Vec<_> = sums.into_iter().map(|(name, values)| Series { name: name.to_owned(), values }).collect();
+    if series.is_empty() { None } else { Some(Chart::Series(series)) }
 }
 
-fn rates(counts: &Samples, sampling: Sampling) -> Vec<Option<f64>> {
-    counts.values.iter().map(|count| count.map(|count| count / sampling.window as f64)).collect()
+fn rates(counts: &[Option<f64>], sampling: Sampling) -> Vec<Option<f64>> {
+    counts.iter().map(|count| count.map(|count| count / sampling.window as f64)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::metrics::{COUNTER, Counter, NAME, NAMESPACE, STATUS};
 
     #[test]
     fn every_range_is_bounded_and_tiled_exactly_by_its_windows() {
@@ -129,24 +234,19 @@ mod tests {
             let sampling = Sampling::chart(range, 1_000_000, resolution);
             assert!(sampling.timeline.points <= 180 && sampling.window >= resolution, "{range:?}");
             assert_eq!(sampling.timeline.end(), 1_000_000);
-            let two_a_second = Samples {
-                values: vec![Some(2.0 * sampling.window as f64); sampling.timeline.points],
-                ..Samples::default()
-            };
-            let (_, total) = invocations(&[two_a_second], sampling, range, &Findings(vec![]));
-            assert_eq!(total, Some(Total { requests: 2 * range.seconds() as u64, approximate: false }), "{range:?}");
+            let two_a_second = vec![Some(2.0 * sampling.window as f64); sampling.timeline.points];
+            assert_eq!(sampling.total(&two_a_second), 2.0 * range.seconds() as f64, "{range:?}");
         }
     }
 
     #[test]
     fn a_sparkline_of_a_function_that_was_not_asked_for_is_dropped() {
-        let series = |namespace: &str, name: &str| Samples {
-            labels: [(NAMESPACE.into(), namespace.into()), (NAME.into(), name.into())].into(),
-            values: vec![Some(60.0), None],
+        let series = |name: &str| {
+            let labels = [(NAMESPACE, "a"), (NAME, name), (STATUS, "200"), (COUNTER, Counter::Pod.word())];
+            Samples::new(&labels, vec![Some(60.0), None])
         };
         let asked = ["a/x".parse().unwrap(), "b/y".parse().unwrap()];
-        let found =
-            sparklines(&asked, &[series("a", "x"), series("a", "y")], Sampling::sparkline(Range::HalfHour, 0, 60));
+        let found = sparklines(&asked, &[series("x"), series("y")], Sampling::sparkline(Range::HalfHour, 0, 60));
         assert_eq!(found.rates, [(asked[0].clone(), vec![Some(1.0), None])].into());
     }
 }

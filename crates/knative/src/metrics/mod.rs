@@ -2,7 +2,10 @@
 
 mod charts;
 mod promql;
+pub mod recent;
 pub mod revisions;
+mod series;
+pub mod tally;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -13,13 +16,55 @@ pub use promql::promql;
 pub use usage::Usage;
 
 /// The labels by which answers are grouped, whatever Knative calls them.
-pub const CLASS: &str = "class";
 pub const NAMESPACE: &str = "function_namespace";
 pub const NAME: &str = "function_name";
 pub const REVISION: &str = "revision";
 /// `function`, or `queue-proxy`.
 pub const PART: &str = "part";
 pub const FINDING: &str = "finding";
+/// An HTTP status code, which is empty for a request that got no reply.
+pub const STATUS: &str = "reply_status";
+/// The word of a [`Counter`].
+pub const COUNTER: &str = "counter";
+
+/// The window of [`Query::RecentRequests`].
+pub const RECENT_SECONDS: i64 = 300;
+
+/// Who counted a request. Several may count the same one, so only [`tally`] adds them up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Counter {
+    /// The queue-proxy of the pod that it reached.
+    Pod,
+    /// Istio, up to Knative 0.6.
+    Mesh,
+    /// The activator, when it replied.
+    Activator,
+    /// The activator, when it had passed the request to a pod.
+    Forwarded,
+    /// An activator up to Knative 1.18, which does not count what it forwards.
+    OldActivator,
+}
+
+impl Counter {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pod => "pod",
+            Self::Mesh => "mesh",
+            Self::Activator => "activator",
+            Self::Forwarded => "forwarded",
+            Self::OldActivator => "old_activator",
+        }
+    }
+}
+
+/// Which part of a request is timed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timing {
+    /// From when it reaches a pod.
+    InPod,
+    /// From when it reaches the activator, where it waits for a pod that is ready and has room.
+    WithWait,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Split {
@@ -31,12 +76,16 @@ pub enum Split {
 /// Every question that is ever put to a metrics source.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Query {
-    /// Requests in the window before each point, by [`CLASS`].
-    Requests(FunctionKey, Split),
-    /// Requests in the window before each point, by [`NAMESPACE`] and [`NAME`]. Never empty.
-    RequestsOfEach(Vec<FunctionKey>),
+    /// Requests in the window before each point, by [`NAMESPACE`], [`NAME`], [`REVISION`], [`STATUS`] and [`COUNTER`].
+    /// The list is never empty.
+    Requests(Vec<FunctionKey>),
+    /// The same, but a source may leave a gap for each zero, which keeps an answer with many points small.
+    NonZeroRequests(FunctionKey),
+    /// The same, for every function with a 5xx in these namespaces: names, prefixes that end in `*`, or none for all.
+    /// It adds each revision's [`recent::ERROR_MINUTES`], and [`Finding::KnativeIsMeasured`].
+    RecentRequests(Vec<String>),
     /// This quantile of the latency in the window before each point, in milliseconds.
-    Latency(FunctionKey, f64, Split),
+    Latency(FunctionKey, Timing, f64, Split),
     PodsRequested(FunctionKey),
     PodsReady(FunctionKey, Split),
     /// Of these revisions. Unless it is split, by [`PART`].
@@ -48,20 +97,29 @@ pub enum Query {
 /// What explains a total or an empty chart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finding {
-    /// A request counter began or was reset.
-    CounterRestarted,
+    /// A request counter began.
+    CounterBegan,
+    /// A request counter fell, because its process was restarted.
+    CounterWasReset,
     /// Request metrics arrive from some function in the namespace.
     RequestsAreCounted,
     /// The autoscaler's metrics arrive for some function in the namespace.
     PodsAreCounted,
+    /// The activator's metrics arrive at present.
+    ActivatorIsScraped,
+    /// Some metrics of Knative arrive at present, from any namespace.
+    KnativeIsMeasured,
 }
 
 impl Finding {
     pub fn word(self) -> &'static str {
         match self {
-            Self::CounterRestarted => "counter_restarted",
+            Self::CounterBegan => "counter_began",
+            Self::CounterWasReset => "counter_was_reset",
             Self::RequestsAreCounted => "requests_are_counted",
             Self::PodsAreCounted => "pods_are_counted",
+            Self::ActivatorIsScraped => "activator_is_scraped",
+            Self::KnativeIsMeasured => "knative_is_measured",
         }
     }
 }
@@ -94,7 +152,23 @@ impl Sampling {
 
     /// One point, now, that looks back over the whole range.
     pub fn whole(range: Range, now: UnixTime) -> Self {
-        Self::with_step(range, now, range.seconds(), 1)
+        Self::last(range.seconds(), now)
+    }
+
+    /// One point, now, that looks back this many seconds.
+    pub fn last(seconds: i64, now: UnixTime) -> Self {
+        Self { timeline: Timeline { start: now, step: seconds, points: 1 }, window: seconds }
+    }
+
+    /// The shortest windows that tile the range.
+    pub fn finest(range: Range, now: UnixTime, resolution: i64) -> Self {
+        Self::with_step(range, now, resolution, resolution)
+    }
+
+    /// Windows overlap when they are longer than the step, so only those that tile the range are added.
+    pub fn total(self, windows: &[Option<f64>]) -> f64 {
+        let stride = (self.window / self.timeline.step).max(1) as usize;
+        windows.iter().rev().step_by(stride).flatten().sum()
     }
 
     fn with_step(range: Range, now: UnixTime, step: i64, resolution: i64) -> Self {
@@ -112,7 +186,27 @@ pub struct Samples {
 }
 
 impl Samples {
+    pub fn new(labels: &[(&str, &str)], values: Vec<Option<f64>>) -> Self {
+        Self { labels: labels.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect(), values }
+    }
+
+    /// The value at the last point.
+    pub fn last(&self) -> Option<f64> {
+        *self.values.last()?
+    }
+
     pub fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
     }
+}
+
+/// Series that name no valid function are left out.
+fn by_function(answer: &[Samples]) -> BTreeMap<FunctionKey, Vec<&Samples>> {
+    let mut functions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for series in answer {
+        if let Ok(key) = FunctionKey::new(series.label(NAMESPACE), series.label(NAME)) {
+            functions.entry(key).or_default().push(series);
+        }
+    }
+    functions
 }

@@ -1,257 +1,130 @@
 //! PromQL for each query. `docs/metrics.md` explains the method.
-//!
-//! Every query covers all of Knative's naming schemes at once. A pod exports exactly one of them, so nothing is
-//! counted twice, and a chart stays whole across an upgrade. The activator's series are never read, and Istio's only
-//! where the queue-proxy has none: both see the same requests again.
-
-use std::collections::BTreeSet;
 
 use funcboard_api::FunctionKey;
 
-use super::{CLASS, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, Split, usage};
+use super::{
+    COUNTER, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, STATUS, Split, Timing,
+    recent::{ERROR_MINUTES, HISTORY_MINUTES, MINUTE_BITS},
+    series::{Counters, MEMORY_SECONDS, Part, Scheme, Subject, peak, sum_by, with_label},
+    usage,
+};
 
-/// How far back a counter's previous value is looked for. After a longer gap in scraping it counts as new.
-const MEMORY_SECONDS: i64 = 3_600;
 /// How long ago a namespace must have shown a metric for it to count as switched on.
 const EVIDENCE_SECONDS: i64 = 86_400;
-/// Labels that differ when two jobs, or two Prometheus replicas, scrape the same pod.
-const SCRAPER_LABELS: &str = "job,endpoint,service,container,prometheus,prometheus_replica,replica";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Scheme {
-    /// Knative up to 1.18.
-    OpenCensus,
-    /// From 1.19, with the function's identity promoted to labels.
-    Promoted,
-    /// From 1.19, with the identity only on `target_info`.
-    Joined,
-    /// Knative up to 0.6, counted by the mesh.
-    Istio,
-}
-
-#[derive(Clone, Copy)]
-enum Part {
-    Count,
-    Buckets,
-}
-
-impl Scheme {
-    const QUEUE_PROXY: [Self; 3] = [Self::OpenCensus, Self::Promoted, Self::Joined];
-
-    fn labels(self) -> Labels {
-        match self {
-            Self::Istio => Labels {
-                namespace: "destination_namespace",
-                function: "destination_configuration",
-                status: "response_code",
-                revision: "destination_revision",
-            },
-            Self::OpenCensus => Labels {
-                namespace: "namespace_name",
-                function: "service_name",
-                status: "response_code",
-                revision: "revision_name",
-            },
-            Self::Promoted | Self::Joined => Labels {
-                namespace: "k8s_namespace_name",
-                function: "kn_service_name",
-                status: "http_response_status_code",
-                revision: "kn_revision_name",
-            },
-        }
-    }
-}
-
-/// What a scheme calls each label.
-struct Labels {
-    namespace: &'static str,
-    function: &'static str,
-    status: &'static str,
-    revision: &'static str,
-}
-
-/// Regular expressions, ready to stand between quotes.
-struct Subject {
-    namespaces: String,
-    names: String,
-}
-
-impl Subject {
-    fn of(functions: &[FunctionKey]) -> Self {
-        // A checked name holds nothing that is special in a string or a pattern, except the dot.
-        let pattern = |part: fn(&FunctionKey) -> &str| {
-            let distinct: BTreeSet<_> = functions.iter().map(|key| part(key).replace('.', r"\\.")).collect();
-            Vec::from_iter(distinct).join("|")
-        };
-        Self { namespaces: pattern(FunctionKey::namespace), names: pattern(FunctionKey::name) }
-    }
-
-    fn one(function: &FunctionKey) -> Self {
-        Self::of(std::slice::from_ref(function))
-    }
-
-    fn matchers(&self, scheme: Scheme) -> String {
-        let Labels { namespace, function, .. } = scheme.labels();
-        format!(r#"{namespace}=~"{}",{function}=~"{}""#, self.namespaces, self.names)
-    }
-
-    fn selector(&self, scheme: Scheme, part: Part) -> String {
-        let matchers = match scheme {
-            Scheme::Joined => format!(r#"k8s_namespace_name=~"{}|",kn_service_name="""#, self.namespaces),
-            _ => self.matchers(scheme),
-        };
-        match (scheme, part) {
-            (Scheme::OpenCensus, Part::Count) => format!("revision_request_count{{{matchers}}}"),
-            (Scheme::OpenCensus, Part::Buckets) => format!("revision_request_latencies_bucket{{{matchers}}}"),
-            (Scheme::Istio, Part::Count) => format!("istio_revision_request_count{{{matchers}}}"),
-            (Scheme::Istio, Part::Buckets) => format!("istio_revision_request_duration_bucket{{{matchers}}}"),
-            (_, part) => {
-                let suffix = if matches!(part, Part::Count) { "count" } else { "bucket" };
-                // The activator exports the same name, without kn_route_tag. Some OTLP receivers drop the unit.
-                format!(
-                    r#"{{__name__=~"http_server_request_duration(_seconds)?_{suffix}",kn_route_tag!="",{matchers}}}"#
-                )
-            }
-        }
-    }
-
-    /// Keeps the series of these functions, and labels them with their identity.
-    fn identified(&self, scheme: Scheme, series: &str, window: i64) -> String {
-        if scheme != Scheme::Joined {
-            return format!("({series})");
-        }
-        // last_over_time keeps a pod that has just ended; topk keeps the join one-to-one when an address is reused.
-        let info = format!("last_over_time(target_info{{{}}}[{}s])", self.matchers(scheme), window + 300);
-        format!(
-            "(({series}) * on(job,instance,pod) group_left(k8s_namespace_name,kn_service_name,kn_revision_name) \
-             topk by(job,instance,pod)(1,{info}))"
-        )
-    }
-
-    /// How much each counter grew within the window. Unlike `increase`, this neither extrapolates nor loses the
-    /// requests that a series is born with, so consecutive windows add up exactly.
-    fn growth(&self, scheme: Scheme, part: Part, window: i64) -> String {
-        let selector = self.selector(scheme, part);
-        let value =
-            |series: String| format!("max without({SCRAPER_LABELS}){}", self.identified(scheme, &series, window));
-        let now = value(format!("last_over_time({selector}[{window}s])"));
-        let before = value(format!("last_over_time({selector}[{MEMORY_SECONDS}s] offset {window}s)"));
-        format!("(({now} - {before}) >= 0 or {now})")
-    }
-
-    fn pods(&self, old_name: &str, new_name: &str, split: Split, window: i64) -> String {
-        let by_revision = |name: &str, scheme: Scheme| {
-            let revision = scheme.labels().revision;
-            let selector = format!("{name}{{{}}}", self.matchers(scheme));
-            // Over long steps, show the peak: a burst between two points would otherwise vanish.
-            let series = if window > 60 { format!("max_over_time({selector}[{window}s])") } else { selector };
-            let each = format!("max by({revision})({series})");
-            if split == Split::Whole {
-                format!("sum({each})")
-            } else {
-                format!("sum by({REVISION})({})", Group::Revision.add_to(&each, scheme))
-            }
-        };
-        let new = by_revision(new_name, Scheme::Promoted);
-        format!("{new} or {}", by_revision(old_name, Scheme::OpenCensus))
-    }
-}
-
-/// What an answer is grouped by, under one label for every scheme.
-#[derive(Clone, Copy)]
-enum Group {
-    Class,
-    Namespace,
-    Function,
-    Revision,
-}
-
-impl Group {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Class => CLASS,
-            Self::Namespace => NAMESPACE,
-            Self::Function => NAME,
-            Self::Revision => REVISION,
-        }
-    }
-
-    /// Gives the series this label.
-    fn add_to(self, series: &str, scheme: Scheme) -> String {
-        let labels = scheme.labels();
-        let (source, pattern, value) = match self {
-            Self::Class => (labels.status, "(.).*", "${1}xx"),
-            Self::Namespace => (labels.namespace, "(.*)", "$1"),
-            Self::Function => (labels.function, "(.*)", "$1"),
-            Self::Revision => (labels.revision, "(.*)", "$1"),
-        };
-        format!(r#"label_replace({series},"{}","{value}","{source}","{pattern}")"#, self.label())
-    }
-}
+/// A reset shows only between two samples, and the first of them may lie this long before the window.
+const SAMPLE_GAP_SECONDS: i64 = 120;
+/// What an activator exports before its first request: up to Knative 1.18, and from 1.19.
+const ACTIVATOR_EVIDENCE: [&str; 2] = ["activator_go_alloc", r#"target_info{k8s_pod_name=~"activator-.+"}"#];
 
 pub fn promql(query: &Query, window: i64) -> String {
-    let groups = |split: &Split| if *split == Split::Whole { &[][..] } else { &[Group::Revision] };
     match query {
-        Query::Requests(function, split) => {
-            requests(&Subject::one(function), window, &[&[Group::Class], groups(split)].concat())
+        Query::Requests(functions) => requests(functions, window),
+        Query::NonZeroRequests(function) => format!("{} > 0", requests(std::slice::from_ref(function), window)),
+        Query::RecentRequests(namespaces) => recent_requests(&Subject::within(namespaces), window),
+        Query::Latency(function, timing, quantile, split) => {
+            latency(&Subject::one(function), *timing, *quantile, *split, window)
         }
-        Query::RequestsOfEach(functions) => {
-            requests(&Subject::of(functions), window, &[Group::Namespace, Group::Function])
-        }
-        Query::Latency(function, quantile, split) => latency(&Subject::one(function), *quantile, window, groups(split)),
         Query::PodsRequested(function) => {
-            Subject::one(function).pods("autoscaler_requested_pods", "kn_revision_pods_requested", Split::Whole, window)
+            pods(function, ["autoscaler_requested_pods", "kn_revision_pods_requested"], Split::Whole, window)
         }
         Query::PodsReady(function, split) => {
-            Subject::one(function).pods("autoscaler_actual_pods", "kn_revision_pods_count", *split, window)
+            pods(function, ["autoscaler_actual_pods", "kn_revision_pods_count"], *split, window)
         }
         Query::Usage(function, revisions, what, split) => usage::promql(function, revisions, *what, *split, window),
         Query::Findings(functions) => findings(&Subject::of(functions), window),
     }
 }
 
-fn relabelled(series: String, scheme: Scheme, groups: &[Group]) -> String {
-    groups.iter().fold(series, |series, group| group.add_to(&series, scheme))
+const REQUEST_LABELS: [&str; 5] = [NAMESPACE, NAME, REVISION, STATUS, COUNTER];
+
+fn requests(functions: &[FunctionKey], window: i64) -> String {
+    let counters = Counters { subject: &Subject::of(functions), schemes: &Scheme::ALL, part: Part::Count, window };
+    sum_by(&REQUEST_LABELS, &counters.growth())
 }
 
-fn summed(subject: &Subject, schemes: &[Scheme], part: Part, window: i64, groups: &[Group]) -> String {
-    let each: Vec<_> =
-        schemes.iter().map(|scheme| relabelled(subject.growth(*scheme, part, window), *scheme, groups)).collect();
-    let labels: Vec<_> =
-        groups.iter().map(|group| group.label()).chain(matches!(part, Part::Buckets).then_some("le")).collect();
-    format!("sum by({})({})", labels.join(","), each.join(" or "))
-}
+fn recent_requests(subject: &Subject, window: i64) -> String {
+    let counters = Counters { subject, schemes: &Scheme::ALL, part: Part::Count, window };
+    let counts = sum_by(&REQUEST_LABELS, &counters.watched_growth());
 
-fn requests(subject: &Subject, window: i64, groups: &[Group]) -> String {
-    let of = |schemes: &[Scheme]| summed(subject, schemes, Part::Count, window, groups);
-    format!("{} or {}", of(&Scheme::QUEUE_PROXY), of(&[Scheme::Istio]))
-}
+    let servers: Vec<_> = Scheme::ALL.into_iter().filter(|scheme| *scheme != Scheme::ActivatorClient).collect();
+    let errors =
+        |window| Counters { subject: &subject.errors(), schemes: &servers, part: Part::Count, window }.growth();
+    let has_errors = format!("{} > 0", sum_by(&[NAMESPACE, NAME], &errors(window)));
 
-fn latency(subject: &Subject, quantile: f64, window: i64, groups: &[Group]) -> String {
-    let of = |schemes: &[Scheme]| {
-        format!("histogram_quantile({quantile},{})", summed(subject, schemes, Part::Buckets, window, groups))
-    };
-    // The eras differ in unit and buckets, so they cannot be added. The comparison drops the NaN of an idle window.
+    // One number carries the minutes that had errors, a bit for each, as `recent::minute_bit` does.
+    let each_minute = sum_by(&[NAMESPACE, NAME, REVISION], &errors(60));
+    let bits = format!("({each_minute} > bool 0) * 2 ^ (time() / 60 % {MINUTE_BITS})");
+    let minutes = with_label(&format!("sum_over_time(({bits})[{HISTORY_MINUTES}m:1m])"), COUNTER, ERROR_MINUTES);
+
+    let mut evidence = Vec::from(
+        [
+            "autoscaler_actual_pods",
+            "kn_revision_pods_count",
+            "revision_request_count",
+            "activator_request_count",
+            "istio_revision_request_count",
+            r#"target_info{kn_service_name!=""}"#,
+            r#"http_server_request_duration_seconds_count{kn_service_name!=""}"#,
+        ]
+        .map(String::from),
+    );
+    evidence.extend(ACTIVATOR_EVIDENCE.map(String::from));
     format!(
-        "{} * 1000 >= 0 or {} >= 0 or {} * 1000 >= 0",
-        of(&[Scheme::Promoted, Scheme::Joined]),
-        of(&[Scheme::OpenCensus]),
-        of(&[Scheme::Istio])
+        "(({counts} or {minutes}) and on({NAMESPACE},{NAME}) {has_errors}) or {}",
+        finding(Finding::KnativeIsMeasured, &evidence)
     )
 }
 
+fn latency(subject: &Subject, timing: Timing, quantile: f64, split: Split, window: i64) -> String {
+    let labels: &[&str] = if split == Split::Whole { &["le"] } else { &[REVISION, "le"] };
+    // The comparison drops the NaN of an idle window.
+    let milliseconds = |schemes: &[Scheme], scale: u32| {
+        let buckets = Counters { subject, schemes, part: Part::Buckets, window }.growth();
+        format!("histogram_quantile({quantile},{}) * {scale} >= 0", sum_by(labels, &buckets))
+    };
+    // The eras differ in unit and buckets, so they cannot be added.
+    let eras = match timing {
+        Timing::InPod => vec![
+            milliseconds(&[Scheme::Promoted, Scheme::Joined], 1_000),
+            milliseconds(&[Scheme::OpenCensus], 1),
+            milliseconds(&[Scheme::Istio], 1_000),
+        ],
+        Timing::WithWait => {
+            vec![milliseconds(&[Scheme::Activator], 1_000), milliseconds(&[Scheme::OpenCensusActivator], 1)]
+        }
+    };
+    eras.join(" or ")
+}
+
+fn pods(function: &FunctionKey, [old_name, new_name]: [&str; 2], split: Split, window: i64) -> String {
+    let labels: &[&str] = if split == Split::Whole { &[] } else { &[REVISION] };
+    let of_era = |name: &str, scheme: Scheme| {
+        let selector = format!("{name}{{{}}}", Subject::one(function).matchers(scheme));
+        let sum = |series: &str| sum_by(labels, &format!("max by({})({series})", scheme.labels().revision));
+        if window <= 60 {
+            return sum(&selector);
+        }
+        // Over long steps, show the peak: a burst between two points would otherwise vanish.
+        peak(&sum(&format!("max_over_time({selector}[60s])")), window)
+    };
+    format!("{} or {}", of_era(new_name, Scheme::Promoted), of_era(old_name, Scheme::OpenCensus))
+}
+
 fn findings(subject: &Subject, window: i64) -> String {
-    let restarted = [Scheme::OpenCensus, Scheme::Promoted, Scheme::Joined, Scheme::Istio].map(|scheme| {
-        let counter = subject.selector(scheme, Part::Count);
-        let born = format!(
+    let of_each_counter = |series: &dyn Fn(&str) -> String| {
+        Scheme::ALL.map(|scheme| subject.identified(scheme, &series(&subject.selector(scheme, Part::Count)), window))
+    };
+    let began = of_each_counter(&|counter| {
+        format!(
             "last_over_time({counter}[{window}s]) unless last_over_time({counter}[{MEMORY_SECONDS}s] offset {window}s)"
-        );
-        subject.identified(scheme, &format!("({born}) or resets({counter}[{window}s]) > 0"), window)
+        )
     });
-    let neighbours = Subject { namespaces: subject.namespaces.clone(), names: ".+".into() };
+    let reset = of_each_counter(&|counter| format!("resets({counter}[{}s]) > 0", window + SAMPLE_GAP_SECONDS));
+
+    let neighbours = subject.neighbours();
     let seen = |selector: String| format!("last_over_time({selector}[{}s])", window.max(EVIDENCE_SECONDS));
     let named = |name: &str, scheme| seen(format!("{name}{{{}}}", neighbours.matchers(scheme)));
-    let counted = [
+    let requests = [
         seen(neighbours.selector(Scheme::OpenCensus, Part::Count)),
         seen(neighbours.selector(Scheme::Promoted, Part::Count)),
         seen(neighbours.selector(Scheme::Istio, Part::Count)),
@@ -259,15 +132,25 @@ fn findings(subject: &Subject, window: i64) -> String {
         named("target_info", Scheme::Joined),
     ];
     let pods = [named("autoscaler_actual_pods", Scheme::OpenCensus), named("kn_revision_pods_count", Scheme::Promoted)];
-    let finding = |finding: Finding, series: &[String]| {
-        format!(r#"label_replace(count({}),"{FINDING}","{}","","")"#, series.join(" or "), finding.word())
-    };
+    // An activator always runs, so only the present counts.
+    let mut activator = Vec::from(ACTIVATOR_EVIDENCE.map(String::from));
+    activator.extend(
+        [Scheme::OpenCensusActivator, Scheme::Activator].map(|scheme| neighbours.selector(scheme, Part::Count)),
+    );
     [
-        finding(Finding::CounterRestarted, &restarted),
-        finding(Finding::RequestsAreCounted, &counted),
+        finding(Finding::CounterBegan, &began),
+        finding(Finding::CounterWasReset, &reset),
+        finding(Finding::RequestsAreCounted, &requests),
         finding(Finding::PodsAreCounted, &pods),
+        finding(Finding::ActivatorIsScraped, &activator),
     ]
     .join(" or ")
+}
+
+/// One series if any of the evidence exists, and otherwise none.
+fn finding(finding: Finding, evidence: &[String]) -> String {
+    let counts: Vec<_> = evidence.iter().map(|series| format!("count({series})")).collect();
+    with_label(&counts.join(" or "), FINDING, finding.word())
 }
 
 #[cfg(test)]
@@ -290,6 +173,10 @@ mod tests {
             else {
                 return Ok(true);
             };
+            // These say only that a process is scraped, and nothing of any function.
+            if ACTIVATOR_EVIDENCE.contains(&selector.to_string().as_str()) {
+                return Ok(true);
+            }
             self.0 += 1;
             let matchers = &selector.matchers.matchers;
             let namespace = matchers.iter().find(|matcher| matcher.name.contains("namespace"));
@@ -307,14 +194,13 @@ mod tests {
     fn every_selector_of_every_query_is_confined_to_the_functions_namespace() {
         let key = FunctionKey::new("demo", "a.b").unwrap();
         let catalogue = [
-            Query::Requests(key.clone(), Split::Whole),
-            Query::Requests(key.clone(), Split::ByRevision),
-            Query::Latency(key.clone(), 0.5, Split::ByRevision),
+            Query::NonZeroRequests(key.clone()),
+            Query::Latency(key.clone(), Timing::InPod, 0.5, Split::ByRevision),
             Query::PodsReady(key.clone(), Split::ByRevision),
             Query::Usage(key.clone(), vec!["a.b-1".into(), "\"}".into()], usage::Usage::Cpu, Split::Whole),
             Query::Usage(key.clone(), vec!["a.b-1".into()], usage::Usage::Memory, Split::ByRevision),
-            Query::RequestsOfEach(vec![key.clone(), FunctionKey::new("demo", "c").unwrap()]),
-            Query::Latency(key.clone(), 0.95, Split::Whole),
+            Query::Requests(vec![key.clone(), FunctionKey::new("demo", "c").unwrap()]),
+            Query::Latency(key.clone(), Timing::WithWait, 0.95, Split::Whole),
             Query::PodsRequested(key.clone()),
             Query::PodsReady(key.clone(), Split::Whole),
             Query::Findings(vec![key]),
@@ -324,5 +210,12 @@ mod tests {
             assert_eq!(walk_expr(&mut selectors, &parse(&promql(query, window)).unwrap()), Ok(true), "{query:?}");
             assert!(selectors.0 >= 1, "{query:?}");
         }
+    }
+
+    #[test]
+    fn a_namespace_pattern_stays_text() {
+        let patterns = ["review-*", "shop", "a\"} or up{a=\""].map(String::from);
+        let query = promql(&Query::RecentRequests(patterns.into()), 300);
+        assert!(query.contains(r#"namespace_name=~"review-.*|shop","#), "{query}");
     }
 }

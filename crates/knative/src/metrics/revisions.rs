@@ -2,24 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::{Chart, NoData, NoDataReason, RevisionFigures, Series, short_revision};
+use funcboard_api::{Chart, NoData, NoDataReason, RevisionFigures, short_revision};
 
-use super::{CLASS, PART, REVISION, Samples, usage::pod_prefix};
+use super::{
+    PART, REVISION, Samples,
+    charts::added_by_name,
+    tally::{ERRORS, Tally},
+    usage::pod_prefix,
+};
 
-/// One series for each revision, or else for each part of a pod. `scale` multiplies each value.
-pub fn grouped(answer: &[Samples], revisions: &[String], scale: f64) -> Option<Chart> {
-    let mut sums: BTreeMap<&str, Vec<Option<f64>>> = BTreeMap::new();
-    for series in answer.iter().filter(|series| series.values.iter().any(Option::is_some)) {
+/// One series for each revision, or else for each part of a pod.
+pub fn grouped(answer: &[Samples], revisions: &[String]) -> Option<Chart> {
+    let measured = answer.iter().filter(|series| series.values.iter().any(Option::is_some));
+    added_by_name(measured.map(|series| {
         let label = series.label(REVISION);
         let revision = revisions.iter().find(|name| pod_prefix(name) == label).map_or(label, String::as_str);
-        let name = [short_revision(revision), series.label(PART), "unknown"].into_iter().find(|name| !name.is_empty());
-        let sum = sums.entry(name.unwrap_or_default()).or_insert_with(|| vec![None; series.values.len()]);
-        for (sum, value) in sum.iter_mut().zip(&series.values) {
-            *sum = value.map(|value| value * scale + sum.unwrap_or_default()).or(*sum);
-        }
-    }
-    let series: Vec<_> = sums.into_iter().map(|(name, values)| Series { name: name.to_owned(), values }).collect();
-    (!series.is_empty()).then_some(Chart::Series(series))
+        let name = if revision.is_empty() { series.label(PART) } else { short_revision(revision) };
+        (name, series.values.clone())
+    }))
+}
+
+/// The autoscaler reports on every revision, so those that had no pod are left out unless none had one.
+pub fn ready_pods(answer: &[Samples]) -> Option<Chart> {
+    let had_pods = answer.iter().filter(|series| series.values.iter().flatten().any(|pods| *pods > 0.0));
+    grouped(&Vec::from_iter(had_pods.cloned()), &[]).or_else(|| grouped(answer, &[]))
 }
 
 pub fn no_usage() -> Chart {
@@ -30,23 +36,19 @@ pub fn no_usage() -> Chart {
     })
 }
 
-/// Each answer has one point, which covers the whole range. `latencies` are in the order of `QUANTILES`.
-pub fn figures(requests: &[Samples], latencies: &[Vec<Samples>]) -> BTreeMap<String, RevisionFigures> {
-    let value = |series: &Samples| series.values.last().copied().flatten();
+/// Each of `latencies` has one point, which covers the whole range. They are in the order of `QUANTILES`.
+pub fn figures(tallies: &[Tally], latencies: &[Vec<Samples>]) -> BTreeMap<String, RevisionFigures> {
     let mut figures: BTreeMap<String, RevisionFigures> = BTreeMap::new();
-    for (series, count) in requests
-        .iter()
-        .filter_map(|series| Some((series, value(series)?.round() as u64)))
-        .filter(|(_, count)| *count > 0)
-    {
-        let own = figures.entry(series.label(REVISION).to_owned()).or_default();
-        own.requests += count;
-        own.errors += if series.label(CLASS) == "5xx" { count } else { 0 };
+    for tally in tallies.iter().filter(|tally| tally.requests > 0) {
+        let own = figures.entry(tally.revision.clone()).or_default();
+        own.requests += tally.requests;
+        if tally.class == ERRORS {
+            own.errors = tally.requests;
+        }
     }
     for (name, own) in &mut figures {
-        let of = |quantile: usize| {
-            latencies.get(quantile)?.iter().find(|series| series.label(REVISION) == name).and_then(value)
-        };
+        let of =
+            |quantile: usize| latencies.get(quantile)?.iter().find(|series| series.label(REVISION) == name)?.last();
         own.p50 = of(0);
         own.p95 = of(1);
         own.p99 = of(2);

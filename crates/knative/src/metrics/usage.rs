@@ -2,7 +2,7 @@
 
 use funcboard_api::FunctionKey;
 
-use super::{PART, REVISION, Split};
+use super::{PART, REVISION, Split, series::peak};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Usage {
@@ -35,17 +35,16 @@ pub fn promql(function: &FunctionKey, revisions: &[String], usage: Usage, split:
     );
     let series = match usage {
         Usage::Cpu => format!("rate(container_cpu_usage_seconds_total{{{matchers}}}[{}s]) * 1000", window.max(120)),
-        Usage::Memory => {
-            format!("max_over_time(container_memory_working_set_bytes{{{matchers}}}[{window}s]) / 1048576")
-        }
+        Usage::Memory => format!("max_over_time(container_memory_working_set_bytes{{{matchers}}}[60s]) / 1048576"),
     };
     let once = format!("max by(pod,container)({series})");
-    match split {
+    let sum = match split {
         Split::ByRevision => {
             format!(r#"sum by({REVISION})(label_replace({once},"{REVISION}","$1","pod","({prefixes}).*"))"#)
         }
         Split::Whole => format!(
             r#"sum by({PART})(label_replace(label_replace({once},"{PART}","function","",""),"{PART}","queue-proxy","container","queue-proxy"))"#
         ),
-    }
+    };
+    if usage == Usage::Memory && window > 60 { peak(&sum, window) } else { sum }
 }

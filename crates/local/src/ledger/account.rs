@@ -1,17 +1,24 @@
 //! One function's history.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
-use funcboard_api::UnixTime;
-use funcboard_knative::metrics::{Sampling, Usage};
+use funcboard_api::{Timeline, UnixTime};
+use funcboard_knative::metrics::{Sampling, Timing, Usage, tally::combine};
 
-use super::processes::{Meter, Reading};
+use super::{
+    Durations, RESOLUTION_SECONDS,
+    processes::{Meter, Reading},
+};
 
 /// What is older becomes a gap in the charts.
 const MAX_ENTRIES: usize = 200_000;
 
 pub struct Account {
-    /// Nothing is known from before this.
+    began: UnixTime,
+    /// No request is known from before this.
     since: UnixTime,
     requests: VecDeque<Served>,
     pub revisions: BTreeMap<String, Gauges>,
@@ -20,8 +27,17 @@ pub struct Account {
 pub struct Served {
     pub at: UnixTime,
     pub revision: Box<str>,
-    pub class: u16,
-    pub milliseconds: f64,
+    pub status: u16,
+    pub durations: Durations,
+}
+
+impl Served {
+    pub fn duration(&self, timing: Timing) -> Option<Duration> {
+        match timing {
+            Timing::InPod => self.durations.in_pod,
+            Timing::WithWait => Some(self.durations.with_wait),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -33,10 +49,11 @@ pub struct Gauges {
 }
 
 type Window<'a> = std::collections::vec_deque::Iter<'a, Served>;
+type Gauge<'a> = &'a dyn Fn(&Gauges, Sampling) -> Vec<Option<f64>>;
 
 impl Account {
     pub fn new(since: UnixTime) -> Self {
-        Self { since, requests: VecDeque::new(), revisions: BTreeMap::new() }
+        Self { began: since, since, requests: VecDeque::new(), revisions: BTreeMap::new() }
     }
 
     pub fn add_request(&mut self, served: Served) {
@@ -59,17 +76,35 @@ impl Account {
             .collect()
     }
 
-    /// Over one revision, or with an empty name over all.
-    pub fn sum(&self, revision: &str, values: &dyn Fn(&Gauges) -> Vec<Option<f64>>) -> Vec<Option<f64>> {
-        let each = self
-            .revisions
-            .iter()
-            .filter(|(name, _)| revision.is_empty() || *name == revision)
-            .map(|(_, gauges)| values(gauges));
-        let add = |a: Vec<Option<f64>>, b: Vec<_>| {
-            a.into_iter().zip(b).map(|(a, b)| a.into_iter().chain(b).reduce(|a, b| a + b)).collect()
+    /// The highest that a gauge was within each window, for one revision or with an empty name for all.
+    pub fn peak(&self, revision: &str, sampling: Sampling, gauge: Gauge) -> Vec<Option<f64>> {
+        let peak = |time| self.moments(revision, time, sampling.window, gauge).into_iter().flatten().reduce(f64::max);
+        times(sampling).map(peak).collect()
+    }
+
+    /// The same for the mean, over the moments that were measured.
+    pub fn mean(&self, revision: &str, sampling: Sampling, gauge: Gauge) -> Vec<Option<f64>> {
+        let mean = |time| {
+            let values: Vec<_> = self.moments(revision, time, sampling.window, gauge).into_iter().flatten().collect();
+            if values.is_empty() { None } else { Some(values.iter().sum::<f64>() / values.len() as f64) }
         };
-        each.reduce(add).unwrap_or_default()
+        times(sampling).map(mean).collect()
+    }
+
+    /// Revisions are added moment by moment, so that those which never ran together are not added.
+    fn moments(&self, revision: &str, end: UnixTime, window: i64, gauge: Gauge) -> Vec<Option<f64>> {
+        if end < self.began {
+            return Vec::new();
+        }
+        let step = RESOLUTION_SECONDS;
+        let timeline = Timeline { start: end - window + step, step, points: (window / step) as usize };
+        let mut sum = vec![None; timeline.points];
+        for (name, gauges) in &self.revisions {
+            if revision.is_empty() || name == revision {
+                sum = combine(&sum, &gauge(gauges, Sampling { timeline, window: step }), |a, b| a + b);
+            }
+        }
+        sum
     }
 }
 
@@ -113,8 +148,9 @@ fn times(sampling: Sampling) -> impl Iterator<Item = UnixTime> {
     (0..sampling.timeline.points).map(move |index| sampling.timeline.time(index))
 }
 
-pub fn quantile<'a>(requests: impl Iterator<Item = &'a Served>, rank: f64) -> Option<f64> {
-    let mut durations: Vec<_> = requests.map(|served| served.milliseconds).collect();
+/// In milliseconds.
+pub fn quantile(durations: impl Iterator<Item = Duration>, rank: f64) -> Option<f64> {
+    let mut durations: Vec<_> = durations.map(|duration| duration.as_micros() as f64 / 1_000.0).collect();
     durations.sort_by(f64::total_cmp);
     durations.get(((durations.len() as f64 * rank).ceil() as usize).checked_sub(1)?).copied()
 }

@@ -4,22 +4,27 @@ mod account;
 mod processes;
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::Duration,
 };
 
-use account::{Account, Served, quantile};
+use account::{Account, Gauges, Served, quantile};
 use funcboard_api::{FunctionKey, Result};
 use funcboard_cluster::{metrics::MetricsSource, now};
 use funcboard_knative::metrics::*;
 use futures_util::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
 
+const RESOLUTION_SECONDS: i64 = 5;
+
 #[derive(Default)]
 pub struct Ledger(Mutex<HashMap<FunctionKey, Account>>);
 
-fn labelled(labels: &[(&str, &str)], values: Vec<Option<f64>>) -> Samples {
-    Samples { labels: labels.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect(), values }
+/// How long a request took.
+pub struct Durations {
+    pub with_wait: Duration,
+    /// `None` if no pod came.
+    pub in_pod: Option<Duration>,
 }
 
 impl Ledger {
@@ -27,14 +32,10 @@ impl Ledger {
         change(self.0.lock().entry(function.clone()).or_insert_with(|| Account::new(now())));
     }
 
-    pub fn record_request(&self, function: &FunctionKey, revision: &str, status: u16, duration: Duration) {
-        let served = Served {
-            at: now(),
-            revision: revision.into(),
-            class: status / 100,
-            milliseconds: duration.as_secs_f64() * 1000.0,
-        };
-        self.with_account(function, |account| account.add_request(served));
+    pub fn record_request(&self, function: &FunctionKey, revision: &str, status: u16, durations: Durations) {
+        self.with_account(function, |account| {
+            account.add_request(Served { at: now(), revision: revision.into(), status, durations })
+        });
     }
 
     /// `pods` are those requested and those ready.
@@ -52,72 +53,98 @@ impl Ledger {
 
     fn answer(&self, query: &Query, sampling: Sampling) -> Vec<Samples> {
         let accounts = self.0.lock();
-        let count = |account: &Account, is_counted: &dyn Fn(&Served) -> bool| {
-            account.each_window(sampling, |all| Some(all.filter(|served| is_counted(served)).count() as f64))
+        let of = |key: &FunctionKey, answer: &dyn Fn(&Account) -> Vec<Samples>| {
+            accounts.get(key).map(answer).unwrap_or_default()
         };
-        let function = match query {
-            Query::RequestsOfEach(functions) => {
-                let each = |key: &FunctionKey| {
-                    Some(labelled(
-                        &[(NAMESPACE, key.namespace()), (NAME, key.name())],
-                        count(accounts.get(key)?, &|_| true),
-                    ))
-                };
-                return functions.iter().filter_map(each).collect();
-            }
-            Query::Findings(_) => {
-                return [Finding::RequestsAreCounted, Finding::PodsAreCounted]
-                    .map(|finding| labelled(&[(FINDING, finding.word())], vec![Some(1.0)]))
-                    .into();
-            }
-            Query::Requests(key, _)
-            | Query::Latency(key, ..)
-            | Query::PodsRequested(key)
-            | Query::PodsReady(key, _)
-            | Query::Usage(key, ..) => key,
-        };
-        let Some(account) = accounts.get(function) else { return Vec::new() };
-        // An empty name stands for all revisions.
-        let groups = |split: &Split| {
-            if *split == Split::Whole { vec![""] } else { account.revisions.keys().map(String::as_str).collect() }
-        };
-        let is_in = |served: &Served, group: &str| group.is_empty() || *served.revision == *group;
-        let gauge = |split, value: &dyn Fn(&account::Gauges) -> Vec<Option<f64>>| {
-            groups(split)
-                .into_iter()
-                .map(|group| labelled(&[(REVISION, group), (PART, "function")], account.sum(group, value)))
-                .collect()
+        let requests_of = |key: &FunctionKey| of(key, &|account| requests(key, account, sampling));
+        let gauge = |key, split: Split, values: &dyn Fn(&Gauges, Sampling) -> Vec<Option<f64>>| {
+            of(key, &|account| each_group(account, split, |group| account.peak(group, sampling, values)))
         };
         match query {
-            Query::Requests(_, split) => {
-                let in_range =
-                    || account.between(sampling.timeline.start - sampling.timeline.step, sampling.timeline.end());
-                let seen: BTreeSet<_> = in_range()
-                    .map(|record| (if *split == Split::Whole { "" } else { &*record.revision }, record.class))
-                    .collect();
-                let each = |(group, class)| {
-                    labelled(
-                        &[(REVISION, group), (CLASS, &format!("{class}xx"))],
-                        count(account, &|record| record.class == class && is_in(record, group)),
-                    )
-                };
-                seen.into_iter().map(each).collect()
+            Query::Requests(functions) => functions.iter().flat_map(requests_of).collect(),
+            Query::NonZeroRequests(key) => requests_of(key),
+            // The caller leaves out other namespaces, and the functions that have no errors.
+            Query::RecentRequests(_) => {
+                let mut answer = findings(&[Finding::KnativeIsMeasured]);
+                for (key, account) in accounts.iter() {
+                    answer.extend(requests(key, account, sampling));
+                    answer.extend(error_minutes(key, account, sampling));
+                }
+                answer
             }
-            Query::Latency(_, rank, split) => {
-                let each = |group| {
-                    labelled(
-                        &[(REVISION, group)],
-                        account.each_window(sampling, |all| quantile(all.filter(|record| is_in(record, group)), *rank)),
-                    )
-                };
-                groups(split).into_iter().map(each).collect()
+            Query::Latency(key, timing, rank, split) => of(key, &|account| {
+                each_group(account, *split, |group| {
+                    account.each_window(sampling, |all| {
+                        let own = all.filter(|served| group.is_empty() || *served.revision == *group);
+                        quantile(own.filter_map(|served| served.duration(*timing)), *rank)
+                    })
+                })
+            }),
+            Query::PodsRequested(key) => gauge(key, Split::Whole, &|gauges, each| gauges.pods(each, |pods| pods.0)),
+            Query::PodsReady(key, split) => gauge(key, *split, &|gauges, each| gauges.pods(each, |pods| pods.1)),
+            Query::Usage(key, _, Usage::Memory, split) => {
+                gauge(key, *split, &|gauges, each| gauges.usage(each, Usage::Memory))
             }
-            Query::PodsRequested(_) => gauge(&Split::Whole, &|gauges| gauges.pods(sampling, |pods| pods.0)),
-            Query::PodsReady(_, split) => gauge(split, &|gauges| gauges.pods(sampling, |pods| pods.1)),
-            Query::Usage(_, _, usage, split) => gauge(split, &|gauges| gauges.usage(sampling, *usage)),
-            Query::RequestsOfEach(_) | Query::Findings(_) => Vec::new(),
+            Query::Usage(key, _, Usage::Cpu, split) => of(key, &|account| {
+                each_group(account, *split, |group| {
+                    account.mean(group, sampling, &|gauges, each| gauges.usage(each, Usage::Cpu))
+                })
+            }),
+            Query::Findings(_) => {
+                findings(&[Finding::RequestsAreCounted, Finding::PodsAreCounted, Finding::ActivatorIsScraped])
+            }
         }
     }
+}
+
+fn findings(findings: &[Finding]) -> Vec<Samples> {
+    findings.iter().map(|finding| Samples::new(&[(FINDING, finding.word())], vec![Some(1.0)])).collect()
+}
+
+/// A series for each revision, or one for all under an empty name.
+fn each_group(account: &Account, split: Split, values: impl Fn(&str) -> Vec<Option<f64>>) -> Vec<Samples> {
+    let groups = if split == Split::Whole { vec![""] } else { account.revisions.keys().map(String::as_str).collect() };
+    groups.into_iter().map(|group| Samples::new(&[(REVISION, group), (PART, "function")], values(group))).collect()
+}
+
+/// The local ingress stands where the activator does, so it counts every request, and the pods those that reach them.
+fn requests(key: &FunctionKey, account: &Account, sampling: Sampling) -> Vec<Samples> {
+    let in_range = account.between(sampling.timeline.start - sampling.timeline.step, sampling.timeline.end());
+    let seen: BTreeSet<_> = in_range.map(|served| (&*served.revision, served.status)).collect();
+    let mut answer = Vec::new();
+    for (revision, status) in seen {
+        for (counter, timing) in [(Counter::Activator, Timing::WithWait), (Counter::Pod, Timing::InPod)] {
+            let is_counted = |served: &&Served| {
+                *served.revision == *revision && served.status == status && served.duration(timing).is_some()
+            };
+            let labels = [
+                (NAMESPACE, key.namespace()),
+                (NAME, key.name()),
+                (REVISION, revision),
+                (STATUS, &status.to_string()),
+                (COUNTER, counter.word()),
+            ];
+            let counts = account.each_window(sampling, |all| Some(all.filter(is_counted).count() as f64));
+            answer.push(Samples::new(&labels, counts));
+        }
+    }
+    answer
+}
+
+fn error_minutes(key: &FunctionKey, account: &Account, sampling: Sampling) -> Vec<Samples> {
+    let last_whole_minute = sampling.timeline.end() / 60 * 60;
+    let mut bits: BTreeMap<&str, u64> = BTreeMap::new();
+    for served in account.between(last_whole_minute - 60 * recent::HISTORY_MINUTES, last_whole_minute) {
+        if served.status / 100 == 5 {
+            *bits.entry(&served.revision).or_default() |= recent::minute_bit((served.at + 59) / 60 * 60);
+        }
+    }
+    let series = |(revision, bits)| {
+        let labels =
+            [(NAMESPACE, key.namespace()), (NAME, key.name()), (REVISION, revision), (COUNTER, recent::ERROR_MINUTES)];
+        Samples::new(&labels, vec![Some(bits as f64)])
+    };
+    bits.into_iter().map(series).collect()
 }
 
 impl MetricsSource for Ledger {
@@ -126,7 +153,7 @@ impl MetricsSource for Ledger {
     }
 
     fn resolution(&self) -> i64 {
-        5
+        RESOLUTION_SECONDS
     }
 
     fn ask(&self, query: Query, sampling: Sampling) -> BoxFuture<'_, Result<Vec<Samples>>> {
@@ -136,30 +163,75 @@ impl MetricsSource for Ledger {
 
 #[cfg(test)]
 mod tests {
-    use funcboard_api::Range;
+    use funcboard_api::{Range, UnixTime};
+    use funcboard_knative::requests::RevisionRequests;
 
     use super::*;
 
-    #[test]
-    fn it_reports_what_was_served_and_nothing_from_before_it_began() {
-        let ledger = Ledger::default();
-        let key = FunctionKey::new("demo", "a").unwrap();
-        for (revision, status, milliseconds) in [("a-1", 200, 10), ("a-1", 201, 20), ("a-2", 500, 90)] {
-            ledger.record_request(&key, revision, status, Duration::from_millis(milliseconds));
+    const NOW: UnixTime = 1_800_000_030;
+
+    fn key() -> FunctionKey {
+        FunctionKey::new("demo", "a").unwrap()
+    }
+
+    /// Each request has its age in seconds, its revision, its status and its milliseconds in a pod, after 2 s of waiting.
+    fn ledger(requests: &[(i64, &str, u16, Option<u64>)]) -> Ledger {
+        let mut account = Account::new(NOW - 1_000);
+        for (age, revision, status, in_pod) in requests.iter().copied() {
+            let in_pod = in_pod.map(Duration::from_millis);
+            let durations = Durations { with_wait: in_pod.unwrap_or_default() + Duration::from_secs(2), in_pod };
+            account.add_request(Served { at: NOW - age, revision: revision.into(), status, durations });
         }
-        let seen = |query| {
-            let answer = ledger.answer(&query, Sampling::chart(Range::Hour, now(), 5));
-            Vec::from_iter(answer.iter().map(|series| {
-                format!(
-                    "{}{} {:?}",
-                    series.label(REVISION),
-                    series.label(CLASS),
-                    Vec::from_iter(series.values.iter().flatten())
-                )
-            }))
+        Ledger(Mutex::new([(key(), account)].into()))
+    }
+
+    #[test]
+    fn it_reports_nothing_from_before_it_began() {
+        let sampling = Sampling::chart(Range::Hour, NOW, 5);
+        let answer = ledger(&[(0, "a-1", 200, Some(10))]).answer(&Query::Requests(vec![key()]), sampling);
+        let windows = tally::tally(&answer, sampling).remove(0).windows;
+        assert_eq!([windows[0], windows[118], windows[119]], [None, Some(0.0), Some(1.0)]);
+    }
+
+    #[test]
+    fn the_wait_for_a_pod_is_no_part_of_a_functions_own_latency() {
+        let ledger = ledger(&[(0, "a-1", 200, Some(10)), (0, "a-1", 201, Some(20)), (0, "a-2", 500, Some(90))]);
+        let median = |timing| {
+            ledger.answer(&Query::Latency(key(), timing, 0.5, Split::Whole), Sampling::last(60, NOW))[0].last()
         };
-        assert_eq!(seen(Query::Requests(key.clone(), Split::Whole)), ["2xx [2.0]", "5xx [1.0]"]);
-        assert_eq!(seen(Query::Requests(key.clone(), Split::ByRevision)), ["a-12xx [2.0]", "a-25xx [1.0]"]);
-        assert_eq!(seen(Query::Latency(key, 0.5, Split::Whole)), [" [20.0]"]);
+        assert_eq!([median(Timing::InPod), median(Timing::WithWait)], [Some(20.0), Some(2_020.0)]);
+    }
+
+    #[test]
+    fn recent_requests_say_how_many_failed_since_when() {
+        let ledger = ledger(&[
+            (400, "a-1", 500, Some(1)),
+            (200, "a-1", 500, Some(1)),
+            (9, "a-1", 503, None),
+            (0, "a-1", 200, Some(1)),
+        ]);
+        let sampling = Sampling::last(RECENT_SECONDS, NOW);
+        let expected = RevisionRequests {
+            revision: "a-1".into(),
+            total: 3,
+            errors: 2,
+            unanswered: 1,
+            errors_since: Some(NOW - 450),
+        };
+        let answer = ledger.answer(&Query::RecentRequests(Vec::new()), sampling);
+        assert_eq!(recent::failing_functions(&answer, sampling), [(key(), vec![expected])].into());
+    }
+
+    #[test]
+    fn pods_that_never_ran_together_are_not_added() {
+        let ledger = ledger(&[]);
+        ledger.with_account(&key(), |account| {
+            for (revision, age, pods) in [("a-1", 900, 1), ("a-1", 800, 0), ("a-2", 500, 1), ("a-2", 400, 0)] {
+                let gauges = account.revisions.entry(revision.into()).or_default();
+                gauges.record(NOW - age, (pods, pods), std::iter::empty());
+            }
+        });
+        let answer = ledger.answer(&Query::PodsReady(key(), Split::Whole), Sampling::chart(Range::Week, NOW, 5));
+        assert_eq!(answer[0].last(), Some(1.0));
     }
 }

@@ -6,10 +6,7 @@ use plotters_canvas::CanvasBackend;
 use web_sys::HtmlCanvasElement;
 
 use super::plot::Plotted;
-use crate::{
-    client::viewport::token_at,
-    model::chart::{colour_of, stretches},
-};
+use crate::{client::viewport::token_at, model::chart::stretches};
 
 pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
     // The backend ignores pixel density, so the bitmap and every stroke are enlarged here.
@@ -31,8 +28,8 @@ pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
     for level in [0.0, 0.5, 1.0].map(|share| y(share * plotted.ceiling)) {
         area.draw(&Rectangle::new([(0, level), (width as i32, level + density.round() as i32)], grid.filled())).ok()?;
     }
-    for (position, series) in plotted.series.iter().enumerate() {
-        let colour = colour(canvas, &format!("--series-{}", colour_of(&series.name, position))).unwrap_or(grid);
+    for (series, token) in plotted.lines() {
+        let colour = colour(canvas, &format!("--series-{token}")).unwrap_or(grid);
         for stretch in stretches(&series.values) {
             let mut points: Vec<_> = stretch.iter().map(|(index, value)| (x(*index), y(*value))).collect();
             if plotted.is_count {

@@ -7,7 +7,7 @@ use super::plot::{Plot, Plotted};
 use crate::{
     client::clock::day_and_time,
     model::{
-        chart::{colour_of, value_at},
+        chart::value_at,
         measure::{Measure, gap_title},
     },
     reactive::Lasting,
@@ -31,7 +31,7 @@ pub fn ChartCard(measure: Measure, metrics: Lasting<RwSignal<Option<Metrics>>>) 
         let metrics = metrics.read();
         let metrics = metrics.as_ref()?;
         let Chart::Series(series) = measure.chart(metrics) else { return None };
-        Some(Plotted::new(metrics.timeline, series.clone(), measure == Measure::Pods))
+        Some(Plotted::new(metrics.timeline, series.clone(), measure.colours(metrics), measure == Measure::Pods))
     });
     let body = move || match body.get() {
         Body::Loading => view! {
@@ -73,15 +73,15 @@ pub fn Gap(gap: NoData) -> impl IntoView {
 #[component]
 fn Values(plotted: Memo<Option<Plotted>>) -> impl IntoView {
     let is_open = RwSignal::new(false);
-    let key = |(position, Series { name, .. })| {
+    let key = |(Series { name, .. }, colour): (&Series, &String)| {
         view! {
             <li>
-                <span class="swatch" data-series=colour_of(&name, position)></span>
+                <span class="swatch" data-series=colour.clone()></span>
                 {name.clone()}
             </li>
         }
     };
-    let legend = move || Some(plotted.get()?.series.into_iter().enumerate().map(key).collect_view());
+    let legend = move || Some(plotted.get()?.lines().map(key).collect_view());
     view! {
         <div class="chart-foot">
             <ul class="legend">{legend}</ul>

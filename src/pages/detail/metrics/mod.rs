@@ -2,9 +2,11 @@
 
 mod canvas;
 mod card;
+mod counts;
 mod plot;
 
 use card::{ChartCard, Gap};
+use counts::CountsCard;
 use funcboard_api::{Metrics, Range, Session};
 use leptos::prelude::*;
 
@@ -34,9 +36,18 @@ pub fn MetricsPanel() -> impl IntoView {
     let path = move || Some(address.read_value().metrics_api(range.get(), by_revision.get()));
     let polled = poll::<Metrics>(path, move || (range.get().seconds() / 240).clamp(3, 120));
     Effect::watch(move || invoked.track(), move |(), _, _| polled.refresh(), false);
+    polled.retry_while(measure::is_cut_off);
     let metrics = polled.answer;
 
     let is_outdated = move || polled.error.read().is_some() || (metrics.read().is_some() && !polled.is_current());
+    let still_shown = move || {
+        let (range, by_revision) = metrics.read().as_ref().map(|shown| (shown.range, shown.by_revision))?;
+        if polled.is_current() {
+            return None;
+        }
+        let notice = measure::still_shown(range, by_revision, polled.error.read().is_none());
+        Some(view! { <span>{notice}</span> })
+    };
     let common_gap = Memo::new(move |_| measure::common_gap(metrics.read().as_ref()?).cloned());
     let has_failed = Memo::new(move |_| metrics.read().is_none() && polled.error.read().is_some());
     let charts = move || match common_gap.get() {
@@ -48,12 +59,14 @@ pub fn MetricsPanel() -> impl IntoView {
         }
         .into_any(),
         None => {
-            let cards = Measure::ALL.map(|measure| view! { <ChartCard measure metrics /> });
+            let [invocations, others @ ..] = Measure::ALL.map(|measure| view! { <ChartCard measure metrics /> });
             view! {
-                <div class="charts" class:outdated=is_outdated>
-                    {cards}
-                </div>
-            }
+                            <div class="charts" class:outdated=is_outdated>
+                                {invocations}
+            <CountsCard metrics />
+            {others}
+                            </div>
+                        }
             .into_any()
         }
     };
@@ -61,7 +74,8 @@ pub fn MetricsPanel() -> impl IntoView {
     view! {
         <section class="metrics" aria-label="Metrics">
             <header>
-                <h2 class="grow">"Metrics"</h2>
+                <h2>"Metrics"</h2>
+                <p class="grow still-shown" role="status">{still_shown}</p>
                 <Check
                     label="By revision"
                     value=by_revision

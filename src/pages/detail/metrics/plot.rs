@@ -10,7 +10,7 @@ use crate::{
         viewport::Viewport,
     },
     model::{
-        chart::{along, ceiling, colour_of, markers, nearest_point, time_ticks, value_at},
+        chart::{along, ceiling, markers, nearest_point, time_ticks, value_at},
         format::figure,
     },
     pages::detail::Subject,
@@ -20,14 +20,21 @@ use crate::{
 pub struct Plotted {
     pub timeline: Timeline,
     pub series: Vec<Series>,
+    /// The design token of each series.
+    colours: Vec<String>,
     pub ceiling: f64,
     /// Counts change in steps.
     pub is_count: bool,
 }
 
 impl Plotted {
-    pub fn new(timeline: Timeline, series: Vec<Series>, is_count: bool) -> Self {
-        Self { timeline, ceiling: ceiling(&series, is_count), series, is_count }
+    pub fn new(timeline: Timeline, series: Vec<Series>, colours: Vec<String>, is_count: bool) -> Self {
+        Self { timeline, ceiling: ceiling(&series, is_count), series, colours, is_count }
+    }
+
+    /// Each series with its colour.
+    pub fn lines(&self) -> impl Iterator<Item = (&Series, &String)> {
+        self.series.iter().zip(&self.colours)
     }
 }
 
@@ -132,11 +139,11 @@ fn Cursor(plotted: Plotted, point: usize) -> impl IntoView {
     let time = plotted.timeline.time(point);
     let at = along(plotted.timeline, time).min(1.0);
     let is_late = at > 0.5;
-    let value = |(position, series): (usize, &Series)| {
+    let value = |(series, colour): (&Series, &String)| {
         let text = format!("{}: {}", series.name, value_at(series, point));
         view! {
             <li>
-                <span class="swatch" data-series=colour_of(&series.name, position)></span>
+                <span class="swatch" data-series=colour.clone()></span>
                 {text}
             </li>
         }
@@ -145,7 +152,7 @@ fn Cursor(plotted: Plotted, point: usize) -> impl IntoView {
         <div class="cursor" class:late=is_late style:left=percent(at)>
             <div role="tooltip">
                 <p class="strong">{day_and_time(time)}</p>
-                <ul>{plotted.series.iter().enumerate().map(value).collect_view()}</ul>
+                <ul>{plotted.lines().map(value).collect_view()}</ul>
             </div>
         </div>
     }

@@ -1,6 +1,6 @@
 //! Two revisions side by side: what differs, and how each has done.
 
-use funcboard_api::{Comparison, Differences, Range, Session, short_revision};
+use funcboard_api::{Comparison, Differences, NoData, Range, Session, short_revision};
 use leptos::{html, prelude::*};
 
 use super::both::RequestToBoth;
@@ -61,6 +61,8 @@ fn Figures(pair: Memo<[String; 2]>) -> impl IntoView {
     let range = RwSignal::new(expect_context::<Session>().default_range);
     let path = move || Some(subject.api(&format!("comparison?range={}", range.get().code())));
     let polled = poll::<Comparison>(path, move || (range.get().seconds() / 100).clamp(3, 120));
+    polled.retry_while(|figures| figures.no_data.as_ref().is_some_and(NoData::may_pass));
+    Effect::watch(move || range.get(), move |_, _, _| polled.start_over(), false);
     view! {
         <div class="stack" role="group" aria-label="How each has done">
             <h3>"How each has done"</h3>

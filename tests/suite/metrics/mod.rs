@@ -1,5 +1,9 @@
 //! Charts from a real Prometheus whose past is known, so that totals are exact.
 
+mod cold_starts;
+mod long_ranges;
+mod recent;
+
 use axum::http::{HeaderMap, StatusCode};
 use funcboard_api::{Chart, ErrorKind, Metrics, NoDataReason, Sparklines, Total};
 use funcboard_tests::{api_server::ApiServer, gateway::*, knative::*, process::free_port, prometheus::*, *};
@@ -69,6 +73,22 @@ pub fn add_pod(
             count,
         ),
     }
+}
+
+/// What the activator counts from Knative 1.19, as the `server` of callers or the `client` of pods.
+fn add_activator(
+    history: &mut History,
+    (namespace, name): (&str, &str),
+    side: &str,
+    status: &str,
+    during: std::ops::Range<i64>,
+    count: impl Fn(i64) -> f64,
+) {
+    let labels = format!(
+        "instance='activator',k8s_namespace_name='{namespace}',kn_service_name='{name}',\
+         kn_revision_name='{name}-00001',http_response_status_code='{status}'"
+    );
+    history.add(&format!("http_{side}_request_duration_seconds_count"), &labels, during, count);
 }
 
 /// Three pods requested and two ready, while `desired` says something else.
@@ -159,14 +179,22 @@ async fn the_same_traffic_gives_the_same_charts_in_every_naming_scheme() {
     }
 
     // One query serves every row, and a function that the caller cannot see in the cluster gets nothing.
-    let before = prometheus.queries().await;
+    // The verdicts' own query comes now and then, and spoils the count of that attempt.
     let asked = functions.map(|(namespace, name)| format!("{namespace}/{name}")).join(",");
-    let sparklines: Sparklines =
-        gateway.get(&format!("/environments/test/sparklines?functions={asked},{neighbour}/echo")).await.unwrap();
-    assert_eq!(sparklines.rates.values().map(|rates| rates[29].map(f64::round)).collect::<Vec<_>>(), [Some(2.0); 4]);
-    let unseen =
-        gateway.get::<Metrics>(&format!("/environments/test/namespaces/{neighbour}/functions/echo/metrics")).await;
-    assert_eq!((unseen.unwrap_err().kind, prometheus.queries().await), (ErrorKind::NotFound, before + 1));
+    eventually(async || {
+        let before = prometheus.queries().await;
+        let sparklines: Sparklines =
+            gateway.get(&format!("/environments/test/sparklines?functions={asked},{neighbour}/echo")).await.unwrap();
+        assert_eq!(
+            sparklines.rates.values().map(|rates| rates[29].map(f64::round)).collect::<Vec<_>>(),
+            [Some(2.0); 4]
+        );
+        let unseen =
+            gateway.get::<Metrics>(&format!("/environments/test/namespaces/{neighbour}/functions/echo/metrics")).await;
+        assert_eq!(unseen.unwrap_err().kind, ErrorKind::NotFound);
+        equals(prometheus.queries().await, before + 1)
+    })
+    .await;
 }
 
 #[tokio::test]

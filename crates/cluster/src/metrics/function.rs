@@ -1,0 +1,148 @@
+//! Asks a source for one function's charts, and for the figures that compare its revisions.
+
+use funcboard_api::{Chart, Comparison, Error, FunctionKey, Metrics, NoData, Present, Range, Result, UnixTime};
+use funcboard_knative::metrics::{
+    self as charts, Finding, Findings, PART, QUANTILES, Query, Requests, Samples, Sampling, Split, Timing, Usage,
+    revisions, tally,
+};
+use futures_util::future::try_join_all;
+
+use super::MetricsSource;
+
+/// One function over one range.
+pub struct FunctionQueries<'a> {
+    pub source: &'a dyn MetricsSource,
+    pub key: &'a FunctionKey,
+    pub range: Range,
+    pub now: UnixTime,
+}
+
+impl FunctionQueries<'_> {
+    fn sampling(&self) -> Sampling {
+        Sampling::chart(self.range, self.now, self.source.resolution())
+    }
+
+    /// `measured` are the revisions whose CPU and memory are read.
+    pub async fn metrics(&self, measured: &[String], split: Split) -> Metrics {
+        let (requests, latency, latency_with_wait, requested, ready, cpu, memory, present) = tokio::join!(
+            self.requests(),
+            self.latency(Timing::InPod, split),
+            self.latency(Timing::WithWait, split),
+            self.source.ask(Query::PodsRequested(self.key.clone()), self.sampling()),
+            self.source.ask(Query::PodsReady(self.key.clone(), split), self.sampling()),
+            self.usage(measured, Usage::Cpu, split),
+            self.usage(measured, Usage::Memory, split),
+            self.present(measured),
+        );
+        let (findings, tallies) = match requests {
+            Ok(answers) => answers,
+            Err(error) => return without_data(self.source.name(), self.range, self.now, error.into()),
+        };
+        let requests = Requests { tallies, findings: &findings, range: self.range };
+        let pods = match (requested, ready) {
+            (Err(error), _) | (_, Err(error)) => failed(error),
+            (Ok(requested), Ok(ready)) => match (split, revisions::ready_pods(&ready)) {
+                (Split::ByRevision, Some(chart)) => chart,
+                _ => charts::pods(requested, ready, &findings),
+            },
+        };
+        Metrics {
+            source: self.source.name(),
+            range: self.range,
+            timeline: self.sampling().timeline,
+            invocations: requests.chart(self.sampling(), split),
+            total: requests.total(),
+            counts: requests.counts(),
+            latency: latency.unwrap_or_else(|| Chart::NoData(requests.why_no_latency())),
+            latency_with_wait: latency_with_wait.unwrap_or_else(|| Chart::NoData(requests.why_no_wait())),
+            pods,
+            cpu,
+            memory,
+            present,
+            by_revision: split == Split::ByRevision,
+        }
+    }
+
+    pub async fn comparison(&self) -> Result<Comparison, NoData> {
+        let latency = |(_, quantile)| {
+            let query = Query::Latency(self.key.clone(), Timing::InPod, quantile, Split::ByRevision);
+            self.source.ask(query, Sampling::whole(self.range, self.now))
+        };
+        let ((findings, tallies), latencies) = tokio::try_join!(self.requests(), try_join_all(QUANTILES.map(latency)))?;
+        let revisions = revisions::figures(&tallies, &latencies);
+        if revisions.is_empty() {
+            return Err(findings.why_no_requests(self.range));
+        }
+        Ok(Comparison { revisions, no_data: None })
+    }
+
+    async fn requests(&self) -> Result<(Findings, Vec<tally::Tally>)> {
+        let sampling = self.sampling();
+        let (findings, mut answer) = tokio::try_join!(
+            self.source.ask(Query::Findings(vec![self.key.clone()]), Sampling::whole(self.range, self.now)),
+            self.source.ask(Query::Requests(vec![self.key.clone()]), sampling),
+        )?;
+        let findings = Findings(findings);
+        let finest = Sampling::finest(self.range, self.now, self.source.resolution());
+        if findings.has(Finding::CounterWasReset) && sampling.window > finest.window {
+            tally::refine(&mut answer, &self.source.ask(Query::NonZeroRequests(self.key.clone()), finest).await?);
+        }
+        Ok((findings, tally::tally(&answer, sampling)))
+    }
+
+    /// `None` if nothing was timed.
+    async fn latency(&self, timing: Timing, split: Split) -> Option<Chart> {
+        let ask =
+            |quantile| self.source.ask(Query::Latency(self.key.clone(), timing, quantile, split), self.sampling());
+        let chart = match split {
+            Split::Whole => try_join_all(QUANTILES.map(|(_, quantile)| ask(quantile))).await.map(charts::quantiles),
+            Split::ByRevision => ask(0.95).await.map(|answer| revisions::grouped(&answer, &[])),
+        };
+        chart.unwrap_or_else(|error| Some(failed(error)))
+    }
+
+    async fn usage(&self, measured: &[String], usage: Usage, split: Split) -> Chart {
+        match self.source.ask(Query::Usage(self.key.clone(), measured.to_vec(), usage, split), self.sampling()).await {
+            Ok(answer) => revisions::grouped(&answer, measured).unwrap_or_else(revisions::no_usage),
+            Err(error) => failed(error),
+        }
+    }
+
+    /// A long range's last point covers up to an hour, so the present is asked for apart. The charts report failures.
+    async fn present(&self, measured: &[String]) -> Present {
+        let ask = |query| self.source.ask(query, Sampling::last(self.source.resolution(), self.now));
+        let usage = |usage| ask(Query::Usage(self.key.clone(), measured.to_vec(), usage, Split::Whole));
+        let (ready, cpu, memory) = tokio::join!(
+            ask(Query::PodsReady(self.key.clone(), Split::Whole)),
+            usage(Usage::Cpu),
+            usage(Usage::Memory)
+        );
+        let value = |answer: Result<Vec<Samples>>| {
+            answer.ok()?.iter().find(|series| series.label(PART) != "queue-proxy")?.last()
+        };
+        Present { pods: value(ready), cpu: value(cpu), memory: value(memory) }
+    }
+}
+
+fn failed(error: Error) -> Chart {
+    Chart::NoData(error.into())
+}
+
+pub fn without_data(source: String, range: Range, now: UnixTime, no_data: NoData) -> Metrics {
+    let chart = Chart::NoData(no_data);
+    Metrics {
+        source,
+        range,
+        timeline: Sampling::whole(range, now).timeline,
+        invocations: chart.clone(),
+        total: None,
+        counts: Vec::new(),
+        latency: chart.clone(),
+        latency_with_wait: chart.clone(),
+        pods: chart.clone(),
+        cpu: chart.clone(),
+        memory: chart,
+        present: Present::default(),
+        by_revision: false,
+    }
+}

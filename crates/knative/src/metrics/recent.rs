@@ -1,0 +1,109 @@
+//! Reads the answer to [`super::Query::RecentRequests`], which verdicts depend on.
+
+use std::collections::{BTreeMap, HashMap};
+
+use funcboard_api::{FunctionKey, UnixTime};
+
+use super::{
+    COUNTER, REVISION, Samples, Sampling, by_function,
+    tally::{ERRORS, tally},
+};
+use crate::requests::RevisionRequests;
+
+/// The [`COUNTER`] of the series whose value is the sum of [`minute_bit`] over the minutes that had errors.
+pub const ERROR_MINUTES: &str = "error_minutes";
+/// How many minutes that sum covers.
+pub const HISTORY_MINUTES: i64 = 50;
+/// More than the history, so that no two minutes share a bit, and few enough for a float to hold exactly.
+pub(super) const MINUTE_BITS: i64 = 52;
+/// This many minutes without an error end a run of them.
+const QUIET_MINUTES: i64 = 5;
+
+/// The bit of the minute that ends at `end`, which is a whole minute.
+pub fn minute_bit(end: UnixTime) -> u64 {
+    1 << (end / 60).rem_euclid(MINUTE_BITS)
+}
+
+/// The functions that have errors, each with all of its revisions that had requests.
+pub fn failing_functions(answer: &[Samples], sampling: Sampling) -> HashMap<FunctionKey, Vec<RevisionRequests>> {
+    let mut functions = HashMap::new();
+    for (key, series) in by_function(answer) {
+        let revisions = revisions(&series, sampling);
+        if revisions.iter().any(|revision| revision.errors > 0) {
+            functions.insert(key, revisions);
+        }
+    }
+    functions
+}
+
+fn revisions(series: &[&Samples], sampling: Sampling) -> Vec<RevisionRequests> {
+    let error_minutes = |revision: &str| {
+        let is_theirs =
+            |series: &&&Samples| series.label(COUNTER) == ERROR_MINUTES && series.label(REVISION) == revision;
+        series.iter().find(is_theirs).and_then(|series| series.last()).unwrap_or_default() as u64
+    };
+    let mut revisions: BTreeMap<String, RevisionRequests> = BTreeMap::new();
+    for tally in tally(series.iter().copied(), sampling) {
+        if tally.requests == 0 {
+            continue;
+        }
+        let revision = revisions.entry(tally.revision.clone()).or_default();
+        revision.total += tally.requests;
+        if tally.class == ERRORS {
+            revision.errors = tally.requests;
+            revision.unanswered = tally.unanswered;
+            revision.errors_since = start_of_run(error_minutes(&tally.revision), sampling.timeline.end());
+        }
+        revision.revision = tally.revision;
+    }
+    revisions.into_values().collect()
+}
+
+/// When a run of errors that is known to be going on began. `None` if that was before the history.
+fn start_of_run(error_minutes: u64, now: UnixTime) -> Option<UnixTime> {
+    // The minute in progress has no bit yet.
+    let last_whole_minute = now - now.rem_euclid(60);
+    let mut start = last_whole_minute;
+    for minutes_ago in 0..HISTORY_MINUTES {
+        let end = last_whole_minute - 60 * minutes_ago;
+        if error_minutes & minute_bit(end) != 0 {
+            start = end - 60;
+        } else if start - (end - 60) >= 60 * QUIET_MINUTES {
+            return Some(start);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: UnixTime = 1_800_000_000;
+
+    /// How many minutes ago the run began, if the minutes that ended this many minutes ago had errors.
+    fn age(minutes_ago: impl IntoIterator<Item = i64>) -> Option<i64> {
+        let bits = minutes_ago.into_iter().map(|ago| minute_bit(MINUTE - 60 * ago)).sum();
+        start_of_run(bits, MINUTE + 20).map(|start| (MINUTE - start) / 60)
+    }
+
+    #[test]
+    fn a_run_outlasts_four_quiet_minutes() {
+        assert_eq!(age([0, 5, 10]), Some(11));
+    }
+
+    #[test]
+    fn five_quiet_minutes_end_a_run() {
+        assert_eq!(age([0, 1, 7, 8]), Some(2));
+    }
+
+    #[test]
+    fn errors_of_the_minute_in_progress_do_not_join_an_earlier_run() {
+        assert_eq!(age([20, 21]), Some(0));
+    }
+
+    #[test]
+    fn a_run_that_fills_the_history_has_no_known_start() {
+        assert_eq!((age(0..45), age(0..46)), (Some(45), None));
+    }
+}
