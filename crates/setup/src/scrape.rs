@@ -1,4 +1,4 @@
-//! What Prometheus must scrape for the charts: each function's queue-proxy, and the autoscaler.
+//! What Prometheus must scrape for the charts: each function's queue-proxy, the autoscaler and the activator.
 
 use funcboard_knative::{
     fields::{entries, set_label},
@@ -15,7 +15,7 @@ pub static PROMETHEUS: Resource = namespaced("monitoring.coreos.com/v1", "Promet
 pub const SCRAPE_CONFIG: &str = include_str!("scrape.yml");
 
 /// For the Prometheus Operator. They bear the labels by which its `prometheuses` choose monitors.
-pub fn monitors(prometheuses: &[Value]) -> [Value; 2] {
+pub fn monitors(prometheuses: &[Value]) -> [Value; 3] {
     let namespace = Part::Serving.namespace();
     let monitor = |name: &str, port: &str, namespaces: Value, pods: Value| {
         let mut monitor = POD_MONITOR.named(name);
@@ -33,9 +33,13 @@ pub fn monitors(prometheuses: &[Value]) -> [Value; 2] {
         monitor
     };
     let of_functions = json!({"matchExpressions": [{"key": "serving.knative.dev/revision", "operator": "Exists"}]});
-    let autoscaler = json!({"matchLabels": {"app": "autoscaler"}});
+    let component = |app: &str| {
+        let pods = json!({"matchLabels": {"app": app}});
+        monitor(&format!("funcboard-{app}"), "metrics", json!({"matchNames": [namespace]}), pods)
+    };
     [
         monitor("funcboard-functions", "http-usermetric", json!({"any": true}), of_functions),
-        monitor("funcboard-autoscaler", "metrics", json!({"matchNames": [namespace]}), autoscaler),
+        component("autoscaler"),
+        component("activator"),
     ]
 }

@@ -15,3 +15,12 @@ scrape_configs:
       - source_labels: [__meta_kubernetes_pod_label_app, __meta_kubernetes_pod_container_port_name]
         regex: autoscaler;metrics
         action: keep
+  - job_name: knative-activator
+    scrape_interval: 15s
+    kubernetes_sd_configs: [{role: pod, namespaces: {names: [knative-serving]}}]
+    relabel_configs:
+      - source_labels: [__meta_kubernetes_pod_label_app, __meta_kubernetes_pod_container_port_name]
+        regex: activator;metrics
+        action: keep
+      - source_labels: [__meta_kubernetes_pod_name]
+        target_label: pod

@@ -39,7 +39,7 @@ pub async fn add_settings(
         let prometheuses = objects.list(&PROMETHEUS, "", "").await.ok().flatten().unwrap_or_default();
         released.extend(monitors(&prometheuses));
         Check("Metrics")
-            .ok("Request metrics are switched on, and two PodMonitors have the Prometheus Operator scrape them.")
+            .ok("Request metrics are switched on, and three PodMonitors have the Prometheus Operator scrape them.")
     } else {
         SetupCheck {
             fix: "For the charts, add these jobs to Prometheus's configuration.".into(),

@@ -1,18 +1,47 @@
 //! Whether one of Knative's own Deployments or StatefulSets is ready, and if not, why. Pure.
 
-use funcboard_knative::fields::{condition, entries, items, text};
+use funcboard_knative::fields::{condition, entries, items, name_of, text};
 use serde_json::Value;
+
+pub const SCALED_TO_ZERO: &str = "it is scaled to zero";
+
+/// Knative cannot do without these. Others are optional, or kept at zero until they are needed.
+/// Which networking layer matters depends on the ingress class, so the doctor judges those apart.
+const ESSENTIAL: [&str; 10] = [
+    "activator",
+    "autoscaler",
+    "controller",
+    "webhook",
+    "eventing-controller",
+    "eventing-webhook",
+    "imc-controller",
+    "mt-broker-controller",
+    "mt-broker-filter",
+    "mt-broker-ingress",
+];
+
+/// The next step for a Deployment that is scaled to zero.
+pub fn scale_up(namespace: &str, name: &str) -> String {
+    format!("Run: kubectl scale deployment {name} --namespace {namespace} --replicas 1")
+}
+
+/// For a Deployment or a DaemonSet. One that is scaled to zero has none, though its last pod may still be stopping.
+pub fn has_ready_pod(workload: &Value) -> bool {
+    let ready = workload["status"]["readyReplicas"].as_i64().or(workload["status"]["numberReady"].as_i64());
+    workload["spec"]["replicas"] != 0 && ready.unwrap_or_default() > 0
+}
 
 /// `None` once it is ready. `pods` are those of its namespace.
 pub fn waiting(workload: &Value, pods: &[Value]) -> Option<String> {
     let spec = &workload["spec"];
     let status = &workload["status"];
     let count = |value: &Value| value.as_i64().unwrap_or_default();
-    // Eventing keeps some at zero until they are needed.
-    let wanted = spec["replicas"].as_i64().unwrap_or(1);
+    if spec["replicas"] == 0 {
+        return if ESSENTIAL.contains(&name_of(workload)) { Some(SCALED_TO_ZERO.into()) } else { None };
+    }
     let is_observed = count(&status["observedGeneration"]) >= count(&workload["metadata"]["generation"]);
     // While an autoscaler adds pods, the first one serves.
-    if wanted == 0 || (is_observed && count(&status["readyReplicas"]) > 0) {
+    if is_observed && has_ready_pod(workload) {
         return None;
     }
     let is_its_own = |pod: &&Value| {
@@ -61,6 +90,12 @@ mod tests {
         assert_eq!(check(0, json!({}), json!({})), None);
         let stale = check(1, json!({"observedGeneration": 1, "readyReplicas": 1}), json!({}));
         assert_eq!(stale.unwrap(), "no pod is ready yet");
+    }
+
+    #[test]
+    fn only_an_essential_workload_is_missed_at_zero() {
+        let at_zero = |name| waiting(&json!({"metadata": {"name": name}, "spec": {"replicas": 0}}), &[]);
+        assert_eq!([at_zero("activator"), at_zero("pingsource-mt-adapter")], [Some(SCALED_TO_ZERO.into()), None]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use funcboard_tests::{
 };
 use serde_json::{Value, json};
 
-use super::release::Release;
+use super::release::{Release, start_workloads};
 
 async fn examine(home: &Home, flags: &[&str]) -> Vec<SetupCheck> {
     let outcome = home.run(&[&["doctor", "-o", "json"], flags].concat()).await;
@@ -44,6 +44,8 @@ async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
         history.add("kn_revision_pods_count", &labels, -600..900, |_| 1.0);
         history.add("target_info", &labels, if *namespace == whole { -600..900 } else { 0..0 }, |_| 1.0);
     }
+    let without_activator = Prometheus::with_history(&history).await;
+    history.add("target_info", "k8s_pod_name='activator-687675b9b-9svp5'", -600..900, |_| 1.0);
     let prometheus = Prometheus::with_history(&history).await;
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
 
@@ -55,6 +57,10 @@ async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
     expect(&checks, "Prometheus", Ok, &prometheus.url);
     expect(&checks, "Metrics", Ok, "requests and latency");
     assert!(ingress.received().is_empty(), "the doctor calls no function");
+
+    let checks =
+        examine(&home, &["-n", &whole, "--prometheus", &without_activator.url, "--ingress", &ingress.url()]).await;
+    assert_contains(&expect(&checks, "Metrics", Warning, "Nothing scrapes the activator").snippet, "activator;metrics");
 
     let closed = format!("http://127.0.0.1:{}", free_port());
     let checks = examine(&home, &["-n", &half, "--prometheus", &prometheus.url, "--ingress", &closed]).await;
@@ -70,6 +76,84 @@ async fn it_says_which_metrics_exist_and_which_address_is_wrong() {
     let checks = examine(&home, &["-n", &half, "--prometheus", &closed, "--ingress", &ingress.url()]).await;
     expect(&checks, "Prometheus", Failed, "cannot be reached");
     expect(&checks, "Metrics", Unknown, "needs Prometheus");
+}
+
+/// A cluster whose Serving something else installed, with these Deployments running.
+async fn installed(class: &str, deployments: &[&str]) -> ApiServer {
+    let server = ApiServer::start().await.with_knative().await;
+    for namespace in ["knative-serving", "kourier-system"] {
+        server.create_namespace(namespace).await;
+    }
+    server.create(MAPS, &json!({"metadata": {"name": "config-network"}})).await;
+    choose_class(&server, class).await;
+    for place in [&["knative-serving/activator", "knative-serving/controller"], deployments].concat() {
+        let (namespace, name) = place.split_once('/').unwrap();
+        let template =
+            json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
+        let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
+        let collection = format!("/apis/apps/v1/namespaces/{namespace}/deployments");
+        server.create(&collection, &json!({"metadata": {"name": name}, "spec": spec})).await;
+    }
+    start_workloads(&server).await;
+    server
+}
+
+const MAPS: &str = "/api/v1/namespaces/knative-serving/configmaps";
+
+async fn choose_class(server: &ApiServer, layer: &str) {
+    let data = json!({"data": {"ingress-class": format!("{layer}.ingress.networking.knative.dev")}});
+    server.patch(&format!("{MAPS}/config-network"), data).await;
+}
+
+async fn scale(server: &ApiServer, place: &str, replicas: u32) {
+    let (namespace, name) = place.split_once('/').unwrap();
+    let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{name}");
+    server.patch(&path, json!({"spec": {"replicas": replicas}})).await;
+    start_workloads(server).await;
+}
+
+#[tokio::test]
+async fn it_fails_when_anything_on_the_way_to_a_function_is_not_running() {
+    let (controller, gateway) = ("knative-serving/net-kourier-controller", "kourier-system/3scale-kourier-gateway");
+    let server = installed("kourier", &[controller, gateway]).await;
+    let spec = json!({"selector": {"app": "3scale-kourier-gateway"}, "ports": [{"port": 80}]});
+    let service = json!({"metadata": {"name": "kourier-internal"}, "spec": spec});
+    server.create("/api/v1/namespaces/kourier-system/services", &service).await;
+    server.deploy("default", "hello").await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    expect(&examine(&home, &[]).await, "Ingress", Ok, "kourier-system/kourier-internal");
+
+    // As a port-forward does, this takes connections whatever runs in the cluster.
+    let forward = FunctionServer::start().await;
+    for (place, check) in
+        [("knative-serving/activator", "Knative Serving"), (gateway, "Ingress"), (controller, "Ingress")]
+    {
+        scale(&server, place, 0).await;
+        let fix = format!("kubectl scale deployment {}", place.split_once('/').unwrap().1);
+        expect(&examine(&home, &[]).await, check, Failed, &fix);
+        expect(&examine(&home, &["--ingress", &forward.url()]).await, check, Failed, "scaled to zero");
+        scale(&server, place, 1).await;
+    }
+
+    choose_class(&server, "contour").await;
+    expect(&examine(&home, &[]).await, "Ingress", Failed, "set ingress-class to kourier.ingress");
+    server.delete("/apis/apps/v1/namespaces/knative-serving/deployments/activator").await;
+    expect(&examine(&home, &[]).await, "Knative Serving", Failed, "without its activator");
+}
+
+#[tokio::test]
+async fn another_makers_ingress_passes_until_a_function_waits_for_its_route() {
+    let server = installed("traefik", &["kube-system/traefik"]).await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    expect(&examine(&home, &[]).await, "Ingress", Ok, "kube-system/traefik takes the ingress class");
+
+    let waiting = |name| {
+        let since = "2020-01-01T00:00:00Z";
+        json!({"type": name, "status": "Unknown", "reason": "IngressNotConfigured", "lastTransitionTime": since})
+    };
+    let function = server.deploy("default", "hello").await;
+    function.set_status(json!({"conditions": [waiting("Ready"), waiting("RoutesReady")]})).await;
+    expect(&examine(&home, &[]).await, "Ingress", Failed, "default/hello has waited");
 }
 
 #[tokio::test]

@@ -178,7 +178,7 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
         .iter()
         .map(|monitor| &monitor["spec"]["podMetricsEndpoints"][0]["port"])
         .collect();
-    assert_eq!(ports, ["metrics", "http-usermetric"]);
+    assert_eq!(ports, ["metrics", "metrics", "http-usermetric"]);
     let labels = &server.get("/api/v1/namespaces/knative-serving").await["metadata"]["labels"];
     assert_eq!(labels, &json!({"kubernetes.io/metadata.name": "knative-serving"}));
 }

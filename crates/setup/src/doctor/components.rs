@@ -8,6 +8,7 @@ use crate::{
     check::{Check, some_of},
     part::Part,
     progress::inspect,
+    workload::{SCALED_TO_ZERO, scale_up},
 };
 
 pub async fn check(objects: Objects<'_>, part: Part, is_kubernetes: bool) -> SetupCheck {
@@ -48,12 +49,21 @@ fn judge(part: Part, found: Result<InstalledPart>) -> SetupCheck {
         let fix = format!("Unless an installation is under way, finish it with: {}", part.command());
         check.failed(format!("{title} is only partly installed."), fix)
     } else if !waiting.is_empty() {
-        let fix = "If this lasts, look at those pods with kubectl describe and kubectl logs.";
+        let at_zero = workloads.iter().find(|workload| workload.waiting.as_deref() == Some(SCALED_TO_ZERO));
+        let fix = match at_zero.and_then(|workload| workload.name.split_once('/')) {
+            Some((namespace, name)) => scale_up(namespace, name),
+            None => "If this lasts, look at those pods with kubectl describe and kubectl logs.".into(),
+        };
         check.failed(format!("{title} is installed, but not ready: {}.", some_of(&waiting, 3)), fix)
     } else if workloads.is_empty() {
         check.warning(
             format!("{title} is defined, but nothing runs in the namespace {}.", part.namespace()),
             "Unless it runs elsewhere, finish the installation with the tool that began it.",
+        )
+    } else if part == Part::Serving && state == InstallState::Foreign && runs("controller") && !runs("activator") {
+        check.failed(
+            format!("{title} runs without its activator, so no function can start from zero."),
+            "Restore the Deployment activator with the tool that installed Knative.",
         )
     } else if part == Part::Eventing && !runs("/mt-broker-controller") {
         check.warning(

@@ -46,8 +46,17 @@ fn judge(findings: Result<Vec<Finding>, &str>, observability: Option<&Value>) ->
         (Finding::PodsAreCounted, "metrics-protocol", "pod counts"),
     ];
     let (present, absent): (Vec<_>, Vec<_>) = kinds.into_iter().partition(|(finding, ..)| holds(*finding));
+    if absent.is_empty() && holds(Finding::ActivatorIsScraped) {
+        return METRICS.ok("There are series for requests and latency, for pod counts, and from the activator.");
+    }
     if absent.is_empty() {
-        return METRICS.ok("There are series for requests and latency, and for pod counts.");
+        let check = METRICS.warning(
+            "Nothing scrapes the activator, so requests that never reach a pod are not counted, and the wait for a \
+             pod is not charted.",
+            "Add the job knative-activator to Prometheus's configuration. If Funcboard installed Knative beside the \
+             Prometheus Operator, run funcboard install-knative again instead.",
+        );
+        return SetupCheck { snippet: SCRAPE_CONFIG.into(), ..check };
     }
     // Up to 1.18 there were no such keys, and export was on. The ConfigMap's example tells the eras apart.
     let has_switches = observability.filter(|data| !text(&data["_example"]).contains("metrics.backend-destination"));
@@ -98,7 +107,12 @@ mod tests {
             assert!(check.finding.contains("none for requests") && check.snippet == SCRAPE_CONFIG, "{on}");
         }
         assert_eq!(judge(Err("No Prometheus."), None).outcome, CheckOutcome::Unknown);
-        let both = vec![Finding::RequestsAreCounted, Finding::PodsAreCounted];
-        assert_eq!(judge(Ok(both), Some(&json!({}))).outcome, CheckOutcome::Ok);
+    }
+
+    #[test]
+    fn the_metrics_are_whole_only_with_the_activator() {
+        let all = [Finding::RequestsAreCounted, Finding::PodsAreCounted, Finding::ActivatorIsScraped];
+        let outcome = |findings: &[Finding]| judge(Ok(findings.to_vec()), Some(&json!({}))).outcome;
+        assert_eq!([outcome(&all), outcome(&all[..2])], [CheckOutcome::Ok, CheckOutcome::Warning]);
     }
 }

@@ -5,10 +5,12 @@
 
 mod access;
 mod components;
+mod domain;
+mod ingress;
+mod layer;
 mod metrics;
-mod network;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use funcboard_api::{DoctorReport, Result, SetupCheck};
 use funcboard_cluster::{Cluster, feed::list_functions};
@@ -26,6 +28,9 @@ const INGRESS: Check = Check("Ingress");
 const DOMAIN: Check = Check("Domain");
 const PROMETHEUS: Check = Check("Prometheus");
 const METRICS: Check = Check("Metrics");
+
+/// How long a connection or a name's lookup may take.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn examine(cluster: &Arc<Cluster>) -> DoctorReport {
     let checks = run(cluster).await.unwrap_or_else(|error| vec![API.failed(error.message, error.next_step)]);
@@ -53,8 +58,8 @@ async fn run(cluster: &Arc<Cluster>) -> Result<Vec<SetupCheck>> {
         Some(environment) => {
             let (rights, ingress, domain) = tokio::join!(
                 access::check(objects, environment),
-                network::check_ingress(cluster),
-                network::check_domain(cluster, functions)
+                ingress::check(cluster, functions),
+                domain::check(cluster, functions)
             );
             [rights, ingress, domain, metrics]
         }
