@@ -32,6 +32,18 @@ pub fn collection(namespace: &str, plural: &str) -> String {
         .map_or(format!("/api/v1/namespaces/{namespace}/{plural}"), |resource| resource.collection(namespace))
 }
 
+/// What kubectl also calls this kind, as in its real CRD.
+fn short_names(resource: &Resource) -> &'static [&'static str] {
+    match &*resource.kind {
+        "Service" => &["kservice", "ksvc"],
+        "Revision" => &["rev"],
+        "DomainMapping" => &["dm"],
+        "Subscription" => &["sub"],
+        "ReferenceGrant" => &["refgrant"],
+        _ => &[],
+    }
+}
+
 pub fn condition(name: &str, status: &str) -> Value {
     json!({"type": name, "status": status})
 }
@@ -90,7 +102,7 @@ impl ApiServer {
             "spec": {
                 "group": group,
                 "scope": if resource.is_namespaced {"Namespaced"} else {"Cluster"},
-                "names": {"kind": resource.kind, "plural": resource.plural},
+                "names": {"kind": resource.kind, "plural": resource.plural, "shortNames": short_names(resource)},
                 "versions": [
                     {
                         "name": version,

@@ -120,38 +120,48 @@ async fn a_config_file_reads_the_same_however_it_was_saved() {
     assert_contains(home.run(&["list"]).await.failure(), "funcboard.toml:4: The kubeconfig");
 }
 
-#[tokio::test]
-async fn recordings_get_the_same_verdict_from_a_real_server_in_the_list_and_on_their_page() {
-    let Some(data) = test_data() else { return println!("skipped: FUNCBOARD_TEST_DATA is not set") };
-    let server = ApiServer::shared().await;
-    let cases = [
-        ("long-name", "Ready"),
-        ("scaled-to-zero", "Idle"),
-        ("deploying", "Deploying"),
-        ("crash-loop", "Failed"),
-        ("unschedulable", "Failed"),
-    ];
-    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--read-only"]).await;
-    for (recording, status) in cases {
-        let namespace = server.namespace().await;
-        let read = |file: &str| -> Value {
-            serde_json::from_slice(&std::fs::read(data.join("knative/recorded").join(recording).join(file)).unwrap())
+mod recorded {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs FUNCBOARD_TEST_DATA"]
+    async fn recordings_get_the_same_verdict_from_a_real_server_in_the_list_and_on_their_page() {
+        let data = test_data().unwrap();
+        let server = ApiServer::shared().await;
+        let cases = [
+            ("long-name", "Ready"),
+            ("scaled-to-zero", "Idle"),
+            ("deploying", "Deploying"),
+            ("crash-loop", "Failed"),
+            ("unschedulable", "Failed"),
+        ];
+        let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--read-only"]).await;
+        for (recording, status) in cases {
+            let namespace = server.namespace().await;
+            let read = |file: &str| -> Value {
+                serde_json::from_slice(
+                    &std::fs::read(data.join("knative/recorded").join(recording).join(file)).unwrap(),
+                )
                 .unwrap()
-        };
-        let restore = async |plural, mut object: Value, uid: &Value| {
-            object["metadata"] = json!({"name": object["metadata"]["name"], "labels": object["metadata"]["labels"]});
-            object["metadata"]["labels"]["serving.knative.dev/serviceUID"] = uid.clone();
-            server.create(&collection(&namespace, plural), &object).await
-        };
-        let service = restore("services", read("service.json"), &json!("")).await;
-        for plural in ["revisions", "pods"] {
-            for object in read(&format!("{plural}.json"))["items"].as_array().unwrap() {
-                restore(plural, object.clone(), &service["metadata"]["uid"]).await;
+            };
+            let restore = async |plural, mut object: Value, uid: &Value| {
+                object["metadata"] =
+                    json!({"name": object["metadata"]["name"], "labels": object["metadata"]["labels"]});
+                object["metadata"]["labels"]["serving.knative.dev/serviceUID"] = uid.clone();
+                server.create(&collection(&namespace, plural), &object).await
+            };
+            let service = restore("services", read("service.json"), &json!("")).await;
+            for plural in ["revisions", "pods"] {
+                for object in read(&format!("{plural}.json"))["items"].as_array().unwrap() {
+                    restore(plural, object.clone(), &service["metadata"]["uid"]).await;
+                }
             }
+            let row = gateway.home.list(&["-n", &namespace]).await.functions.remove(0);
+            let page: Value = gateway
+                .get(&format!("/environments/test/namespaces/{namespace}/functions/{}", row.name))
+                .await
+                .unwrap();
+            assert_eq!((row.status.word(), &page["function"]), (status, &json!(row)), "{recording}");
         }
-        let row = gateway.home.list(&["-n", &namespace]).await.functions.remove(0);
-        let page: Value =
-            gateway.get(&format!("/environments/test/namespaces/{namespace}/functions/{}", row.name)).await.unwrap();
-        assert_eq!((row.status.word(), &page["function"]), (status, &json!(row)), "{recording}");
     }
 }

@@ -26,13 +26,25 @@ pub fn cargo(arguments: &[&str]) -> Command {
     cargo
 }
 
-pub fn run(command: &mut Command) -> Result<()> {
-    // `cargo run` describes xtask in these. Some build scripts watch them, and would run again whenever they change.
+/// `cargo run` describes xtask in these. Some build scripts watch them, and would run again whenever they change.
+fn remove_package_variables(command: &mut Command) {
     for (name, _) in std::env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
+}
+
+/// Its standard output. Its standard error is shown only if it fails.
+pub fn output(command: &mut Command) -> Result<String> {
+    remove_package_variables(command);
+    let output = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    remove_package_variables(command);
     let words = std::iter::once(command.get_program()).chain(command.get_args().take(3));
     let shown = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let status = command.status().with_context(|| format!("cannot run {shown}"))?;

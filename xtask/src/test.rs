@@ -2,16 +2,19 @@
 
 use std::{path::PathBuf, process::Command};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::{
     dist,
     programs::{FOR_TESTS, FOR_TESTS_AS_ROOT, node_modules, provide},
-    shell::{cargo, is_root, root, run, succeeds, target_folder},
+    shell::{cargo, is_root, output, root, run, succeeds, target_folder},
 };
 
 /// An address for documentation. The API server's proxy refuses pods on loopback.
 const POD_ADDRESS: &str = "192.0.2.10";
+/// The name of every module whose tests need `FUNCBOARD_TEST_DATA`.
+const RECORDED: &str = "recorded";
+const TEST: &[&str] = &["test", "--workspace", "--lib", "--bins", "--tests", "--no-fail-fast", "--"];
 
 pub fn all(filters: &[String]) -> Result<()> {
     with_archive(filters, || dist::pack("debug", &target_folder().join("debug/dist")))
@@ -24,23 +27,48 @@ pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -
     // The last line of releases that runs on Node.js 18 and 20.
     node_modules("oidc-provider", &["oidc-provider@8.8.1"])?;
     run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;
-    let arguments = ["test", "--workspace", "--lib", "--bins", "--tests", "--no-fail-fast", "--"];
-    let mut tests =
-        if is_root() && succeeds(Command::new("unshare").args(["--net", "true"])) && provide(FOR_TESTS_AS_ROOT).is_ok()
-        {
-            // In a network of their own, the tests can give a pod an address, and can reach nothing else.
-            let script = format!(r#"ip link set lo up && ip address add {POD_ADDRESS}/32 dev lo && exec "$@""#);
-            let mut isolated = Command::new("unshare");
-            isolated.current_dir(root()).args(["--net", "sh", "-c", &script, "sh", env!("CARGO")]).args(arguments);
-            isolated.arg("--include-ignored").env("FUNCBOARD_TEST_POD_ADDRESS", POD_ADDRESS);
-            isolated
-        } else {
-            eprintln!("These tests need root and a network namespace, and are left out:");
-            run(cargo(&arguments).args(["--ignored", "--list", "--format=terse"]).stderr(std::process::Stdio::null()))?;
-            cargo(&arguments)
-        };
-    if let Some(data) = std::env::var_os("FUNCBOARD_TEST_DATA") {
-        tests.env("FUNCBOARD_TEST_DATA", std::path::absolute(data)?);
+
+    let is_isolated =
+        is_root() && succeeds(Command::new("unshare").args(["--net", "true"])) && provide(FOR_TESTS_AS_ROOT).is_ok();
+    let mut tests = if is_isolated { isolated_cargo() } else { cargo(&[]) };
+    tests.args(TEST).arg("--include-ignored").args(filters);
+    tests.env("PATH", path).env("FUNCBOARD_TEST_ARCHIVE", archive()?);
+
+    // A test is ignored for one of two reasons, and its module says which.
+    let (need_data, need_root): (Vec<_>, Vec<_>) =
+        ignored_tests(filters)?.into_iter().partition(|name| name.split("::").any(|module| module == RECORDED));
+    let mut left_out = Vec::new();
+    if !is_isolated {
+        left_out.extend(need_root.into_iter().map(|name| (name, "root and a network namespace")));
     }
-    run(tests.args(filters).env("PATH", path).env("FUNCBOARD_TEST_ARCHIVE", archive()?))
+    match std::env::var_os("FUNCBOARD_TEST_DATA") {
+        Some(data) => {
+            let data = std::fs::canonicalize(data).context("FUNCBOARD_TEST_DATA names no folder")?;
+            tests.env("FUNCBOARD_TEST_DATA", data);
+        }
+        None => left_out.extend(need_data.into_iter().map(|name| (name, "FUNCBOARD_TEST_DATA"))),
+    }
+    for (name, _) in &left_out {
+        tests.args(["--skip", name]);
+    }
+    let outcome = run(&mut tests);
+    for (name, need) in &left_out {
+        eprintln!("left out, since it needs {need}: {name}");
+    }
+    outcome
+}
+
+/// In a network of their own, the tests can give a pod an address, and can reach nothing else.
+fn isolated_cargo() -> Command {
+    let script = format!(r#"ip link set lo up && ip address add {POD_ADDRESS}/32 dev lo && exec "$@""#);
+    let mut isolated = Command::new("unshare");
+    isolated.current_dir(root()).args(["--net", "sh", "-c", &script, "sh", env!("CARGO")]);
+    isolated.env("FUNCBOARD_TEST_POD_ADDRESS", POD_ADDRESS);
+    isolated
+}
+
+/// The names of the tests that match the filters and are marked `#[ignore]`.
+fn ignored_tests(filters: &[String]) -> Result<Vec<String>> {
+    let listed = output(cargo(TEST).args(["--ignored", "--list", "--format=terse"]).args(filters))?;
+    Ok(listed.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned).collect())
 }

@@ -182,16 +182,9 @@ mod tests {
         })
     }
 
-    /// As Knative's webhook does it; with the recording where the run has one.
+    /// As Knative's webhook does it.
     fn defaulted(wanted: &Value) -> Value {
-        let recording = std::env::var_os("FUNCBOARD_TEST_DATA").map(|data| {
-            serde_json::from_slice(
-                &std::fs::read(std::path::Path::new(&data).join("knative/recorded/admission/defaulted.response.json"))
-                    .unwrap(),
-            )
-            .unwrap()
-        });
-        let defaults = recording.unwrap_or(json!({
+        let defaults = json!({
             "spec": {
                 "template": {
                     "spec": {
@@ -203,7 +196,7 @@ mod tests {
                 },
                 "traffic": [{"latestRevision": true, "percent": 100}],
             },
-        }));
+        });
         merged(&defaults, wanted, &Value::Null)
     }
 
@@ -267,5 +260,20 @@ mod tests {
     fn the_record_holds_no_value() {
         let secret = recorded(&json!({"data": {"KEY": "VALUE"}}));
         assert_eq!(secret["metadata"]["annotations"][marks::APPLIED], r#"{"data":{"KEY":1}}"#);
+    }
+
+    mod recorded {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs FUNCBOARD_TEST_DATA"]
+        fn the_defaults_of_knatives_own_webhook_are_no_change() {
+            let data = std::env::var("FUNCBOARD_TEST_DATA").unwrap();
+            let reply = std::fs::read(format!("{data}/knative/recorded/admission/defaulted.response.json")).unwrap();
+            let file = wanted(json!({"image": "a", "env": [{"name": "A", "value": "1"}]}), json!({"a": "b"}));
+            let live = merged(&serde_json::from_slice(&reply).unwrap(), &file, &Value::Null);
+            assert_eq!(container_of(&live)["name"], "user-container");
+            assert_eq!(merged(&live, &file, &Value::Null), live);
+        }
     }
 }

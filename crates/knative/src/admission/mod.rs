@@ -309,24 +309,29 @@ mod tests {
         }
     }
 
-    /// Each recorded refusal of a new Service is foreseen, and names its fields.
-    #[test]
-    fn it_objects_to_what_knative_refused_and_to_nothing_that_it_accepted() {
-        let Some(data) = std::env::var_os("FUNCBOARD_TEST_DATA") else { return };
-        let mut checked = 0;
-        for file in std::fs::read_dir(std::path::Path::new(&data).join("knative/recorded/admission")).unwrap() {
-            let path = file.unwrap().path().to_string_lossy().into_owned();
-            let read = |path: &str| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
-            let request = read(&path);
-            if request["method"] != "POST" || request["responseStatus"] == 409 {
-                continue;
+    mod recorded {
+        use super::*;
+
+        /// Each recorded refusal of a new Service is foreseen, and names its fields.
+        #[test]
+        #[ignore = "needs FUNCBOARD_TEST_DATA"]
+        fn it_objects_to_what_knative_refused_and_to_nothing_that_it_accepted() {
+            let data = std::env::var_os("FUNCBOARD_TEST_DATA").unwrap();
+            let mut checked = 0;
+            for file in std::fs::read_dir(std::path::Path::new(&data).join("knative/recorded/admission")).unwrap() {
+                let path = file.unwrap().path().to_string_lossy().into_owned();
+                let read = |path: &str| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
+                let request = read(&path);
+                if request["method"] != "POST" || request["responseStatus"] == 409 {
+                    continue;
+                }
+                assert_eq!(objections(&request["body"]).is_empty(), request["responseStatus"] == 201, "{path}");
+                let said = read(&path.replace(".request.", ".response."));
+                let said = text(&said["message"]);
+                assert_eq!(refused_fields(said).is_empty(), !said.contains("validation failed"), "{path}");
+                checked += 1;
             }
-            assert_eq!(objections(&request["body"]).is_empty(), request["responseStatus"] == 201, "{path}");
-            let said = read(&path.replace(".request.", ".response."));
-            let said = text(&said["message"]);
-            assert_eq!(refused_fields(said).is_empty(), !said.contains("validation failed"), "{path}");
-            checked += 1;
+            assert!(checked > 10);
         }
-        assert!(checked > 10);
     }
 }
