@@ -8,6 +8,10 @@ use http::StatusCode;
 use kube::client::AuthError;
 use serde::Deserialize;
 
+use crate::policy;
+
+/// Pod Security's refusal of a pod with several containers takes about a thousand.
+const MAX_SENTENCE_CHARS: usize = 4_000;
 const CHECK_NETWORK: &str = "Check that the cluster is running and that kubectl reaches it from here.";
 const SIGN_IN: &str = "Sign in to the cluster again, so that kubectl works; Funcboard picks up the new credential.";
 
@@ -45,15 +49,22 @@ pub fn from_code(code: u16, message: &str) -> Error {
     let said = if message.is_empty() { format!("The API server answered {code}.") } else { sentence(message) };
     match code {
         400 | 422 => {
-            let said = message
-                .split_once("denied the request: ")
-                .map_or(said, |(_, why)| format!("The cluster refused it: {}", sentence(why)));
-            Error::invalid(said, "Correct that, and try again.")
+            let said = if let Some(why) = policy::refusal_of_pods(message) {
+                format!("The cluster would refuse its pods: {}", sentence(why))
+            } else if let Some((_, why)) = message.split_once("denied the request: ") {
+                format!("The cluster refused it: {}", sentence(why))
+            } else {
+                said
+            };
+            Error::invalid(said, policy::next_step(message).unwrap_or("Correct that, and try again."))
         }
         409 => Error::new(ErrorKind::Conflict, said, "Look at what is there now, and try again."),
         413 => Error::new(ErrorKind::TooLarge, said, "Make the object smaller."),
         401 => Error::new(ErrorKind::Credential, "The cluster does not accept the credential.", SIGN_IN),
-        403 => Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that right."),
+        403 => {
+            let next_step = policy::next_step(message).unwrap_or("Ask the cluster's administrator for that right.");
+            Error::new(ErrorKind::Forbidden, said, next_step)
+        }
         404 => Error::new(ErrorKind::NotFound, said, "Check the name and the namespace."),
         429 => Error::new(ErrorKind::Busy, said, "Wait a moment."),
         _ => Error::new(ErrorKind::Upstream, said, "If this lasts, check the API server's health."),
@@ -137,8 +148,51 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     text.replacen("Connection", "connection", 1)
 }
 
-/// Foreign text as one bounded sentence.
+/// Foreign text as one bounded sentence. A cut falls between words, and shows.
 pub fn sentence(text: &str) -> String {
-    let words: String = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect();
-    format!("{}.", words.trim_end_matches('.'))
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let Some((limit, _)) = words.char_indices().nth(MAX_SENTENCE_CHARS) else {
+        return format!("{}.", words.trim_end_matches('.'));
+    };
+    format!("{} …", &words[..words[..limit].rfind(' ').unwrap_or(limit)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn dry_run_refusal(reason: &str) -> Error {
+        let message = format!(
+            "admission webhook \"validation.webhook.serving.knative.dev\" denied the request: validation callback \
+             failed: dry run failed with pods \"dry-run-validationx7k2p\" is forbidden: {reason}: spec.template"
+        );
+        from_code(400, &message)
+    }
+
+    #[test]
+    fn a_dry_runs_refusal_is_given_whole() {
+        let reason =
+            format!("violates PodSecurity \"restricted:latest\": {}and the last", "one more rule, ".repeat(60));
+        assert_eq!(dry_run_refusal(&reason).message, format!("The cluster would refuse its pods: {reason}."));
+    }
+
+    #[test]
+    fn each_policy_has_a_next_step_of_its_own() {
+        for (reason, advice) in [
+            ("exceeded quota: q, requested: pods=1, used: pods=0, limited: pods=0", "have the quota raised"),
+            ("failed quota: q: must specify limits.cpu for: user-container", "add a LimitRange"),
+            ("maximum memory usage per Container is 64Mi, but limit is 1Gi", "within the namespace's LimitRange"),
+            ("violates PodSecurity \"restricted:latest\": runAsNonRoot != true", "other than root"),
+        ] {
+            let direct = from_code(403, &format!("pods \"a\" is forbidden: {reason}"));
+            for error in [dry_run_refusal(reason), direct] {
+                assert!(error.next_step.contains(advice), "{error}");
+            }
+        }
+    }
+
+    #[test]
+    fn endless_text_is_cut_between_words() {
+        assert!(sentence(&"wörter ".repeat(5_000)).ends_with(" wörter …"));
+    }
 }
