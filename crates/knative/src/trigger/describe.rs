@@ -38,18 +38,38 @@ fn of_private_host(host: &str) -> Option<FunctionKey> {
     FunctionKey::new(labels.get(1)?, labels[0]).ok().filter(|_| crate::address::is_cluster_local(host))
 }
 
-fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Trigger {
+/// What a trigger's controller says of it. A reason may be empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    Pending(String),
+    Refused(String),
+}
+
+pub fn readiness(object: &Value) -> Readiness {
     let status = &object["status"];
-    let is_current =
-        status["observedGeneration"].is_null() || status["observedGeneration"] == object["metadata"]["generation"];
+    if !status["observedGeneration"].is_null() && status["observedGeneration"] != object["metadata"]["generation"] {
+        return Readiness::Pending(String::new());
+    }
     let of_route = ["ResolvedRefs", "Accepted"]
         .into_iter()
         .filter_map(|name| condition(&status["parents"][0]["conditions"], name))
         .min_by_key(|condition| condition.0 == "True");
-    let ready = condition(&status["conditions"], "Ready").or(of_route).filter(|_| is_current);
-    let why = ready
-        .filter(|(status, ..)| *status != "True")
-        .map(|(_, reason, message)| format!("{reason}: {message}").trim_matches([':', ' ']).to_owned());
+    let (state, reason, message) = condition(&status["conditions"], "Ready").or(of_route).unwrap_or_default();
+    let why = format!("{reason}: {message}").trim_matches([':', ' ']).to_owned();
+    match state {
+        "True" => Readiness::Ready,
+        "False" => Readiness::Refused(why),
+        _ => Readiness::Pending(why),
+    }
+}
+
+fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Trigger {
+    let (is_ready, why) = match readiness(object) {
+        Readiness::Ready => (Some(true), String::new()),
+        Readiness::Pending(why) => (None, why),
+        Readiness::Refused(why) => (Some(false), why),
+    };
     Trigger {
         is_removable: TRIGGER_KINDS.iter().any(|kind| kind.is_kind_of(object))
             && namespace_of(object) == function.namespace(),
@@ -59,8 +79,8 @@ fn row(object: &Value, function: FunctionKey, label: &str, title: String) -> Tri
         label: label.to_owned(),
         title,
         via: None,
-        details: why.into_iter().filter(|why| !why.is_empty()).collect(),
-        is_ready: ready.and_then(|(status, ..)| status.to_lowercase().parse().ok()),
+        details: if why.is_empty() { Vec::new() } else { vec![why] },
+        is_ready,
         next_runs: Vec::new(),
         event: None,
         is_from_file: object["metadata"]["labels"].get(marks::OWNER).is_some(),
