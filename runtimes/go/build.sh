@@ -3,7 +3,9 @@
 # With $2 it writes the program there; without, it runs it.
 set -eu
 
-work=$(mktemp -d "${HOME:-/tmp}/function-XXXXXX" 2>/dev/null || mktemp -d)
+# The pod's user need not be one that the image knows, and Go keeps its cache in the home folder.
+[ -w "${HOME:-}" ] || export HOME="${TMPDIR:-/tmp}"
+work=$(mktemp -d "$HOME/function-XXXXXX")
 if [ -n "${FUNCBOARD_PASTED:-}" ]; then
   # On the first line, so that the compiler's line numbers are the editor's.
   printf 'package main;%s\n' "$FUNCTION" >"$work/function.go"

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -58,6 +59,64 @@ func funcboardUnwrapEvent(request *http.Request) error {
 	return err
 }
 
+var funcboardPrefersReply = regexp.MustCompile(`(?i)(^|,)\s*reply\s*($|[,;])`)
+
+// A broker takes a body that is no CloudEvent as a failure, and delivers the event again. So it gets none.
+type funcboardBrokerWriter struct {
+	http.ResponseWriter
+	// A test invocation shows the body, and is told what a broker would get.
+	showsBody bool
+	hasBegun  bool
+	dropsBody bool
+}
+
+func (writer *funcboardBrokerWriter) begin(status int) {
+	if writer.hasBegun || status < 200 {
+		return
+	}
+	writer.hasBegun = true
+	header := writer.Header()
+	isEvent := header.Get("Ce-Specversion") != "" || strings.HasPrefix(header.Get("Content-Type"), "application/cloudevents+json")
+	if isEvent || status >= 300 {
+		return
+	}
+	if writer.showsBody {
+		header.Set("Funcboard-Broker-Body", "empty")
+		return
+	}
+	writer.dropsBody = true
+	for name := range header {
+		delete(header, name)
+	}
+}
+
+func (writer *funcboardBrokerWriter) WriteHeader(status int) {
+	writer.begin(status)
+	writer.ResponseWriter.WriteHeader(status)
+}
+
+func (writer *funcboardBrokerWriter) Write(body []byte) (int, error) {
+	if !writer.hasBegun {
+		writer.WriteHeader(http.StatusOK)
+	}
+	if writer.dropsBody {
+		return len(body), nil
+	}
+	return writer.ResponseWriter.Write(body)
+}
+
+func (writer *funcboardBrokerWriter) Flush() {
+	writer.begin(http.StatusOK)
+	if flusher, ok := writer.ResponseWriter.(http.Flusher); ok {
+		flusher.Flush()
+	}
+}
+
+// Unwrap lets http.ResponseController reach the connection.
+func (writer *funcboardBrokerWriter) Unwrap() http.ResponseWriter {
+	return writer.ResponseWriter
+}
+
 func funcboardServe(writer http.ResponseWriter, request *http.Request) {
 	defer func() {
 		// The details are for the log, not for whoever called.
@@ -70,6 +129,9 @@ func funcboardServe(writer http.ResponseWriter, request *http.Request) {
 	if funcboardUnwrapEvent(request) != nil {
 		http.Error(writer, "The body is not a CloudEvent.", http.StatusBadRequest)
 		return
+	}
+	if request.Header.Get("Ce-Id") != "" && funcboardPrefersReply.MatchString(request.Header.Get("Prefer")) {
+		writer = &funcboardBrokerWriter{ResponseWriter: writer, showsBody: request.Header.Get("Funcboard-Show-Body") != ""}
 	}
 	funcboardHandler(writer, request)
 }

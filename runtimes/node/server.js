@@ -6,7 +6,7 @@
 
 const { spawn } = require("node:child_process");
 const { randomUUID } = require("node:crypto");
-const { mkdirSync, mkdtempSync, readFileSync, writeFileSync } = require("node:fs");
+const { accessSync, constants, mkdirSync, mkdtempSync, readFileSync, writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
 const { createRequire } = require("node:module");
 const { tmpdir } = require("node:os");
@@ -71,6 +71,27 @@ async function readCall(request) {
 const reply = (status, type, body) => ({ status, headers: { "content-type": type }, body });
 /** @param {number} status @param {string | Uint8Array} body */
 const textReply = (status, body) => reply(status, "text/plain; charset=utf-8", body);
+
+/** A broker takes a body that is no CloudEvent as a failure, and delivers the event again. So it gets none.
+ * @param {Context} context @param {Reply} answer @returns {Reply} */
+function fitForCaller({ cloudEvent, headers }, answer) {
+  const isFromBroker = cloudEvent && /(^|,)\s*reply\s*($|[,;])/i.test(String(headers.prefer));
+  const own = Object.fromEntries(Object.entries(answer.headers).map(([name, value]) => [name.toLowerCase(), String(value)]));
+  const isEvent = "ce-specversion" in own || own["content-type"]?.startsWith("application/cloudevents+json");
+  if (!isFromBroker || isEvent || answer.status >= 300) return answer;
+  // A test invocation shows the body, and is told what a broker would get.
+  if (headers["funcboard-show-body"]) return { ...answer, headers: { ...answer.headers, "funcboard-broker-body": "empty" } };
+  return { status: answer.status, headers: {}, body: "" };
+}
+
+/** The pod's user need not be one that the image knows, and then its home is the root folder. */
+function ensureHome() {
+  try {
+    accessSync(env.HOME ?? "", constants.W_OK);
+  } catch {
+    env.HOME = tmpdir();
+  }
+}
 
 function unpack() {
   /** @type {[string, string][]} */
@@ -185,6 +206,7 @@ async function stdio() {
 }
 
 async function main() {
+  ensureHome();
   unpack();
   /** @type {Record<string, () => Promise<Handler>>} */
   const styles = { plain, lambda, stdio };
@@ -193,7 +215,8 @@ async function main() {
     /** @param {Reply} answer */
     const send = (answer) => response.writeHead(answer.status, answer.headers).end(answer.body);
     try {
-      send(await handle(await readCall(request)));
+      const call = await readCall(request);
+      send(fitForCaller(call.context, await handle(call)));
     } catch (error) {
       if (error instanceof BadRequest) return void send(textReply(error.status, `${error.message}\n`));
       // The details are for the log, not for whoever called.

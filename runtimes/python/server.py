@@ -10,6 +10,7 @@ import base64
 import importlib
 import json
 import os
+import re
 import signal
 import socketserver
 import subprocess
@@ -74,6 +75,20 @@ def unwrap_event(headers: dict[str, str], body: bytes) -> tuple[dict[str, Any] |
     data = event.pop("data")
     is_text = isinstance(data, str) and "json" not in event.get("datacontenttype", "json")
     return event, (data if is_text else json.dumps(data)).encode()
+
+
+def fit_for_caller(context: Context, reply: Reply) -> Reply:
+    """A broker takes a body that is no CloudEvent as a failure, and delivers the event again. So it gets none."""
+    status, headers, body = reply
+    prefers_reply = re.search(r"(^|,)\s*reply\s*($|[,;])", context.headers.get("prefer", ""), re.IGNORECASE)
+    own = {name.lower(): str(value) for name, value in headers.items()}
+    is_event = "ce-specversion" in own or own.get("content-type", "").startswith("application/cloudevents+json")
+    if context.cloud_event is None or not prefers_reply or is_event or status >= 300:
+        return reply
+    # A test invocation shows the body, and is told what a broker would get.
+    if "funcboard-show-body" in context.headers:
+        return status, headers | {"Funcboard-Broker-Body": "empty"}, body
+    return status, {}, b""
 
 
 def lambda_style() -> Handler:
@@ -151,7 +166,8 @@ def request_handler(handle: Handler) -> type[BaseHTTPRequestHandler]:
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 event, body = unwrap_event(headers, self.read_body())
                 path, _, query = self.path.partition("?")
-                return handle(body, Context(self.command, path, dict(parse_qsl(query)), headers, event))
+                context = Context(self.command, path, dict(parse_qsl(query)), headers, event)
+                return fit_for_caller(context, handle(body, context))
             except BadRequest as refusal:
                 return refusal.status, TEXT, f"{refusal}\n".encode()
             except Exception:  # noqa: BLE001
@@ -204,6 +220,9 @@ def load() -> Handler:
 
 
 def main() -> None:
+    # The pod's user need not be one that the image knows, and then its home is the root folder.
+    if not os.access(os.environ.get("HOME", ""), os.W_OK):
+        os.environ["HOME"] = tempfile.gettempdir()
     unpack()
     sys.path.insert(0, os.getcwd())
     sys.dont_write_bytecode = True

@@ -112,7 +112,11 @@ async fn answer(
         "/unavailable" => (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "0")], "try later").into_response(),
         "/unknown-host" => StatusCode::NOT_FOUND.into_response(),
         "/accepted" => StatusCode::ACCEPTED.into_response(),
-        "/reply-event" => ([("ce-type", "shop.order.shipped"), ("ce-id", "1")], "{}").into_response(),
+        "/reply-event" => {
+            let headers =
+                [("ce-specversion", "1.0"), ("ce-type", "shop.order.shipped"), ("ce-id", "1"), ("ce-source", "/shop")];
+            (headers, "{}").into_response()
+        }
         "/redirect" => (StatusCode::FOUND, [("location", "/elsewhere")]).into_response(),
         "/binary" => b"\x89PNG\x00\xff".into_response(),
         "/hostile" => {

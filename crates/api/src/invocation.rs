@@ -126,6 +126,9 @@ pub struct Reply {
     pub event_type: Option<String>,
     /// What the reply means, where its status could mislead.
     pub note: Option<String>,
+    /// The request was an event, and a broker would take this reply as a failure, whatever its status.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undelivered: bool,
 }
 
 /// Why a body is not whole.

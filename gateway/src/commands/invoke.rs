@@ -56,7 +56,7 @@ pub struct Invoke {
     include: bool,
 }
 
-/// Fails on a status of 400 or more and on a cut reply, after printing what came.
+/// Fails on a status of 400 or more, on a cut reply and on one that a broker would not take, after printing what came.
 pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {
     let invocation = invocation(&options)?;
     let project = Project::require(selection)?;
@@ -78,7 +78,8 @@ pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {
         }
     }
     reply.note.as_deref().into_iter().chain(reply.cut.map(|cut| cut.explanation())).for_each(remark);
-    Ok(if reply.status < 400 && reply.cut.is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let has_failed = reply.status >= 400 || reply.cut.is_some() || reply.is_undelivered;
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn invocation(options: &Invoke) -> Result<Invocation> {

@@ -67,8 +67,8 @@ async fn call(gateway: &Gateway, number: usize, body: &str, event: Value) -> (u1
     (reply.status, text.replace(['"', '\n'], ""))
 }
 
-#[tokio::test]
-async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
+/// A local cluster that runs [`FUNCTIONS`].
+async fn every_runtime() -> Gateway {
     let home = Home::empty().with_go_cache();
     let mut file = "service: s\nfunctions:\n".to_owned();
     for (number, (runtime, name, code)) in FUNCTIONS.iter().enumerate() {
@@ -78,6 +78,12 @@ async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
     home.write("serverless.yml", file);
     let gateway = home.serve(&["--local", "."]).await;
     gateway.until_all_are_ready().await;
+    gateway
+}
+
+#[tokio::test]
+async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
+    let gateway = every_runtime().await;
     for (number, (runtime, ..)) in FUNCTIONS.iter().enumerate() {
         for event in [
             Value::Null,
@@ -96,6 +102,29 @@ async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
             "{runtime}"
         );
         gateway.until_logged("local", &format!("default/s-f{number}"), "MARKER").await;
+    }
+}
+
+#[tokio::test]
+async fn every_runtime_keeps_its_body_from_a_broker_and_from_no_one_else() {
+    let gateway = every_runtime().await;
+    let event = [("ce-specversion", "1.0"), ("ce-id", "1"), ("ce-source", "s"), ("ce-type", "t")];
+    let prefers_reply = [("prefer", "reply")];
+    let from_broker = [&event[..], &prefers_reply].concat();
+    for (number, (runtime, ..)) in FUNCTIONS.iter().enumerate() {
+        let route = format!("/environments/local/namespaces/default/functions/s-f{number}");
+        let send = async |headers: &[(&str, &str)], body: &str| {
+            let invocation = json!({"method": "POST", "headers": headers, "body": {"text": body}});
+            let reply = gateway.invoke(&route, invocation).await.unwrap();
+            (reply.status, reply.size > 0)
+        };
+        assert_eq!(send(&from_broker, "1").await, (200, false), "{runtime}");
+        assert_eq!(send(&from_broker, "\"fail\"").await, (500, true), "{runtime}");
+        assert_eq!(send(&event, "1").await, (200, true), "{runtime}");
+        assert_eq!(send(&prefers_reply, "1").await, (200, true), "{runtime}");
+
+        let test = json!({"body": {"text": "1"}, "event": {"type": "t", "source": "s"}});
+        assert_contains(gateway.invoke(&route, test).await.unwrap().note.unwrap(), "a broker gets none");
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Instant;
 use funcboard_api::{Error, ErrorKind, FunctionKey, Invocation, Reply, Result};
 use funcboard_knative::{
     family::Family,
-    invocation::{Request, Target, curl_command, event_type, note},
+    invocation::{Request, Target, curl_command, event_type, explained},
     object::{Kind, Object, Revision, Service},
     resource::REVISION,
 };
@@ -112,7 +112,7 @@ impl Prepared<'_> {
 
     pub async fn send(self) -> Result<Reply> {
         let Self { cluster, request, target, route } = self;
-        let was_event = request.is_event;
+        let sender = request.sender;
         let sending = cluster.sending(&route, request)?;
         let began = Instant::now();
         let deadline = (began + target.timeout).into();
@@ -137,8 +137,9 @@ impl Prepared<'_> {
             cold_start: target.cold_start,
             route: route.describe(),
             note: None,
+            is_undelivered: false,
         };
-        Ok(Reply { note: note(&reply, was_event), ..reply })
+        Ok(explained(reply, &bytes, sender))
     }
 }
 

@@ -6,6 +6,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, header::CONTENT_TYPE};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde_json::{Value, json, value::RawValue};
 
+use super::delivery::SHOW_BODY;
+
 const MAX_PATH_BYTES: usize = 8 * 1024;
 const MAX_HEADERS: usize = 100;
 const MAX_HEADER_BYTES: usize = 64 * 1024;
@@ -52,7 +54,28 @@ pub struct Request {
     pub path: String,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    pub is_event: bool,
+    pub sender: Sender,
+}
+
+/// Who sends such a request outside a test, and so judges its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sender {
+    /// The request is no event.
+    Client,
+    /// A schedule or a webhook calls its function directly, and ignores the body of the reply.
+    Source,
+    Broker,
+}
+
+impl Sender {
+    fn of(event: Option<&CloudEvent>) -> Self {
+        match event.map(|event| event.event_type.trim()) {
+            None => Self::Client,
+            Some("dev.knative.sources.ping") => Self::Source,
+            Some(name) if name.starts_with("dev.knative.sources.gitlab.") => Self::Source,
+            Some(_) => Self::Broker,
+        }
+    }
 }
 
 impl Request {
@@ -63,7 +86,7 @@ impl Request {
             path: path(&invocation.path)?,
             headers: headers(&invocation.headers)?,
             body: invocation.body.to_bytes()?,
-            is_event: invocation.event.is_some(),
+            sender: Sender::of(invocation.event.as_ref()),
         };
         check_body_size(request.body.len())?;
         if !request.body.is_empty() && !request.headers.contains_key(CONTENT_TYPE) {
@@ -82,13 +105,21 @@ impl Request {
             let message = format!("{what} cannot be sent through the API server's service proxy.");
             Err(Error::invalid(message, "Remove it, or configure an ingress for this environment."))
         };
-        let mut decoded = self.path.split('?').next().unwrap_or_default().to_owned();
+        let path = self.path.split('?').next().unwrap_or_default();
+        let mut decoded = path.to_owned();
         // Each proxy on the way may decode once more.
         for _ in 0..4 {
             decoded = percent_decode_str(&decoded).decode_utf8_lossy().into_owned();
         }
         if decoded.split(['/', '\\']).any(|segment| matches!(segment, "." | "..")) {
             return refuse("A path with a . or .. segment".into());
+        }
+        // The API server decodes and tidies the path, so the function would see another one.
+        if path.to_ascii_uppercase().contains("%2F") {
+            return refuse("A path with %2F, which would arrive as a slash,".into());
+        }
+        if path.contains("//") {
+            return refuse("A path with two slashes in a row, which would arrive as one,".into());
         }
         let speaks_for_caller = |name: &&HeaderName| {
             let name = dashed(name);
@@ -98,9 +129,12 @@ impl Request {
     }
 
     fn make_event(&mut self, event: &CloudEvent, fresh_id: &str) -> Result<()> {
+        // A typed ID stays, so that a function can be tried with the same event twice.
+        let typed_id = self.headers.get("ce-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
+        let given_id = [event.id.as_deref(), typed_id.as_deref()].into_iter().flatten().find(|id| !id.is_empty());
         let mut attributes = vec![
             ("specversion", "1.0"),
-            ("id", event.id.as_deref().filter(|id| !id.is_empty()).unwrap_or(fresh_id)),
+            ("id", given_id.unwrap_or(fresh_id)),
             ("source", event.source.trim()),
             ("type", event.event_type.trim()),
         ];
@@ -115,6 +149,7 @@ impl Request {
         self.method = Method::POST;
         // As Knative Eventing does; without it a function need not answer with an event.
         self.headers.entry("prefer").or_insert(HeaderValue::from_static("reply"));
+        self.headers.entry(SHOW_BODY).or_insert(HeaderValue::from_static("true"));
         match event.mode {
             EventMode::Binary => attributes.into_iter().try_for_each(|(name, value)| {
                 let (name, value) =
@@ -292,6 +327,17 @@ mod tests {
             assert!(with_header(name, "x").unwrap().check_for_service_proxy().is_err(), "{name}");
         }
         assert!(with_path("/a..b/.well-known?up=../x").unwrap().check_for_service_proxy().is_ok());
+    }
+
+    #[test]
+    fn the_service_proxy_takes_no_path_that_it_would_change() {
+        let refusal = |path| with_path(path).unwrap().check_for_service_proxy().err().map(|error| error.message);
+        for (path, reason) in [("/a%2Fb", "as a slash"), ("/a%2fb", "as a slash"), ("/a//b", "as one")] {
+            assert!(refusal(path).unwrap().contains(reason), "{path}");
+        }
+        for path in ["/a/?to=http://b%2Fc", "/a%252Fb", "/a%20b"] {
+            assert_eq!(refusal(path), None, "{path}");
+        }
     }
 
     #[test]

@@ -10,6 +10,7 @@ use axum::{
 };
 use funcboard_knative::{
     fields::{name_of, namespace_of, set, text},
+    invocation::Delivery,
     trigger::schedule::Schedule,
 };
 use serde_json::{Value, json};
@@ -32,10 +33,20 @@ pub struct Eventing {
     client: reqwest::Client,
 }
 
-/// Whether Knative would try again.
-enum Undelivered {
-    Retryable,
-    Final,
+/// What a subscriber answered.
+struct Answer {
+    delivery: Delivery,
+    reply: Option<Event>,
+}
+
+/// How often a trigger's event is tried again, and the wait before the first retry, which then doubles.
+fn retry_policy(trigger: &Value) -> (u64, Duration) {
+    let delivery = &trigger["spec"]["delivery"];
+    if delivery.is_null() {
+        // A trigger that says nothing has its broker's policy, and this is Knative's default for that.
+        return (10, Duration::from_millis(200));
+    }
+    (delivery["retry"].as_u64().unwrap_or_default(), Duration::from_millis(500))
 }
 
 impl Eventing {
@@ -82,7 +93,7 @@ impl Eventing {
         let eventing = self.clone();
         let source = source.clone();
         if let Some(event) = Event::new(attributes, text(&source["spec"]["data"]).to_owned().into()) {
-            tokio::spawn(async move { eventing.send(&source, &source["spec"]["sink"], &event).await.is_ok() });
+            tokio::spawn(async move { eventing.send(&source, &source["spec"]["sink"], &event, false).await });
         }
     }
 
@@ -113,48 +124,63 @@ impl Eventing {
 
     async fn deliver(self, trigger: Arc<Value>, event: Event, hops: u8) {
         let spec = &trigger["spec"];
-        let retries = spec["delivery"]["retry"].as_u64().unwrap_or_default();
-        for attempt in 0..=retries {
-            match self.send(&trigger, &spec["subscriber"], &event).await {
-                Ok(reply) => {
-                    if let Some(reply) = reply
-                        && hops < MAX_HOPS
-                    {
-                        self.publish(namespace_of(&trigger), text(&spec["broker"]), &reply, hops + 1);
-                    }
-                    return;
-                }
-                Err(Undelivered::Retryable) if attempt < retries => {
-                    tokio::time::sleep(Duration::from_millis(500 << attempt.min(6))).await
-                }
-                Err(_) => break,
-            }
+        let Answer { delivery, reply } = self.send_with_retries(&trigger, &spec["subscriber"], &event, true).await;
+        let dead_letter = &spec["delivery"]["deadLetterSink"];
+        if !delivery.is_success() && !dead_letter.is_null() {
+            self.send_with_retries(&trigger, dead_letter, &event, false).await;
         }
-        let _ = self.send(&trigger, &spec["delivery"]["deadLetterSink"], &event).await;
+        if let Some(reply) = reply
+            && hops < MAX_HOPS
+        {
+            self.publish(namespace_of(&trigger), text(&spec["broker"]), &reply, hops + 1);
+        }
     }
 
-    /// Gives the reply event, if there is one.
-    async fn send(&self, owner: &Value, destination: &Value, event: &Event) -> Result<Option<Event>, Undelivered> {
-        let address =
-            self.resolve(owner, destination).and_then(|address| Url::parse(&address).ok()).ok_or(Undelivered::Final)?;
-        let url = self.private_ingress.join(address.path()).map_err(|_| Undelivered::Final)?;
-        let request = self
+    async fn send_with_retries(
+        &self,
+        trigger: &Value,
+        destination: &Value,
+        event: &Event,
+        takes_reply: bool,
+    ) -> Answer {
+        let (retries, delay) = retry_policy(trigger);
+        let mut answer = self.send(trigger, destination, event, takes_reply).await;
+        for retry in 0..retries {
+            if !answer.delivery.is_retried() {
+                break;
+            }
+            tokio::time::sleep(delay * (1 << retry.min(6))).await;
+            answer = self.send(trigger, destination, event, takes_reply).await;
+        }
+        answer
+    }
+
+    /// Only a subscriber is asked for a reply. Of a schedule's target or a dead letter, only the status counts.
+    async fn send(&self, owner: &Value, destination: &Value, event: &Event, takes_reply: bool) -> Answer {
+        let unanswered = |delivery| Answer { delivery, reply: None };
+        let address = self.resolve(owner, destination).and_then(|address| Url::parse(&address).ok());
+        let Some(address) = address else { return unanswered(Delivery::Refused) };
+        let Ok(url) = self.private_ingress.join(address.path()) else { return unanswered(Delivery::Refused) };
+        let mut request = self
             .client
             .post(url)
             .headers(event.headers.clone())
             .header(header::HOST, address.host_str().unwrap_or_default());
-        let reply = request
-            .header("prefer", "reply")
-            .body(event.data.clone())
-            .send()
-            .await
-            .map_err(|_| Undelivered::Retryable)?;
-        match reply.status().as_u16() {
-            200..300 => Ok(Some(reply.headers().clone())
-                .zip(reply.bytes().await.ok())
-                .and_then(|(headers, body)| Event::read(&headers, body))),
-            404 | 408 | 409 | 429 | 500.. => Err(Undelivered::Retryable),
-            _ => Err(Undelivered::Final),
+        if takes_reply {
+            request = request.header("prefer", "reply");
+        }
+        let Ok(response) = request.body(event.data.clone()).send().await else { return unanswered(Delivery::Failed) };
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
+        let Ok(body) = response.bytes().await else { return unanswered(Delivery::Failed) };
+        if !takes_reply {
+            return Answer { delivery: Delivery::of(status, &[], &[]), reply: None };
+        }
+        let pairs =
+            headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().to_owned()));
+        match Delivery::of(status, &Vec::from_iter(pairs), &body) {
+            Delivery::Replied => Answer { delivery: Delivery::Replied, reply: Event::read(&headers, body) },
+            delivery => Answer { delivery, reply: None },
         }
     }
 
