@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use funcboard_api::{Error, Result};
 use funcboard_knative::{
-    fields::{set, set_annotation, set_label},
+    fields::{name_of, set, set_annotation, set_label},
     marks,
     naming::child_name,
     resource::SECRET,
@@ -15,6 +15,9 @@ use crate::Options;
 
 /// On a function's Secret and on its template. It changes with the values, and says nothing about them.
 pub const VERSION: &str = "funcboard.dev/secrets";
+
+const DOCKER_CONFIG_TYPE: &str = "kubernetes.io/dockerconfigjson";
+const DOCKER_CONFIG_KEY: &str = ".dockerconfigjson";
 
 pub fn host_of(image: &str) -> &str {
     image.split('/').next().filter(|host| host.contains(['.', ':']) || *host == "localhost").unwrap_or("docker.io")
@@ -50,12 +53,48 @@ impl<'a> Login<'a> {
 
     pub fn secret(&self, name: &str) -> Value {
         let host = if self.host == "docker.io" { "https://index.docker.io/v1/" } else { self.host };
-        let mut secret = SECRET.named(name);
-        secret["type"] = json!("kubernetes.io/dockerconfigjson");
-        secret["data"] = json!({
-            ".dockerconfigjson": BASE64_STANDARD.encode(json!({"auths": {host: {"auth": self.encoded()}}}).to_string()),
-        });
-        secret
+        let config = json!({"auths": {host: {"auth": self.encoded()}}});
+        registry_secret(name, &BASE64_STANDARD.encode(config.to_string()))
+    }
+}
+
+pub fn registry_secret(name: &str, encoded_config: &str) -> Value {
+    let mut secret = SECRET.named(name);
+    secret["type"] = json!(DOCKER_CONFIG_TYPE);
+    secret["data"] = json!({DOCKER_CONFIG_KEY: encoded_config});
+    secret
+}
+
+/// The Secret that `provider.registry-secret` names.
+#[derive(Debug, PartialEq)]
+pub struct NamedLogin {
+    pub name: String,
+    pub key: &'static str,
+    /// Its encoded contents, where it is in a form that the kubelet cannot pull with.
+    pub needs_copy: Option<String>,
+}
+
+impl NamedLogin {
+    /// For a deployer who may not read it.
+    pub fn assumed(name: &str) -> Self {
+        Self { name: name.to_owned(), key: DOCKER_CONFIG_KEY, needs_copy: None }
+    }
+
+    pub fn of(secret: &Value) -> Result<Self> {
+        let name = name_of(secret);
+        if secret["type"] == DOCKER_CONFIG_TYPE {
+            return Ok(Self::assumed(name));
+        }
+        // `tm` kept the credentials under another key than Kubernetes does.
+        for key in ["config.json", DOCKER_CONFIG_KEY] {
+            if let Some(contents) = secret["data"][key].as_str() {
+                return Ok(Self { name: name.to_owned(), key, needs_copy: Some(contents.to_owned()) });
+            }
+        }
+        Err(Error::invalid(
+            format!("The registry Secret {name} has neither the key {DOCKER_CONFIG_KEY} nor config.json."),
+            "Make it with kubectl create secret docker-registry.",
+        ))
     }
 }
 

@@ -1,20 +1,15 @@
-//! How a function's code reaches its pods: in the Service, where it lies, or in an image that is built and pulled.
+//! How a function's code reaches its pods: in the Service, where it lies, or in an image that is built.
 
 use funcboard_api::{Error, Result};
-use funcboard_knative::{
-    fields::*,
-    marks,
-    naming::child_name,
-    resource::{SECRET, SERVICE},
-};
+use funcboard_knative::{fields::*, marks};
 use funcboard_manifest::{Code, Function, Location, Runtime};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    Action, Deploy, Step,
+    Deploy,
     build::{Build, Input},
-    credentials::{self, Login},
-    prune::Owned,
+    confinement::confine,
+    credentials::Login,
     source::{Context, Source, fingerprint, wrapper},
 };
 
@@ -26,6 +21,7 @@ impl Deploy<'_> {
         code: &Code,
         service: &mut Value,
         live: Option<&Value>,
+        user: Option<u32>,
     ) -> Result<Option<Build>> {
         let source = Source::read(code, &function.key, self.clones)?;
         set_label(service, marks::RUNTIME, source.runtime.language());
@@ -37,6 +33,7 @@ impl Deploy<'_> {
             change_container(service, |container| {
                 wrapper::run_unbuilt(container, source.runtime);
                 wrapper::carry_files(container, &files);
+                confine(container, user);
             });
             return Ok(None);
         }
@@ -49,6 +46,10 @@ impl Deploy<'_> {
             });
             return Ok(None);
         }
+        if source.runtime != Runtime::Dockerfile {
+            // The image names its user.
+            change_container(service, |container| confine(container, None));
+        }
         let context = Context::of(&source)?;
         let image = format!("{}/{}:{}", self.registry()?, function.name(), context.hash);
         let built =
@@ -59,13 +60,14 @@ impl Deploy<'_> {
         }
         let namespace = self.namespace_for(service);
         let login = Login::find(&self.options, "CI_REGISTRY", &image);
+        let named_login = if login.is_none() { self.named_login(namespace).await? } else { None };
         Ok(Some(Build {
             function: function.name().to_owned(),
             namespace: namespace.to_owned(),
             input: Input::Archive(context.compressed()?),
             dockerfile: context.dockerfile,
             kaniko_image: self.options.kaniko_image.clone(),
-            login_secret: self.named_login(namespace).await.filter(|_| login.is_none()),
+            login_secret: named_login.map(|login| (login.name, login.key.to_owned())),
             login: login.as_ref().map(|login| login.secret("login")),
             hidden: login.map(|login| login.secrets()).unwrap_or_default(),
             timeout: self.timeout(),
@@ -74,7 +76,7 @@ impl Deploy<'_> {
         }))
     }
 
-    fn registry(&self) -> Result<&str> {
+    pub(crate) fn registry(&self) -> Result<&str> {
         let given = self
             .options
             .registry
@@ -89,60 +91,5 @@ impl Deploy<'_> {
             )
         })?;
         funcboard_manifest::check_registry(registry).map(|()| registry.trim_end_matches('/'))
-    }
-
-    /// `tm` kept the credentials under another key than Kubernetes does.
-    async fn named_login(&self, namespace: &str) -> Option<(String, String)> {
-        let name = self.manifest.registry_secret.clone()?;
-        let secret = self.cluster.objects().get(&SECRET, namespace, &name).await.ok().flatten().unwrap_or_default();
-        Some((
-            name,
-            if secret["data"].get("config.json").is_some() { "config.json" } else { ".dockerconfigjson" }.to_owned(),
-        ))
-    }
-
-    /// A job's own token dies with the job, and a cold start may come a month later.
-    pub(crate) async fn pull_secret(
-        &self,
-        function: &Function,
-        service: &mut Value,
-        owned: &Owned,
-        warnings: &mut Vec<String>,
-    ) -> Result<Option<Step>> {
-        let image = text(&container_of(service)["image"]).to_owned();
-        let namespace = self.namespace_for(&function.service);
-        let Some(name) = self.manifest.service.as_ref().map(|service| child_name(service, "registry")) else {
-            return Ok(None);
-        };
-        let is_built =
-            function.code.is_some() && container_of(service).get("command").is_none() && !self.options.runs_in_place;
-        let refer = |service: &mut Value| {
-            set(service, &["spec", "template", "spec", "imagePullSecrets"], json!([{"name": name}]))
-        };
-        let is_private = is_built
-            || !self.options.runs_in_place
-                && self.options.variable("CI_REGISTRY") == Some(credentials::host_of(&image));
-        if let Some(login) = Login::find(&self.options, "CI_DEPLOY", &image).filter(|_| is_private) {
-            refer(service);
-            return self.plan_own(&SECRET, login.secret(&name), namespace, owned).await.map(Some);
-        }
-        // A deploy from a laptop must not take away what CI set up.
-        let had_it = owned.find(&SERVICE, namespace, function.name()).is_some_and(|live| {
-            items(&live["spec"]["template"]["spec"]["imagePullSecrets"]).contains(&json!({"name": name}))
-        });
-        match owned.find(&SECRET, namespace, &name).filter(|_| is_private || had_it) {
-            Some(kept) => {
-                refer(service);
-                return Ok(Some(Step::new(&SECRET, kept.clone(), Action::Unchanged)));
-            }
-            None if is_private => warnings.push(
-                "CI_DEPLOY_USER and CI_DEPLOY_PASSWORD are not set for this registry, so the cluster may be unable \
-                 to pull a private image. \
-                 In GitLab, add a deploy token named gitlab-deploy-token with the scope read_registry."
-                    .into(),
-            ),
-            None => {}
-        }
-        Ok(None)
     }
 }

@@ -5,6 +5,7 @@
 
 mod apply;
 pub mod build;
+pub mod confinement;
 mod credentials;
 mod deliver;
 mod git;
@@ -12,8 +13,10 @@ mod merge;
 mod ownership;
 mod prepare;
 mod prune;
+mod pull;
 mod run;
 pub mod source;
+mod triggers;
 mod wait;
 
 use std::{collections::HashMap, ffi::OsString, sync::Arc};

@@ -49,7 +49,8 @@ impl Deploy<'_> {
         self.plan(resource, object, live).await
     }
 
-    pub(crate) async fn prepare(&self, function: &Function, owned: &Owned) -> Result<Prepared> {
+    /// `user` is the one that wrapped code runs as, unless the cluster chooses.
+    pub(crate) async fn prepare(&self, function: &Function, owned: &Owned, user: Option<u32>) -> Result<Prepared> {
         let name = function.name();
         let namespace = self.namespace_for(&function.service);
         let mut service = function.service.clone();
@@ -71,7 +72,7 @@ impl Deploy<'_> {
         let mut build = None;
         if let Some(code) = &function.code {
             let live = owned.find(&SERVICE, namespace, name);
-            let delivered = self.deliver(function, code, &mut service, live).await;
+            let delivered = self.deliver(function, code, &mut service, live, user).await;
             build = delivered.map_err(|error| Error { message: format!("{name}: {}", error.message), ..error })?;
         }
         shared.extend(self.pull_secret(function, &mut service, owned, &mut warnings).await?);

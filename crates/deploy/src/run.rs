@@ -12,7 +12,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Action, Deploy, Outcome, Progress, Step, build, credentials::without_string_data, prepare::Prepared, prune::Owned,
+    Action, Deploy, Outcome, Progress, Step, build, confinement, credentials::without_string_data, prepare::Prepared,
+    prune::Owned, triggers::AwaitedTrigger,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -28,7 +29,9 @@ impl Deploy<'_> {
     pub async fn run(&self) -> Result<Outcome> {
         let selected = self.selected()?;
         let owned = self.owned().await?;
-        let preparing: Vec<_> = selected.iter().map(|function| self.prepare(function, &owned)).collect();
+        let has_code = selected.iter().any(|function| function.code.is_some());
+        let user = if has_code { confinement::user_in(self.cluster).await? } else { None };
+        let preparing: Vec<_> = selected.iter().map(|function| self.prepare(function, &owned, user)).collect();
         let functions: Vec<_> = stream::iter(preparing).buffered(PARALLEL_FUNCTIONS).try_collect().await?;
         let shared = self.shared(&functions, &owned).await?;
 
@@ -56,10 +59,16 @@ impl Deploy<'_> {
             return self.remove(&doomed).await.map(|()| Outcome::default());
         }
 
+        let own_triggers = functions.iter().flat_map(|function| &function.triggers);
+        let triggers = shared.iter().chain(own_triggers).filter_map(AwaitedTrigger::of).collect();
         for step in shared {
             self.apply(step).await?;
         }
-        let outcome = self.roll_out(functions).await;
+        let mut outcome = self.roll_out(functions).await;
+        // A trigger cannot become ready before its function has.
+        if self.options.waits && outcome.failures.is_empty() {
+            outcome.failures = self.wait_for_triggers(triggers).await;
+        }
         if outcome.failures.is_empty() {
             self.remove(&doomed).await?;
             for step in doomed.iter().filter(|step| step.resource == SERVICE) {

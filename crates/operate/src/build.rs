@@ -7,7 +7,7 @@ use funcboard_cluster::logs::LogOptions;
 use funcboard_deploy::build::{self, Build, Input, State};
 use funcboard_knative::{
     fields::*,
-    resource::{POD, SERVICE},
+    resource::{POD, SECRET, SERVICE},
 };
 use funcboard_manifest::{GitSource, check_registry};
 use futures_util::StreamExt;
@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 use crate::Function;
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(900);
+/// kaniko follows some errors with its usage, which takes about a hundred.
+const LOG_LINES: u32 = 200;
 
 impl Function {
     pub(crate) fn build(&self, git: &GitBuild, service: &mut Value) -> Result<Build> {
@@ -57,6 +59,17 @@ impl Function {
         })
     }
 
+    /// The gateway reads no Secret, but a dry run that would create one shows that it is missing.
+    pub(crate) async fn check_login_exists(&self, build: &Build) -> Result<()> {
+        let Some((name, _)) = &build.login_secret else { return Ok(()) };
+        let mut secret = SECRET.named(name);
+        set(&mut secret, &["metadata", "namespace"], self.key.namespace());
+        if self.cluster.objects().dry_run(true).create(&SECRET, &secret).await.is_ok() {
+            return Err(build::no_such_login(name, self.key.namespace()).at("Registry Secret"));
+        }
+        Ok(())
+    }
+
     /// A failed build's pod stays for the page to show, until the next build in its namespace sweeps it up.
     pub(crate) async fn finish(self, build: Build, pod: Value, mut service: Value) {
         let created = async {
@@ -81,7 +94,13 @@ impl Function {
         else {
             return Ok(None);
         };
-        let (state, failure) = match build::state(&pod) {
+        let options = LogOptions { container: build::CONTAINER, tail: Some(LOG_LINES), ..LogOptions::default() };
+        let lines: Vec<_> = match self.cluster.pod_log(self.key.namespace(), name_of(&pod), options).await {
+            Ok(lines) => lines.map(|line| build::plain_line(&line.text)).collect().await,
+            Err(_) => Vec::new(),
+        };
+        let complaint = lines.iter().rev().find_map(|line| build::complaint(line));
+        let (state, failure) = match build::state(&pod, complaint) {
             State::Waiting(reason) => (format!("Waiting for the build's pod to start. {reason}"), None),
             State::Running => ("Building the image.".into(), None),
             State::Ended(Ok(digest)) => {
@@ -89,11 +108,7 @@ impl Function {
             }
             State::Ended(Err(error)) => (String::new(), Some(error)),
         };
-        let options = LogOptions { container: build::CONTAINER, tail: Some(200), ..LogOptions::default() };
-        let log = match self.cluster.pod_log(self.key.namespace(), name_of(&pod), options).await {
-            Ok(lines) => lines.map(|line| line.text + "\n").collect().await,
-            Err(_) => String::new(),
-        };
+        let log = lines.into_iter().map(|line| line + "\n").collect();
         Ok(Some(BuildProgress { state, failure, log }))
     }
 }

@@ -1,7 +1,7 @@
 //! A function made on the page: from pasted code, an image or a Git address.
 
 use funcboard_api::{Error, ErrorKind, Language, Material, NewFunction, Result};
-use funcboard_deploy::{build, source::wrapper};
+use funcboard_deploy::{build, confinement, source::wrapper};
 use funcboard_knative::{
     admission::{is_image, name_fault, objections},
     edit::{self, PASTED},
@@ -26,7 +26,15 @@ impl Function {
     /// With a Git address this only starts the build, and the Service follows when that has ended.
     pub async fn create(&self, new: &NewFunction, author: Option<&str>) -> Result<()> {
         let mut service = self.new_service(new, author)?;
-        let build = if let Material::Git(git) = &new.from { Some(self.build(git, &mut service)?) } else { None };
+        let mut build = None;
+        match &new.from {
+            Material::Code { .. } => {
+                let user = confinement::user_in(&self.cluster).await?;
+                change_container(&mut service, |container| confinement::confine(container, user));
+            }
+            Material::Git(git) => build = Some(self.build(git, &mut service)?),
+            Material::Image(_) => {}
+        }
         let settings = funcboard_api::Settings { variables: Some(new.variables.clone()), ..Default::default() };
         self.cluster.objects().dry_run(build.is_some()).create(&SERVICE, &service).await.map_err(
             |error| match error.kind {
@@ -42,6 +50,7 @@ impl Function {
             },
         )?;
         if let Some(build) = build {
+            self.check_login_exists(&build).await?;
             build::sweep(&self.cluster, self.key.namespace(), &build.run_id).await;
             let pod = build.start(&self.cluster).await?;
             tokio::spawn(self.clone().finish(build, pod, service));

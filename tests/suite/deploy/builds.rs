@@ -120,7 +120,11 @@ async fn a_build_streams_its_log_pins_the_digest_cleans_up_and_is_not_repeated()
         tokio::join!(site.deploy(&[]), async {
             let job = Job::next(&site).await;
             kubelet.bind(&site.namespace, name_of(&job.pod)).await;
-            kubelet.write(name_of(&job.pod), "kaniko", "Unpacking rootfs\nlogging in with push-MARKER\n");
+            kubelet.write(
+                name_of(&job.pod),
+                "kaniko",
+                "\x1b[36mUnpacking\x1b[0m rootfs\nlogging in with push-MARKER\n",
+            );
             job.end(&site, exit_code, &digest).await;
             job
         })
@@ -165,6 +169,62 @@ async fn a_build_streams_its_log_pins_the_digest_cleans_up_and_is_not_repeated()
         (0, 1),
         "an interrupted deploy removes its build"
     );
+}
+
+/// A site whose one function is built, and pushed with the Secret `login`.
+async fn site_with_named_login(secret: Option<Value>) -> Site {
+    let site = Site::new().await;
+    site.home.write("functions/a/Dockerfile", "FROM scratch\n");
+    let provider = "provider: {registry: r.invalid/acme, registry-secret: login}";
+    site.home.write("serverless.yml", format!("service: shop\n{provider}\nfunctions:\n  a:\n"));
+    if let Some(mut secret) = secret {
+        secret["metadata"] = json!({"name": "login"});
+        site.server.create(&knative::collection(&site.namespace, "secrets"), &secret).await;
+    }
+    site
+}
+
+fn docker_login() -> Value {
+    json!({"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": "{}"}})
+}
+
+#[tokio::test]
+async fn a_registry_secret_that_cannot_serve_is_refused_in_the_plan() {
+    let site = site_with_named_login(None).await;
+    assert_contains(site.deploy(&["--dry-run"]).await.failure(), "The registry Secret login does not exist");
+    let site = site_with_named_login(Some(json!({"stringData": {"password": "a"}}))).await;
+    assert_contains(site.deploy(&["--dry-run"]).await.failure(), "has neither the key .dockerconfigjson");
+}
+
+#[tokio::test]
+async fn an_image_is_pulled_with_the_secret_that_pushed_it() {
+    let of_tm = json!({"stringData": {"config.json": "{}"}});
+    for (secret, expected) in [(docker_login(), "login"), (of_tm, "shop-registry-copy")] {
+        let site = site_with_named_login(Some(secret)).await;
+        let digest = format!("sha256:{}", "7".repeat(64));
+        let (outcome, ()) =
+            tokio::join!(site.deploy(&[]), async { Job::next(&site).await.end(&site, 0, &digest).await });
+        outcome.success();
+        let service = site.service("shop-a").await;
+        assert_eq!(service["spec"]["template"]["spec"]["imagePullSecrets"], json!([{"name": expected}]));
+        let pulled_with = site.server.get(&site.path("secrets", expected)).await;
+        assert_eq!(pulled_with["type"], "kubernetes.io/dockerconfigjson");
+        assert_eq!(decoded(&pulled_with["data"][".dockerconfigjson"]), b"{}");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_push_fails_with_kanikos_reason() {
+    let site = site_with_named_login(Some(docker_login())).await;
+    let kubelet = Kubelet::shared().await;
+    let reason = "error pushing image: failed to push to destination r.invalid/acme/shop-a: DENIED: read only";
+    let (outcome, ()) = tokio::join!(site.deploy(&[]), async {
+        let job = Job::next(&site).await;
+        kubelet.bind(&site.namespace, name_of(&job.pod)).await;
+        kubelet.write(name_of(&job.pod), "kaniko", reason);
+        job.end(&site, 1, "").await;
+    });
+    assert_contains(outcome.failure(), &format!("The build failed: {reason}.\n  Give credentials that may push"));
 }
 
 /// Stands in for the official images, which cannot be pulled here: empty, with this machine's programs mounted.
@@ -275,6 +335,7 @@ async fn each_generated_context_builds_pushes_pulls_and_serves() {
         outcome.success();
 
         let container = container_of(&site.service(&format!("shop-{name}")).await).clone();
+        assert_eq!(container["securityContext"]["runAsNonRoot"], true);
         let login = site.home.write(
             "pull.json",
             decoded(&site.server.get(&site.path("secrets", "shop-registry")).await["data"][".dockerconfigjson"]),

@@ -1,9 +1,12 @@
 //! From a repository to a cluster.
 
 mod builds;
+mod confinement;
 mod files;
 mod plans;
 mod runtimes;
+mod subscribers;
+mod triggers;
 
 use funcboard_tests::{
     api_server::ApiServer,

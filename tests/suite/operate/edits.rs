@@ -313,20 +313,19 @@ async fn new_functions_are_accepted_and_pasted_code_comes_back_byte_for_byte() {
         "serverless.yml",
     );
 
-    create(
-        "built",
-        json!({
-            "git": {
-                "url": "https://git.invalid/a.git",
-                "revision": "v1",
-                "directory": "sub",
-                "registry": "r.invalid/team",
-                "secret": "login",
-            },
-        }),
-    )
-    .await
-    .unwrap();
+    let from_git = json!({
+        "git": {
+            "url": "https://git.invalid/a.git",
+            "revision": "v1",
+            "directory": "sub",
+            "registry": "r.invalid/team",
+            "secret": "login",
+        },
+    });
+    assert_eq!(create("built", from_git.clone()).await.unwrap_err().fields[0].field, "Registry Secret");
+    let login = json!({"metadata": {"name": "login"}});
+    fixture.server.create(&collection(&fixture.function.namespace, "secrets"), &login).await;
+    create("built", from_git).await.unwrap();
     let pod =
         fixture.all("pods").await.into_iter().find(|pod| pod["spec"]["containers"][0]["name"] == "kaniko").unwrap();
     assert_contains(

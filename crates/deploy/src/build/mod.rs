@@ -1,11 +1,12 @@
 //! Builds an image with kaniko, as a pod in the cluster.
 
+mod log;
 mod pod;
 
 use std::time::Duration;
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_cluster::{Cluster, logs::LogOptions};
+use funcboard_cluster::{Cluster, logs::LogOptions, policy::POD_SECURITY};
 use funcboard_knative::{
     fields::*,
     naming::child_name,
@@ -13,6 +14,7 @@ use funcboard_knative::{
 };
 use funcboard_manifest::GitSource;
 use futures_util::StreamExt;
+pub use log::{complaint, plain_line};
 pub use pod::{CONTAINER, State, state};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -73,7 +75,7 @@ impl Build {
     pub async fn start(&self, cluster: &Cluster) -> Result<Value> {
         let (pod, secrets) =
             self.objects(&child_name(&self.function, &format!("build-{:06x}", fastrand::u32(..1 << 24))));
-        let pod = cluster.objects().create(&POD, &pod).await?;
+        let pod = cluster.objects().create(&POD, &pod).await.map_err(refused)?;
         for mut secret in secrets {
             set_owner(&mut secret, &pod);
             if let Err(error) = cluster.objects().create(&SECRET, &secret).await {
@@ -86,6 +88,7 @@ impl Build {
 
     async fn follow(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
         let mut has_logged = false;
+        let mut complaint = None;
         let mut last_reason = String::new();
         loop {
             let gone = || Error::new(ErrorKind::NotFound, "The build's pod was deleted.", "Deploy again.");
@@ -93,25 +96,13 @@ impl Build {
                 Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Busy) => {
                     State::Waiting(error.message)
                 }
-                pod => state(&pod?.ok_or_else(gone)?),
+                pod => state(&pod?.ok_or_else(gone)?, complaint.as_deref()),
             };
-            if !matches!(state, State::Waiting(_)) && !std::mem::replace(&mut has_logged, true) {
-                let options = LogOptions { container: CONTAINER, follows: true, ..LogOptions::default() };
-                match cluster.pod_log(&self.namespace, name, options).await {
-                    Ok(lines) => {
-                        lines
-                            .for_each(async |line| {
-                                log(&self
-                                    .hidden
-                                    .iter()
-                                    .fold(line.text, |text, secret| text.replace(secret, "[hidden]")))
-                            })
-                            .await
-                    }
-                    Err(error) => log(&format!("The log cannot be read: {}", error.message)),
-                }
-            }
             match state {
+                State::Running | State::Ended(_) if !has_logged => {
+                    complaint = self.pass_on_log(cluster, name, log).await;
+                    has_logged = true;
+                }
                 State::Ended(outcome) => return outcome,
                 State::Waiting(reason) if reason != last_reason && !reason.is_empty() => {
                     log(&reason);
@@ -121,6 +112,46 @@ impl Build {
             }
         }
     }
+
+    /// Follows the log to its end, and gives the error that kaniko exited with.
+    async fn pass_on_log(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Option<String> {
+        let options = LogOptions { container: CONTAINER, follows: true, ..LogOptions::default() };
+        let mut lines = match cluster.pod_log(&self.namespace, name, options).await {
+            Ok(lines) => lines,
+            Err(error) => {
+                log(&format!("The log cannot be read: {}", error.message));
+                return None;
+            }
+        };
+        let mut last_complaint = None;
+        while let Some(line) = lines.next().await {
+            let text = self.hidden.iter().fold(plain_line(&line.text), |text, secret| text.replace(secret, "[hidden]"));
+            log(&text);
+            if let Some(complaint) = complaint(&text) {
+                last_complaint = Some(complaint.to_owned());
+            }
+        }
+        last_complaint
+    }
+}
+
+/// The usual advice on Pod Security is about a function's own image, which cannot help kaniko.
+fn refused(error: Error) -> Error {
+    let next_step = if error.message.contains(POD_SECURITY) {
+        "kaniko has to run as root. Build the image elsewhere and name it with image:, or have the namespace's Pod \
+         Security level lowered to baseline."
+            .to_owned()
+    } else {
+        error.next_step
+    };
+    Error { message: format!("The build cannot start: {}", error.message), next_step, ..error }
+}
+
+pub fn no_such_login(name: &str, namespace: &str) -> Error {
+    Error::invalid(
+        format!("The registry Secret {name} does not exist in the namespace {namespace}."),
+        format!("Correct the name, or create it with: kubectl create secret docker-registry {name} -n {namespace} ..."),
+    )
 }
 
 /// What cannot be deleted now is swept up by a later deploy.

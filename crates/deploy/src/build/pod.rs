@@ -8,7 +8,7 @@ use funcboard_knative::{
 };
 use serde_json::{Value, json};
 
-use super::{Build, Input, LABEL};
+use super::{Build, Input, LABEL, log};
 
 pub const KANIKO_IMAGE: &str = "ghcr.io/osscontainertools/kaniko:v1.28.3";
 pub const CONTAINER: &str = "kaniko";
@@ -82,6 +82,8 @@ impl Build {
         if let Some(secret) = &mut own_login {
             set(secret, &["metadata", "name"], format!("{name}-login"));
         }
+        // The pod's own Secret is made after it. A missing one of the user's would hold the pod back in silence.
+        let is_optional = own_login.is_none();
         let login = own_login
             .as_ref()
             .map(|secret| (name_of(secret).to_owned(), ".dockerconfigjson".to_owned()))
@@ -92,7 +94,7 @@ impl Build {
                 "login",
                 "/kaniko/.docker",
                 "secret",
-                json!({"secretName": secret, "items": [{"key": key, "path": "config.json"}]}),
+                json!({"secretName": secret, "optional": is_optional, "items": [{"key": key, "path": "config.json"}]}),
             );
         }
         secrets.extend(own_login);
@@ -116,7 +118,8 @@ pub enum State {
     Ended(Result<String>),
 }
 
-pub fn state(pod: &Value) -> State {
+/// `complaint` is the error in kaniko's log, if one has been seen there.
+pub fn state(pod: &Value, complaint: Option<&str>) -> State {
     let status = &pod["status"];
     let failed = |why: String, next_step| {
         State::Ended(Err(Error::new(
@@ -135,7 +138,8 @@ pub fn state(pod: &Value) -> State {
             "Check that the cluster may pull kaniko, or name a copy with --kaniko-image.",
         );
     }
-    let own = &status["containerStatuses"][0]["state"];
+    let kaniko = items(&status["containerStatuses"]).iter().find(|container| container["name"] == CONTAINER);
+    let own = &kaniko.unwrap_or(&Value::Null)["state"];
     let exit = &own["terminated"];
     let digest = text(&own["terminated"]["message"]).trim();
     match exit["exitCode"].as_i64() {
@@ -149,7 +153,10 @@ pub fn state(pod: &Value) -> State {
         Some(_) if exit["reason"] == "OOMKilled" => {
             failed("it ran out of memory".into(), "Raise the namespace's default memory limit.")
         }
-        Some(code) => failed(format!("kaniko exited with code {code}"), "Read the build's log."),
+        Some(code) => match complaint {
+            Some(complaint) => failed(complaint.to_owned(), log::next_step(complaint)),
+            None => failed(format!("kaniko exited with code {code}"), "Read the build's log."),
+        },
         None if status["phase"] == "Failed" => {
             failed(format!("{} {}", text(&status["reason"]), text(&status["message"])), "Deploy again.")
         }

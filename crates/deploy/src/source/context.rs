@@ -9,6 +9,7 @@ use funcboard_manifest::Runtime;
 use tar::{Builder, EntryType, Header};
 
 use super::{Source, files::Content, wrapper::*};
+use crate::confinement::USER;
 
 const MAX_SOURCE_BYTES: u64 = 128 * 1024 * 1024;
 /// It travels through the API server, in Secrets.
@@ -104,7 +105,7 @@ fn recipe(source: &Source) -> Vec<(&'static str, String)> {
         let install = if source.has_dependencies() { format!("RUN {install}\n") } else { String::new() };
         let dockerfile = format!(
             "FROM {image}\nWORKDIR /function\nCOPY function/ ./\n{install}COPY {server} /{server}\n\
-             USER 1000\nCMD [{command}, \"/{server}\"]\n"
+             USER {USER}\nCMD [{command}, \"/{server}\"]\n"
         );
         vec![("Dockerfile", dockerfile), (server, text.to_owned())]
     };
@@ -125,7 +126,7 @@ fn recipe(source: &Source) -> Vec<(&'static str, String)> {
             let dockerfile = format!(
                 "FROM {GO_IMAGE} AS build\nWORKDIR /source\nCOPY function/ ./\nCOPY build.sh server.go /runtime/\n\
                  RUN HANDLER={handler} sh /runtime/build.sh \"$(cat /runtime/server.go)\" /server\n\n\
-                 FROM {ALPINE_IMAGE}\nCOPY --from=build /server /server\nUSER 1000\nCMD [\"/server\"]\n"
+                 FROM {ALPINE_IMAGE}\nCOPY --from=build /server /server\nUSER {USER}\nCMD [\"/server\"]\n"
             );
             vec![("Dockerfile", dockerfile), ("build.sh", GO_BUILD.to_owned()), ("server.go", GO_SERVER.to_owned())]
         }

@@ -4,7 +4,7 @@ mod describe;
 pub mod events;
 pub mod schedule;
 
-pub use describe::describe;
+pub use describe::{Readiness, describe, readiness};
 use funcboard_api::{Error, FunctionKey, Result, TriggerSpec, check_name, check_namespace};
 use serde_json::{Value, json};
 

@@ -1,0 +1,98 @@
+//! Wrapped functions under Pod Security, as kube-apiserver enforces it.
+
+use std::path::Path;
+
+use funcboard_knative::fields::container_of;
+use funcboard_tests::{api_server::ApiServer, gateway::Home, knative::collection, *};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::Site;
+
+async fn restricted_site() -> Site {
+    let site = Site::new().await;
+    let labels = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    site.server.patch(&format!("/api/v1/namespaces/{}", site.namespace), labels).await;
+    site
+}
+
+/// Tries the function's container in a pod, as Knative's webhook does.
+async fn try_pod(site: &Site, function: &str) -> Result<Value, String> {
+    let mut container = container_of(&site.service(function).await).clone();
+    container["name"] = json!("user-container");
+    let pod = json!({"metadata": {"name": function}, "spec": {"containers": [container]}});
+    let path = format!("{}?dryRun=All", collection(&site.namespace, "pods"));
+    site.server.send(Method::POST, &path, "application/json", pod.to_string()).await
+}
+
+#[tokio::test]
+async fn carried_and_pasted_functions_pass_the_restricted_level() {
+    let mut site = restricted_site().await;
+    site.home.write("functions/node/index.js", "module.exports = () => 1");
+    site.home.write("functions/python/function.py", "def handler(event, context): pass");
+    site.define("  node:\n  python:\n  image: {image: r.invalid/a}\n");
+    site.deploy(&[]).await.success();
+    let gateway = std::mem::replace(&mut site.home, Home::empty()).serve(&[]).await;
+    for language in ["node", "python", "go"] {
+        let route = site.server.function(&site.namespace, language).route("/create");
+        let from = json!({"code": {"language": language, "code": "a"}});
+        gateway.post::<()>(&route, json!({"description": "", "variables": [], "from": from})).await.unwrap();
+    }
+    for function in ["shop-node", "shop-python", "node", "python", "go"] {
+        let pod = try_pod(&site, function).await.unwrap();
+        assert_eq!(pod["spec"]["containers"][0]["securityContext"]["runAsUser"], 1000, "{function}");
+    }
+    // Only its author knows whether a ready image can run as another user.
+    assert_contains(try_pod(&site, "shop-image").await.unwrap_err(), "violates PodSecurity");
+}
+
+#[tokio::test]
+async fn a_build_that_pod_security_refuses_says_what_to_do_instead() {
+    let site = restricted_site().await;
+    site.home.write("functions/a/Dockerfile", "FROM scratch\n");
+    site.define("  a:\n");
+    let said = site.deploy(&["--registry", "r.invalid/acme"]).await.failure();
+    assert_contains(said, "to \"RuntimeDefault\" or \"Localhost\").\n  kaniko has to run as root.");
+}
+
+#[tokio::test]
+async fn openshift_is_left_to_choose_the_user() {
+    let server = ApiServer::start().await.with_knative().await;
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let definition = json!({
+        "metadata": {"name": "securitycontextconstraints.security.openshift.io"},
+        "spec": {
+            "group": "security.openshift.io",
+            "scope": "Cluster",
+            "names": {"kind": "SecurityContextConstraints", "plural": "securitycontextconstraints"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    server.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).await;
+    eventually(async || server.send(Method::GET, "/apis/security.openshift.io/v1", "", String::new()).await).await;
+    let namespace = server.namespace().await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    home.write("serverless.yml", "service: shop\nfunctions:\n  a:\n");
+    home.write("functions/a/index.js", "module.exports = () => 1");
+    home.run(&["deploy", "--no-wait", "-n", &namespace]).await.success();
+    let service = server.get(&server.function(&namespace, "shop-a").path()).await;
+    let context = &container_of(&service)["securityContext"];
+    assert_eq!((context.get("runAsUser"), &context["runAsNonRoot"]), (None, &json!(true)));
+}
+
+#[tokio::test]
+async fn every_wrapper_gives_a_user_without_a_home_a_writable_one() {
+    let runtimes = Path::new(env!("CARGO_MANIFEST_DIR")).join("../runtimes");
+    for (name, code, program, wrapper) in [
+        ("index.js", "console.log(process.env.HOME); process.exit(0)", "node", "node/server.js"),
+        ("function.py", "import os; print(os.environ['HOME']); exit()", "python3", "python/server.py"),
+        ("main.go", "package main\nimport \"os\"\nfunc main() { println(os.Getenv(\"HOME\")) }", "sh", "go/build.sh"),
+    ] {
+        let home = Home::empty().with_go_cache();
+        let folder = home.write(&format!("source/{name}"), code).with_file_name("");
+        let mut command = home.command(program);
+        let output = command.arg(runtimes.join(wrapper)).current_dir(folder).env("HOME", "/nowhere").output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(printed.lines().last(), home.path().to_str(), "{printed}");
+    }
+}
