@@ -99,7 +99,7 @@ impl Home {
         let mut command = tokio::process::Command::from(self.command(program));
         let running = command.args(arguments).stdin(std::process::Stdio::null()).kill_on_drop(true).output();
         let output =
-            tokio::time::timeout(3 * crate::PATIENCE, running).await.expect("the command never ended").unwrap();
+            tokio::time::timeout(3 * crate::patience(), running).await.expect("the command never ended").unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Outcome { succeeded: output.status.success(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
@@ -207,7 +207,7 @@ impl Gateway {
         let mut said = String::new();
         let began = std::time::Instant::now();
         while !said.contains(part) {
-            assert!(began.elapsed() < crate::PATIENCE, "no {part:?} in:\n{said}");
+            assert!(began.elapsed() < crate::patience(), "no {part:?} in:\n{said}");
             if let Ok(Some(ServerMessage::Update { update: TopicUpdate::Logs(batch), .. })) =
                 tokio::time::timeout(std::time::Duration::from_secs(1), socket.receive()).await
             {

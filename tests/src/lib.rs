@@ -18,11 +18,21 @@ pub mod wire;
 
 use std::{
     path::PathBuf,
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
+static PATIENCE: OnceLock<Duration> = OnceLock::new();
+
 /// Only bounds a test that is failing. Nothing asserts a speed.
-const PATIENCE: Duration = Duration::from_secs(45);
+fn patience() -> Duration {
+    *PATIENCE.get_or_init(|| Duration::from_secs(45))
+}
+
+/// For a suite that waits on real pods. It must be called before anything waits.
+pub fn set_patience(patience: Duration) {
+    PATIENCE.set(patience).expect("something has waited already");
+}
 
 /// Tries until it succeeds, and panics with the last reason if it never does.
 pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) -> T {
@@ -30,7 +40,7 @@ pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) 
     loop {
         match attempt().await {
             Ok(value) => return value,
-            Err(why) => assert!(began.elapsed() < PATIENCE, "gave up waiting: {why}"),
+            Err(why) => assert!(began.elapsed() < patience(), "gave up waiting: {why}"),
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }

@@ -7,7 +7,7 @@ use tokio_tungstenite::{
     tungstenite::{self, Message, client::IntoClientRequest},
 };
 
-use crate::PATIENCE;
+use crate::patience;
 
 pub struct Socket(WebSocketStream<MaybeTlsStream<tokio::net::TcpStream>>);
 
@@ -48,7 +48,7 @@ impl Socket {
                 }
             }
         };
-        tokio::time::timeout(PATIENCE, reading).await.expect("the socket stayed open, and the message never came")
+        tokio::time::timeout(patience(), reading).await.expect("the socket stayed open, and the message never came")
     }
 
     /// The next message that is no heartbeat; `None` once it has closed.

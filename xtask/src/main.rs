@@ -4,6 +4,7 @@ mod bench;
 mod dist;
 mod licences;
 mod lint;
+mod live;
 mod programs;
 mod shell;
 mod test;
@@ -19,6 +20,7 @@ usage: cargo xtask TASK [ARGUMENTS]
 
   run [ARGUMENTS]     build and run funcboard; with no arguments, `serve --local`
   test [FILTER]       fetch what the tests need, and run them
+  live [ARGUMENTS]    run journeys on a real cluster that you name; see `live --help`
   bench [ARGUMENTS]   measure the release build beside kubectl; see `bench --help`
   dist                make the release archive in target/dist, and test it
   fmt                 format the Rust, its views and the styles
@@ -43,6 +45,7 @@ fn dispatch(arguments: &[String]) -> Result<()> {
     let task: fn(&[String]) -> Result<()> = match task.as_str() {
         "run" => run_product,
         "test" => test::all,
+        "live" => live::run_suite,
         "dist" => dist,
         "bench" => bench::run_benchmark,
         "fmt" => |_| lint::format(),

@@ -30,6 +30,12 @@ pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
 pub const SHELLCHECK: Program = program(&["shellcheck"], Some("shellcheck"), Some("shellcheck"));
 pub const GO: Program = program(&["go"], None, Some("go-nocgo"));
 
+const CHROMIUM: Program = program(&["chromium", "chromium-browser", "google-chrome"], Some("chromium"), None);
+const CHROMEDRIVER: Program = program(&["chromedriver"], Some("chromium-driver"), None);
+const KUBECTL: Program = program(&["kubectl"], None, Some("kubernetes-client=1.34"));
+
+pub const FOR_LIVE_TESTS: &[Program] = &[CHROMIUM, CHROMEDRIVER, KUBECTL];
+
 pub const FOR_TESTS_AS_ROOT: &[Program] = &[
     program(&["ip"], Some("iproute2"), None),
     program(&["mount"], Some("mount"), None),
@@ -45,12 +51,12 @@ pub const FOR_TESTS: &[Program] = &[
     program(&["prometheus"], Some("prometheus"), Some("prometheus")),
     // conda-forge's package can lack it.
     program(&["promtool"], Some("prometheus"), None),
-    program(&["chromium", "chromium-browser", "google-chrome"], Some("chromium"), None),
-    program(&["chromedriver"], Some("chromium-driver"), None),
+    CHROMIUM,
+    CHROMEDRIVER,
     program(&["openssl"], Some("openssl"), Some("openssl")),
     program(&["curl"], Some("curl"), Some("curl")),
     program(&["ps"], Some("procps"), Some("procps-ng")),
-    program(&["kubectl"], None, Some("kubernetes-client=1.34")),
+    KUBECTL,
     program(&["nginx"], Some("nginx"), Some("nginx")),
     program(&["firefox", "firefox-esr"], Some("firefox-esr"), Some("firefox")),
     program(&["geckodriver"], None, Some("geckodriver")),
@@ -96,6 +102,11 @@ pub fn node_modules(name: &str, packages: &[&str]) -> Result<PathBuf> {
         run(npm.arg("--prefix").arg(&folder))?;
     }
     Ok(folder.join("node_modules"))
+}
+
+/// The browser tests check each page's accessibility with it.
+pub fn provide_axe() -> Result<()> {
+    node_modules("axe", &["axe-core@4"]).map(drop)
 }
 
 impl Program {

@@ -1,0 +1,130 @@
+//! The cluster as kubectl sees it, so that what is checked does not depend on Funcboard's own view.
+
+use std::{
+    fmt,
+    path::Path,
+    process::Stdio,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use serde_json::{Value, json};
+use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+
+use crate::options::Options;
+
+/// On every namespace that the suite makes, with the run's name as its value.
+const RUN_LABEL: &str = "funcboard.dev/live-run";
+/// A browser costs far more than anything else in a journey.
+const MAX_BROWSERS: usize = 3;
+
+/// What a journey can need besides Knative Serving.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Eventing,
+    Prometheus,
+    Registry,
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Eventing => "Knative Eventing",
+            Self::Prometheus => "Prometheus",
+            Self::Registry => "--registry",
+        })
+    }
+}
+
+pub struct Cluster {
+    pub options: Options,
+    pub browsers: Semaphore,
+    run: String,
+}
+
+impl Cluster {
+    pub fn new(options: Options) -> Self {
+        let milliseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
+        Self { options, browsers: Semaphore::new(MAX_BROWSERS), run: format!("live-{milliseconds:x}") }
+    }
+
+    pub async fn kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        let mut kubectl = Command::new("kubectl");
+        kubectl.arg("--kubeconfig").arg(&self.options.kubeconfig).args(["--context", &self.options.context]);
+        // In a group of its own, so that Ctrl+C cannot cut short the removal of the namespaces.
+        kubectl.args(arguments).process_group(0).kill_on_drop(true);
+        kubectl.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let failure = |why: &dyn fmt::Display| format!("kubectl {}: {why}", arguments.join(" "));
+        let mut child = kubectl.spawn().map_err(|error| failure(&error))?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // If it has stopped reading, its own error says why.
+            _ = stdin.write_all(input.as_bytes()).await;
+        }
+        let output = child.wait_with_output().await.map_err(|error| failure(&error))?;
+        if !output.status.success() {
+            return Err(failure(&String::from_utf8_lossy(&output.stderr).trim()));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Fails if the cluster does not even have Knative Serving.
+    pub async fn lacking(&self) -> Result<Vec<Need>, String> {
+        let versions = self.kubectl(&["api-versions"], "").await?;
+        let serves = |version: &str| versions.lines().any(|line| line == version);
+        if !serves("serving.knative.dev/v1") {
+            return Err(format!(
+                "{} has no Knative Serving; add it with funcboard install-knative",
+                self.options.context
+            ));
+        }
+        let mut lacking = Vec::new();
+        if !serves("eventing.knative.dev/v1") {
+            lacking.push(Need::Eventing);
+        }
+        if self.options.prometheus.is_none() {
+            let services = self.kubectl(&["get", "services", "--all-namespaces", "--output=name"], "").await?;
+            if !services.contains("prometheus") {
+                lacking.push(Need::Prometheus);
+            }
+        }
+        if self.options.registry.is_none() {
+            lacking.push(Need::Registry);
+        }
+        Ok(lacking)
+    }
+
+    /// They are created and never applied, so one that exists already is an error and does not get the label.
+    pub async fn make_namespaces(&self, count: usize) -> Result<Vec<String>, String> {
+        let names: Vec<_> = (1..=count).map(|number| format!("{}-{number}", self.run)).collect();
+        if names.is_empty() {
+            return Ok(names);
+        }
+        let namespace = |name: &String| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {RUN_LABEL: self.run}}});
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(names.iter().map(namespace))});
+        println!("Working in the namespaces {}-* of {}", self.run, self.options.context);
+        self.kubectl(&["create", "--filename=-"], &list.to_string()).await?;
+        Ok(names)
+    }
+
+    pub async fn remove_namespace(&self, name: &str) -> Result<(), String> {
+        self.kubectl(&["delete", "namespace", name, "--wait=false"], "").await.map(drop)
+    }
+
+    /// Kubernetes finishes by itself, once the pods have drained.
+    pub async fn remove_namespaces(&self) -> Result<(), String> {
+        let selector = format!("--selector={RUN_LABEL}={}", self.run);
+        match self.kubectl(&["delete", "namespaces", &selector, "--wait=false", "--ignore-not-found"], "").await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(format!("{error}\nRemove what is left with: kubectl delete namespaces {selector}")),
+        }
+    }
+
+    /// Keeps what a verdict is made from, a file for each kind.
+    pub async fn save_objects(&self, namespace: &str, folder: &Path) -> Result<(), String> {
+        std::fs::create_dir_all(folder).map_err(|error| error.to_string())?;
+        for kind in ["ksvc", "revisions", "deployments", "pods", "events"] {
+            let objects = self.kubectl(&["get", kind, "--namespace", namespace, "--output=json"], "").await?;
+            std::fs::write(folder.join(format!("{kind}.json")), objects).map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! Every journey. To add one, write an `async fn(&Sandbox<'_>)` that panics when it fails, and list it in [`ALL`].
+
+mod builds;
+mod events;
+mod healthy;
+mod running;
+mod starting;
+
+use futures_util::future::LocalBoxFuture;
+use serde_json::{Value, json};
+
+use crate::{cluster::Need, sandbox::Sandbox};
+
+pub struct Journey {
+    pub name: &'static str,
+    pub need: Option<Need>,
+    pub run: for<'a> fn(&'a Sandbox<'a>) -> LocalBoxFuture<'a, ()>,
+}
+
+macro_rules! journey {
+    ($module:ident::$name:ident) => {
+        journey!($module::$name, None)
+    };
+    ($module:ident::$name:ident, $need:expr) => {
+        Journey {
+            name: concat!(stringify!($module), "::", stringify!($name)),
+            need: $need,
+            run: |sandbox| Box::pin($module::$name(sandbox)),
+        }
+    };
+}
+
+/// Those that wait longest come first, so that the others run meanwhile.
+pub const ALL: &[Journey] = &[
+    journey!(running::a_changed_secret_crashes_each_cold_start),
+    journey!(healthy::a_cold_start_is_counted_exactly, Some(Need::Prometheus)),
+    journey!(healthy::a_cold_start_shows_its_logs),
+    journey!(starting::a_missing_secret_is_still_named_once_its_pod_has_gone),
+    journey!(starting::the_wrong_port),
+    journey!(starting::a_failing_readiness_probe),
+    journey!(starting::a_missing_secret_volume),
+    journey!(running::a_liveness_probe_kills_it),
+    journey!(running::a_canary_fails_and_is_rolled_back, Some(Need::Prometheus)),
+    journey!(running::every_request_gets_a_500, Some(Need::Prometheus)),
+    journey!(builds::kaniko_builds_a_function_once, Some(Need::Registry)),
+    journey!(healthy::a_stray_500_and_many_404s_are_no_fault, Some(Need::Prometheus)),
+    journey!(healthy::traffic_is_split_and_rolled_back),
+    journey!(events::a_subscriber_runs_exactly_once, Some(Need::Eventing)),
+    journey!(events::what_keeps_failing_becomes_a_dead_letter, Some(Need::Eventing)),
+    journey!(starting::a_crash_loop_and_its_mending),
+    journey!(starting::too_little_memory),
+    journey!(starting::a_missing_secret),
+    journey!(running::a_request_uses_up_its_memory),
+    journey!(healthy::pasted_go_runs_under_restricted),
+    journey!(healthy::the_starter_runs_under_restricted),
+    journey!(healthy::the_list_leads_to_a_page_and_a_reply),
+    journey!(events::a_schedule_fires, Some(Need::Eventing)),
+    journey!(starting::a_missing_image_digest),
+    journey!(starting::a_missing_image_tag),
+    journey!(starting::a_full_quota),
+    journey!(starting::pod_security_refuses_it),
+    journey!(builds::a_failed_build_says_why, Some(Need::Registry)),
+];
+
+pub fn matching(filters: &[String]) -> Result<Vec<&'static Journey>, String> {
+    let matches = |journey: &Journey, filter: &String| journey.name.contains(filter.as_str());
+    if let Some(filter) = filters.iter().find(|filter| !ALL.iter().any(|journey| matches(journey, filter))) {
+        return Err(format!("no journey's name contains {filter:?}; --help lists them"));
+    }
+    let is_chosen = |journey: &&Journey| filters.is_empty() || filters.iter().any(|filter| matches(journey, filter));
+    Ok(ALL.iter().filter(is_chosen).collect())
+}
+
+/// Keys for a function whose pod, and so whose log, stays. The timeout also bounds how long a pod takes to end.
+fn always_on() -> Value {
+    json!({"scale": {"min": 1, "max": 1}, "timeout": 60})
+}
+
+/// Keys for a function that scales to zero as soon as Knative lets it.
+fn soon_idle() -> Value {
+    json!({"annotations": {"autoscaling.knative.dev/window": "6s"}, "scale": {"max": 1}, "timeout": 60})
+}
