@@ -59,11 +59,6 @@ pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
     let mut report = Report::new(shown(&file), &text);
     match documents(&text, &mut report).as_deref() {
         None => {}
-        Some([]) => report.error(
-            Position::default(),
-            "The file is empty.",
-            "Write service: and functions:, or run funcboard init.",
-        ),
         Some(all)
             if all.iter().any(|document| {
                 document.get(&["kind"]).is_some()
@@ -72,19 +67,32 @@ pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
         {
             objects::read(all, loading, &mut manifest, &mut report);
         }
-        Some([tree, rest @ ..]) => {
-            if let Some(second) = rest.first() {
-                report.error(
-                    second.at,
-                    "serverless.yml holds one document, and this is a second.",
-                    "Remove the --- before it, or include it from another file.",
-                );
+        Some(all) => {
+            if let Some(tree) = sole_document(all, &mut report) {
+                serverless::read(tree, loading, &mut manifest, &mut report);
             }
-            serverless::read(tree, loading, &mut manifest, &mut report);
         }
     }
     manifest.problems.splice(..0, report.finish());
     Ok(manifest)
+}
+
+/// The first document of a `serverless.yml`. Having none or several is an error, since functions would go unread.
+pub fn sole_document<'a>(documents: &'a [Rc<Node>], report: &mut Report) -> Option<&'a Node> {
+    match documents {
+        [] => report.error(
+            Position::default(),
+            "The file is empty.",
+            "Write service: and functions:, or run funcboard init.",
+        ),
+        [_] => {}
+        [_, second, ..] => report.error(
+            second.at,
+            "serverless.yml holds one document, and this is a second.",
+            "Remove the --- before it, or include it from another file.",
+        ),
+    }
+    documents.first().map(Rc::as_ref)
 }
 
 fn by_convention(folder: &Path, loading: Loading) -> Result<Manifest> {

@@ -11,7 +11,7 @@ use crate::{
     conform::conform,
     format::{File, schema},
     function::{Reading, parse_duration},
-    load::{FILE_NAMES, documents, file_in, folder_of, shown},
+    load::{FILE_NAMES, documents, file_in, folder_of, shown, sole_document},
     report::Report,
     text::read_text,
     yaml::Node,
@@ -124,8 +124,19 @@ fn include(outer: &File, path: &Path, loading: Loading, manifest: &mut Manifest)
     let path = if path.is_dir() { file_in(path).unwrap_or(path.join(FILE_NAMES[1])) } else { path.to_owned() };
     let text = read_text(&path)?;
     let mut report = Report::new(shown(&path), &text);
-    let tree = documents(&text, &mut report).and_then(|all| all.into_iter().next());
-    if let Some((file, tree)) = tree.and_then(|tree| Some((typed(&tree, &mut report)?, tree))) {
+    let documents = documents(&text, &mut report);
+    if let Some(tree) = documents.as_deref().and_then(|all| sole_document(all, &mut report))
+        && let Some(file) = typed(tree, &mut report)
+    {
+        // A file that was cut short can still be valid, and must not take its functions with it.
+        if file.functions.is_empty() {
+            manifest.is_whole = false;
+            report.warning(
+                tree.at,
+                "This included file defines no function, so a deploy deletes none.",
+                "Restore its functions, or remove it from include.",
+            );
+        }
         for key in ["include", "provider"].into_iter().filter(|key| {
             tree.get(&[key])
                 .is_some_and(|node| node.entries().iter().any(|entry| entry.key != "name") || !node.items().is_empty())
@@ -136,7 +147,7 @@ fn include(outer: &File, path: &Path, loading: Loading, manifest: &mut Manifest)
                 "Move it to the including file.",
             );
         }
-        add_functions(outer, (&file, Some(&tree), &folder_of(&path)), loading, manifest, &mut report);
+        add_functions(outer, (&file, Some(tree), &folder_of(&path)), loading, manifest, &mut report);
     }
     manifest.problems.extend(report.finish());
     Ok(())

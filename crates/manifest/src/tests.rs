@@ -279,6 +279,33 @@ fn rendering_needs_no_source_and_reads_no_remote_include() {
     assert_eq!(problems(&read_files(&files, true))[0], "3: The source helo does not exist. Did you mean hello?");
 }
 
+fn including(text: &str) -> Manifest {
+    read_files(&[("serverless.yml", b"service: s\ninclude: [more.yml]\n"), ("more.yml", text.as_bytes())], true)
+}
+
+#[test]
+fn an_included_file_gets_the_errors_of_the_main_file() {
+    let two_documents = "functions: {a: {image: r.invalid/a}}\n---\nfunctions: {b: {image: r.invalid/b}}\n";
+    for (text, expected) in [
+        ("", "0: The file is empty."),
+        ("# functions:\n", "0: The file is empty."),
+        ("---\n", "0: The file is empty."),
+        ("null\n", "0: The file is empty."),
+        (two_documents, "3: serverless.yml holds one document"),
+    ] {
+        let manifest = including(text);
+        assert!(manifest.has_errors(), "{text:?}");
+        assert!(problems(&manifest)[0].starts_with(expected), "{text:?}: {:?}", problems(&manifest));
+    }
+}
+
+#[test]
+fn an_included_file_with_no_function_leaves_the_manifest_partial() {
+    for text in ["functions:\n", "service: s\n", "{}"] {
+        assert!(!including(text).is_whole, "{text:?}");
+    }
+}
+
 #[test]
 fn with_no_file_the_folders_are_the_functions() {
     let names = |files: &[(&str, &[u8])]| {
