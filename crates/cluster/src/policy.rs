@@ -24,8 +24,8 @@ const NEXT_STEPS: [(&str, &str); 7] = [
     (" limit to request ratio ", "Bring the limit and the request closer, as the namespace's LimitRange demands."),
     (
         POD_SECURITY,
-        "Use an image that runs as a user other than root, and give its container the securityContext named above, \
-         or turn on secure-pod-defaults in Knative's config-features.",
+        "Use an image that runs as a user other than root, and give its container the securityContext named above \
+         in its YAML, or turn on secure-pod-defaults in Knative's config-features.",
     ),
     (
         "unable to validate against any security context constraint",
