@@ -6,11 +6,11 @@ use funcboard_knative::{
     diff::diff_objects,
     fields::*,
     marks,
-    resource::{Resource, SERVICE},
+    resource::{NAMESPACE, Resource, SERVICE},
 };
 use serde_json::Value;
 
-use crate::{Deploy, merge, ownership::assumed_last};
+use crate::{Deploy, merge, ownership::assumed_last, removal::needs_creator};
 
 /// Knative writes the status several times during a rollout, and each write is a conflict for ours.
 const ATTEMPTS: usize = 8;
@@ -22,6 +22,8 @@ pub enum Action {
     Change(Vec<DiffLine>),
     Unchanged,
     Delete,
+    /// It is no longer wanted, and stays for the reason in the step's remark.
+    Keep,
 }
 
 #[derive(Clone)]
@@ -30,7 +32,7 @@ pub struct Step {
     /// What is wanted, or what is to be deleted.
     pub object: Value,
     pub action: Action,
-    /// Such as that it will be built.
+    /// What the plan says beside the action, such as that the function will be built.
     pub remark: Option<&'static str>,
     pub(crate) live: Option<Value>,
 }
@@ -42,6 +44,11 @@ impl Step {
 
     pub(crate) fn new(resource: &Resource, object: Value, action: Action) -> Self {
         Self { resource: resource.clone(), object, action, remark: None, live: None }
+    }
+
+    pub(crate) fn keep(&mut self, reason: &'static str) {
+        self.action = Action::Keep;
+        self.remark = Some(reason);
     }
 }
 
@@ -56,7 +63,7 @@ impl Deploy<'_> {
         if step.live.is_none() {
             step.live = self.read(&step).await?;
         }
-        step.live.iter().try_for_each(|live| self.check_may_take(live))?;
+        self.check_may_take(&step)?;
         step.action = self.converge(&mut step, true).await.map_err(|error| about(resource, &step.object, error))?;
         Ok(step)
     }
@@ -88,6 +95,13 @@ impl Deploy<'_> {
         Ok(step.live.unwrap_or_default())
     }
 
+    fn check_may_take(&self, step: &Step) -> Result<()> {
+        match &step.live {
+            Some(live) => self.claim().check_may_take(live, &step.object),
+            None => Ok(()),
+        }
+    }
+
     async fn read(&self, step: &Step) -> Result<Option<Value>> {
         self.cluster.objects().get(&step.resource, namespace_of(&step.object), step.name()).await
     }
@@ -103,7 +117,7 @@ impl Deploy<'_> {
             match outcome {
                 Err(error) if error.kind == ErrorKind::Conflict && attempt < ATTEMPTS => {
                     step.live = self.read(step).await?;
-                    step.live.iter().try_for_each(|live| self.check_may_take(live))?;
+                    self.check_may_take(step)?;
                 }
                 outcome => {
                     let (action, written) = outcome?;
@@ -115,13 +129,19 @@ impl Deploy<'_> {
         Ok(Action::Unchanged)
     }
 
+    pub(crate) fn declares_namespace(&self, name: &str) -> bool {
+        self.manifest.others.iter().any(|object| NAMESPACE.is_kind_of(object) && name_of(object) == name)
+    }
+
     /// `None` where the namespace is yet to be made, so that nothing can be checked.
     async fn create(&self, step: &Step, is_dry_run: bool) -> Result<Option<Value>> {
         let mut object = merge::recorded(&step.object);
         self.stamp(&step.resource, &mut object, true);
+        if self.claim().owns(&object) && needs_creator(&step.resource, self.manifest.service.is_some()) {
+            set_annotation(&mut object, marks::CREATOR, self.owner());
+        }
         let namespace = namespace_of(&object);
-        let will_exist = self.options.creates_namespace
-            || self.manifest.others.iter().any(|object| object["kind"] == "Namespace" && name_of(object) == namespace);
+        let will_exist = self.options.creates_namespace || self.declares_namespace(namespace);
         match self.cluster.objects().dry_run(is_dry_run).create(&step.resource, &object).await {
             Err(error) if error.kind == ErrorKind::NotFound && error.message.starts_with("namespaces ") => {
                 if is_dry_run && will_exist {

@@ -14,6 +14,7 @@ mod ownership;
 mod prepare;
 mod prune;
 mod pull;
+mod removal;
 mod run;
 pub mod source;
 mod triggers;

@@ -1,7 +1,7 @@
 //! Whose an object is, and what its earlier owner is taken to have written.
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_knative::{fields::*, marks, naming::short_hash};
+use funcboard_knative::{fields::*, marks, naming::short_hash, resource::SERVICE};
 use serde_json::{Value, json};
 
 use crate::Deploy;
@@ -16,34 +16,59 @@ impl Deploy<'_> {
         )
     }
 
-    /// Fails if deploying over this namesake would take it from someone.
-    pub(crate) fn check_may_take(&self, live: &Value) -> Result<()> {
-        let labels = &live["metadata"]["labels"];
-        let template_labels = &live["spec"]["template"]["metadata"]["labels"];
-        let source =
-            serde_json::from_value(live["metadata"].clone()).ok().and_then(|metadata| marks::source(&metadata));
-        let is_from_tm =
-            |service: &String| [labels, template_labels].iter().any(|labels| labels[marks::SERVICE] == **service);
-        let whose = match (labels[marks::OWNER].as_str(), source) {
-            _ if self.options.adopts => return Ok(()),
-            (Some(owner), _) if owner == self.owner() => return Ok(()),
-            (Some(_), source) => {
-                let project = live["metadata"]["annotations"][marks::PROJECT].as_str().unwrap_or("another project");
-                format!(
-                    "was deployed from {} of {project}, not from this project and service",
-                    source.map_or("a file".into(), |source| source.owner)
-                )
-            }
-            (None, Some(source)) => format!("belongs to {}", source.owner),
-            (None, None)
-                if self.manifest.service.as_ref().is_none_or(is_from_tm) || labels.get(marks::FUNCTION).is_some() =>
-            {
-                return Ok(());
-            }
-            (None, None) => "was not deployed from this file".into(),
-        };
+    pub(crate) fn claim(&self) -> Claim<'_> {
+        Claim { owner: self.owner(), service: self.manifest.service.as_deref(), adopts: self.options.adopts }
+    }
+}
+
+/// Who a deploy is, as far as the right to change an object goes.
+pub struct Claim<'a> {
+    pub owner: String,
+    /// Absent for a file of Kubernetes objects.
+    pub service: Option<&'a str>,
+    pub adopts: bool,
+}
+
+impl Claim<'_> {
+    pub fn owns(&self, live: &Value) -> bool {
+        live["metadata"]["labels"][marks::OWNER] == self.owner
+    }
+
+    /// Fails if writing `wanted` over its namesake would take that from someone.
+    pub fn check_may_take(&self, live: &Value, wanted: &Value) -> Result<()> {
+        if self.adopts {
+            return Ok(());
+        }
+        let Some(whose) = self.other_owner(live, wanted) else { return Ok(()) };
         let message = format!("The {} {} already exists, and {whose}.", text(&live["kind"]), name_of(live));
         Err(Error::new(ErrorKind::Conflict, message, "Choose another name or namespace, or take it over with --adopt."))
+    }
+
+    /// Says whose the object is, unless it is this deploy's to take.
+    fn other_owner(&self, live: &Value, wanted: &Value) -> Option<String> {
+        if self.owns(live) {
+            return None;
+        }
+        let labels = &live["metadata"]["labels"];
+        let source =
+            serde_json::from_value(live["metadata"].clone()).ok().and_then(|metadata| marks::source(&metadata));
+        if labels.get(marks::OWNER).is_some() {
+            let project = live["metadata"]["annotations"][marks::PROJECT].as_str().unwrap_or("another project");
+            let file = source.map_or("a file".into(), |source| source.owner);
+            return Some(format!("was deployed from {file} of {project}, not from this project and service"));
+        }
+        if let Some(source) = source {
+            return Some(format!("belongs to {}", source.owner));
+        }
+        let template_labels = &live["spec"]["template"]["metadata"]["labels"];
+        let is_from_tm = SERVICE.is_kind_of(live)
+            && self
+                .service
+                .is_some_and(|service| labels[marks::SERVICE] == service || template_labels[marks::SERVICE] == service);
+        // A trigger that was added on the page, and that the file now has too.
+        let function = &labels[marks::FUNCTION];
+        let is_from_page = !function.is_null() && *function == wanted["metadata"]["labels"][marks::FUNCTION];
+        if is_from_tm || is_from_page { None } else { Some("was not deployed from this file".into()) }
     }
 }
 
@@ -62,4 +87,47 @@ pub fn assumed_last(live: &Value) -> Value {
     json!({
         "spec": {"template": {"metadata": {"annotations": {"Description": ""}}, "spec": {"containers": [container]}}},
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_knative::resource::{CONFIG_MAP, DOMAIN_MAPPING, NAMESPACE, Resource};
+
+    use super::*;
+
+    fn object(resource: &Resource, labels: Value) -> Value {
+        let mut object = resource.named("a");
+        object["metadata"]["labels"] = labels;
+        object
+    }
+
+    impl<'a> Claim<'a> {
+        pub fn of(owner: &str, service: Option<&'a str>) -> Self {
+            Self { owner: owner.into(), service, adopts: false }
+        }
+    }
+
+    #[test]
+    fn a_namesake_is_taken_only_where_it_is_ours_or_with_adopt() {
+        let shop = Some("shop");
+        let wanted = json!({"metadata": {"labels": {marks::FUNCTION: "shop-a"}}});
+        for (service, resource, labels, is_taken) in [
+            (shop, &SERVICE, json!({marks::OWNER: "us"}), true),
+            (None, &NAMESPACE, json!({marks::OWNER: "us"}), true),
+            (shop, &SERVICE, json!({marks::OWNER: "them", "service": "shop"}), false),
+            (shop, &SERVICE, json!({"service": "shop"}), true),
+            (shop, &SERVICE, json!({"service": "blog"}), false),
+            (shop, &SERVICE, json!({"service": "shop", "helm.toolkit.fluxcd.io/name": "shop"}), false),
+            (shop, &DOMAIN_MAPPING, json!({"service": "shop"}), false),
+            (shop, &DOMAIN_MAPPING, json!({marks::FUNCTION: "shop-a"}), true),
+            (shop, &DOMAIN_MAPPING, json!({marks::FUNCTION: "blog"}), false),
+            (None, &SERVICE, json!({}), false),
+            (None, &NAMESPACE, json!({}), false),
+            (None, &CONFIG_MAP, json!({}), false),
+        ] {
+            let live = object(resource, labels);
+            assert_eq!(Claim::of("us", service).check_may_take(&live, &wanted).is_ok(), is_taken, "{service:?} {live}");
+            assert_eq!(Claim { adopts: true, ..Claim::of("us", service) }.check_may_take(&live, &wanted), Ok(()));
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! What earlier deploys of this project and service made, and which of it is to go.
 
+use std::collections::HashSet;
+
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{
     fields::{name_of, namespace_of, text},
@@ -9,7 +11,7 @@ use funcboard_knative::{
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use crate::{Action, Deploy, Progress, Step};
+use crate::{Action, Deploy, Progress, Step, removal::reason_to_keep};
 
 /// Functions first, so that one is never left running without its Secret.
 pub struct Owned(Vec<(&'static Resource, Value)>);
@@ -22,20 +24,19 @@ impl Owned {
             .map(|(_, object)| object)
     }
 
-    /// Everything but what is `kept`. With `only`, nothing that belongs to other functions.
-    pub fn doomed(&self, kept: &[&Step], only: Option<&[&str]>) -> Vec<Step> {
-        let is_kept = |resource: &Resource, object: &Value| {
-            kept.iter().any(|step| {
-                step.resource == *resource
-                    && step.name() == name_of(object)
-                    && namespace_of(&step.object) == namespace_of(object)
-            })
-        };
-        let doomed = self.0.iter().filter(|(resource, object)| {
-            !is_kept(resource, object) && only.is_none_or(|names| names.contains(&function_of(resource, object)))
+    /// Everything but what is `wanted`. With `only`, nothing that belongs to other functions.
+    pub fn unwanted(&self, wanted: &[&Step], only: Option<&[&str]>) -> Vec<Step> {
+        let wanted: HashSet<_> = wanted.iter().map(|step| identity(&step.resource, &step.object)).collect();
+        let unwanted = self.0.iter().filter(|(resource, object)| {
+            !wanted.contains(&identity(resource, object))
+                && only.is_none_or(|names| names.contains(&function_of(resource, object)))
         });
-        doomed.map(|(resource, object)| Step::new(resource, object.clone(), Action::Delete)).collect()
+        unwanted.map(|(resource, object)| Step::new(resource, object.clone(), Action::Delete)).collect()
     }
+}
+
+fn identity<'a>(resource: &'a Resource, object: &'a Value) -> [&'a str; 4] {
+    [resource.group(), &resource.kind, namespace_of(object), name_of(object)]
 }
 
 fn function_of<'a>(resource: &Resource, object: &'a Value) -> &'a str {
@@ -93,8 +94,18 @@ impl Deploy<'_> {
         Ok(Owned(try_join_all(found).await?.concat()))
     }
 
-    pub(crate) async fn remove(&self, steps: &[Step]) -> Result<()> {
+    /// Turns the deletions that must not happen into steps that keep their object.
+    pub(crate) fn spare(&self, steps: &mut [Step]) {
+        let claim = self.claim();
         for step in steps {
+            if let Some(reason) = reason_to_keep(&claim, &step.resource, &step.object) {
+                step.keep(reason);
+            }
+        }
+    }
+
+    pub(crate) async fn remove(&self, steps: &[Step]) -> Result<()> {
+        for step in steps.iter().filter(|step| step.action == Action::Delete) {
             self.cluster.objects().dry_run(self.options.is_dry_run).delete(&step.resource, &step.object).await?;
         }
         Ok(())
@@ -121,15 +132,18 @@ impl Deploy<'_> {
         };
         let names = self.options.functions.iter().map(full_name).collect::<Result<Vec<_>>>()?;
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let mut doomed = owned.doomed(&[], (!names.is_empty()).then_some(&names));
+        let mut steps = owned.unwanted(&[], if names.is_empty() { None } else { Some(&names) });
         for object in self.manifest.others.iter().rev().filter(|_| names.is_empty()) {
             let Ok(resource) = self.cluster.objects().resource_of(object).await else { continue };
             let live = self.cluster.objects().get(&resource, self.namespace_for(object), name_of(object)).await?;
             let live = live.filter(|live| owned.find(&resource, namespace_of(live), name_of(live)).is_none());
-            doomed.extend(live.map(|live| Step::new(&resource, live, Action::Delete)));
+            steps.extend(live.map(|live| Step::new(&resource, live, Action::Delete)));
         }
-        doomed.retain(|step| step.object["metadata"]["labels"][marks::OWNER] == self.owner());
-        (self.report)(Progress::Plan(doomed.iter().collect()));
-        self.remove(&doomed).await.map(|()| doomed.len())
+        let claim = self.claim();
+        steps.retain(|step| claim.owns(&step.object));
+        self.spare(&mut steps);
+        (self.report)(Progress::Plan(steps.iter().collect()));
+        self.remove(&steps).await?;
+        Ok(steps.iter().filter(|step| step.action == Action::Delete).count())
     }
 }

@@ -38,17 +38,19 @@ impl Deploy<'_> {
         let own = functions
             .iter()
             .flat_map(|function| function.secret.iter().chain([&function.service]).chain(&function.triggers));
-        let kept: Vec<_> = shared.iter().chain(own).collect();
+        let wanted: Vec<_> = shared.iter().chain(own).collect();
         let names: Vec<_> = selected.iter().map(|function| function.name()).collect();
         let is_partial = !self.options.functions.is_empty() || !self.manifest.is_whole;
-        let doomed = owned.doomed(&kept, is_partial.then_some(&names));
-        let doomed_functions = doomed.iter().filter(|step| step.resource == SERVICE).count();
-        if selected.is_empty() && doomed_functions > 0 && !self.options.allows_empty {
-            let message =
-                format!("The file defines no function, so this would delete all {doomed_functions} that it deployed.");
+        let mut unwanted = owned.unwanted(&wanted, if is_partial { Some(&names) } else { None });
+        self.spare(&mut unwanted);
+        let deletions: Vec<_> = unwanted.iter().filter(|step| step.action == Action::Delete).collect();
+        let deleted_functions: Vec<_> = deletions.iter().filter(|step| step.resource == SERVICE).collect();
+        if selected.is_empty() && !deleted_functions.is_empty() && !self.options.allows_empty {
+            let count = deleted_functions.len();
+            let message = format!("The file defines no function, so this would delete all {count} that it deployed.");
             return Err(Error::invalid(message, "If that is meant, pass --allow-empty."));
         }
-        (self.report)(Progress::Plan(kept.into_iter().chain(&doomed).collect()));
+        (self.report)(Progress::Plan(wanted.into_iter().chain(&unwanted).collect()));
         let mut warnings: Vec<_> = functions.iter().flat_map(|function| function.warnings.clone()).collect();
         warnings.sort();
         warnings.dedup();
@@ -56,7 +58,7 @@ impl Deploy<'_> {
             (self.report)(Progress::Warning(warning));
         }
         if self.options.is_dry_run {
-            return self.remove(&doomed).await.map(|()| Outcome::default());
+            return self.remove(&unwanted).await.map(|()| Outcome::default());
         }
 
         let own_triggers = functions.iter().flat_map(|function| &function.triggers);
@@ -70,11 +72,11 @@ impl Deploy<'_> {
             outcome.failures = self.wait_for_triggers(triggers).await;
         }
         if outcome.failures.is_empty() {
-            self.remove(&doomed).await?;
-            for step in doomed.iter().filter(|step| step.resource == SERVICE) {
+            self.remove(&unwanted).await?;
+            for step in deleted_functions {
                 (self.report)(Progress::Note(step.name(), "deleted".into()));
             }
-        } else if !doomed.is_empty() {
+        } else if !deletions.is_empty() {
             (self.report)(Progress::Warning("Nothing was deleted, since the deploy failed.".into()));
         }
         Ok(outcome)
@@ -101,7 +103,7 @@ impl Deploy<'_> {
     /// What is written before any function: the namespace, the file's other objects, and what functions share.
     async fn shared(&self, functions: &[Prepared], owned: &Owned) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
-        if self.options.creates_namespace {
+        if self.options.creates_namespace && !self.declares_namespace(&self.options.namespace) {
             steps.extend(self.plan_if_missing(&NAMESPACE, NAMESPACE.named(&self.options.namespace)).await?);
         }
         for object in self.manifest.others.iter().filter(|_| self.options.functions.is_empty()) {

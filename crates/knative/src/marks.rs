@@ -25,6 +25,8 @@ pub const REPOSITORY: &str = "funcboard.dev/repository";
 /// On the Service, of the last deploy that changed it; on the template, of the one that made the revision.
 pub const COMMIT: &str = "funcboard.dev/commit";
 pub const AUTHOR: &str = "funcboard.dev/author";
+/// On a manifest's object of a kind that is not Funcboard's own: the owner that created it, and did not take it over.
+pub const CREATOR: &str = "funcboard.dev/creator";
 /// Which fields the last deploy wrote, without their values.
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.

@@ -3,6 +3,7 @@
 mod builds;
 mod confinement;
 mod files;
+mod manifests;
 mod plans;
 mod runtimes;
 mod subscribers;

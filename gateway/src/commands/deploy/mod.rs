@@ -43,7 +43,7 @@ pub struct Deploy {
     /// Let a file with no function delete all that it deployed
     #[arg(long)]
     allow_empty: bool,
-    /// Take over Services of the same name that something else made
+    /// Take over objects of the same name that something else made
     #[arg(long)]
     adopt: bool,
 }
@@ -147,7 +147,7 @@ pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
         report: &progress::print,
     };
     remark(&match deployment.delete().await? {
-        0 => "Nothing that this file deployed is there.".to_owned(),
+        0 => "Nothing that this file deployed is there to delete.".to_owned(),
         _ if asked.dry_run => "This was a dry run: nothing was deleted.".to_owned(),
         count => format!("Deleted {}.", counted(count, "object")),
     });

@@ -23,6 +23,7 @@ fn describe(step: &Step) -> String {
         Action::Change(diff) if !diff.is_empty() => ("change", diff.as_slice()),
         Action::Change(_) | Action::Unchanged => ("unchanged", &[][..]),
         Action::Delete => ("delete", &[][..]),
+        Action::Keep => ("keep", &[][..]),
     };
     let remark = step.remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
     let lines: String = diff.iter().take(MAX_DIFF_LINES).map(|line| format!("    {line}\n")).collect();
