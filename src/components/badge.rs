@@ -57,7 +57,7 @@ pub fn Badge(tone: Tone, children: Children) -> impl IntoView {
 }
 
 #[component]
-pub fn StatusBadge(status: Status, #[prop(optional)] is_malformed: bool) -> impl IntoView {
+pub fn StatusBadge(status: Status, #[prop(optional)] word: Option<&'static str>) -> impl IntoView {
     let mark = match status {
         Status::Ready => "✓",
         Status::Idle => "○",
@@ -68,7 +68,7 @@ pub fn StatusBadge(status: Status, #[prop(optional)] is_malformed: bool) -> impl
     view! {
         <span class=Tone::of_status(status).class("badge")>
             <span aria-hidden="true">{mark}</span>
-            <span>{if is_malformed { "Malformed" } else { status.word() }}</span>
+            <span>{word.unwrap_or(status.word())}</span>
         </span>
     }
 }

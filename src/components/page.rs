@@ -1,4 +1,4 @@
-use funcboard_api::{Error, ErrorKind, Session};
+use funcboard_api::{Error, ErrorKind, Session, SyncState};
 use leptos::{html, prelude::*};
 
 use super::{
@@ -11,7 +11,7 @@ use crate::{
         clock::time_of_day,
         stream::{Link, Stream},
     },
-    model::list_query::ListQuery,
+    model::{environment::liveness, list_query::ListQuery},
 };
 
 /// A label and an address from `model::links`.
@@ -30,9 +30,9 @@ pub fn Page(
     /// They follow "Serverless".
     #[prop(into, optional)]
     crumbs: Signal<Vec<Crumb>>,
-    /// The page's cluster is not being followed.
+    /// Of the environments that the page follows.
     #[prop(into, optional)]
-    is_stale: Signal<bool>,
+    states: Signal<Vec<SyncState>>,
     children: Children,
 ) -> impl IntoView {
     let link = expect_context::<Stream>().link;
@@ -57,8 +57,10 @@ pub fn Page(
         trail.into_iter().enumerate().map(item).collect_view()
     };
     let liveness = Memo::new(move |_| match link.get() {
-        Link::Open if is_stale.get() => (Tone::Warning, "Stale"),
-        Link::Open => (Tone::Good, "Live"),
+        Link::Open => match liveness(&states.read()) {
+            Some((state, word)) => (Tone::of_sync_state(state), word),
+            None => (Tone::Neutral, "Connected"),
+        },
         Link::Connecting => (Tone::Neutral, "Connecting"),
         Link::Lost { .. } => (Tone::Warning, "Reconnecting"),
         Link::Refused => (Tone::Neutral, "Not connected"),

@@ -1,6 +1,6 @@
 //! An environment in words.
 
-use funcboard_api::Environment;
+use funcboard_api::{Environment, SyncState};
 
 use super::format::{counted, grouped};
 
@@ -24,11 +24,56 @@ pub fn summary(environment: &Environment, shown: usize, total: usize) -> String 
     parts.join(" · ")
 }
 
+/// The state that colours the page's badge, and its word. The page is live only if all its environments are.
+pub fn liveness(states: &[SyncState]) -> Option<(SyncState, &'static str)> {
+    use SyncState::*;
+    let worst =
+        [Unreachable, Forbidden, Stale, Syncing, NoKnative, Live].into_iter().find(|state| states.contains(state))?;
+    if states.contains(&Live) && !matches!(worst, Live | Syncing | Stale) {
+        return Some((Stale, "Partly live"));
+    }
+    Some((worst, worst.label()))
+}
+
+/// A number of functions. An environment that cannot be seen may have more, so "0" would say too much.
+pub fn count(seen: usize, states: &[SyncState]) -> String {
+    let is_unseen = |state: &SyncState| !state.is_whole() && *state != SyncState::NoKnative;
+    if !states.iter().any(|state| state.is_whole()) {
+        "–".to_owned()
+    } else if states.iter().any(is_unseen) {
+        format!("{}+", grouped(seen as u64))
+    } else {
+        grouped(seen as u64)
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use funcboard_api::SyncState;
+    use SyncState::*;
 
     use super::*;
+
+    #[test]
+    fn the_page_is_live_only_if_every_environment_is() {
+        for (states, word) in [
+            (&[Live, Live][..], "Live"),
+            (&[Unreachable], "Unreachable"),
+            (&[Live, Unreachable], "Partly live"),
+            (&[Live, Stale], "Stale"),
+            (&[Syncing], "Syncing"),
+        ] {
+            assert_eq!(liveness(states).unwrap().1, word);
+        }
+    }
+
+    #[test]
+    fn a_count_claims_nothing_of_an_environment_that_cannot_be_seen() {
+        for (states, text) in
+            [(&[Unreachable][..], "–"), (&[Syncing], "–"), (&[Live, Forbidden], "0+"), (&[Stale, NoKnative], "0")]
+        {
+            assert_eq!(count(0, states), text);
+        }
+    }
 
     #[test]
     fn an_environment_that_cannot_be_seen_is_not_said_to_have_no_functions() {

@@ -5,6 +5,7 @@ pub mod chart;
 pub mod choices;
 pub mod comparison;
 pub mod counts;
+pub mod diagnosis;
 pub mod draft;
 pub mod editing;
 pub mod entrance;

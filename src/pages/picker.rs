@@ -51,7 +51,7 @@ fn Found(function: Arc<Function>, query: Signal<String>) -> impl IntoView {
                 " "
                 <span class="muted">{format!("in {}", function.environment)}</span>
             </a>
-            <StatusBadge status=function.status is_malformed=function.malformed />
+            <StatusBadge status=function.status word=function.status_word() />
         </li>
     })
 }

@@ -19,6 +19,9 @@ pub struct Detail {
     pub events: Vec<Event>,
     pub pods_problem: Option<Error>,
     pub events_problem: Option<Error>,
+    /// Why the verdict knows nothing of failed requests.
+    #[serde(default)]
+    pub requests_problem: Option<Error>,
 }
 
 /// An absent bound is the cluster's default.

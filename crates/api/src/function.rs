@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, FunctionKey, Result, UnixTime};
+use crate::{Environment, FunctionKey, Reason, Result, UnixTime};
 
 /// Ordered by how much attention it needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,11 +64,43 @@ pub struct Function {
     pub rolling_out: bool,
     /// The object could not be read; `cause` says why, and only its name is known.
     pub malformed: bool,
+    /// A code for `cause`, whose words may change.
+    #[serde(default)]
+    pub reason: Reason,
+    /// The spec has failed to take effect. Errors in live requests, restarts and missing pods do not set this.
+    #[serde(default)]
+    pub rollout_failed: bool,
+    /// Present when so many recent requests have failed that it counts against the function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub errors: Option<Box<RecentErrors>>,
+}
+
+/// The 5xx replies of the last five minutes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecentErrors {
+    pub failed: u64,
+    /// All requests to the revisions that were judged, the failed ones included.
+    pub total: u64,
+    /// Those of the failed ones that never reached a pod.
+    pub unanswered: u64,
+    /// When this run of errors began, unless that is too long ago to be known.
+    pub since: Option<UnixTime>,
+    /// The revisions that failed them, the one with the most first.
+    pub revisions: Vec<String>,
 }
 
 impl Function {
     pub fn key(&self) -> Result<FunctionKey> {
         FunctionKey::new(&self.namespace, &self.name)
+    }
+
+    /// The status for people. Two cases have a truer word than the status that they count under.
+    pub fn status_word(&self) -> &'static str {
+        match self.reason {
+            Reason::Malformed => "Malformed",
+            Reason::Deleting => "Deleting",
+            _ => self.status.word(),
+        }
     }
 
     /// The line to show where only one fits. `tm` writes the project's description first and the function's last.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use funcboard_knative::requests::ErrorLimits;
 use tokio::sync::watch;
 
 use crate::{
@@ -23,6 +24,7 @@ pub struct Settings {
     pub is_on_loopback: bool,
     pub ingresses: Ingresses,
     pub metrics: MetricsSetting,
+    pub error_limits: ErrorLimits,
 }
 
 pub struct Cluster {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::Cluster;
 
-/// Each readable namespace costs three watches, each with a connection of its own.
+/// Each readable namespace costs four watches, each with a connection of its own.
 const MAX_PROBED: usize = 200;
 
 /// Names, and prefixes that end in `*`. With none, every namespace.

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use funcboard_api::{Error, ErrorKind, Function, FunctionKey, Status, SyncState};
+use funcboard_api::{Error, ErrorKind, Function, FunctionKey, Reason, Status, SyncState};
+use funcboard_cluster::feed::REQUESTS_PATIENCE;
+use futures_util::FutureExt;
 use tokio::time::{Instant, timeout};
 
 use crate::{Deploy, Outcome, Progress};
@@ -19,13 +21,11 @@ struct Awaited {
 
 impl Awaited {
     fn is_settled(&self) -> bool {
-        self.row.as_ref().filter(|row| row.generation >= self.generation && !row.rolling_out).is_some_and(|row| {
-            match row.status {
-                Status::Ready | Status::Idle => true,
-                Status::Deploying => false,
-                Status::Failed | Status::Degraded => self.changed_at.elapsed() > SETTLING,
-            }
-        })
+        let Some(row) = &self.row else { return false };
+        if row.generation < self.generation || row.rolling_out {
+            return false;
+        }
+        if row.rollout_failed { self.changed_at.elapsed() > SETTLING } else { row.status != Status::Deploying }
     }
 }
 
@@ -37,29 +37,48 @@ impl Deploy<'_> {
         let mut list = cluster.subscribe_to_list();
         let began = Instant::now();
         let mut environment = funcboard_api::Environment::default();
-        while !(environment.state == SyncState::Live && awaited.values().all(Awaited::is_settled))
-            && environment.state != SyncState::Forbidden
-            && began.elapsed() < self.timeout()
-        {
-            let Ok(changes) = timeout(GLANCE, list.next()).await else { continue };
+        loop {
+            // The requests decide nothing here, but the status that is printed must be the list's.
+            let has_requests = list.has_requests() || began.elapsed() > REQUESTS_PATIENCE;
+            let is_done = environment.state == SyncState::Live && awaited.values().all(Awaited::is_settled);
+            if environment.state == SyncState::Forbidden || began.elapsed() >= self.timeout() {
+                break;
+            }
+            // Rows that the requests have changed may still be waiting to be read.
+            let changes = if is_done && has_requests {
+                match list.next().now_or_never() {
+                    Some(changes) => changes,
+                    None => break,
+                }
+            } else {
+                let Ok(changes) = timeout(GLANCE, list.next()).await else { continue };
+                changes
+            };
             environment = changes.environment.clone();
             for row in &changes.upserts {
                 let Some(each) = row.key().ok().and_then(|key| awaited.get_mut(&key)) else { continue };
-                if each.row.as_ref().is_none_or(|old| (old.status, old.rolling_out) != (row.status, row.rolling_out)) {
+                if each
+                    .row
+                    .as_ref()
+                    .is_none_or(|old| (old.rollout_failed, old.rolling_out) != (row.rollout_failed, row.rolling_out))
+                {
                     each.changed_at = Instant::now();
                 }
                 if row.rolling_out && each.row.as_ref().is_none_or(|old| old.cause != row.cause) {
-                    (self.report)(Progress::Note(&row.name, row.cause.clone()));
+                    (self.report)(Progress::Note(&row.name, progress(row)));
                 }
                 each.row = Some(row.clone());
             }
         }
         for (key, each) in awaited {
             let failure = match (&each.row, each.is_settled()) {
-                (Some(row), true) if !row.status.is_faulty() => None,
-                // Its own page has the events, which can name the cause better.
+                (Some(row), true) if row.rollout_failed => Some(diagnosis(row)),
                 (Some(row), true) => {
-                    Some(diagnosis(cluster.detail(&key).await.as_ref().map_or(row, |detail| &detail.function)))
+                    // Errors in live requests never fail a deploy, which may be their fix.
+                    if row.status.is_faulty() {
+                        (self.report)(Progress::Warning(format!("{}: {}", row.name, diagnosis(row))));
+                    }
+                    None
                 }
                 (row, _) => Some(environment.problem.clone().unwrap_or_else(|| self.too_late(row.as_deref()))),
             };
@@ -78,10 +97,18 @@ impl Deploy<'_> {
     }
 }
 
+/// The next step is left out while it is only advice for a wait that has not happened.
+fn progress(row: &Function) -> String {
+    match &row.next_step {
+        Some(next_step) if row.reason != Reason::Unobserved => format!("{} {next_step}", row.cause),
+        _ => row.cause.clone(),
+    }
+}
+
 fn diagnosis(function: &Function) -> Error {
     Error::new(
         ErrorKind::Upstream,
-        format!("{}. {}", function.status.word(), function.cause),
+        format!("{}. {}", function.status_word(), function.cause),
         function.next_step.clone().unwrap_or_default(),
     )
 }

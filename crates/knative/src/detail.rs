@@ -1,22 +1,22 @@
 //! What a function's own page shows.
 
-use funcboard_api::{self as api, Detail, Status};
+use funcboard_api::{self as api, Detail};
 
 use crate::{
     family::Family,
     fields::AUTOSCALING,
     index::Entry,
     marks,
-    object::{Conditions, Metadata, Pod, Revision, Service, VISIBILITY_LABEL},
+    object::{Conditions, Metadata, Pod, QUEUE_PROXY, Revision, Service, VISIBILITY_LABEL},
     row::row,
-    verdict::{pod_fault, pod_state, revision_fault},
+    verdict::{Context, Evidence, pod_counts, pod_fault, pod_state, revision_fault, revision_status},
 };
 
 const MAX_EVENTS: usize = 50;
 const OLD_VISIBILITY_LABEL: &str = "serving.knative.dev/visibility";
 
-pub fn detail(environment: &str, entry: &Entry) -> Detail {
-    let function = row(environment, entry);
+pub fn detail(environment: &str, entry: &Entry, context: Context) -> Detail {
+    let function = row(environment, entry, context);
     let Entry::Family(family) = entry else { return Detail { function, ..Detail::default() } };
     let service = family.service;
     Detail {
@@ -25,11 +25,12 @@ pub fn detail(environment: &str, entry: &Entry) -> Detail {
         source: marks::source(&service.metadata),
         scale: scale(&service.spec.template.metadata),
         tags: tags(service),
-        revisions: family.revisions.iter().map(|each| revision(family, each)).collect(),
+        revisions: family.revisions.iter().map(|each| revision(Evidence::new(family, context), each)).collect(),
         conditions: conditions(family),
         events: events(family),
         pods_problem: None,
         events_problem: None,
+        requests_problem: None,
     }
 }
 
@@ -58,46 +59,39 @@ fn tags(service: &Service) -> Vec<api::Tag> {
     tagged.collect()
 }
 
-fn revision(family: &Family, revision: &Revision) -> api::Revision {
+fn revision(evidence: Evidence, revision: &Revision) -> api::Revision {
+    let family = evidence.family;
     let name = &revision.metadata.name;
-    let mut pods: Vec<_> = family.pods_of(name).map(pod).collect();
+    let mut pods: Vec<_> = family.pods_of(name).map(|each| pod(evidence, each)).collect();
     pods.sort_by_key(|pod| pod.created_at);
-    let fault = revision_fault(family, name);
-    let counts = family.pod_counts(Some(name));
-    let status = match (&fault, revision.status.conditions.is_true("Ready")) {
-        (Some(_), _) if counts.ready > 0 => Status::Degraded,
-        (Some(_), _) => Status::Failed,
-        (None, false) => Status::Deploying,
-        (None, true) if counts.ready + counts.starting > 0 => Status::Ready,
-        (None, true) => Status::Idle,
-    };
+    let fault = revision_fault(evidence, name);
     let noted = |key| revision.metadata.annotation(key).map(str::to_owned);
     api::Revision {
         name: name.clone(),
-        status,
+        status: revision_status(evidence, revision, fault.is_some()),
         image: revision.spec.serving_image().unwrap_or_default().to_owned(),
         author: noted(marks::AUTHOR).or(noted("serving.knative.dev/creator")),
         commit: noted(marks::COMMIT),
         percent: family.service.share_of(name),
         tags: family.service.targets_of(name).filter_map(|target| target.tag.clone()).collect(),
         created_at: revision.metadata.created_at(),
-        fault: fault.map(|fault| fault.reason),
-        counts,
+        fault: fault.map(|fault| fault.code),
+        counts: pod_counts(evidence, Some(name)),
         pods,
     }
 }
 
-fn pod(pod: &Pod) -> api::Pod {
+fn pod(evidence: Evidence, pod: &Pod) -> api::Pod {
     let names = || pod.status.container_statuses.iter().map(|container| container.name.as_str());
     let serving = pod
         .metadata
         .annotation("kubectl.kubernetes.io/default-container")
-        .or(names().find(|name| *name != "queue-proxy"))
+        .or(names().find(|name| *name != QUEUE_PROXY))
         .unwrap_or("user-container");
     api::Pod {
         name: pod.metadata.name.clone(),
-        state: pod_state(pod),
-        reason: pod_fault(pod).map(|fault| fault.reason),
+        state: pod_state(evidence, pod),
+        reason: pod_fault(evidence, pod).map(|fault| fault.code),
         restarts: pod.restarts(),
         containers: [serving].into_iter().chain(names().filter(|name| *name != serving)).map(str::to_owned).collect(),
         created_at: pod.metadata.created_at(),
@@ -132,7 +126,7 @@ fn events(family: &Family) -> Vec<api::Event> {
         warning: event.is_warning(),
         reason: event.reason.clone(),
         message: event.message.clone(),
-        count: event.count.unwrap_or(1),
+        count: event.occurrences(),
         at: event.at(),
     });
     events.collect()

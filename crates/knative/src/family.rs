@@ -1,13 +1,8 @@
 //! A Service with the objects that belong to it.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
-use funcboard_api::{PodCounts, PodState};
-
-use crate::{
-    object::{Event, Metadata, Pod, Revision, SERVICE_LABEL, SERVICE_UID_LABEL, Service},
-    verdict::pod_state,
-};
+use crate::object::{Event, Metadata, Pod, Revision, SERVICE_LABEL, SERVICE_UID_LABEL, Service, workload_name};
 
 pub struct Family<'a> {
     pub service: &'a Service,
@@ -17,18 +12,19 @@ pub struct Family<'a> {
     pub pods: Option<Vec<&'a Pod>>,
     /// Newest first.
     pub events: Vec<&'a Event>,
-    // A function can have a thousand revisions, and each is asked for its pods and events.
+    // A function can have a thousand revisions, and each is asked for its pods and warnings.
     revisions_by_name: Lookup<'a, Revision>,
     pods_by_revision: Lookup<'a, Pod>,
-    events_by_revision: Lookup<'a, Event>,
+    warnings_by_revision: Lookup<'a, Event>,
+    warnings_by_object: Lookup<'a, Event>,
 }
 
 /// Objects by a name. Those with the same name keep their order.
 struct Lookup<'a, T>(Vec<(&'a str, &'a T)>);
 
 impl<'a, T> Lookup<'a, T> {
-    fn new(objects: &[&'a T], name_of: impl Fn(&'a T) -> Option<&'a str>) -> Self {
-        let mut named: Vec<_> = objects.iter().filter_map(|object| Some((name_of(object)?, *object))).collect();
+    fn new(named: impl Iterator<Item = (&'a str, &'a T)>) -> Self {
+        let mut named: Vec<_> = named.collect();
         named.sort_by_key(|(name, _)| *name);
         Self(named)
     }
@@ -50,23 +46,27 @@ impl<'a> Family<'a> {
         let mut revisions: Vec<_> =
             revisions.into_iter().filter(|revision| owns(service, &revision.metadata)).collect();
         revisions.sort_by_cached_key(|revision| Reverse((revision.generation(), revision.metadata.created_at())));
-        let pods: Option<Vec<_>> =
-            pods.map(|pods| pods.into_iter().filter(|pod| owns(service, &pod.metadata)).collect());
-        let revisions_by_name = Lookup::new(&revisions, |revision| Some(&revision.metadata.name));
-        let pods_by_revision = Lookup::new(pods.as_deref().unwrap_or_default(), Pod::revision);
+        let pods_are_readable = pods.is_some();
+        let (pods, foreign_pods): (Vec<_>, Vec<_>) =
+            pods.into_iter().flatten().partition(|pod| owns(service, &pod.metadata));
 
-        let pods_by_name = Lookup::new(pods.as_deref().unwrap_or_default(), |pod| Some(&pod.metadata.name));
-        let revision_of = |event| revision_of(event, &pods_by_name);
-        let is_own = |event: &&'a Event| match event.involved_object.kind.as_str() {
-            // Events outlive their objects, so an earlier namesake's may still be there.
-            _ if event.at() < service.metadata.created_at() => false,
-            "Service" | "Configuration" | "Route" => event.involved_object.name == service.metadata.name,
-            _ => revision_of(*event).is_some_and(|name| revisions_by_name.get(name).next().is_some()),
+        let is_of_foreign_pod =
+            |event: &Event| foreign_pods.iter().any(|pod| pod.metadata.name == event.involved_object.name);
+        let events = own_events(service, &revisions, events.into_iter().filter(|event| !is_of_foreign_pod(event)));
+        let warnings = || {
+            let warnings = events.iter().filter(|(_, event)| event.is_warning());
+            warnings.filter_map(|(revision, event)| Some(((*revision)?, *event)))
         };
-        let mut events: Vec<_> = events.into_iter().filter(is_own).collect();
-        events.sort_by_key(|event| Reverse(event.at()));
-        let events_by_revision = Lookup::new(&events, revision_of);
-        Self { service, revisions, pods, events, revisions_by_name, pods_by_revision, events_by_revision }
+        Self {
+            service,
+            revisions_by_name: Lookup::new(revisions.iter().map(|each| (each.metadata.name.as_str(), *each))),
+            pods_by_revision: Lookup::new(pods.iter().filter_map(|pod| Some((pod.revision()?, *pod)))),
+            warnings_by_revision: Lookup::new(warnings()),
+            warnings_by_object: Lookup::new(warnings().map(|(_, event)| (event.involved_object.name.as_str(), event))),
+            revisions,
+            pods: if pods_are_readable { Some(pods) } else { None },
+            events: events.iter().map(|(_, event)| *event).collect(),
+        }
     }
 
     pub fn revision(&self, name: &str) -> Option<&'a Revision> {
@@ -77,47 +77,49 @@ impl<'a> Family<'a> {
         self.pods_by_revision.get(revision)
     }
 
-    pub fn events_of(&self, revision: &str) -> impl Iterator<Item = &'a Event> {
-        self.events_by_revision.get(revision)
+    pub fn live_pods_of(&self, revision: &str) -> impl Iterator<Item = &'a Pod> {
+        self.pods_of(revision).filter(|pod| pod.is_live())
     }
 
-    /// The pods of one revision, or of all.
-    pub fn pod_counts(&self, revision: Option<&str>) -> PodCounts {
-        let mut counts = PodCounts::default();
-        let count_pod = |counts: &mut PodCounts, pod| counts.add(pod_state(pod), 1);
-        match (&self.pods, revision) {
-            (Some(_), Some(name)) => self.pods_of(name).for_each(|pod| count_pod(&mut counts, pod)),
-            (Some(pods), None) => pods.iter().for_each(|pod| count_pod(&mut counts, pod)),
-            (None, Some(name)) => {
-                self.revision(name).into_iter().for_each(|revision| count_replicas(&mut counts, revision))
+    /// Those of the revision, its Deployment, its ReplicaSets and its pods, newest first.
+    pub fn warnings_of(&self, revision: &str) -> impl Iterator<Item = &'a Event> {
+        self.warnings_by_revision.get(revision)
+    }
+
+    pub fn warnings_of_pod(&self, pod: &Pod) -> impl Iterator<Item = &'a Event> {
+        self.warnings_by_object.get(&pod.metadata.name)
+    }
+}
+
+/// Newest first, each with the name of its revision if it has one.
+fn own_events<'a>(
+    service: &Service,
+    revisions: &[&'a Revision],
+    events: impl Iterator<Item = &'a Event>,
+) -> Vec<(Option<&'a str>, &'a Event)> {
+    let events: Vec<_> = events.collect();
+    if events.is_empty() {
+        return Vec::new();
+    }
+    let by_workload: HashMap<_, _> = revisions.iter().map(|each| (workload_name(&each.metadata.name), *each)).collect();
+    let mut own = Vec::new();
+    // Events outlive their objects, and an earlier namesake's pod can go on warning while it stops. So an event counts
+    // only if it began after its owner was created.
+    for event in events {
+        let object = &event.involved_object;
+        if object.is_function() {
+            if object.name == service.metadata.name && event.first_at() >= service.metadata.created_at() {
+                own.push((None, event));
             }
-            (None, None) => self.revisions.iter().for_each(|revision| count_replicas(&mut counts, revision)),
+        } else if let Some(revision) = object.workload().and_then(|workload| by_workload.get(&workload).copied())
+            && event.first_at() >= revision.metadata.created_at()
+        {
+            own.push((Some(revision.metadata.name.as_str()), event));
         }
-        counts
     }
-}
-
-fn count_replicas(counts: &mut PodCounts, revision: &Revision) {
-    counts.add(PodState::Ready, revision.ready_replicas());
-    let has_failed = revision.status.conditions.failed("Ready").is_some();
-    let missing = if has_failed { PodState::Failing } else { PodState::Starting };
-    counts.add(missing, revision.desired_replicas().saturating_sub(revision.ready_replicas()));
-}
-
-/// Events carry no labels, and a failed pod is soon removed. Its name is then all there is to go by:
-/// `REVISION-deployment-HASH-SUFFIX`, matched whole so that `echo` never gets the events of `echo-js`.
-fn revision_of<'a>(event: &'a Event, pods_by_name: &Lookup<'a, Pod>) -> Option<&'a str> {
-    let name = event.involved_object.name.as_str();
-    let parent = |generated_parts: usize| {
-        name.rsplitn(generated_parts + 1, '-').nth(generated_parts)?.strip_suffix("-deployment")
-    };
-    match event.involved_object.kind.as_str() {
-        "Revision" | "PodAutoscaler" => Some(name),
-        "Deployment" => parent(0),
-        "ReplicaSet" => parent(1),
-        "Pod" => pods_by_name.get(name).find_map(Pod::revision).or_else(|| parent(2)),
-        _ => None,
-    }
+    // The name breaks ties, so that every feed puts them in the same order.
+    own.sort_by_key(|(_, event)| Reverse((event.at(), &event.metadata.name)));
+    own
 }
 
 /// The UID tells a Service's children from those of a deleted namesake.

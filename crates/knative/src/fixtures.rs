@@ -1,15 +1,29 @@
 //! Small objects for tests, shaped as Knative writes them.
 
-use funcboard_api::{Detail, FunctionKey};
+use funcboard_api::{Detail, Function, FunctionKey, UnixTime};
 use serde_json::{Value, json};
 
 use crate::{
     detail::detail,
     index::Index,
     object::{Kind, Object, Service},
+    requests::{ErrorLimits, RevisionRequests},
+    row::row,
+    verdict::{Clock, Context},
 };
 
+/// When a scene's objects were created, and when it is judged unless it says otherwise.
 pub const NOW: &str = "2026-01-01T00:00:00Z";
+
+/// So many seconds after [`NOW`].
+pub fn seconds(after: i64) -> UnixTime {
+    NOW.parse::<jiff::Timestamp>().unwrap().as_second() + after
+}
+
+/// The same, as Kubernetes writes it.
+pub fn time(after: i64) -> String {
+    jiff::Timestamp::from_second(seconds(after)).unwrap().to_string()
+}
 
 #[derive(Clone)]
 pub struct Scene {
@@ -18,6 +32,9 @@ pub struct Scene {
     pub pods: Vec<Value>,
     pub events: Vec<Value>,
     pub pods_are_readable: bool,
+    pub now: UnixTime,
+    pub requests: Vec<RevisionRequests>,
+    pub limits: ErrorLimits,
 }
 
 impl Scene {
@@ -38,7 +55,25 @@ impl Scene {
         });
         let revisions = vec![revision(name, 1)];
         let pods = vec![ready_pod(name, 1, "a")];
-        Self { service, revisions, pods, events: Vec::new(), pods_are_readable: true }
+        Self {
+            service,
+            revisions,
+            pods,
+            events: Vec::new(),
+            pods_are_readable: true,
+            now: seconds(0),
+            requests: Vec::new(),
+            limits: ErrorLimits::default(),
+        }
+    }
+
+    /// Judged so many seconds after [`NOW`].
+    pub fn at(self, after: i64) -> Self {
+        Self { now: seconds(after), ..self }
+    }
+
+    pub fn with_events(self, events: impl Into<Vec<Value>>) -> Self {
+        Self { events: events.into(), ..self }
     }
 
     pub fn with_service(self, patch: Value) -> Self {
@@ -60,23 +95,38 @@ impl Scene {
         serde_json::from_value(self.service.clone()).unwrap()
     }
 
+    /// As the function's page sees it.
     pub fn detail(&self) -> Detail {
-        self.detail_with(|_| ())
+        let index = self.index(Some);
+        detail("test", &index.entry(&self.key(), self.pods_are_readable).unwrap(), self.context(&Clock::at(self.now)))
     }
 
-    /// `prepare` sees each object before the index does.
-    pub fn detail_with(&self, prepare: impl Fn(&mut Object)) -> Detail {
+    /// As the list sees it, with the time at which it is to be judged again.
+    pub fn row(&self) -> (Function, Option<UnixTime>) {
+        let index = self.index(Object::abridged);
+        let clock = Clock::at(self.now);
+        let row = row("test", &index.entry(&self.key(), self.pods_are_readable).unwrap(), self.context(&clock));
+        (row, clock.next_change())
+    }
+
+    fn context<'a>(&'a self, clock: &'a Clock) -> Context<'a> {
+        Context { clock, requests: &self.requests, limits: self.limits }
+    }
+
+    fn index(&self, prepare: impl Fn(Object) -> Option<Object>) -> Index {
         let mut index = Index::default();
         let service = std::slice::from_ref(&self.service);
         for (kind, objects) in Kind::ALL.into_iter().zip([service, &self.revisions, &self.pods, &self.events]) {
-            for mut object in objects.iter().map(|object| Object::parse(kind, &object.to_string())) {
-                prepare(&mut object);
+            for object in objects.iter().filter_map(|object| prepare(Object::parse(kind, &object.to_string()))) {
                 index.insert(object);
             }
         }
+        index
+    }
+
+    fn key(&self) -> FunctionKey {
         let name = |field: &str| self.service["metadata"][field].as_str().unwrap();
-        let key = FunctionKey::new(name("namespace"), name("name")).unwrap();
-        detail("test", &index.entry(&key, self.pods_are_readable).unwrap())
+        FunctionKey::new(name("namespace"), name("name")).unwrap()
     }
 }
 

@@ -1,28 +1,28 @@
 //! A function's row in the list.
 
-use funcboard_api::{Function, Status};
+use funcboard_api::{Function, Reason, Status};
 
 use crate::{
     address::is_cluster_local_url,
-    family::Family,
     index::Entry,
     object::{Malformed, Service},
-    verdict::{is_rolling_out, verdict},
+    verdict::{Context, Evidence, is_rolling_out, pod_counts, verdict},
 };
 
 /// Ours, then the one that Knative's `func` sets.
 const RUNTIME_LABELS: [&str; 2] = [crate::marks::RUNTIME, "function.knative.dev/runtime"];
 
-pub fn row(environment: &str, entry: &Entry) -> Function {
+pub fn row(environment: &str, entry: &Entry, context: Context) -> Function {
     match entry {
-        Entry::Family(family) => family_row(environment, family),
+        Entry::Family(family) => family_row(environment, Evidence::new(family, context)),
         Entry::Malformed(malformed) => malformed_row(environment, malformed),
     }
 }
 
-fn family_row(environment: &str, family: &Family) -> Function {
+fn family_row(environment: &str, evidence: Evidence) -> Function {
+    let family = evidence.family;
     let Service { metadata, spec, status } = family.service;
-    let verdict = verdict(family);
+    let verdict = verdict(evidence);
     Function {
         environment: environment.to_owned(),
         namespace: metadata.namespace.clone(),
@@ -35,12 +35,15 @@ fn family_row(environment: &str, family: &Family) -> Function {
         description: description(family.service),
         runtime: runtime(family.service),
         images: spec.template.spec.containers.iter().map(|container| container.image.clone()).collect(),
-        labels: metadata.labels.clone(),
-        pods: family.pod_counts(None),
+        labels: metadata.labels.to_map(),
+        pods: pod_counts(evidence, None),
         deployed_at: family.revisions.first().and_then(|newest| newest.metadata.created_at()).or(metadata.created_at()),
         generation: metadata.generation,
-        rolling_out: is_rolling_out(family),
+        rolling_out: is_rolling_out(evidence),
         malformed: false,
+        reason: verdict.reason,
+        rollout_failed: verdict.rollout_failed,
+        errors: verdict.errors.map(Box::new),
     }
 }
 
@@ -53,6 +56,8 @@ fn malformed_row(environment: &str, Malformed { metadata, problem, .. }: &Malfor
         cause: format!("The Service is malformed at {problem}."),
         next_step: Some(format!("Correct it with kubectl edit ksvc {} -n {}.", metadata.name, metadata.namespace)),
         malformed: true,
+        reason: Reason::Malformed,
+        rollout_failed: true,
         ..Function::default()
     }
 }

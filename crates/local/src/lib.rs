@@ -64,6 +64,7 @@ impl LocalCluster {
             is_on_loopback: true,
             ingresses: self.ingresses.clone(),
             metrics: MetricsSetting::Source(self.ledger.clone()),
+            ..Settings::default()
         };
         Cluster::new(settings, self.connection())
     }

@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use funcboard_api::{Function, FunctionList};
-use funcboard_cluster::feed::list_functions;
+use funcboard_cluster::feed::list_functions_with_requests;
 
 use crate::{
     cli::Format,
     project::{Project, Selection},
-    terminal::{output, remark, table},
+    terminal::{json, output, remark, table},
 };
 
 /// List the functions of every environment
@@ -23,7 +23,7 @@ pub struct List {
 
 /// Succeeds if any environment could be listed. The others are reported, and never hide it.
 pub async fn run(options: &List, selection: &Selection) -> Result<ExitCode> {
-    let list = list_functions(&Project::require(selection)?.environments).await;
+    let list = list_functions_with_requests(&Project::require(selection)?.environments).await;
     let has_answer = list.environments.iter().any(|environment| environment.state.is_whole());
     for environment in &list.environments {
         for problem in environment.problem.iter().chain(&environment.notes) {
@@ -31,7 +31,7 @@ pub async fn run(options: &List, selection: &Selection) -> Result<ExitCode> {
         }
     }
     match options.output {
-        Format::Json => output(format!("{}\n", serde_json::to_string_pretty(&list)?).as_bytes())?,
+        Format::Json => output(json(&list)?.as_bytes())?,
         Format::Table if !list.functions.is_empty() => output(to_table(&list).as_bytes())?,
         Format::Table if has_answer => remark("No functions yet."),
         Format::Table => {}
@@ -47,7 +47,7 @@ fn to_table(list: &FunctionList) -> String {
             &function.environment,
             &function.namespace,
             &function.name,
-            function.status.word(),
+            function.status_word(),
             &pods,
             url,
             &function.cause,

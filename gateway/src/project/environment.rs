@@ -61,6 +61,7 @@ impl Environment {
                 ..entry.ingresses
             },
             metrics: selection.prometheus.clone().map_or(entry.metrics, from_flag),
+            error_limits: entry.error_limits,
         };
         let cluster = Cluster::new(settings, Connection::from_config(load.clone()));
         Ok((Self { cluster, is_protected: entry.is_protected, load: Some(Arc::new(load)) }, config.err()))

@@ -8,7 +8,7 @@ use funcboard_cluster::{
     invoke::Ingresses,
     metrics::{MetricsSetting, PrometheusUrl, Token},
 };
-use funcboard_knative::address::parse_origin;
+use funcboard_knative::{address::parse_origin, requests::ErrorLimits};
 use funcboard_manifest::text::read_text;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
@@ -33,6 +33,7 @@ pub struct EnvironmentEntry {
     pub namespaces: Namespaces,
     pub ingresses: Ingresses,
     pub metrics: MetricsSetting,
+    pub error_limits: ErrorLimits,
     pub is_protected: bool,
 }
 
@@ -65,6 +66,15 @@ pub struct RawEnvironment {
     insecure_skip_tls_verify: bool,
     #[serde(default, deserialize_with = "url_or_table")]
     prometheus: Option<RawPrometheus>,
+    errors: Option<Spanned<RawErrors>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawErrors {
+    min: Option<u64>,
+    degraded_percent: Option<f64>,
+    failed_percent: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,6 +95,29 @@ fn check_domains(domains: &[String]) -> Result<Vec<String>> {
         Some(bad) => Err(Error::invalid(format!("{bad:?} is not a domain."), "Write it as functions.example.com.")),
         None => Ok(domains.to_vec()),
     }
+}
+
+fn check_error_limits(raw: &RawErrors) -> Result<ErrorLimits> {
+    let defaults = ErrorLimits::default();
+    let limits = ErrorLimits {
+        min: raw.min.unwrap_or(defaults.min),
+        degraded_percent: raw.degraded_percent.unwrap_or(defaults.degraded_percent),
+        failed_percent: raw.failed_percent.unwrap_or(defaults.failed_percent),
+    };
+    let ErrorLimits { min, degraded_percent, failed_percent } = limits;
+    if min == 0 {
+        return Err(Error::invalid("errors.min cannot be 0.", "Set it to 1 to have every 5xx count."));
+    }
+    for percent in [degraded_percent, failed_percent] {
+        if !(0.0..=100.0).contains(&percent) {
+            return Err(Error::invalid(format!("{percent} is not a percentage."), "Write a number from 0 to 100."));
+        }
+    }
+    if degraded_percent > failed_percent {
+        let message = format!("degraded_percent ({degraded_percent}) is above failed_percent ({failed_percent}).");
+        return Err(Error::invalid(message, "Lower the first, or raise the second."));
+    }
+    Ok(limits)
 }
 
 fn http_url<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
@@ -182,6 +215,11 @@ impl Reader<'_> {
                     .transpose()?,
             },
             metrics: raw.prometheus.map(|prometheus| self.metrics(prometheus)).transpose()?.unwrap_or_default(),
+            error_limits: raw
+                .errors
+                .map(|errors| self.check(&errors, check_error_limits))
+                .transpose()?
+                .unwrap_or_default(),
             is_protected: raw.protected.is_some_and(Spanned::into_inner),
         })
     }
@@ -233,6 +271,10 @@ mod tests {
             ("namespaces = ['A']", "3: \"A\" is not a valid namespace"),
             ("ingress = 'localhost:80'", "3: \"localhost:80\" is not an HTTP or HTTPS address"),
             ("domains = ['*.example.com']", "3: \"*.example.com\" is not a domain"),
+            ("errors = { min = 0 }", "3: errors.min cannot be 0"),
+            ("errors = { failed_percent = 900 }", "3: 900 is not a percentage"),
+            ("errors = { degraded_percent = nan }", "3: NaN is not a percentage"),
+            ("errors = { degraded_percent = 95 }", "3: degraded_percent (95) is above failed_percent (90)"),
             ("protected = true", "3: Only a team's gateway"),
             ("prometheus = 'prom:9090'", "3: expected an HTTP or HTTPS address"),
             ("prometheus = { service = 'prom' }", "3: \"prom\" does not name a Service"),

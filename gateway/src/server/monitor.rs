@@ -17,7 +17,7 @@ use axum::{
     routing::get,
 };
 use funcboard_api::{Status, SyncState};
-use funcboard_cluster::feed::list_functions;
+use funcboard_cluster::feed::list_functions_with_requests;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
@@ -100,7 +100,7 @@ async fn survey(project: &Hosted, environment: &HostedEnvironment) -> Vec<Sample
     let labels = format!("{},{}", label("project", &project.name), label("environment", environment.name()));
     let cluster = &environment.own.cluster;
     let (list, deploys) = tokio::join!(
-        timeout(CLUSTER_TIMEOUT, list_functions(std::slice::from_ref(cluster))),
+        timeout(CLUSTER_TIMEOUT, list_functions_with_requests(std::slice::from_ref(cluster))),
         timeout(CLUSTER_TIMEOUT, cluster.count_deploys())
     );
     let list = list.unwrap_or_default();

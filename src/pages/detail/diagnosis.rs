@@ -1,19 +1,22 @@
 //! The cause and the next step, with Knative's own words one click away.
 
-use funcboard_api::{Condition, Event};
+use funcboard_api::{Condition, Edit, Event};
 use leptos::prelude::*;
 
-use super::Subject;
+use super::{Subject, change::Action};
 use crate::{
-    client::address::href,
+    client::{address::href, clock::hour_and_minute},
     components::{Age, Notice, Problem, Tone},
-    model::tab::Tab,
+    model::{diagnosis, tab::Tab},
 };
 
 #[component]
 pub fn Diagnosis() -> impl IntoView {
     let Subject { address, detail, .. } = expect_context();
     let link = move |tab| href(&address.read_value().tab(tab));
+    let is_erring = Memo::new(move |_| detail.read().function.errors.is_some());
+    let blind_spots = Memo::new(move |_| diagnosis::blind_spots(&detail.read()));
+    let blind_spot = |text: String| view! { <p class="muted blind-spot">{text}</p> };
     let warning = |text: String| view! { <Notice tone=Tone::Warning>{text}</Notice> };
     view! {
         <section
@@ -23,15 +26,19 @@ pub fn Diagnosis() -> impl IntoView {
             <p class="strong" aria-live="polite">
                 {move || detail.read().function.cause.clone()}
             </p>
+            <Show when=move || is_erring.get()>
+                <Errors />
+            </Show>
             <p class="muted">
                 {move || detail.read().function.next_step.clone()}
                 <Show when=move || {
-                    detail.read().function.status.is_faulty()
+                    detail.read().function.status.is_faulty() && !is_erring.get()
                 }>
                     " " <a href=link(Tab::Logs)>"Read the logs"</a> " · "
                     <a href=link(Tab::Revisions)>"Compare or roll back"</a>
                 </Show>
             </p>
+            {move || blind_spots.get().into_iter().map(blind_spot).collect_view()}
             <details>
                 <summary>"Conditions and events"</summary>
                 <Conditions />
@@ -39,6 +46,36 @@ pub fn Diagnosis() -> impl IntoView {
             </details>
         </section>
         {move || detail.read().warnings.iter().cloned().map(warning).collect_view()}
+    }
+}
+
+/// Since when requests have failed, whose revision fails them, and the two things to do about it.
+#[component]
+fn Errors() -> impl IntoView {
+    let Subject { address, detail, .. } = expect_context();
+    let since = move || match detail.read().function.errors.as_ref().and_then(|errors| errors.since) {
+        Some(since) => format!("Failing since {}", hour_and_minute(since)),
+        None => "Failing since an unknown time".to_owned(),
+    };
+    let culprits = move || diagnosis::culprits(&detail.read()).join("; and ");
+    // Its own memo, so that new counts do not redraw the button under the user's focus.
+    let target = Memo::new(move |_| diagnosis::rollback_target(&detail.read()));
+    let roll_back = move || match target.get() {
+        Some(name) => view! {
+            <Action title="Roll back" of=format!("to {name}") edit=Edit::RollBack(name.clone()) />
+            <span class="muted">"to " {name}</span>
+        }
+        .into_any(),
+        None => view! { <span class="muted">"There is no sound earlier revision to roll back to."</span> }.into_any(),
+    };
+    view! {
+        <p>{since} ", in " {culprits} "."</p>
+        <p class="remedies">
+            <a class="button" href=href(&address.read_value().tab(Tab::Logs))>
+                "Logs"
+            </a>
+            {roll_back}
+        </p>
     }
 }
 

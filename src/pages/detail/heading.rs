@@ -15,7 +15,7 @@ pub fn Heading() -> impl IntoView {
     let subject = expect_context::<Subject>();
     let status = move || {
         let function = &subject.detail.read().function;
-        view! { <StatusBadge status=function.status is_malformed=function.malformed /> }
+        view! { <StatusBadge status=function.status word=function.status_word() /> }
     };
     view! {
         <div class="heading">

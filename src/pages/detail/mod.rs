@@ -17,7 +17,8 @@ mod triggers;
 mod yaml;
 
 use change::Changer;
-use funcboard_api::{Error, ErrorKind, FunctionKey, SyncState};
+use funcboard_api::{Error, ErrorKind, FunctionKey};
+use invoke::TestState;
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
 use missing::MissingFunction;
@@ -56,6 +57,7 @@ fn FunctionPage(address: Address) -> impl IntoView {
     provide_context(subject);
     // Here, and not in the tabs, since the watch may report a deletion before its request is answered.
     provide_context(Changer::new(subject));
+    provide_context(TestState::new(subject));
 
     let Subject { presence, environment, .. } = subject;
     let title = move || view! { <h1>{subject.name()}</h1> };
@@ -81,10 +83,12 @@ fn FunctionPage(address: Address) -> impl IntoView {
         }
         .into_any(),
     };
-    let is_stale =
-        Signal::derive(move || presence.get() == Presence::Present && environment.read().state != SyncState::Live);
+    let states = Signal::derive(move || match presence.get() {
+        Presence::Refused(_) => Vec::new(),
+        _ => vec![environment.read().state],
+    });
     view! {
-        <Page crumbs is_stale>
+        <Page crumbs states>
             {body}
         </Page>
     }

@@ -9,7 +9,6 @@ mod sparkline;
 mod table;
 mod toolbar;
 
-use funcboard_api::SyncState;
 use group::EnvironmentGroup;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
@@ -76,9 +75,8 @@ pub fn ListPage() -> impl IntoView {
     let is_chosen = move |group: &Group| chosen.read().as_ref().is_none_or(|name| *name == *group.name.read_value());
     let groups = Signal::derive(move || all.iter().copied().filter(is_chosen).collect::<Vec<_>>());
     let crumbs = Signal::derive(move || Vec::from_iter(chosen.get().as_deref().map(Crumb::of_environment)));
-    let is_stale = Signal::derive(move || {
-        groups.get().iter().any(|group| group.rows.read().environment.state == SyncState::Stale)
-    });
+    let states =
+        Memo::new(move |_| Vec::from_iter(groups.get().iter().map(|group| group.rows.read().environment.state)));
     let body = move || {
         let groups = groups.get();
         if groups.is_empty() {
@@ -88,9 +86,9 @@ pub fn ListPage() -> impl IntoView {
         groups.into_iter().map(|group| view! { <EnvironmentGroup group /> }).collect_view().into_any()
     };
     view! {
-        <Page crumbs is_stale>
+        <Page crumbs states>
             <ProjectHeading chosen="Functions" />
-            <Toolbar groups />
+            <Toolbar groups states />
             <RepositoryCard />
             {body}
         </Page>

@@ -28,7 +28,7 @@ pub fn FunctionRow(first: Slot, table: Table) -> impl IntoView {
         if is_syncing.get() {
             return view! { <Badge tone=Tone::Neutral>"Checking…"</Badge> }.into_any();
         }
-        view! { <StatusBadge status=function.read().status is_malformed=function.read().malformed /> }.into_any()
+        view! { <StatusBadge status=function.read().status word=function.read().status_word() /> }.into_any()
     };
     let name = move || {
         let address = Address { environment: group.name.get_value(), key: key.get() };
@@ -59,13 +59,15 @@ pub fn FunctionRow(first: Slot, table: Table) -> impl IntoView {
     }
 }
 
-/// The second line is the description, unless the function has a fault to tell of.
+/// The second line is the description, unless the function has trouble to tell of.
 #[component]
 fn Name(address: Address, function: Arc<Function>, shows_namespace: bool, is_syncing: bool) -> impl IntoView {
     let is_faulty = function.status.is_faulty() && !is_syncing;
     let summary = function.summary().map(str::to_owned);
     let cause = (!is_syncing).then(|| function.cause.clone());
-    let (aside, second_line) = if is_faulty { (summary, cause) } else { (None, summary.or(cause)) };
+    // A function that is stuck has a next step before it has a fault.
+    let needs_attention = function.next_step.is_some() && !is_syncing;
+    let (aside, second_line) = if needs_attention { (summary, cause) } else { (None, summary.or(cause)) };
     let chip = |title: &'static str, text: String| {
         view! {
             <span class="chip clip" title=title>

@@ -1,16 +1,16 @@
 //! The status buttons, the search field and the choice of environment.
 
-use funcboard_api::{Session, Status};
+use funcboard_api::{Session, Status, SyncState};
 use leptos::{ev, html, prelude::*};
 
 use super::{Filters, Group};
 use crate::{
     components::Select,
-    model::{choices, format::grouped, list_query::ListQuery},
+    model::{choices, environment::count, list_query::ListQuery},
 };
 
 #[component]
-pub fn Toolbar(groups: Signal<Vec<Group>>) -> impl IntoView {
+pub fn Toolbar(groups: Signal<Vec<Group>>, states: Memo<Vec<SyncState>>) -> impl IntoView {
     let filters = expect_context::<Filters>();
     let statuses = std::iter::once(None).chain(Status::ALL.map(Some));
     let environments = choices::or_none("All environments", choices::named(expect_context::<Session>().environments));
@@ -19,7 +19,7 @@ pub fn Toolbar(groups: Signal<Vec<Group>>) -> impl IntoView {
     view! {
         <div class="toolbar">
             <div class="labels" role="group" aria-label="Filter by status">
-                {statuses.map(|status| view! { <StatusButton status groups /> }).collect_view()}
+                {statuses.map(|status| view! { <StatusButton status groups states /> }).collect_view()}
             </div>
             <SearchField />
             <Select label="Environment" options=environments value=environment on_choose=choose />
@@ -29,9 +29,12 @@ pub fn Toolbar(groups: Signal<Vec<Group>>) -> impl IntoView {
 
 /// With no status, it stands for all.
 #[component]
-fn StatusButton(status: Option<Status>, groups: Signal<Vec<Group>>) -> impl IntoView {
+fn StatusButton(status: Option<Status>, groups: Signal<Vec<Group>>, states: Memo<Vec<SyncState>>) -> impl IntoView {
     let filters = expect_context::<Filters>();
-    let count = move || grouped(groups.get().iter().map(|group| group.selection.read().count(status) as u64).sum());
+    let count = move || {
+        let seen = groups.get().iter().map(|group| group.selection.read().count(status)).sum();
+        count(seen, &states.read())
+    };
     let is_pressed = move || (filters.query.read().status == status).to_string();
     let toggle =
         move |_| filters.change(|query| ListQuery { status: status.filter(|_| query.status != status), ..query });

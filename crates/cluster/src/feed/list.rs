@@ -15,6 +15,7 @@ use super::{
     follow::follow,
     mirror::outline,
     published::{Cursor, Published},
+    requests::{self, REQUESTS_PATIENCE},
 };
 use crate::{Cluster, failure};
 
@@ -64,13 +65,28 @@ impl ListSubscription {
         settled.map_or(SyncState::Unreachable, |published| published.environment.state)
     }
 
+    /// Whether Prometheus has answered, or is known not to.
+    pub fn has_requests(&self) -> bool {
+        self.published.borrow().has_requests
+    }
+
     pub(crate) fn has_row(&self, key: &FunctionKey) -> bool {
         self.published.borrow().row(key).is_some()
     }
 }
 
 /// Every environment's list, once. A silent cluster is given up on instead of holding up the others.
+/// It does not wait for Prometheus, so it suits callers that need no verdicts.
 pub async fn list_functions(clusters: &[Arc<Cluster>]) -> FunctionList {
+    list_once(clusters, None).await
+}
+
+/// The same, with a short wait for the recent requests that the verdicts depend on.
+pub async fn list_functions_with_requests(clusters: &[Arc<Cluster>]) -> FunctionList {
+    list_once(clusters, Some(Instant::now() + REQUESTS_PATIENCE)).await
+}
+
+async fn list_once(clusters: &[Arc<Cluster>], requests_deadline: Option<Instant>) -> FunctionList {
     let mut subscriptions: Vec<_> = clusters.iter().map(Cluster::subscribe_to_list).collect();
     let deadline = Instant::now() + PATIENCE;
     let mut settling: FuturesUnordered<_> = subscriptions.iter_mut().map(ListSubscription::settled).collect();
@@ -83,8 +99,15 @@ pub async fn list_functions(clusters: &[Arc<Cluster>]) -> FunctionList {
         if is_late && subscription.published.borrow().has_answered {
             subscription.settled().await;
         }
+        if let Some(deadline) = requests_deadline {
+            let is_ready = |published: &Published| published.has_requests || !published.environment.state.is_whole();
+            let _ = timeout_at(deadline, subscription.published.wait_for(is_ready)).await;
+        }
         let published = subscription.published.borrow();
         let mut environment = published.environment.clone();
+        if requests_deadline.is_some() && !published.has_requests && environment.state == SyncState::Live {
+            environment.notes.push(requests::note(requests::too_slow(REQUESTS_PATIENCE)));
+        }
         if environment.state == SyncState::Syncing {
             environment.state = SyncState::Unreachable;
             environment.problem = Some(failure::silent(PATIENCE));

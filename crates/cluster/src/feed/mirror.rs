@@ -1,15 +1,25 @@
 //! What a feed knows of its cluster, and how far that can be trusted. Pure: reports and the time go in.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use funcboard_api::{Environment, Error, ErrorKind, FunctionKey, SyncState, UnixTime};
+use funcboard_api::{Detail, Environment, Error, ErrorKind, Function, FunctionKey, SyncState, UnixTime};
 use funcboard_knative::{
+    detail::detail,
     index::{Entry, Index},
     object::{Kind, Metadata, Object},
+    requests::ErrorLimits,
+    row::row,
+    verdict::{Clock, Context},
 };
 
-use super::watch::{Report, WatchId};
+use super::{
+    requests::Requests,
+    watch::{Report, WatchId},
+};
 use crate::{Namespaces, Settings, scope::Scope};
+
+/// The API server keeps no cache of events, so a quiet watch of them expires often. Listing again takes less than this.
+const EVENTS_GRACE_SECONDS: i64 = 15;
 
 #[derive(Clone)]
 struct Failure {
@@ -44,6 +54,14 @@ pub struct Mirror {
     /// Set while not even the namespaces can be found out.
     scope_failure: Option<Failure>,
     has_answered: bool,
+    requests: Requests,
+    error_limits: ErrorLimits,
+    now: UnixTime,
+    /// The time at which functions are judged. It stands still while the objects are stale, since nothing is known to
+    /// have lasted beyond then.
+    judged_at: UnixTime,
+    /// When each function's verdict will change if nothing happens.
+    rechecks: HashMap<FunctionKey, UnixTime>,
 }
 
 impl Mirror {
@@ -55,7 +73,38 @@ impl Mirror {
             watches: BTreeMap::new(),
             scope_failure: None,
             has_answered: false,
+            requests: Requests::Pending,
+            error_limits: settings.error_limits,
+            now: 0,
+            judged_at: 0,
+            rechecks: HashMap::new(),
         }
+    }
+
+    /// Returns whether anything may look different for it.
+    pub fn advance_to(&mut self, now: UnixTime) -> bool {
+        let were_events_lost = self.problem_with(Kind::Event).is_some();
+        self.now = now;
+        self.judged_at = match self.state() {
+            (SyncState::Stale, Some(failure)) => self.judged_at.max(failure.since),
+            _ => now,
+        };
+        let due: Vec<_> = self.rechecks.extract_if(|_, at| *at <= self.judged_at).collect();
+        for (key, _) in &due {
+            self.index.touch(key);
+        }
+        !due.is_empty() || were_events_lost != self.problem_with(Kind::Event).is_some()
+    }
+
+    pub fn set_requests(&mut self, requests: Requests) {
+        for key in self.requests.functions().chain(requests.functions()) {
+            self.index.touch(key);
+        }
+        self.requests = requests;
+    }
+
+    pub fn requests(&self) -> &Requests {
+        &self.requests
     }
 
     pub fn fail(&mut self, error: Error, retry_at: UnixTime, now: UnixTime) {
@@ -133,17 +182,44 @@ impl Mirror {
         self.index.take_touched()
     }
 
-    pub fn entry(&self, key: &FunctionKey) -> Option<Entry<'_>> {
+    pub fn row(&mut self, key: &FunctionKey) -> Option<Function> {
+        self.judge(key, row)
+    }
+
+    pub fn detail(&mut self, key: &FunctionKey) -> Option<Detail> {
+        let detail = self.judge(key, detail)?;
+        Some(Detail {
+            pods_problem: self.problem_with(Kind::Pod),
+            events_problem: self.problem_with(Kind::Event),
+            requests_problem: self.requests.problem(),
+            ..detail
+        })
+    }
+
+    fn judge<View>(&mut self, key: &FunctionKey, project: fn(&str, &Entry, Context) -> View) -> Option<View> {
+        let clock = Clock::at(self.judged_at);
+        let context = Context { clock: &clock, requests: self.requests.of(key), limits: self.error_limits };
+        let view = self.entry(key).map(|entry| project(&self.outline.name, &entry, context));
+        match clock.next_change() {
+            Some(at) => self.rechecks.insert(key.clone(), at),
+            None => self.rechecks.remove(key),
+        };
+        view
+    }
+
+    fn entry(&self, key: &FunctionKey) -> Option<Entry<'_>> {
         let has_pods =
             |namespace| self.watches.get(&WatchId { kind: Kind::Pod, namespace }).is_some_and(|watch| watch.has_list);
         self.index.entry(key, has_pods(None) || has_pods(Some(key.namespace().to_owned())))
     }
 
-    /// Why objects of this kind are missing, if they are.
-    pub fn problem_with(&self, kind: Kind) -> Option<Error> {
-        self.health_of(kind)
-            .filter(|health| !health.has_list)
-            .find_map(|health| Some(health.failure.as_ref()?.error.clone()))
+    /// Why objects of this kind are missing, if they are. Any other kind that is only out of date makes all stale.
+    fn problem_with(&self, kind: Kind) -> Option<Error> {
+        self.health_of(kind).find_map(|health| {
+            let failure = health.failure.as_ref()?;
+            let are_events_lost = kind == Kind::Event && self.now - failure.since > EVENTS_GRACE_SECONDS;
+            if !health.has_list || are_events_lost { Some(failure.error.clone()) } else { None }
+        })
     }
 
     fn health_of(&self, kind: Kind) -> impl Iterator<Item = &Health> {
@@ -154,7 +230,7 @@ impl Mirror {
         let (state, failure) = self.state();
         let notes = match state {
             SyncState::Live => {
-                [Kind::Service, Kind::Revision, Kind::Pod].into_iter().filter_map(|kind| self.note(kind)).collect()
+                Kind::ALL.into_iter().filter_map(|kind| self.note(kind)).chain(self.requests.note()).collect()
             }
             _ => Vec::new(),
         };
@@ -182,14 +258,14 @@ impl Mirror {
             };
             return (state, Some(failure));
         }
-        let deciding = || self.watches.iter().filter(|(id, _)| id.kind != Kind::Event).map(|(_, health)| health);
-        let interrupted = deciding().filter(|health| health.has_list).filter_map(|health| health.failure.as_ref());
+        let deciding = self.watches.iter().filter(|(id, _)| id.kind != Kind::Event).map(|(_, health)| health);
+        let interrupted = deciding.filter(|health| health.has_list).filter_map(|health| health.failure.as_ref());
         if let Some(failure) =
             interrupted.chain(&self.scope_failure).min_by_key(|failure| failure.since).filter(|_| has_rows)
         {
             return (SyncState::Stale, Some(failure));
         }
-        let is_whole = has_rows && deciding().all(|health| health.has_list || health.failure.is_some());
+        let is_whole = has_rows && self.watches.values().all(|health| health.has_list || health.failure.is_some());
         (if is_whole { SyncState::Live } else { SyncState::Syncing }, None)
     }
 
@@ -198,7 +274,8 @@ impl Mirror {
         let effect = match kind {
             Kind::Service => "Some functions are missing",
             Kind::Revision => "Revisions cannot be read, so an idle function shows as Ready",
-            _ => "Pods cannot be read, so a crash shows only once Knative reports it",
+            Kind::Pod => "Pods cannot be read, so a crash shows only once Knative reports it",
+            Kind::Event => "Events cannot be read, so a failed cold start or a refused pod can go unseen",
         };
         Some(Error { message: format!("{effect}: {}", error.message), ..error })
     }
@@ -294,6 +371,59 @@ mod tests {
         assert!(has(&mirror, "a"));
         fail(&mut mirror, Kind::Service, 503, 100);
         assert!(!has(&mirror, "a"));
+    }
+
+    fn with_events() -> Mirror {
+        let mut mirror = live();
+        mirror.begin(&Scope::Everywhere, Kind::ALL.map(id).into());
+        mirror
+    }
+
+    #[test]
+    fn the_list_is_not_whole_before_its_events_are_in() {
+        let mut mirror = with_events();
+        assert_eq!(mirror.environment().state, SyncState::Syncing);
+        list(&mut mirror, Kind::Event, &[]);
+        assert_eq!(mirror.environment().state, SyncState::Live);
+    }
+
+    #[test]
+    fn interrupted_events_are_a_note_only_once_a_relist_is_overdue() {
+        let mut mirror = with_events();
+        list(&mut mirror, Kind::Event, &[]);
+        fail(&mut mirror, Kind::Event, 410, 100);
+        assert_eq!((mirror.advance_to(105), mirror.environment().notes.len()), (false, 0));
+        assert_eq!((mirror.advance_to(120), mirror.environment().notes.len()), (true, 1));
+        assert_eq!(mirror.environment().state, SyncState::Live);
+    }
+
+    /// Knative has not picked it up, which is called stalled after 120 s.
+    fn with_unobserved_function() -> (Mirror, FunctionKey) {
+        let mut mirror = live();
+        let service =
+            r#"{"metadata": {"namespace": "demo", "name": "a", "creationTimestamp": "1970-01-01T00:00:00Z"}}"#;
+        mirror.apply(&id(Kind::Service), Report::Seen(vec![Object::parse(Kind::Service, service)]));
+        let key = FunctionKey::new("demo", "a").unwrap();
+        mirror.take_touched();
+        mirror.row(&key);
+        (mirror, key)
+    }
+
+    #[test]
+    fn time_alone_touches_only_the_rows_that_it_changes() {
+        let (mut mirror, key) = with_unobserved_function();
+        assert!(!mirror.advance_to(119));
+        assert!(mirror.advance_to(120));
+        assert_eq!(mirror.take_touched(), [key.clone()].into());
+        assert_eq!(mirror.row(&key).unwrap().reason, funcboard_api::Reason::Stalled);
+    }
+
+    #[test]
+    fn time_stands_still_for_stale_rows() {
+        let (mut mirror, key) = with_unobserved_function();
+        fail(&mut mirror, Kind::Service, 503, 100);
+        assert!(!mirror.advance_to(1_000));
+        assert_eq!(mirror.row(&key).unwrap().reason, funcboard_api::Reason::Unobserved);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! watch (one per kind and namespace) -> mirror (objects and health) -> list or function feed -> subscribers
+//! requests (one per environment) ------^
 //! ```
 
 mod backoff;
@@ -13,6 +14,7 @@ mod mirror;
 #[cfg(test)]
 mod properties;
 mod published;
+mod requests;
 mod watch;
 
 use std::{
@@ -24,8 +26,9 @@ use std::{
 use funcboard_api::FunctionKey;
 pub use function::{FunctionSubscription, FunctionView};
 pub(crate) use items::Page;
-pub use list::{ListSubscription, list_functions};
+pub use list::{ListSubscription, list_functions, list_functions_with_requests};
 use parking_lot::Mutex;
+pub use requests::REQUESTS_PATIENCE;
 
 /// Long enough for a reload, or for a script's next call.
 const LINGER: Duration = Duration::from_secs(30);
@@ -34,6 +37,7 @@ const LINGER: Duration = Duration::from_secs(30);
 pub(crate) struct Feeds {
     list: Mutex<Weak<list::ListFeed>>,
     functions: Mutex<HashMap<FunctionKey, Weak<function::FunctionFeed>>>,
+    requests: Mutex<Weak<requests::RequestsFeed>>,
 }
 
 /// Keeps a feed running, and for [`LINGER`] after it is dropped.

@@ -12,7 +12,9 @@ use funcboard_api::{Function, SyncState};
 use funcboard_knative::{
     index::Index,
     object::{Kind, Object, REVISION_LABEL, SERVICE_LABEL, SERVICE_UID_LABEL},
+    requests::ErrorLimits,
     row::row,
+    verdict::{Clock, Context},
 };
 use serde_json::json;
 
@@ -76,9 +78,7 @@ fn random_object(random: &mut Rng) -> Object {
 }
 
 fn seen(object: &Object) -> Report {
-    let mut object = object.clone();
-    object.abridge();
-    Report::Seen(vec![object])
+    Report::Seen(Vec::from_iter(object.clone().abridged()))
 }
 
 impl Story {
@@ -207,7 +207,12 @@ impl Story {
         for object in self.cluster.values() {
             index.insert(object.clone());
         }
-        index.take_touched().iter().filter_map(|key| Some(Arc::new(row("", &index.entry(key, true)?)))).collect()
+        let context = Context { clock: &Clock::at(0), requests: &[], limits: ErrorLimits::default() };
+        index
+            .take_touched()
+            .iter()
+            .filter_map(|key| Some(Arc::new(row("", &index.entry(key, true)?, context))))
+            .collect()
     }
 }
 

@@ -9,7 +9,6 @@ use std::{
 };
 
 use funcboard_api::{Environment, Function, FunctionKey, RowChanges, SyncState};
-use funcboard_knative::row::row;
 
 use super::mirror::Mirror;
 
@@ -23,6 +22,8 @@ pub struct Published {
     pub environment: Environment,
     /// Whether the cluster has sent anything at all.
     pub has_answered: bool,
+    /// Whether Prometheus has answered, or is known not to.
+    pub has_requests: bool,
     /// The number of each row's last change.
     numbers: BTreeMap<FunctionKey, u64>,
     rows: BTreeMap<u64, Arc<Function>>,
@@ -51,11 +52,13 @@ impl Published {
         let environment = mirror.environment();
         let earlier = self.latest;
         for key in mirror.take_touched() {
-            let fresh = mirror.entry(&key).map(|entry| row(&environment.name, &entry));
+            let fresh = mirror.row(&key);
             self.set(key, fresh);
         }
         self.has_answered = mirror.has_answered();
-        std::mem::replace(&mut self.environment, environment) != self.environment || self.latest != earlier
+        let had_requests = std::mem::replace(&mut self.has_requests, !mirror.requests().is_pending());
+        let earlier_environment = std::mem::replace(&mut self.environment, environment);
+        earlier_environment != self.environment || self.latest != earlier || had_requests != self.has_requests
     }
 
     fn set(&mut self, key: FunctionKey, fresh: Option<Function>) {

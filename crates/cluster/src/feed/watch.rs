@@ -150,7 +150,7 @@ impl Watch {
             let first = self.cluster.connection.get(&self.path([("limit", FIRST_PAGE)])).await?;
             let Page { position, objects } = Page::parse(self.id.kind, &first)?;
             progress.heard = Moment::now();
-            self.report_part(objects.into_iter().map(|object| self.kept(object)).collect(), &mut listed).await;
+            self.report_part(objects.into_iter().filter_map(|object| self.kept(object)).collect(), &mut listed).await;
             if position.r#continue.is_empty() {
                 self.report(Report::Listed(listed)).await;
                 return Ok(position.resource_version);
@@ -163,7 +163,7 @@ impl Watch {
         let mut splitter = Splitter::default();
         let mut objects = Vec::new();
         while let Some(chunk) = self.next(&mut chunks, &mut progress.heard).await? {
-            splitter.feed(&chunk, |item| objects.push(self.kept(Object::parse(self.id.kind, item))))?;
+            splitter.feed(&chunk, |item| objects.extend(self.kept(Object::parse(self.id.kind, item))))?;
             if objects.len() >= OBJECTS_PER_REPORT {
                 self.report_part(std::mem::take(&mut objects), &mut listed).await;
             }
@@ -198,7 +198,11 @@ impl Watch {
                 version.clone_from(&object.metadata().resource_version);
             }
             match event.r#type {
-                "ADDED" | "MODIFIED" => self.report(Report::Seen(vec![self.kept(object)])).await,
+                "ADDED" | "MODIFIED" => {
+                    if let Some(object) = self.kept(object) {
+                        self.report(Report::Seen(vec![object])).await;
+                    }
+                }
                 "DELETED" => self.report(Report::Deleted(object)).await,
                 _ => {}
             }
@@ -246,11 +250,8 @@ impl Watch {
         self.report(Report::Seen(objects)).await;
     }
 
-    fn kept(&self, mut object: Object) -> Object {
-        if self.abridges {
-            object.abridge();
-        }
-        object
+    fn kept(&self, object: Object) -> Option<Object> {
+        if self.abridges { object.abridged() } else { Some(object) }
     }
 
     async fn report(&self, report: Report) {

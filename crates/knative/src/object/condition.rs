@@ -1,15 +1,25 @@
 //! The conditions in an object's status.
 
+use funcboard_api::UnixTime;
 use serde::Deserialize;
 
+use super::Time;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
     pub name: String,
     pub status: String,
     pub reason: String,
     pub message: String,
+    pub last_transition_time: Option<Time>,
+}
+
+impl Condition {
+    pub fn since(&self) -> Option<UnixTime> {
+        self.last_transition_time.map(Time::seconds)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,5 +37,22 @@ impl Conditions {
     /// The condition, if it is False. Unknown and missing are not failures.
     pub fn failed(&self, name: &str) -> Option<&Condition> {
         self.get(name).filter(|condition| condition.status == "False")
+    }
+
+    /// The condition, if it is Unknown.
+    pub fn pending(&self, name: &str) -> Option<&Condition> {
+        self.get(name).filter(|condition| condition.status == "Unknown")
+    }
+
+    /// Drops the others, and the memory that they took. Of two with one type, only the first is ever read.
+    pub(super) fn keep(&mut self, is_kept: impl Fn(&Condition) -> bool) {
+        let all = std::mem::take(&mut self.0);
+        for (position, condition) in all.iter().enumerate() {
+            let is_first = all[..position].iter().all(|earlier| earlier.name != condition.name);
+            if is_first && is_kept(condition) {
+                self.0.push(condition.clone());
+            }
+        }
+        self.0.shrink_to_fit();
     }
 }

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use funcboard_api::UnixTime;
 use serde::Deserialize;
 
-use super::{GENERATION_LABEL, REVISION_LABEL, SERVICE_LABEL, SERVICE_UID_LABEL};
-
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -17,50 +15,76 @@ pub struct Metadata {
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
-    pub labels: BTreeMap<String, String>,
+    pub finalizers: Box<[String]>,
+    pub labels: Pairs,
     #[serde(deserialize_with = "annotations_in_use")]
-    pub annotations: BTreeMap<String, String>,
+    pub annotations: Pairs,
 }
 
 impl Metadata {
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.get(key).map(String::as_str)
+        self.labels.get(key)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.get(key)
     }
 
     pub fn created_at(&self) -> Option<UnixTime> {
         self.creation_timestamp.map(Time::seconds)
     }
 
-    pub(super) fn keep_descriptions(&mut self) {
-        // An emptied map would keep its memory.
-        let annotations = std::mem::take(&mut self.annotations).into_iter();
-        self.annotations.extend(annotations.filter(|(key, _)| key.eq_ignore_ascii_case(crate::marks::DESCRIPTION)));
+    pub fn deleted_at(&self) -> Option<UnixTime> {
+        self.deletion_timestamp.map(Time::seconds)
+    }
+}
+
+/// Labels or annotations, sorted by key. A map would take over 500 bytes for its first entry, in every object.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "BTreeMap<String, String>")]
+pub struct Pairs(Box<[(String, String)]>);
+
+impl From<BTreeMap<String, String>> for Pairs {
+    fn from(map: BTreeMap<String, String>) -> Self {
+        Self(map.into_iter().collect())
+    }
+}
+
+impl Pairs {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let position = self.0.binary_search_by(|(each, _)| each.as_str().cmp(key)).ok()?;
+        Some(&self.0[position].1)
     }
 
-    pub(super) fn keep_kinship(&mut self) {
-        let kinship = [SERVICE_LABEL, SERVICE_UID_LABEL, REVISION_LABEL, GENERATION_LABEL];
-        self.labels.retain(|key, _| kinship.contains(&key.as_str()));
-        (self.annotations, self.uid, self.resource_version) = Default::default();
+    pub fn to_map(&self) -> BTreeMap<String, String> {
+        self.0.iter().cloned().collect()
+    }
+
+    pub(super) fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0 = std::mem::take(&mut self.0).into_iter().filter(|(key, _)| is_kept(key)).collect();
     }
 }
 
 /// kubectl keeps a second copy of the whole object in an annotation.
-fn annotations_in_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+fn annotations_in_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Pairs, D::Error> {
     let mut annotations = BTreeMap::<String, String>::deserialize(input)?;
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     annotations.remove(crate::marks::APPLIED);
-    Ok(annotations)
+    Ok(annotations.into())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub struct Time(jiff::Timestamp);
+#[serde(from = "jiff::Timestamp")]
+pub struct Time(UnixTime);
+
+impl From<jiff::Timestamp> for Time {
+    fn from(timestamp: jiff::Timestamp) -> Self {
+        Self(timestamp.as_second())
+    }
+}
 
 impl Time {
     pub fn seconds(self) -> UnixTime {
-        self.0.as_second()
+        self.0
     }
 }

@@ -1,5 +1,6 @@
 //! Small, lenient views of cluster objects. They keep only the fields in use, and every field may be missing.
 
+mod abridge;
 mod condition;
 mod event;
 mod metadata;
@@ -20,6 +21,7 @@ pub const SERVICE_LABEL: &str = "serving.knative.dev/service";
 pub const SERVICE_UID_LABEL: &str = "serving.knative.dev/serviceUID";
 pub const REVISION_LABEL: &str = "serving.knative.dev/revision";
 pub const GENERATION_LABEL: &str = "serving.knative.dev/configurationGeneration";
+pub const PROGRESS_DEADLINE: &str = "serving.knative.dev/progress-deadline";
 pub const VISIBILITY_LABEL: &str = "networking.knative.dev/visibility";
 
 /// The kinds that Funcboard follows.
@@ -86,32 +88,6 @@ impl Object {
             };
             Self::Malformed(Box::new(Malformed { kind, metadata, problem }))
         })
-    }
-
-    /// Drops what no row of the list depends on. It is most of a Revision, and there may be tens of thousands.
-    pub fn abridge(&mut self) {
-        match self {
-            Self::Service(service) => {
-                let Service { metadata, spec, status } = &mut **service;
-                metadata.keep_descriptions();
-                spec.template.metadata.keep_descriptions();
-                spec.template.spec.containers.shrink_to_fit();
-                status.conditions.0.shrink_to_fit();
-                status.traffic.shrink_to_fit();
-                status.address = Address::default();
-            }
-            Self::Revision(revision) => {
-                let Revision { metadata, spec, status: RevisionStatus { conditions, .. } } = &mut **revision;
-                metadata.keep_kinship();
-                // The image and the other conditions only ever explain a failure.
-                if conditions.failed("Ready").is_none() {
-                    *spec = RevisionSpec::default();
-                    *conditions = Conditions(conditions.get("Active").cloned().into_iter().collect());
-                }
-            }
-            Self::Pod(pod) => pod.metadata.keep_kinship(),
-            Self::Event(_) | Self::Malformed(_) => {}
-        }
     }
 
     pub fn into_revision(self) -> Option<Revision> {

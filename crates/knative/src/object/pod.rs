@@ -1,8 +1,12 @@
 //! A Pod, as far as it shows how a function is doing.
 
+use funcboard_api::UnixTime;
 use serde::Deserialize;
 
-use super::{Conditions, Metadata, REVISION_LABEL};
+use super::{Conditions, Metadata, REVISION_LABEL, Time};
+
+/// The sidecar that Knative adds to every pod.
+pub const QUEUE_PROXY: &str = "queue-proxy";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -33,11 +37,13 @@ pub struct ContainerStatus {
     pub last_state: ContainerState,
 }
 
+/// The rare states are boxed, since there may be tens of thousands of containers.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ContainerState {
-    pub waiting: Option<Waiting>,
-    pub terminated: Option<Terminated>,
+    pub waiting: Option<Box<Waiting>>,
+    pub running: Option<Running>,
+    pub terminated: Option<Box<Terminated>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -49,11 +55,19 @@ pub struct Waiting {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Terminated {
     pub exit_code: i32,
     pub reason: String,
     /// The end of the container's output: Knative sets `FallbackToLogsOnError`.
     pub message: String,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
 }
 
 impl Pod {
@@ -68,5 +82,65 @@ impl Pod {
     /// It has run to its end and is only kept as a record, as an evicted pod is.
     pub fn has_ended(&self) -> bool {
         matches!(self.status.phase.as_str(), "Failed" | "Succeeded")
+    }
+
+    /// It serves, or may come to.
+    pub fn is_live(&self) -> bool {
+        !self.has_ended() && self.metadata.deletion_timestamp.is_none()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let containers = &self.status.container_statuses;
+        match self.status.conditions.get("Ready") {
+            Some(ready) => ready.status == "True",
+            None => !containers.is_empty() && containers.iter().all(|container| container.ready),
+        }
+    }
+
+    /// Absent for a ready pod.
+    pub fn unready_since(&self) -> Option<UnixTime> {
+        if self.is_ready() {
+            return None;
+        }
+        match self.status.conditions.get("Ready") {
+            Some(ready) => ready.since(),
+            None => self.metadata.created_at(),
+        }
+    }
+
+    /// When it stopped being ready, if it ever was. One that never was has been unready since before it first ran.
+    pub fn lost_readiness_at(&self) -> Option<UnixTime> {
+        let unready = self.unready_since()?;
+        let started = self.status.container_statuses.iter().filter_map(ContainerStatus::running_since).min()?;
+        if unready > started { Some(unready) } else { None }
+    }
+
+    pub fn has_started_a_container(&self) -> bool {
+        let mut containers = self.status.init_container_statuses.iter().chain(&self.status.container_statuses);
+        containers.any(|container| container.state.running.is_some() || container.state.terminated.is_some())
+    }
+}
+
+impl ContainerStatus {
+    pub fn running_since(&self) -> Option<UnixTime> {
+        self.state.running.as_ref()?.started_at.map(Time::seconds)
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.state.terminated.as_ref().is_some_and(|exit| exit.exit_code == 0)
+    }
+}
+
+impl Terminated {
+    pub fn started(&self) -> Option<UnixTime> {
+        self.started_at.map(Time::seconds)
+    }
+
+    pub fn finished(&self) -> Option<UnixTime> {
+        self.finished_at.map(Time::seconds)
+    }
+
+    pub fn run_seconds(&self) -> Option<i64> {
+        Some(self.finished()? - self.started()?)
     }
 }

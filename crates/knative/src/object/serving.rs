@@ -1,8 +1,12 @@
 //! Knative Serving's Service and Revision.
 
+use funcboard_api::UnixTime;
 use serde::Deserialize;
 
-use super::{Conditions, GENERATION_LABEL, Metadata};
+use super::{Conditions, GENERATION_LABEL, Metadata, PROGRESS_DEADLINE};
+
+/// What Knative calls a container that has no name.
+const DEFAULT_CONTAINER: &str = "user-container";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -16,6 +20,7 @@ pub struct Service {
 #[serde(default)]
 pub struct ServiceSpec {
     pub template: Template,
+    pub traffic: Vec<TrafficTarget>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -93,24 +98,69 @@ pub struct Revision {
 #[serde(default, rename_all = "camelCase")]
 pub struct RevisionSpec {
     pub containers: Vec<Container>,
+    pub init_containers: Box<[Container]>,
     pub timeout_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Container {
+    pub name: String,
     pub image: String,
-    pub ports: Vec<Port>,
+    pub ports: Box<[Port]>,
+    pub readiness_probe: Option<Box<Probe>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Port {}
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    pub container_port: u32,
+}
+
+/// One with none of these is a probe of the port, which is Knative's default.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    pub http_get: Option<Action>,
+    pub exec: Option<Action>,
+    pub grpc: Option<Action>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Action {
+    pub path: String,
+}
+
+impl Container {
+    /// The port that it is told to listen on, where that is not the default.
+    pub fn port(&self) -> Option<u32> {
+        self.ports.iter().map(|port| port.container_port).find(|port| ![0, 8080].contains(port))
+    }
+
+    pub fn own_probe(&self) -> Option<&Probe> {
+        self.readiness_probe.as_deref().filter(|probe| **probe != Probe::default())
+    }
+
+    pub(super) fn has_defaults(&self) -> bool {
+        ["", DEFAULT_CONTAINER].contains(&self.name.as_str()) && self.port().is_none() && self.own_probe().is_none()
+    }
+}
 
 impl RevisionSpec {
     /// The serving container is the one with a port; it need not be first.
+    pub fn serving_container(&self) -> Option<&Container> {
+        self.containers.iter().find(|container| !container.ports.is_empty()).or(self.containers.first())
+    }
+
     pub fn serving_image(&self) -> Option<&str> {
-        let serving = self.containers.iter().find(|container| !container.ports.is_empty());
-        serving.or(self.containers.first()).map(|container| container.image.as_str())
+        self.serving_container().map(|container| container.image.as_str())
+    }
+
+    /// Whether a pod's container is the function's own, and not one that the cluster has added.
+    pub fn declares(&self, name: &str) -> bool {
+        let mut containers = self.containers.iter().chain(&self.init_containers);
+        ["", DEFAULT_CONTAINER].contains(&name) || containers.any(|container| container.name == name)
     }
 }
 
@@ -123,6 +173,43 @@ pub struct RevisionStatus {
 }
 
 impl Revision {
+    /// Knative's defaults, in seconds.
+    pub const DEFAULT_TIMEOUT: i64 = 300;
+    const DEFAULT_PROGRESS_DEADLINE: i64 = 600;
+
+    /// How many seconds a request may wait.
+    pub fn timeout(&self) -> i64 {
+        match self.spec.timeout_seconds {
+            None | Some(0) => Self::DEFAULT_TIMEOUT,
+            Some(seconds) => seconds.try_into().unwrap_or(i64::MAX),
+        }
+    }
+
+    /// How many seconds Knative gives a pod to become ready.
+    pub fn progress_deadline(&self) -> i64 {
+        let own =
+            self.metadata.annotation(PROGRESS_DEADLINE).and_then(|text| text.parse::<jiff::SignedDuration>().ok());
+        own.map_or(Self::DEFAULT_PROGRESS_DEADLINE, |deadline| deadline.as_secs())
+    }
+
+    /// It has been scaled to zero.
+    pub fn is_inactive(&self) -> bool {
+        self.status.conditions.failed("Active").is_some()
+    }
+
+    /// It has fewer ready pods than its minimum scale, or none although it is wanted.
+    pub fn is_activating(&self) -> bool {
+        self.status.conditions.pending("Active").is_some()
+    }
+
+    pub fn activating_since(&self) -> Option<UnixTime> {
+        self.status.conditions.pending("Active")?.since()
+    }
+
+    pub fn wants_pod(&self) -> bool {
+        self.is_activating() || self.desired_replicas() > 0
+    }
+
     /// Its place among the function's revisions. Names say nothing about order: users may choose them.
     pub fn generation(&self) -> u64 {
         self.metadata.label(GENERATION_LABEL).and_then(|number| number.parse().ok()).unwrap_or_default()

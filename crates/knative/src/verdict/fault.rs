@@ -1,205 +1,189 @@
-//! Names what is wrong with one pod or revision: the image, the exit code, the scheduler's reason.
+//! The things that can be wrong with a pod or a revision, each with its words and its next step.
 
-use funcboard_api::PodState;
+use funcboard_api::Reason;
 
-use crate::{
-    family::Family,
-    object::{Condition, ContainerStatus, Event, Pod, Terminated},
-};
+use super::text::{error_line, last_line, registry_answer, with_detail, without_parentheses};
+use crate::object::{Revision, Terminated};
 
-/// Longer texts are cut in the cause. The conditions and events keep them whole.
-const MAX_CLAUSE_CHARS: usize = 240;
+/// 128 plus the signal's number.
+pub const KILLED: i32 = 137;
+pub const TERMINATED: i32 = 143;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
-    /// Kubernetes' or Knative's short reason.
-    pub reason: String,
+    pub reason: Reason,
+    /// Kubernetes' or Knative's short name for it, such as `ImagePullBackOff`.
+    pub code: String,
     /// Completes "Revision NAME ...".
     pub predicate: String,
     pub next_step: &'static str,
 }
 
-pub fn pod_state(pod: &Pod) -> PodState {
-    // A pod that is being removed still says Running and Ready.
-    if pod.metadata.deletion_timestamp.is_some() || pod.status.phase == "Succeeded" {
-        PodState::Stopping
-    } else if pod_fault(pod).is_some() {
-        PodState::Failing
-    } else if pod.status.conditions.is_true("Ready") || all_containers_are_ready(pod) {
-        PodState::Ready
-    } else {
-        PodState::Starting
+impl Fault {
+    pub(super) fn new(reason: Reason, code: &str, predicate: impl Into<String>, next_step: &'static str) -> Self {
+        Self { reason, code: code.to_owned(), predicate: predicate.into(), next_step }
     }
 }
 
-fn all_containers_are_ready(pod: &Pod) -> bool {
-    let containers = &pod.status.container_statuses;
-    pod.status.conditions.get("Ready").is_none() && !containers.is_empty() && containers.iter().all(|each| each.ready)
-}
-
-pub fn pod_fault(pod: &Pod) -> Option<Fault> {
-    let status = &pod.status;
-    if pod.metadata.deletion_timestamp.is_some() {
-        return None;
+/// From the reason and message of a Revision's condition, or of a container that waits.
+pub fn reported(code: &str, message: &str, image: &str) -> Fault {
+    if let Some(Ok(exit_code)) = code.strip_prefix("ExitCode").map(str::parse) {
+        let output = message.strip_prefix("Container failed with:").unwrap_or(message).trim_start();
+        return exited(&Terminated { exit_code, message: output.to_owned(), ..Terminated::default() });
     }
-    if status.phase == "Failed" {
-        let reason = if status.reason.is_empty() { "Failed" } else { &status.reason };
-        return Some(other(reason, &status.message));
-    }
-    if let Some(scheduled) = status.conditions.failed("PodScheduled").filter(|each| each.reason == "Unschedulable") {
-        return Some(unschedulable(&scheduled.message));
-    }
-    let mut containers: Vec<_> = status.init_container_statuses.iter().chain(&status.container_statuses).collect();
-    // Knative's sidecar fails because the function does, so it is the last suspect.
-    containers.sort_by_key(|container| container.name == "queue-proxy");
-    containers.into_iter().find_map(container_fault)
-}
-
-fn container_fault(container: &ContainerStatus) -> Option<Fault> {
-    let last_exit = container.last_state.terminated.as_ref();
-    if let Some(waiting) = &container.state.waiting {
-        return match (waiting.reason.as_str(), last_exit) {
-            ("" | "ContainerCreating" | "PodInitializing", _) => None,
-            ("CrashLoopBackOff", Some(exit)) => Some(Fault { reason: waiting.reason.clone(), ..exited(exit) }),
-            (reason, _) => Some(classify(reason, &waiting.message, &container.image)),
-        };
-    }
-    match &container.state.terminated {
-        Some(exit) => (exit.exit_code != 0).then(|| exited(exit)),
-        // Between crashes a container runs for a moment. One restart is bad luck; more is a loop.
-        None => last_exit.filter(|_| !container.ready && container.restart_count > 1).map(exited),
-    }
-}
-
-/// The pods know first and best; the Revision remembers after they are removed; Events remember longest.
-pub fn revision_fault(family: &Family, name: &str) -> Option<Fault> {
-    let failing_pod = family.pods_of(name).filter(|pod| !pod.has_ended()).find_map(pod_fault);
-    failing_pod.or_else(|| {
-        let revision = family.revision(name)?;
-        let conditions = &revision.status.conditions;
-        let ready = conditions.failed("Ready")?;
-        let failed = ["ContainerHealthy", "ResourcesAvailable"].into_iter().filter_map(|name| conditions.failed(name));
-        let image = revision.spec.serving_image().unwrap_or_default();
-        let telling = failed.chain([ready]).find(|condition| !is_vague(condition));
-        let from_events = || family.events_of(name).filter_map(|event| event_fault(event, image)).next();
-        let from_condition = |condition: &Condition| classify(&condition.reason, &condition.message, image);
-        Some(telling.map(from_condition).or_else(from_events).unwrap_or_else(|| from_condition(ready)))
-    })
-}
-
-/// Knative overwrites a pull error with `ProgressDeadlineExceeded`.
-fn is_vague(condition: &Condition) -> bool {
-    condition.reason == "ProgressDeadlineExceeded"
-        || (condition.message.is_empty() && !condition.reason.starts_with("ExitCode"))
-}
-
-fn event_fault(event: &Event, image: &str) -> Option<Fault> {
-    let message = event.message.as_str();
-    match event.reason.as_str() {
-        _ if !event.is_warning() => None,
-        "Failed" if message.starts_with("Failed to pull image") => Some(unpullable("ErrImagePull", message, image)),
-        // The kubelet follows each failure with one that only repeats its reason.
-        "Failed" if !message.trim_start_matches("Error: ").contains(' ') => None,
-        "FailedScheduling" => Some(unschedulable(message)),
-        "Failed" | "FailedCreate" | "FailedMount" | "Unhealthy" | "BackOff" | "Evicted" => {
-            Some(other(&event.reason, message))
-        }
-        _ => None,
-    }
-}
-
-fn classify(reason: &str, message: &str, image: &str) -> Fault {
-    if let Some(Ok(exit_code)) = reason.strip_prefix("ExitCode").map(str::parse) {
-        let output = message.strip_prefix("Container failed with:").unwrap_or(message);
-        return exited(&Terminated { exit_code, reason: String::new(), message: output.to_owned() });
-    }
-    let fault = |predicate, next_step| Fault { reason: reason.to_owned(), predicate, next_step };
-    match reason {
+    match code {
         "ImagePullBackOff" | "ErrImagePull" | "ErrImageNeverPull" | "InvalidImageName" | "ContainerMissing" => {
-            unpullable(reason, message, image)
+            unpullable(code, message, image)
         }
         "Unschedulable" => unschedulable(message),
-        "CreateContainerConfigError" => fault(
-            with_detail("cannot be given its configuration", message),
-            "Create the Secret or ConfigMap that it refers to, or remove the reference.",
-        ),
-        "ProgressDeadlineExceeded" => fault(
-            "did not become ready before its progress deadline".into(),
-            "Check that it starts quickly and listens on the port in PORT, then deploy again.",
-        ),
-        _ => other(reason, message),
+        "CreateContainerConfigError" => misconfigured(message),
+        "FailedCreate" => refused(message),
+        "CrashLoopBackOff" => crash_loop(),
+        "ProgressDeadlineExceeded" => not_ready("did not become ready before its progress deadline"),
+        _ => other(code, message),
     }
 }
 
-fn exited(exit: &Terminated) -> Fault {
-    let code = exit.exit_code;
+pub fn exited(exit: &Terminated) -> Fault {
+    let exit_code = exit.exit_code;
     if exit.reason == "OOMKilled" {
-        return Fault {
-            reason: exit.reason.clone(),
-            predicate: format!("runs out of memory (OOMKilled, exit code {code})"),
-            next_step: "Raise its memory limit, or make it use less.",
+        let predicate = format!("runs out of memory (OOMKilled, exit code {exit_code})");
+        return Fault::new(Reason::OutOfMemory, "OOMKilled", predicate, "Raise its memory limit, or make it use less.");
+    }
+    let code = format!("ExitCode{exit_code}");
+    // What a process last printed says nothing of why something else ended it.
+    if exit_code == KILLED {
+        let next_step = "Raise its memory limit, or make it use less. If it has a liveness probe, check that too.";
+        return Fault::new(Reason::OutOfMemory, &code, "is killed (exit code 137), usually for memory", next_step);
+    }
+    if exit_code == TERMINATED {
+        let predicate = "is stopped by a signal (exit code 143), usually for failing a liveness probe";
+        return Fault::new(Reason::Crashing, &code, predicate, "Look at its events for what stopped it.");
+    }
+    let line = error_line(&exit.message).unwrap_or_else(|| last_line(&exit.message));
+    let predicate = with_detail(&format!("exits with code {exit_code}"), line);
+    Fault::new(Reason::Crashing, &code, predicate, "Fix what makes it exit, and deploy again.")
+}
+
+/// For where the exit code and the output have gone with the pod.
+pub fn crash_loop() -> Fault {
+    let next_step = "Send it a test request and read the new pod's logs. A Secret that it reads may have changed.";
+    Fault::new(Reason::Crashing, "CrashLoopBackOff", "crashes each time it starts", next_step)
+}
+
+/// `message` is the kubelet's, as in "Liveness probe failed: ...". A startup probe ends a container in the same way.
+pub fn killed_by_probe(message: &str) -> Fault {
+    let probe = if message.starts_with("Startup") { "startup" } else { "liveness" };
+    let answer = message.split_once("failed:").map_or("", |(_, answer)| answer);
+    Fault::new(
+        Reason::LivenessProbe,
+        "Unhealthy",
+        with_detail(&format!("is restarted for failing its {probe} probe"), answer),
+        "Check that the probe's path and port answer, and that it allows enough time.",
+    )
+}
+
+/// Its containers run, and its pod is not ready. Knative's sidecar does the probing and reports every failure in the
+/// same words, so only the spec tells the function's own probe from the default one of its port.
+pub fn unresponsive(revision: Option<&Revision>) -> Fault {
+    let container = revision.and_then(|revision| revision.spec.serving_container());
+    if let Some(probe) = container.and_then(|container| container.own_probe()) {
+        let predicate = match &probe.http_get {
+            Some(request) if !request.path.is_empty() => format!("fails its readiness probe of {}", request.path),
+            _ => "fails its readiness probe".to_owned(),
         };
+        let next_step = "Check that the probe succeeds on the port in PORT, or correct the probe.";
+        return Fault::new(Reason::ReadinessProbe, "Unhealthy", predicate, next_step);
     }
-    Fault {
-        reason: format!("ExitCode{code}"),
-        predicate: with_detail(&format!("exits with code {code}"), telling_line(&exit.message)),
-        next_step: "Fix what makes it exit, and deploy again.",
-    }
+    let port = container.and_then(|container| container.port()).unwrap_or(8080);
+    let next_step = "Check that it starts quickly and listens on the port in PORT, then deploy again.";
+    Fault::new(Reason::WrongPort, "Unhealthy", format!("runs, but does not listen on port {port}"), next_step)
 }
 
-/// The last line of output that names an error, since a stack trace or a version often follows it.
-fn telling_line(output: &str) -> &str {
-    let lines = || output.lines().rev().filter(|line| !line.trim().is_empty());
-    let names_error = |line: &&str| {
-        let lower = line.to_lowercase();
-        !line.starts_with([' ', '\t'])
-            && ["error", "fatal", "panic", "exception"].iter().any(|word| lower.contains(word))
-    };
-    lines().find(names_error).or_else(|| lines().next()).unwrap_or_default()
+/// Nothing at hand says why, so the port is only one of the suspects.
+pub fn not_ready(predicate: impl Into<String>) -> Fault {
+    let next_step = "Check its image, the Secrets that it refers to, the namespace's quota, its port and its probes.";
+    Fault::new(Reason::NotReady, "ProgressDeadlineExceeded", predicate, next_step)
 }
 
-fn unpullable(reason: &str, message: &str, image: &str) -> Fault {
+pub fn misconfigured(message: &str) -> Fault {
+    const CODE: &str = "CreateContainerConfigError";
+    // The kubelet gives the same reason for an image whose user a security context forbids.
+    if message.contains("runAsNonRoot") || message.contains("non-root policy") {
+        let next_step = "Give its image a numeric USER other than 0, or set securityContext.runAsUser.";
+        let predicate = with_detail("may not run as its image's user", &without_parentheses(message));
+        return Fault::new(Reason::PodSecurity, CODE, predicate, next_step);
+    }
+    let next_step = "Create the Secret or ConfigMap that it refers to, or remove the reference.";
+    Fault::new(Reason::MissingConfiguration, CODE, with_detail("cannot be given its configuration", message), next_step)
+}
+
+pub fn unmountable(message: &str) -> Fault {
+    let next_step = "Create the Secret or ConfigMap that the volume refers to, or remove the volume.";
+    let answer = message.rsplit(" : ").next().unwrap_or(message);
+    Fault::new(Reason::MissingConfiguration, "FailedMount", with_detail("cannot mount a volume", answer), next_step)
+}
+
+/// The API server has refused its pod or its Deployment.
+pub fn refused(message: &str) -> Fault {
+    const CODE: &str = "FailedCreate";
+    // What comes before names a pod that never existed, and differs at each attempt.
+    let answer = message.split_once(" is forbidden: ").map_or(message, |(_, answer)| answer);
+    if answer.contains("exceeded quota") || answer.contains("failed quota") {
+        let next_step = "Raise the namespace's ResourceQuota, free some of it, or set resources that fit into it.";
+        return Fault::new(Reason::Quota, CODE, with_detail("may not create a pod", answer), next_step);
+    }
+    if answer.contains("violates PodSecurity") || answer.contains("security context constraint") {
+        let next_step = "Give its container a securityContext that the namespace's Pod Security level allows.";
+        let predicate = with_detail("may not create a pod", &without_parentheses(answer));
+        return Fault::new(Reason::PodSecurity, CODE, predicate, next_step);
+    }
+    let next_step = "Change what the refusal names, or ask the cluster's operator about the rule behind it.";
+    Fault::new(Reason::PodRefused, CODE, with_detail("is refused by Kubernetes", answer), next_step)
+}
+
+pub fn unpullable(code: &str, message: &str, image: &str) -> Fault {
     // The message names the image that failed, which may be a sidecar's.
     let image = message.split_once("image \"").and_then(|(_, rest)| rest.split('"').next()).unwrap_or(image);
-    // Runtimes wrap the registry's answer in layers, each ending in a colon.
-    let answer = message.rsplit(": ").next().filter(|answer| !answer.contains(image)).unwrap_or_default();
-    Fault {
-        reason: reason.to_owned(),
-        predicate: with_detail(&format!("cannot pull its image {image}"), answer),
-        next_step: "Check the image's name and tag, and that the cluster may pull from its registry.",
+    let answer = registry_answer(message, image);
+    if answer.is_refusal {
+        let next_step =
+            "Give it a pull secret for that registry (provider.registry-secret), and check the image's name.";
+        let predicate = with_detail(&format!("may not pull its image {image}"), &answer.text);
+        return Fault::new(Reason::ImagePullDenied, code, predicate, next_step);
     }
+    let next_step = "Check the image's name and tag, and that the cluster may pull from its registry.";
+    Fault::new(Reason::ImagePull, code, with_detail(&format!("cannot pull its image {image}"), &answer.text), next_step)
 }
 
-fn unschedulable(message: &str) -> Fault {
+pub fn unschedulable(message: &str) -> Fault {
     // What follows the first sentence is about preemption.
     let first_sentence = message.split(". ").next().unwrap_or_default();
-    Fault {
-        reason: "Unschedulable".into(),
-        predicate: with_detail("cannot be scheduled", first_sentence),
-        next_step: "Ask for fewer resources, or add a node that fits.",
-    }
+    let predicate = with_detail("cannot be scheduled", first_sentence);
+    Fault::new(Reason::Unschedulable, "Unschedulable", predicate, "Ask for fewer resources, or add a node that fits.")
 }
 
-fn other(reason: &str, message: &str) -> Fault {
-    let lead = if reason.is_empty() { "has failed".to_owned() } else { format!("has failed ({reason})") };
-    Fault {
-        reason: if reason.is_empty() { "Failed" } else { reason }.to_owned(),
-        predicate: with_detail(&lead, message),
-        next_step: "Look at the conditions and events, fix the revision and deploy again.",
-    }
+pub fn other(code: &str, message: &str) -> Fault {
+    let lead = if code.is_empty() { "has failed".to_owned() } else { format!("has failed ({code})") };
+    let next_step = "Look at the conditions and events, fix the revision and deploy again.";
+    let code = if code.is_empty() { "Failed" } else { code };
+    Fault::new(Reason::RevisionFailed, code, with_detail(&lead, message), next_step)
 }
 
-fn with_detail(lead: &str, detail: &str) -> String {
-    let detail = clause(detail);
-    if detail.is_empty() { lead.to_owned() } else { format!("{lead}: {detail}") }
-}
-
-/// Foreign text as part of one sentence: on one line, bounded, and without its full stop.
-pub(super) fn clause(text: &str) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let line = line.trim_end_matches(['.', ' ']);
-    match line.char_indices().nth(MAX_CLAUSE_CHARS) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.to_owned(),
+/// Names the container, unless it is the function's only one. One that the revision does not declare was added by
+/// Knative or by a mesh, and is not the developer's to fix.
+pub fn in_container(fault: Fault, container: &str, revision: Option<&Revision>) -> Fault {
+    let Some(spec) = revision.map(|revision| &revision.spec) else { return fault };
+    if !spec.declares(container) {
+        return Fault {
+            reason: Reason::PlatformContainer,
+            predicate: format!("is held up by the cluster's container {container}, which {}", fault.predicate),
+            next_step: "The cluster adds that container, not the function. Ask its operator to read the container's logs.",
+            ..fault
+        };
     }
+    if spec.containers.len() + spec.init_containers.len() > 1 {
+        return Fault { predicate: format!("has a container, {container}, that {}", fault.predicate), ..fault };
+    }
+    fault
 }

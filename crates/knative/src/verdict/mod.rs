@@ -1,103 +1,144 @@
-//! The one function that says how a function is doing.
+//! The one function that says how a function is doing, from its objects, the time and its recent requests.
 //!
-//! Events only ever sharpen the cause. The status never depends on them, so the list, which has none, agrees with
-//! the function's own page.
+//! Of events it reads only warnings, which the list follows too, so the list and the function's page agree.
 
+mod clock;
+mod errors;
+mod events;
+mod evidence;
 mod fault;
+mod last_start;
+mod pod;
 #[cfg(test)]
 mod properties;
+mod revision;
+mod route;
+mod strain;
 #[cfg(test)]
 mod tests;
+mod text;
 
-pub use fault::{Fault, pod_fault, pod_state, revision_fault};
-use funcboard_api::{PodState, Status, short_revision};
+pub use clock::Clock;
+pub use evidence::{Context, Evidence};
+use fault::Fault;
+use funcboard_api::{Reason, RecentErrors, Status, short_revision};
+pub use pod::{pod_fault, pod_state};
+use revision::{delay, has_ready_pod, waiting_since};
+pub use revision::{pod_counts, revision_fault};
+pub use route::is_rolling_out;
+use route::still_serving;
+use strain::PATIENCE;
+use text::{counted, with_detail};
 
-use crate::{family::Family, object::Condition};
+use crate::object::Revision;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
     pub status: Status,
+    pub reason: Reason,
     pub cause: String,
     pub next_step: Option<String>,
+    /// Present where so many requests have failed that it counts against the function.
+    pub errors: Option<RecentErrors>,
+    /// The spec is not in effect, as opposed to being in effect and running badly.
+    pub rollout_failed: bool,
 }
 
 impl Verdict {
-    fn healthy(status: Status, cause: impl Into<String>) -> Self {
-        Self { status, cause: cause.into(), next_step: None }
+    fn new(status: Status, reason: Reason, cause: impl Into<String>) -> Self {
+        let rollout_failed = status.is_faulty() && !matches!(reason, Reason::Restarted | Reason::TooFewPods);
+        Self { status, reason, cause: cause.into(), next_step: None, errors: None, rollout_failed }
     }
 
-    fn faulty(is_serving: bool, cause: String, next_step: impl Into<String>) -> Self {
+    fn advise(self, next_step: &str) -> Self {
+        Self { next_step: Some(next_step.to_owned()), ..self }
+    }
+
+    fn of_fault(is_serving: bool, fault: &Fault, cause: String) -> Self {
         let status = if is_serving { Status::Degraded } else { Status::Failed };
-        Self { status, cause, next_step: Some(next_step.into()) }
+        Self::new(status, fault.reason, cause).advise(fault.next_step)
     }
 }
 
-pub fn verdict(family: &Family) -> Verdict {
-    let service = family.service;
-    if service.metadata.deletion_timestamp.is_some() {
-        return Verdict::healthy(Status::Deploying, "The function is being deleted.");
+pub fn verdict(evidence: Evidence) -> Verdict {
+    if evidence.family.service.metadata.deletion_timestamp.is_some() {
+        return route::deleting(evidence);
     }
+    let of_objects = judge_objects(evidence);
+    let Some(erroring) = errors::erroring(evidence) else { return of_objects };
+    let errors = Some(erroring.errors);
+    // A function that cannot start fails its requests for that reason, which is then the one to lead with.
+    if of_objects.status == Status::Failed {
+        return Verdict { cause: format!("{} {}", of_objects.cause, erroring.cause), errors, ..of_objects };
+    }
+    let mut verdict =
+        Verdict { status: erroring.status, reason: Reason::Erroring, cause: erroring.cause, errors, ..of_objects };
+    if !matches!(of_objects.reason, Reason::Serving | Reason::Idle | Reason::Starting) {
+        verdict.cause = format!("{} {}", verdict.cause, of_objects.cause);
+    }
+    verdict.next_step.get_or_insert_with(|| "Read its logs. If a deploy brought the errors, roll it back.".to_owned());
+    verdict
+}
+
+/// One revision's own status, for the history. `has_fault` is whether [`revision_fault`] finds one.
+pub fn revision_status(evidence: Evidence, revision: &Revision, has_fault: bool) -> Status {
+    let name = &revision.metadata.name;
+    let pods = pod_counts(evidence, Some(name));
+    let of_objects = match (has_fault, revision.status.conditions.is_true("Ready")) {
+        (true, _) if pods.ready > 0 => Status::Degraded,
+        (true, _) => Status::Failed,
+        (false, false) => Status::Deploying,
+        (false, true) if strained(evidence, &[name]).is_some() => Status::Degraded,
+        (false, true) if pods.ready > 0 || pods.starting > 0 => Status::Ready,
+        (false, true) => Status::Idle,
+    };
+    errors::revision_status(evidence, name).map_or(of_objects, |of_errors| of_errors.min(of_objects))
+}
+
+fn judge_objects(evidence: Evidence) -> Verdict {
+    let service = evidence.family.service;
     let routed = service.routed_revisions();
-    let serving: Vec<_> = routed.iter().copied().filter(|revision| can_serve(family, revision)).collect();
+    let faults: Vec<_> = routed.iter().filter_map(|name| Some((*name, revision_fault(evidence, name)?))).collect();
+    // `status.traffic` can name a revision that has since broken, and a Ready revision can have only failing pods.
+    let can_serve = |name: &&str| faults.iter().all(|(faulty, _)| faulty != name) || has_ready_pod(evidence, name);
+    let serving: Vec<_> = routed.iter().copied().filter(can_serve).collect();
 
     // A fault under live traffic is true whichever spec the conditions describe.
-    let faults = routed.iter().filter_map(|revision| Some((*revision, revision_fault(family, revision)?)));
-    if let Some((revision, fault)) = faults.min_by_key(|(revision, _)| serving.contains(revision)) {
-        return routed_fault(family, revision, fault, &serving);
+    if let Some((name, fault)) = faults.iter().min_by_key(|(name, _)| serving.contains(name)) {
+        let mut verdict = routed_fault(evidence, name, fault, &serving);
+        // A deploy that was meant to mend it, and has failed too, must be told of its own fault.
+        if let Some(latest) = service.status.latest_created_revision_name.as_deref()
+            && service.is_observed()
+            && !routed.contains(&latest)
+            && let Some(fault) = revision_fault(evidence, latest)
+        {
+            verdict.cause += &format!(" The new revision {} {}.", short_revision(latest), fault.predicate);
+        }
+        return verdict;
     }
     if !service.is_observed() {
-        return unobserved(family);
+        return route::unobserved(evidence);
     }
-    let latest = service.status.latest_created_revision_name.as_deref();
-    if let Some((revision, fault)) = latest.and_then(|name| Some((name, revision_fault(family, name)?))) {
-        let revision = short_revision(revision);
-        let cause = match serving.as_slice() {
-            [] => format!("Revision {revision} {}.", fault.predicate),
-            _ => format!("The new revision {revision} {}; {}.", fault.predicate, still_serving(&serving)),
-        };
-        return Verdict::faulty(!serving.is_empty(), cause, fault.next_step);
+    if let Some(verdict) = failed_deploy(evidence, &serving) {
+        return verdict;
     }
     let conditions = &service.status.conditions;
     if conditions.failed("Ready").is_some() {
-        return failed_condition(family, &serving);
+        return route::failed_condition(evidence, &serving);
     }
     if !conditions.is_true("Ready") {
-        return in_progress(family);
+        return route::in_progress(evidence, &serving);
     }
-    let tagged =
-        service.status.traffic.iter().filter_map(|target| target.revision_name.as_deref().zip(target.tag.as_ref()));
-    if let Some((tag, revision, fault)) =
-        tagged.into_iter().find_map(|(revision, tag)| Some((tag, revision, revision_fault(family, revision)?)))
-    {
-        let cause = format!("Revision {revision}, behind the tag {tag}, {}; live traffic is served.", fault.predicate);
-        return Verdict::faulty(true, cause, fault.next_step);
-    }
-    healthy(family, &routed)
+    route::misplaced_traffic(service)
+        .or_else(|| tagged_fault(evidence))
+        .or_else(|| strained(evidence, &routed))
+        .unwrap_or_else(|| healthy(evidence, &routed))
 }
 
-/// Until this ends, a fault may be the old revision's and about to go.
-pub fn is_rolling_out(family: &Family) -> bool {
-    let status = &family.service.status;
-    let latest_has_failed =
-        status.latest_created_revision_name.as_ref().is_some_and(|name| revision_fault(family, name).is_some());
-    let is_settled = status.conditions.is_true("Ready") || status.conditions.failed("Ready").is_some();
-    // After a failed revision, the route still says False while its successor starts.
-    let pending = |name| status.conditions.get(name).filter(|condition| condition.status == "Unknown");
-    let is_starting = pending("ConfigurationsReady").is_some();
-    // A rollback goes on although the latest revision has failed. A route that waits for that revision does not.
-    let is_rerouting = pending("RoutesReady").is_some_and(|condition| condition.reason != "RevisionMissing");
-    !family.service.is_observed() || is_rerouting || (!latest_has_failed && (is_starting || !is_settled))
-}
-
-/// `status.traffic` can name a revision that has since broken, and a Ready revision can have only failing pods.
-fn can_serve(family: &Family, revision: &str) -> bool {
-    family.pods_of(revision).any(|pod| pod_state(pod) == PodState::Ready) || revision_fault(family, revision).is_none()
-}
-
-fn routed_fault(family: &Family, revision: &str, fault: Fault, serving: &[&str]) -> Verdict {
-    let short = short_revision(revision);
-    let cause = if serving.contains(&revision) {
-        let pods = family.pod_counts(Some(revision));
+fn routed_fault(evidence: Evidence, name: &str, fault: &Fault, serving: &[&str]) -> Verdict {
+    let short = short_revision(name);
+    let cause = if serving.contains(&name) {
+        let pods = pod_counts(evidence, Some(name));
         match pods.failing {
             0 => format!("Revision {short} {}, though a pod still serves.", fault.predicate),
             _ => format!("Revision {short} {}, in {} of its {} pods.", fault.predicate, pods.failing, pods.total()),
@@ -105,80 +146,82 @@ fn routed_fault(family: &Family, revision: &str, fault: Fault, serving: &[&str])
     } else if serving.is_empty() {
         format!("Revision {short} {}.", fault.predicate)
     } else {
-        let share = family.service.share_of(revision);
+        let share = evidence.family.service.share_of(name);
         format!("Revision {short}, which gets {share}% of traffic, {}; {}.", fault.predicate, still_serving(serving))
     };
-    Verdict::faulty(!serving.is_empty(), cause, fault.next_step)
+    Verdict::of_fault(!serving.is_empty(), fault, cause)
 }
 
-fn still_serving(serving: &[&str]) -> String {
-    match serving {
-        [only] => format!("{only} is still serving"),
-        several => format!("{} are still serving", several.join(" and ")),
-    }
-}
-
-fn unobserved(family: &Family) -> Verdict {
-    let cause = match family.service.status.observed_generation {
-        None => "Knative has not picked up this function yet.",
-        Some(_) => "Knative has not picked up the latest change yet.",
+/// The newest revision has a fault. Pods and events show one minutes before Knative does.
+fn failed_deploy(evidence: Evidence, serving: &[&str]) -> Option<Verdict> {
+    let name = evidence.family.service.status.latest_created_revision_name.as_deref()?;
+    let fault = revision_fault(evidence, name)?;
+    let short = short_revision(name);
+    let cause = match serving {
+        [] => format!("Revision {short} {}.", fault.predicate),
+        _ => format!("The new revision {short} {}; {}.", fault.predicate, still_serving(serving)),
     };
-    let next_step = "If this lasts more than a minute, check the controller in the namespace knative-serving.";
-    Verdict { status: Status::Deploying, cause: cause.into(), next_step: Some(next_step.into()) }
+    Some(Verdict::of_fault(!serving.is_empty(), &fault, cause))
 }
 
-/// Ready is False, and no revision or pod at hand explains it.
-fn failed_condition(family: &Family, serving: &[&str]) -> Verdict {
-    let conditions = &family.service.status.conditions;
-    // After a first revision fails, Ready and RoutesReady only say RevisionMissing.
-    let failed = ["ConfigurationsReady", "RoutesReady", "Ready"].into_iter().find_map(|name| conditions.failed(name));
-    let what = failed.and_then(explanation).unwrap_or_else(|| "Knative reports a failure and gives no reason".into());
-    let next_step = match failed.map(|condition| (condition.name.as_str(), condition.reason.as_str())) {
-        Some(("ConfigurationsReady", _)) => "Look at the conditions and events, fix the revision and deploy again.",
-        Some((_, "RevisionMissing")) => "Point spec.traffic at a revision that exists and is ready.",
-        Some((_, "NotOwned")) => "Delete or rename the object that holds this function's name.",
-        _ => "Look at the conditions and events, and at the ingress's controller.",
-    };
-    let cause = if serving.is_empty() { format!("{what}.") } else { format!("{what}; {}.", still_serving(serving)) };
-    Verdict::faulty(!serving.is_empty(), cause, next_step)
+fn tagged_fault(evidence: Evidence) -> Option<Verdict> {
+    evidence.family.service.status.traffic.iter().find_map(|target| {
+        let (tag, name) = (target.tag.as_ref()?, target.revision_name.as_ref()?);
+        let fault = revision_fault(evidence, name)?;
+        let cause = format!("Revision {name}, behind the tag {tag}, {}; live traffic is served.", fault.predicate);
+        Some(Verdict::of_fault(true, &fault, cause))
+    })
 }
 
-fn in_progress(family: &Family) -> Verdict {
-    let status = &family.service.status;
-    let starting =
-        status.latest_created_revision_name.as_ref().filter(|_| !status.conditions.is_true("ConfigurationsReady"));
-    let waiting =
-        || ["RoutesReady", "Ready"].into_iter().filter_map(|name| status.conditions.get(name)).find_map(explanation);
-    let cause = match starting {
-        Some(revision) if status.latest_ready_revision_name.as_ref() != Some(revision) => {
-            format!("Revision {revision} is starting.")
-        }
-        _ => format!("{}.", waiting().unwrap_or_else(|| "Knative is rolling out the latest change".into())),
-    };
-    Verdict::healthy(Status::Deploying, cause)
+fn strained(evidence: Evidence, routed: &[&str]) -> Option<Verdict> {
+    routed.iter().find_map(|name| {
+        let fault = strain::too_few_pods(evidence, name).or_else(|| strain::recent_restart(evidence, name))?;
+        Some(Verdict::of_fault(true, &fault, format!("Revision {} {}.", short_revision(name), fault.predicate)))
+    })
 }
 
-fn healthy(family: &Family, routed: &[&str]) -> Verdict {
+fn healthy(evidence: Evidence, routed: &[&str]) -> Verdict {
+    let family = evidence.family;
     let latest = family.service.status.latest_ready_revision_name.as_deref();
     let routed: Vec<_> = if routed.is_empty() { latest.into_iter().collect() } else { routed.to_vec() };
-    let count =
-        |state| routed.iter().fold(0u32, |sum, name| sum.saturating_add(family.pod_counts(Some(name)).of(state)));
-    let active = |name: &&str| Some(family.revision(name)?.status.conditions.get("Active")?.status.as_str());
-    let all_are = |status| !routed.is_empty() && routed.iter().all(|name| active(name) == Some(status));
-    let is_queued = routed.iter().any(|name| active(name) == Some("Unknown"));
-
-    match count(PodState::Ready) {
-        0 if count(PodState::Starting) > 0 || is_queued => {
-            Verdict::healthy(Status::Ready, "Starting a pod for a request.")
+    let mut ready = 0u32;
+    let mut is_starting = false;
+    for name in &routed {
+        let pods = pod_counts(evidence, Some(name));
+        if pods.ready == 0
+            && let Some(verdict) = slow_start(evidence, name)
+        {
+            return verdict;
         }
-        0 if all_are("False") => Verdict::healthy(Status::Idle, "Scaled to zero; the next request starts a pod."),
-        0 => Verdict::healthy(Status::Ready, "Ready for requests."),
-        1 => Verdict::healthy(Status::Ready, "Serving with 1 pod."),
-        pods => Verdict::healthy(Status::Ready, format!("Serving with {pods} pods.")),
+        ready = ready.saturating_add(pods.ready);
+        is_starting |= pods.starting > 0 || family.revision(name).is_some_and(|revision| revision.is_activating());
+    }
+    let is_inactive = |name: &&str| family.revision(name).is_some_and(|revision| revision.is_inactive());
+    if ready > 0 {
+        Verdict::new(Status::Ready, Reason::Serving, format!("Serving with {}.", counted(ready.into(), "pod")))
+    } else if is_starting {
+        Verdict::new(Status::Ready, Reason::Starting, "Starting a pod for a request.")
+    } else if !routed.is_empty() && routed.iter().all(is_inactive) {
+        Verdict::new(Status::Idle, Reason::Idle, "Scaled to zero; the next request starts a pod.")
+    } else {
+        Verdict::new(Status::Ready, Reason::Serving, "Ready for requests.")
     }
 }
 
-/// Knative's own words: its message, or else its reason verbatim.
-fn explanation(condition: &Condition) -> Option<String> {
-    [&condition.message, &condition.reason].into_iter().map(|text| fault::clause(text)).find(|text| !text.is_empty())
+/// A cold start that is taking long, though not yet longer than a request may wait.
+fn slow_start(evidence: Evidence, name: &str) -> Option<Verdict> {
+    let short = short_revision(name);
+    if let Some((since, fault)) = strain::suspected_fault(evidence, name) {
+        let status = if evidence.clock.has_lasted(Some(since), PATIENCE) { Status::Degraded } else { Status::Ready };
+        let cause = format!("Revision {short} {} (for {} so far).", fault.predicate, evidence.clock.age(since));
+        return Some(Verdict::new(status, fault.reason, cause).advise(fault.next_step));
+    }
+    let since = waiting_since(evidence, evidence.family.revision(name)?)?;
+    if !evidence.clock.has_lasted(Some(since), PATIENCE) {
+        return None;
+    }
+    let lead = format!("Revision {short} has been starting a pod for {}", evidence.clock.age(since));
+    let verdict =
+        Verdict::new(Status::Ready, Reason::Stalled, format!("{}.", with_detail(&lead, &delay(evidence, name))));
+    Some(verdict.advise("A large image can take minutes to pull. Otherwise, look at its events."))
 }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use funcboard_api::Status;
 use serde_json::{Value, json};
 
-use crate::{fixtures::*, object::Object};
+use crate::{fixtures::*, requests::RevisionRequests};
 
 /// Words that the verdict acts on, and text that is awkward to cut.
 const WORDS: &str = "True|False|Unknown|Ready|Active|ConfigurationsReady|RoutesReady|ContainerHealthy|PodScheduled|\
@@ -43,7 +43,35 @@ fn sound_scene(random: &mut Rng) -> Scene {
     scene.pods = [ready_pod("a", 1, "a"), crashing_pod("a", 1), crashing_pod("a", 2)].into();
     scene.pods.retain(|_| random.u8(..3) == 0);
     scene.events.push(warning("Pod", "a-00002-deployment-abc-gone", "Failed", "Failed to pull image \"a\": no"));
-    Scene { pods_are_readable: random.bool(), ..scene }
+    for (kind, name, reason, message) in [
+        ("Pod", "a-00001-deployment-abc-gone", "BackOff", "Back-off restarting failed container"),
+        ("Pod", "a-00001-deployment-abc-unready", "Unhealthy", "Liveness probe failed: no"),
+        ("ReplicaSet", "a-00001-deployment-abc", "FailedCreate", "pods \"a\" is forbidden: exceeded quota: q"),
+    ] {
+        let times = json!({"firstTimestamp": NOW, "lastTimestamp": time(random.i64(0..900)), "count": random.u8(..)});
+        if random.u8(..4) == 0 {
+            scene.events.push(merged(warning(kind, name, reason, message), times));
+        }
+    }
+    if random.u8(..3) == 0 {
+        let exit = json!({"terminated": {"exitCode": 143, "startedAt": NOW, "finishedAt": time(random.i64(0..60))}});
+        let last_state = if random.bool() { exit } else { json!({}) };
+        let running =
+            json!({"restartCount": 3, "state": {"running": {"startedAt": time(60)}}, "lastState": last_state});
+        let ready = json!({"status": {"conditions": conditions(&[("Ready", state(random), "", "")])}});
+        scene.pods.push(merged(unready_pod("a", 1, running), ready));
+    }
+    for object in scene.revisions.iter_mut().chain(&mut scene.pods).chain([&mut scene.service]) {
+        for condition in object["status"]["conditions"].as_array_mut().unwrap() {
+            condition["lastTransitionTime"] = json!(time(random.i64(0..900)));
+        }
+    }
+    if random.u8(..4) == 0 {
+        let errors = random.u64(..20);
+        let total = errors + random.u64(..3) * 10;
+        scene.requests.push(RevisionRequests { revision: "a-00001".into(), total, errors, ..Default::default() });
+    }
+    Scene { pods_are_readable: random.bool(), ..scene }.at(random.i64(0..1_500))
 }
 
 fn text(random: &mut Rng) -> String {
@@ -95,12 +123,27 @@ fn any_objects_get_a_verdict_and_the_list_agrees_with_the_page() {
 
         let page = scene.detail().function;
         assert!(!page.cause.is_empty() && (page.next_step.is_some() || !page.status.is_faulty()), "seed {seed}");
-        let eventless = Scene { events: Vec::new(), ..scene };
-        let row = eventless.detail_with(Object::abridge).function;
-        assert_eq!((&row, row.status), (&eventless.detail().function, page.status), "seed {seed}");
+        assert_eq!(scene.row().0, page, "seed {seed}");
         if !page.malformed {
             statuses.insert(page.status);
         }
     }
     assert_eq!(statuses, Status::ALL.into(), "the scenes must reach every status");
+}
+
+#[test]
+fn a_row_never_changes_before_the_time_that_it_names() {
+    let mut changes = 0;
+    for seed in 0..500 {
+        let random = &mut Rng::with_seed(seed);
+        let scene = sound_scene(random);
+        let (row, next_change) = scene.row();
+        let last_unchanged = next_change.map_or(scene.now + 1_000_000, |at| at - 1);
+        assert!(last_unchanged >= scene.now, "seed {seed}");
+        for now in [last_unchanged, random.i64(scene.now..=last_unchanged)] {
+            assert_eq!(Scene { now, ..scene.clone() }.row().0, row, "seed {seed}");
+        }
+        changes += usize::from(Scene { now: last_unchanged + 1, ..scene }.row().0 != row);
+    }
+    assert!(changes > 10, "time must change some of the scenes");
 }

@@ -17,20 +17,24 @@ use super::{Options, Refusal, Store, unsupported};
 struct Filter {
     namespace: Option<String>,
     name: Option<String>,
+    /// An event's `type`.
+    severity: Option<String>,
     labels: Vec<(String, Option<String>)>,
 }
 
 impl Filter {
     fn new(namespace: Option<String>, options: &Options) -> Result<Self, Refusal> {
         let name = options.field_selector.strip_prefix("metadata.name=").map(str::to_owned);
-        if options.label_selector.contains(['!', '(', ' ']) || (name.is_none() && !options.field_selector.is_empty()) {
+        let severity = options.field_selector.strip_prefix("type=").map(str::to_owned);
+        let has_other_field = name.is_none() && severity.is_none() && !options.field_selector.is_empty();
+        if options.label_selector.contains(['!', '(', ' ']) || has_other_field {
             return Err(unsupported());
         }
         let terms = options.label_selector.split(',').filter(|term| !term.is_empty());
         let labels = terms.map(|term| {
             term.split_once('=').map_or((term.into(), None), |(key, value)| (key.into(), Some(value.into())))
         });
-        Ok(Self { namespace, name, labels: labels.collect() })
+        Ok(Self { namespace, name, severity, labels: labels.collect() })
     }
 
     fn admits(&self, object: &Value) -> bool {
@@ -40,6 +44,7 @@ impl Filter {
         let metadata = &object["metadata"];
         is(&metadata["namespace"], &self.namespace)
             && is(&metadata["name"], &self.name)
+            && self.severity.as_ref().is_none_or(|severity| object["type"] == *severity)
             && self.labels.iter().all(|(key, value)| is(&metadata["labels"][key], value))
     }
 }

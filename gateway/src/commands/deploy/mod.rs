@@ -12,7 +12,7 @@ use funcboard_manifest::{Loading, Manifest};
 use target::Target;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::files::{FileChoice, parse_registry};
+use super::files::{FileChoice, check_valid, parse_registry};
 use crate::{
     project::Selection,
     terminal::{counted, output, remark, table},
@@ -46,6 +46,9 @@ pub struct Deploy {
     /// Take over objects of the same name that something else made
     #[arg(long)]
     adopt: bool,
+    /// Also delete what other manifests deployed under this file's name
+    #[arg(long, conflicts_with = "functions")]
+    prune: bool,
 }
 
 /// Delete what a deploy of this file made
@@ -71,6 +74,7 @@ fn aim(manifest: &Manifest, selection: &Selection) -> Result<(Target, Origin, Op
     let options = Options {
         namespace: target.namespace.clone(),
         creates_namespace: target.is_review,
+        environment: target.environment.clone(),
         kaniko_image: variables.get("FUNCBOARD_KANIKO_IMAGE").cloned(),
         run_id: format!("{:x}-{:x}", funcboard_cluster::now(), std::process::id()),
         variables,
@@ -83,6 +87,9 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
     let clones = Clones::default();
     let manifest =
         asked.choice.load_valid(Loading { needs_sources: true, fetch: Some(&|source| clones.fetch(source)) })?;
+    if asked.prune && manifest.is_piped {
+        bail!("piped input never prunes; save it to a file, or remove functions with funcboard delete");
+    }
     let (target, origin, options) = aim(&manifest, selection)?;
     let options = Options {
         functions: asked.functions,
@@ -90,6 +97,7 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
         waits: !asked.no_wait,
         allows_empty: asked.allow_empty,
         adopts: asked.adopt,
+        prunes_all: asked.prune,
         registry: asked.registry,
         kaniko_image: asked.kaniko_image.or(options.kaniko_image),
         ..options
@@ -118,7 +126,7 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
 
 fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Result<ExitCode> {
     let rows = functions.iter().map(|function| {
-        vec![function.name.clone(), function.status.word().to_owned(), function.url.clone().unwrap_or_default()]
+        vec![function.name.clone(), function.status_word().to_owned(), function.url.clone().unwrap_or_default()]
     });
     output(table(&rows.collect::<Vec<_>>()).as_bytes())?;
     for (name, error) in failures {
@@ -132,10 +140,10 @@ fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Resu
 
 /// A mistake in a function must not keep a review app running, so the file need only say whose functions they are.
 pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
-    let manifest = match asked.choice.load(Loading::default())? {
-        manifest if manifest.service.is_some() || !manifest.has_errors() => manifest,
-        _ => asked.choice.load_valid(Loading::default())?,
-    };
+    let manifest = asked.choice.load(Loading::default())?;
+    if manifest.service.is_none() && manifest.has_errors() {
+        check_valid(&manifest)?;
+    }
     let (target, origin, options) = aim(&manifest, selection)?;
     let options = Options { functions: asked.functions, is_dry_run: asked.dry_run, ..options };
     let deployment = Deployment {

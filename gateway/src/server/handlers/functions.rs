@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Json, extract::Request, http::header, response::IntoResponse};
 use funcboard_api::{Detail, FunctionList, NamespaceRequest, Result};
-use funcboard_cluster::feed::list_functions;
+use funcboard_cluster::feed::list_functions_with_requests;
 
 use crate::server::{
     caller::Caller,
@@ -13,7 +13,7 @@ use crate::server::{
 };
 
 pub async fn list(caller: Caller) -> Json<FunctionList> {
-    Json(list_functions(&caller.clusters()).await)
+    Json(list_functions_with_requests(&caller.clusters()).await)
 }
 
 pub async fn detail(caller: Caller, OfFunction(cluster, key): OfFunction) -> Answer<Arc<Detail>> {

@@ -48,7 +48,7 @@ fn one_function(caller: &Caller, environment: &str, function: &FunctionKey) -> R
     let cluster = caller.cluster(environment)?;
     let place = caller.watch(&cluster, function)?;
     let updates = stream::unfold((cluster.subscribe_to_function(function)?, place), async |(mut views, place)| {
-        let FunctionView { environment, detail } = views.next().await;
+        let FunctionView { environment, detail, .. } = views.next().await;
         Some((TopicUpdate::Function { environment: Box::new(environment), detail }, (views, place)))
     });
     Ok(updates.boxed())

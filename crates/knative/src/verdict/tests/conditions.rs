@@ -1,30 +1,6 @@
-use std::path::Path;
+//! What Knative's conditions and the pods' states say by themselves.
 
-use funcboard_api::Status::{self, *};
-use serde_json::{Value, json};
-
-use crate::fixtures::*;
-
-#[track_caller]
-fn check(scene: Scene, status: Status, cause: &str) {
-    let function = scene.detail().function;
-    assert_eq!((function.status, function.cause.as_str()), (status, cause));
-    assert!(function.next_step.is_some() || !status.is_faulty(), "a fault needs a next step");
-    assert_eq!(Scene { events: Vec::new(), ..scene }.detail().function.status, status, "without events");
-}
-
-fn with_conditions(list: &[(&str, &str, &str, &str)]) -> Value {
-    json!({"status": {"conditions": conditions(list)}})
-}
-
-/// A second revision that has failed with this reason and message, while the first serves.
-fn failed_deploy(reason: &str, message: &str) -> Scene {
-    let mut scene = Scene::serving("a")
-        .with_service(json!({"status": {"latestCreatedRevisionName": "a-00002"}}))
-        .with_service(with_conditions(&[("Ready", "False", "RevisionFailed", "")]));
-    scene.revisions.push(revision("a", 2));
-    scene.with_revision(with_conditions(&[("Ready", "False", reason, message)]))
-}
+use super::*;
 
 #[test]
 fn what_follows_a_failed_deploy_is_rolling_out_until_knative_has_carried_it_out() {
@@ -115,7 +91,7 @@ fn a_blank_reason_falls_back_to_pods_and_then_to_events() {
     check(scene.clone(), Degraded, "The new revision 00002 has failed; a-00001 is still serving.");
 
     scene.events.push(warning("ReplicaSet", "a-00002-deployment-abc", "FailedCreate", "exceeded quota: cpu"));
-    let cause = "The new revision 00002 has failed (FailedCreate): exceeded quota: cpu; a-00001 is still serving.";
+    let cause = "The new revision 00002 may not create a pod: exceeded quota: cpu; a-00001 is still serving.";
     check(scene.clone(), Degraded, cause);
 
     scene.pods.push(crashing_pod("a", 2));
@@ -156,53 +132,4 @@ fn a_broken_share_of_a_split_degrades() {
 fn an_unknown_reason_is_shown_verbatim() {
     let scene = Scene::serving("a").with_service(with_conditions(&[("Ready", "False", "SomethingNew", "")]));
     check(scene, Degraded, "SomethingNew; a-00001 is still serving.");
-}
-
-#[test]
-fn every_recording_gets_its_status_and_names_the_real_cause() {
-    let Some(data) = std::env::var_os("FUNCBOARD_TEST_DATA") else {
-        return println!("skipped: FUNCBOARD_TEST_DATA is not set");
-    };
-    let recordings = [
-        ("ready", Ready, "Serving with 1 pod"),
-        ("cold-start", Ready, "Starting a pod"),
-        ("traffic-split", Ready, "Serving with 3 pods"),
-        ("cluster-local", Ready, "Serving"),
-        ("no-domain-configured", Ready, "Serving"),
-        ("multi-container", Ready, "Serving"),
-        ("long-name", Ready, "Serving with 1 pod"),
-        ("scaled-to-zero", Idle, "Scaled to zero"),
-        ("just-created", Deploying, "not picked up this function"),
-        ("deploying", Deploying, "hello-00001 is starting"),
-        ("ingress-not-ready", Deploying, "Waiting for load balancer"),
-        ("stale-status", Deploying, "not picked up the latest change"),
-        ("latest-failed-before-deadline", Degraded, "dev.local/thumbnails:no-such-tag: not found; thumbnails-00001 is"),
-        ("latest-failed", Degraded, "dev.local/thumbnails:no-such-tag: not found; thumbnails-00001 is"),
-        ("missing-revision", Degraded, "\"search-00009\" referenced in traffic not found"),
-        ("crash-loop", Failed, "exits with code 1: fatal: DATABASE_URL is not set"),
-        ("crash-loop-settled", Failed, "exits with code 1: fatal: DATABASE_URL is not set"),
-        ("unschedulable", Failed, "cannot be scheduled: 0/1 nodes are available: 1 Insufficient cpu"),
-    ];
-    for (name, status, cause) in recordings {
-        let folder = Path::new(&data).join("knative/recorded").join(name);
-        let read =
-            |file: &str| -> Value { serde_json::from_slice(&std::fs::read(folder.join(file)).unwrap()).unwrap() };
-        let items = |file| read(file)["items"].as_array().unwrap().clone();
-        let scene = Scene {
-            service: read("service.json"),
-            revisions: items("revisions.json"),
-            pods: items("pods.json"),
-            events: items("events.json"),
-            pods_are_readable: true,
-        };
-        // Before the deadline, only the pod knows about the image.
-        let without_pods =
-            (name != "latest-failed-before-deadline").then(|| Scene { pods_are_readable: false, ..scene.clone() });
-        let without_events = Scene { events: Vec::new(), ..scene.clone() };
-        for scene in [scene, without_events].into_iter().chain(without_pods) {
-            let function = scene.detail().function;
-            assert_eq!(function.status, status, "{name}: {}", function.cause);
-            assert!(function.cause.contains(cause), "{name}: {}", function.cause);
-        }
-    }
 }

@@ -1,0 +1,117 @@
+//! Whether a function fails too many of its requests.
+//!
+//! Only the revisions that have traffic now are judged, so a rollback clears the errors of the one that it left.
+
+use funcboard_api::{RecentErrors, Status, short_revision};
+
+use super::{Evidence, clock::MINUTE, revision::has_ready_pod, text::counted};
+use crate::{metrics::RECENT_SECONDS, requests::RevisionRequests};
+
+pub struct Erroring {
+    pub status: Status,
+    pub errors: RecentErrors,
+    /// A whole sentence.
+    pub cause: String,
+}
+
+pub fn erroring(evidence: Evidence) -> Option<Erroring> {
+    let routed = evidence.family.service.routed_revisions();
+    let is_judged = |requests: &&RevisionRequests| {
+        routed.contains(&requests.revision.as_str()) && !may_be_a_namesakes(evidence, requests)
+    };
+    let judged: Vec<_> = evidence.requests.iter().filter(is_judged).collect();
+    let sum = |count: &dyn Fn(&RevisionRequests) -> u64| {
+        judged.iter().fold(0u64, |sum, each| sum.saturating_add(count(each)))
+    };
+    let total = sum(&|each| each.total);
+    let errors = sum(&|each| each.errors);
+    let standing = sum(&|each| standing_errors(evidence, each));
+
+    let limits = evidence.limits;
+    let failing: Vec<_> = judged.iter().copied().filter(|each| limits.degrades(each.errors, each.total)).collect();
+    let status = if limits.fails(standing, total) {
+        Status::Failed
+    } else if limits.degrades(errors, total) || !failing.is_empty() {
+        Status::Degraded
+    } else {
+        return None;
+    };
+
+    let (cause, errors) = match failing.as_slice() {
+        [only] if status == Status::Degraded || only.errors == errors => {
+            let revision = short_revision(&only.revision);
+            let share = evidence.family.service.share_of(&only.revision);
+            let subject = match routed.len() {
+                1 => format!("Revision {revision}"),
+                _ => format!("Revision {revision}, which gets {share}% of traffic,"),
+            };
+            let errors = RecentErrors {
+                failed: only.errors,
+                total: only.total,
+                unanswered: only.unanswered,
+                since: only.errors_since,
+                revisions: vec![only.revision.clone()],
+            };
+            (format!("{subject} {}.", failures(&errors)), errors)
+        }
+        _ => {
+            let mut erring: Vec<_> = judged.iter().filter(|each| each.errors > 0).collect();
+            erring.sort_by_key(|each| (std::cmp::Reverse(each.errors), &each.revision));
+            let errors = RecentErrors {
+                failed: errors,
+                total,
+                unanswered: sum(&|each| each.unanswered),
+                // An unknown beginning sorts first, and so stays unknown.
+                since: erring.iter().map(|each| each.errors_since).min().flatten(),
+                revisions: erring.iter().map(|each| each.revision.clone()).collect(),
+            };
+            let names: Vec<_> = errors.revisions.iter().map(|name| short_revision(name)).collect();
+            (format!("The function {}, in {}.", failures(&errors), names.join(" and ")), errors)
+        }
+    };
+    Some(Erroring { status, errors, cause })
+}
+
+/// What one revision's errors make of it, whether or not it has traffic now.
+pub fn revision_status(evidence: Evidence, name: &str) -> Option<Status> {
+    let requests = evidence.requests.iter().find(|requests| requests.revision == name)?;
+    if may_be_a_namesakes(evidence, requests) {
+        None
+    } else if evidence.limits.fails(standing_errors(evidence, requests), requests.total) {
+        Some(Status::Failed)
+    } else if evidence.limits.degrades(requests.errors, requests.total) {
+        Some(Status::Degraded)
+    } else {
+        None
+    }
+}
+
+/// Requests that got no pod do not show that a revision with a ready one fails now.
+fn standing_errors(evidence: Evidence, requests: &RevisionRequests) -> u64 {
+    if has_ready_pod(evidence, &requests.revision) {
+        requests.errors.saturating_sub(requests.unanswered)
+    } else {
+        requests.errors
+    }
+}
+
+fn failures(errors: &RecentErrors) -> String {
+    let minutes = RECENT_SECONDS / MINUTE;
+    let failures =
+        format!("failed {} of {} in the last {minutes} minutes", errors.failed, counted(errors.total, "request"));
+    match errors.unanswered {
+        0 => failures,
+        unanswered => format!("{failures} ({unanswered} never reached a pod)"),
+    }
+}
+
+/// A function that is deleted and deployed again has revisions of the same names, which metrics cannot tell apart.
+fn may_be_a_namesakes(evidence: Evidence, requests: &RevisionRequests) -> bool {
+    let created = evidence.family.revision(&requests.revision).and_then(|revision| revision.metadata.created_at());
+    let began_before = match (requests.errors_since, created) {
+        // The beginning is known to a minute or so.
+        (Some(since), Some(created)) => since < created - 2 * MINUTE,
+        _ => false,
+    };
+    began_before && evidence.clock.is_within(created, RECENT_SECONDS)
+}

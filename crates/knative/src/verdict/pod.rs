@@ -1,0 +1,157 @@
+//! How one pod is doing.
+
+use funcboard_api::{PodState, Reason, UnixTime};
+
+use super::{
+    Evidence,
+    clock::MINUTE,
+    events::{obstacle, probe_kill},
+    fault::{self, Fault, KILLED, TERMINATED},
+};
+use crate::object::{ContainerStatus, Event, Pod, QUEUE_PROXY, Revision, Terminated};
+
+/// A container that exits sooner than this, time after time, is in a loop even while it runs.
+const BRIEF_RUN: i64 = 30;
+/// How long a pod can stay ready after its container has exited, until the probes notice.
+const PROBE_LAG: i64 = 45;
+/// A new revision has no request that waits for it, so a short timeout does not hurry its start.
+const LEAST_TIME_TO_START: i64 = 2 * MINUTE;
+
+pub fn pod_state(evidence: Evidence, pod: &Pod) -> PodState {
+    // A pod that is being removed still says Running and Ready.
+    if pod.metadata.deletion_timestamp.is_some() || pod.status.phase == "Succeeded" {
+        PodState::Stopping
+    } else if pod_fault(evidence, pod).is_some() {
+        PodState::Failing
+    } else if pod.is_ready() {
+        PodState::Ready
+    } else {
+        PodState::Starting
+    }
+}
+
+pub fn pod_fault(evidence: Evidence, pod: &Pod) -> Option<Fault> {
+    let status = &pod.status;
+    if pod.metadata.deletion_timestamp.is_some() || status.phase == "Succeeded" {
+        return None;
+    }
+    if status.phase == "Failed" {
+        let code = if status.reason.is_empty() { "Failed" } else { &status.reason };
+        return Some(fault::other(code, &status.message));
+    }
+    if let Some(scheduled) = status.conditions.failed("PodScheduled")
+        && scheduled.reason == "Unschedulable"
+    {
+        return Some(fault::unschedulable(&scheduled.message));
+    }
+    let revision = revision_of(evidence, pod);
+    let init = status.init_container_statuses.iter().filter(|container| !container.has_succeeded());
+    let mut containers: Vec<_> = init.chain(&status.container_statuses).collect();
+    // Knative's sidecar fails because the function does, so it is the last suspect.
+    containers.sort_by_key(|container| container.name == QUEUE_PROXY);
+    for container in containers {
+        if let Some(fault) = container_fault(evidence, pod, container) {
+            return Some(fault::in_container(fault, &container.name, revision));
+        }
+    }
+    if pod.is_ready() {
+        return None;
+    }
+    mount_fault(evidence, pod).or_else(|| overdue_fault(evidence, pod))
+}
+
+fn container_fault(evidence: Evidence, pod: &Pod, container: &ContainerStatus) -> Option<Fault> {
+    let last_exit = container.last_state.terminated.as_deref();
+    if let Some(waiting) = &container.state.waiting {
+        return match (waiting.reason.as_str(), last_exit) {
+            ("" | "ContainerCreating" | "PodInitializing", _) => None,
+            ("CrashLoopBackOff", Some(exit)) => {
+                Some(Fault { code: waiting.reason.clone(), ..exit_fault(evidence, pod, container, exit) })
+            }
+            // The back-off's own message can leave out the registry's answer.
+            ("ImagePullBackOff", _) if !waiting.message.contains(": ") => {
+                let is_pull = |fault: &Fault| matches!(fault.reason, Reason::ImagePull | Reason::ImagePullDenied);
+                let fault = warnings_of(evidence, pod, container).filter_map(obstacle).find(is_pull);
+                let fault = fault.unwrap_or_else(|| fault::unpullable("", &waiting.message, &container.image));
+                Some(Fault { code: waiting.reason.clone(), ..fault })
+            }
+            (code, _) => Some(fault::reported(code, &waiting.message, &container.image)),
+        };
+    }
+    if let Some(exit) = &container.state.terminated {
+        return Some(exit_fault(evidence, pod, container, exit));
+    }
+    let exit = last_exit?;
+    if is_between_crashes(evidence, pod, container, exit) {
+        Some(exit_fault(evidence, pod, container, exit))
+    } else {
+        None
+    }
+}
+
+/// A container with no probe of its own says that it is ready whenever it runs, so its own word counts for nothing.
+fn is_between_crashes(evidence: Evidence, pod: &Pod, container: &ContainerStatus, exit: &Terminated) -> bool {
+    if pod.is_ready() {
+        let was_brief = exit.run_seconds().is_some_and(|seconds| seconds < BRIEF_RUN);
+        return container.restart_count > 2
+            && was_brief
+            && evidence.clock.is_within(container.running_since(), BRIEF_RUN);
+    }
+    match (pod.unready_since(), exit.finished()) {
+        // A pod that has been ready since the exit is now unready for some other reason.
+        (Some(unready), Some(finished)) => unready <= finished + PROBE_LAG,
+        _ => container.restart_count > 1,
+    }
+}
+
+/// Why a container exited. Only events tell that it was the kubelet that ended it.
+pub fn exit_fault(evidence: Evidence, pod: &Pod, container: &ContainerStatus, exit: &Terminated) -> Fault {
+    if exit.reason != "OOMKilled" {
+        let was_signalled = [0, KILLED, TERMINATED].contains(&exit.exit_code);
+        for event in warnings_of(evidence, pod, container) {
+            // A probe can also fail once because the container has crashed by itself. It takes three to kill.
+            let is_cause = was_signalled || (event.occurrences() >= 3 && event.at() >= exit.started());
+            if is_cause && let Some(fault) = probe_kill(event) {
+                return fault;
+            }
+        }
+    }
+    fault::exited(exit)
+}
+
+/// A pod whose volume is missing says no more than ContainerCreating.
+fn mount_fault(evidence: Evidence, pod: &Pod) -> Option<Fault> {
+    if pod.has_started_a_container() || pod.status.conditions.is_true("PodReadyToStartContainers") {
+        return None;
+    }
+    evidence.family.warnings_of_pod(pod).filter(|event| event.reason == "FailedMount").find_map(obstacle)
+}
+
+/// Its containers have run for longer than any request would wait, and it is still not ready.
+fn overdue_fault(evidence: Evidence, pod: &Pod) -> Option<Fault> {
+    let revision = revision_of(evidence, pod);
+    let allowed = revision.map_or(Revision::DEFAULT_TIMEOUT, Revision::timeout).max(LEAST_TIME_TO_START);
+    if evidence.clock.has_lasted(unresponsive_since(pod), allowed) { Some(fault::unresponsive(revision)) } else { None }
+}
+
+/// Since when all its containers have been running without the pod being ready. Pulling an image does not count.
+pub fn unresponsive_since(pod: &Pod) -> Option<UnixTime> {
+    let containers = &pod.status.container_statuses;
+    if pod.is_ready() || containers.is_empty() || containers.iter().any(|container| container.state.running.is_none()) {
+        return None;
+    }
+    containers.iter().filter_map(ContainerStatus::running_since).chain(pod.unready_since()).max()
+}
+
+fn revision_of<'a>(evidence: Evidence<'a>, pod: &Pod) -> Option<&'a Revision> {
+    evidence.family.revision(pod.revision()?)
+}
+
+fn warnings_of<'a>(
+    evidence: Evidence<'a>,
+    pod: &'a Pod,
+    container: &'a ContainerStatus,
+) -> impl Iterator<Item = &'a Event> {
+    let is_its_own = |event: &&Event| event.involved_object.container().is_none_or(|name| name == container.name);
+    evidence.family.warnings_of_pod(pod).filter(is_its_own)
+}

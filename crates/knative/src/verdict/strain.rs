@@ -1,0 +1,95 @@
+//! Trouble in a revision that has not failed: a recent restart, too few pods, or a start that takes long.
+
+use funcboard_api::{Reason, UnixTime};
+
+use super::{
+    Evidence,
+    clock::MINUTE,
+    events::refusal,
+    fault::{self, Fault},
+    pod::{exit_fault, unresponsive_since},
+    revision::{delay, pod_counts},
+    text::{counted, with_detail},
+};
+use crate::object::Pod;
+
+/// Anything that is unfinished for longer than this says how long, and what to check.
+pub const PATIENCE: i64 = 2 * MINUTE;
+/// Kubernetes itself forgets a container's back-off after this long.
+const RESTART_SHOWN_FOR: i64 = 10 * MINUTE;
+/// Most functions listen well within this, so the port is then worth naming, although it may be only a slow start.
+const USUAL_START: i64 = 30;
+/// A ReplicaSet tries again at least this often, so an older refusal is of an earlier scale-out.
+const REFUSAL_REPEATS_WITHIN: i64 = 20 * MINUTE;
+
+/// The latest restart among the pods that serve, if it is recent.
+pub fn recent_restart(evidence: Evidence, name: &str) -> Option<Fault> {
+    let exits = evidence.family.live_pods_of(name).flat_map(|pod| {
+        let containers = pod.status.container_statuses.iter();
+        containers.filter_map(move |container| Some((pod, container, container.last_state.terminated.as_ref()?)))
+    });
+    let (pod, container, exit) = exits.max_by_key(|(_, _, exit)| exit.finished())?;
+    let finished = exit.finished()?;
+    if !evidence.clock.is_within(Some(finished), RESTART_SHOWN_FOR) {
+        return None;
+    }
+    let fault = exit_fault(evidence, pod, container, exit);
+    let fault = fault::in_container(fault, &container.name, evidence.family.revision(name));
+    let age = evidence.clock.age(finished);
+    let predicate = match container.restart_count {
+        0 | 1 => format!("serves, but restarted {age} ago because it {}", fault.predicate),
+        count => format!("serves, but has restarted {count} times, last {age} ago, because it {}", fault.predicate),
+    };
+    Some(Fault { reason: Reason::Restarted, predicate, ..fault })
+}
+
+/// Some of its pods serve, and the rest have been missing for minutes.
+pub fn too_few_pods(evidence: Evidence, name: &str) -> Option<Fault> {
+    let family = evidence.family;
+    let revision = family.revision(name)?;
+    let ready = pod_counts(evidence, Some(name)).ready;
+    let wanted = revision.desired_replicas();
+    if ready == 0 || ready >= wanted {
+        return None;
+    }
+    let has_too_few = u32::try_from(family.live_pods_of(name).count()).is_ok_and(|live| live < wanted);
+    let newest_pod = family.live_pods_of(name).filter_map(|pod| pod.metadata.created_at()).max();
+    let mut refusals = Vec::new();
+    for event in family.warnings_of(name) {
+        if has_too_few
+            && event.at() >= newest_pod
+            && let Some(fault) = refusal(event)
+            && evidence.clock.is_within(event.at(), REFUSAL_REPEATS_WITHIN)
+        {
+            refusals.push((event.first_at(), fault));
+        }
+    }
+    let unready = family.live_pods_of(name).filter_map(Pod::unready_since);
+    let since = unready.chain(refusals.iter().filter_map(|(at, _)| *at)).chain(revision.activating_since()).min()?;
+    if !evidence.clock.has_lasted(Some(since), PATIENCE) {
+        return None;
+    }
+    let lead = format!(
+        "has had {ready} of the {} that it wants for {}",
+        counted(wanted.into(), "pod"),
+        evidence.clock.age(since)
+    );
+    if let Some((_, fault)) = refusals.into_iter().next() {
+        return Some(Fault {
+            reason: Reason::TooFewPods,
+            predicate: format!("{lead}: it {}", fault.predicate),
+            ..fault
+        });
+    }
+    let next_step = "Look at the events of the pods that are not ready, and at the namespace's quota.";
+    Some(Fault::new(Reason::TooFewPods, "TooFewPods", with_detail(&lead, &delay(evidence, name)), next_step))
+}
+
+/// Its pod has run for a while without becoming ready. The function may only be slow, so this is a suspicion.
+pub fn suspected_fault(evidence: Evidence, name: &str) -> Option<(UnixTime, Fault)> {
+    let since = evidence.family.live_pods_of(name).filter_map(unresponsive_since).min()?;
+    if !evidence.clock.has_lasted(Some(since), USUAL_START) {
+        return None;
+    }
+    Some((since, fault::unresponsive(evidence.family.revision(name))))
+}
