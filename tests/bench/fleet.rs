@@ -116,7 +116,11 @@ impl Fleet {
         // Without the subresource, an object and its status are one write instead of two.
         self.keep_status_apart(false).await;
         let admin = &self.admin;
-        let create = async |number| admin.create_function(&Name::of(number), has_pod(number).into()).await;
+        let create = async |number| {
+            let function = Name::of(number);
+            admin.create_function(&function, has_pod(number).into()).await;
+            admin.create("events", &objects::warning(&function)).await;
+        };
         stream::iter(self.size..size).map(create).buffer_unordered(8).count().await;
         self.keep_status_apart(true).await;
         self.size = size;
@@ -160,7 +164,9 @@ impl Fleet {
         let metrics = self.admin.send(Method::GET, "/metrics", None).await;
         let is_watch =
             |line: &&str| line.starts_with("apiserver_longrunning_requests") && line.contains(r#"verb="WATCH""#);
-        let is_ours = |line: &&str| line.contains("serving.knative.dev") || line.contains(r#"resource="pods""#);
+        let is_ours = |line: &&str| {
+            ["serving.knative.dev", r#"resource="pods""#, r#"resource="events""#].iter().any(|part| line.contains(part))
+        };
         metrics
             .lines()
             .filter(is_watch)

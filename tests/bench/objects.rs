@@ -61,8 +61,13 @@ fn image(name: &Name) -> String {
     format!("registry.invalid/{}@sha:{}", name.name, "deadbeef".repeat(8))
 }
 
+fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+/// They have just changed, since a revision that had been waking for long would be a fault.
 pub fn conditions(list: &[(&str, &str)]) -> Value {
-    list.iter().map(|(name, status)| json!({"type": name, "status": status, "lastTransitionTime": TIME})).collect()
+    list.iter().map(|(name, status)| json!({"type": name, "status": status, "lastTransitionTime": now()})).collect()
 }
 
 fn revision_spec(name: &Name) -> Value {
@@ -191,5 +196,28 @@ pub fn pod_event(function: &Name, revision: usize, number: usize) -> Value {
         "metadata": {"name": format!("{pod}.started"), "namespace": function.namespace},
         "involvedObject": {"kind": "Pod", "namespace": function.namespace, "name": pod},
         "type": "Normal", "reason": "Started", "message": "Started container user-container",
+    })
+}
+
+/// What an ordinary cold start leaves behind. It belongs to a function, so the list has to keep and read it.
+pub fn warning(function: &Name) -> Value {
+    let pod = function.pod(1, 999);
+    let now = now();
+    json!({
+        "metadata": {"namespace": function.namespace, "name": format!("{pod}.1884b6f0c2a9d3e7")},
+        "involvedObject": {
+            "apiVersion": "v1", "kind": "Pod", "namespace": function.namespace, "name": pod,
+            "uid": "00000000-0000-4000-8000-000000000000", "fieldPath": "spec.containers{queue-proxy}",
+        },
+        "type": "Warning",
+        "reason": "Unhealthy",
+        "message": "Readiness probe failed: Get \"http://192.0.2.21:8012/\": context deadline exceeded \
+            (Client.Timeout exceeded while awaiting headers)",
+        "source": {"component": "kubelet", "host": "node"},
+        "reportingComponent": "kubelet",
+        "reportingInstance": "node",
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
     })
 }
