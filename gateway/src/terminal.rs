@@ -1,14 +1,43 @@
 //! Writing to a terminal. Text from clusters and functions must not be able to drive it.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
-/// Replaces control characters, apart from line feeds and tabs.
+use serde::Serialize;
+
+/// False for control characters, apart from line feeds and tabs, and for those that reorder the text after them.
+fn is_harmless(character: char) -> bool {
+    match character {
+        '\n' | '\t' => true,
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => false,
+        _ => !character.is_control(),
+    }
+}
+
+/// Replaces each character that could drive a terminal.
 pub fn printable(text: &str) -> String {
-    let is_harmless = |character: char| !character.is_control() || matches!(character, '\n' | '\t');
     text.replace("\r\n", "\n")
         .chars()
         .map(|character| if is_harmless(character) { character } else { '\u{fffd}' })
         .collect()
+}
+
+/// Indented JSON in which those characters are escaped, so a program still reads the same values. serde_json escapes
+/// only the ones below a space. The others can occur only inside strings.
+pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
+    let mut escaped = String::new();
+    for character in serde_json::to_string_pretty(value)?.chars() {
+        if is_harmless(character) {
+            escaped.push(character);
+        } else {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        }
+    }
+    Ok(escaped + "\n")
+}
+
+/// A result that a pipe must get exactly, and a terminal only as printable text.
+pub fn output_exact_unless_shown(text: &str) -> std::io::Result<()> {
+    if std::io::stdout().is_terminal() { output(printable(text).as_bytes()) } else { output(text.as_bytes()) }
 }
 
 /// A result, to standard output. A reader that has stopped reading, as `head` does, is no failure.
@@ -65,5 +94,23 @@ mod tests {
     fn a_cell_cannot_move_the_cursor_or_start_a_row() {
         let rows = [vec!["NAME".into(), "CAUSE".into()], vec!["a\x1b[2J".into(), "one\r\ntwo".into()]];
         assert_eq!(table(&rows), "NAME   CAUSE\na\u{fffd}[2J  one two\n");
+    }
+
+    #[test]
+    fn a_cell_cannot_turn_the_rest_of_its_row_around() {
+        assert_eq!(table(&[vec!["a\u{202e}b\u{2067}c".into()]]), "a\u{fffd}b\u{fffd}c\n");
+    }
+
+    #[test]
+    fn text_that_is_written_from_right_to_left_stays() {
+        assert_eq!(printable("שלום\u{200f} 👩\u{200d}💻"), "שלום\u{200f} 👩\u{200d}💻");
+    }
+
+    #[test]
+    fn json_escapes_what_could_drive_a_terminal_and_keeps_its_value() {
+        let text = "é\x1b\x7f\u{9b}\u{202e}\\";
+        let printed = json(&text).unwrap();
+        assert_eq!(printed, "\"é\\u001b\\u007f\\u009b\\u202e\\\\\"\n");
+        assert_eq!(serde_json::from_str::<String>(&printed).unwrap(), text);
     }
 }

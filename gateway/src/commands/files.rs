@@ -13,12 +13,12 @@ use funcboard_manifest::{GitSource, Loading, Manifest, check_registry, find, loa
 
 use crate::{
     project::Selection,
-    terminal::{counted, output, remark},
+    terminal::{counted, output, output_exact_unless_shown, printable, remark},
 };
 
 #[derive(Args)]
 pub struct FileChoice {
-    /// serverless.yml, Knative manifests, or a folder [default: the nearest serverless.yml]
+    /// serverless.yml, Knative manifests, a folder, or - for standard input [default: the nearest serverless.yml]
     #[arg(short, long, value_name = "FILE")]
     pub file: Option<PathBuf>,
 }
@@ -64,16 +64,21 @@ impl FileChoice {
         Ok(load(&path, loading)?)
     }
 
-    /// Reports its problems, and fails if any is an error.
     pub fn load_valid(&self, loading: Loading) -> Result<Manifest> {
         let manifest = self.load(loading)?;
-        for problem in manifest.problems.iter() {
-            remark(&format!("{problem}\n"));
-        }
-        match manifest.problems.iter().filter(|problem| problem.severity == Severity::Error).count() {
-            0 => Ok(manifest),
-            errors => bail!("{} to correct", counted(errors, "error")),
-        }
+        check_valid(&manifest)?;
+        Ok(manifest)
+    }
+}
+
+/// Reports the manifest's problems, and fails if any is an error.
+pub fn check_valid(manifest: &Manifest) -> Result<()> {
+    for problem in &manifest.problems {
+        remark(&format!("{problem}\n"));
+    }
+    match manifest.problems.iter().filter(|problem| problem.severity == Severity::Error).count() {
+        0 => Ok(()),
+        errors => bail!("{} to correct", counted(errors, "error")),
     }
 }
 
@@ -88,7 +93,7 @@ pub fn validate(options: &Validate) -> Result<ExitCode> {
         counted(manifest.functions.len(), "function"),
         others.unwrap_or_default()
     );
-    output(summary.as_bytes())?;
+    output(printable(&summary).as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -102,7 +107,7 @@ pub fn render(options: &Render, selection: &Selection) -> Result<ExitCode> {
         .clone()
         .or(std::env::var("CI_REGISTRY_IMAGE").ok().filter(|text| check_registry(text).is_ok()));
     let objects = options.choice.load_valid(Loading::default())?.render(registry.as_deref(), namespace);
-    output(objects.iter().map(to_yaml).collect::<Vec<_>>().join("---\n").as_bytes())?;
+    output_exact_unless_shown(&objects.iter().map(to_yaml).collect::<Vec<_>>().join("---\n"))?;
     Ok(ExitCode::SUCCESS)
 }
 
