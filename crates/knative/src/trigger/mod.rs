@@ -27,9 +27,9 @@ pub struct TriggerObjects {
 
 pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObjects> {
     let sink = |name: &str| json!({"ref": SERVICE.reference(name)});
-    // The same wish always gets the same name, so asking twice makes one trigger.
+    // Equal specs get the same name, so asking twice makes one trigger.
     let named = |resource: &Resource, what: &str| {
-        resource.named(&child_name(function.name(), &format!("{what}-{}", short_hash(json!(spec).to_string(), 6))))
+        resource.named(&child_name(function.name(), &format!("{what}-{}", identity_hash(spec))))
     };
     let (mut own, prerequisite) = match spec {
         TriggerSpec::Schedule { cron, timezone, data } => {
@@ -86,6 +86,27 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
     };
     set_label(&mut own, marks::FUNCTION, function.name());
     Ok(TriggerObjects { own, prerequisite })
+}
+
+/// Tells a function's triggers apart in their names. Clusters hold objects under these names, and a deploy would
+/// replace any whose hash changed. So the keys, their order and the nulls are fixed, and a field that is added to a
+/// spec may join them only when it is set.
+fn identity_hash(spec: &TriggerSpec) -> String {
+    let identity = match spec {
+        TriggerSpec::Schedule { cron, timezone, data } => {
+            json!({"schedule": {"cron": cron, "timezone": timezone, "data": data}})
+        }
+        TriggerSpec::Subscription { broker, filters, retries, dead_letter } => {
+            json!({
+                "subscription": {"broker": broker, "filters": filters, "retries": retries, "dead_letter": dead_letter},
+            })
+        }
+        TriggerSpec::Domain { host } => json!({"domain": {"host": host}}),
+        TriggerSpec::Path { url, gateway, ingress } => {
+            json!({"path": {"url": url, "gateway": gateway, "ingress": ingress}})
+        }
+    };
+    short_hash(identity.to_string(), 6)
 }
 
 /// A function's own Service is an ExternalName, which the Gateway API does not route to. So the route leads to the
