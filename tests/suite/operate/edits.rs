@@ -129,8 +129,17 @@ async fn bad_yaml_is_refused_at_its_line_or_field() {
         Some("line")
     );
     assert_eq!(refusal(yaml.replace("name: shop", "name: other")).await.fields[0].field, "metadata.name");
-    if test_data().is_some() {
-        assert_contains(refusal(yaml.replace("image:", "imagee:")).await.message, "unknown field");
+}
+
+mod recorded {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs FUNCBOARD_TEST_DATA"]
+    async fn a_field_that_knatives_schema_lacks_is_refused() {
+        let fixture = Fixture::new("shop").await;
+        let yaml = fixture.definition().await.yaml.replace("image:", "imagee:");
+        assert_contains(fixture.change(json!({"yaml": yaml})).await.unwrap_err().message, "unknown field");
     }
 }
 

@@ -3,4 +3,4 @@
 mod doctor;
 mod install;
 mod page;
-mod release;
+pub mod release;

@@ -5,6 +5,7 @@ mod impersonation;
 mod manifests;
 mod page;
 mod pod;
+mod released;
 mod roles;
 mod routes;
 mod sign_in;

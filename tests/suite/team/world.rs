@@ -1,6 +1,9 @@
 //! A team's whole setting: a provider, two projects, and as many replicas as a test starts.
 
-use std::process::{Child, Command};
+use std::{
+    path::PathBuf,
+    process::{Child, Command},
+};
 
 use funcboard_tests::{
     api_server::ApiServer,
@@ -33,6 +36,7 @@ pub struct World {
     pub cookie_key: &'static str,
     /// The words before a replica's command.
     pub launcher: Vec<String>,
+    pub program: PathBuf,
     _provider: Daemon,
 }
 
@@ -90,6 +94,7 @@ impl World {
             kubeconfig,
             cookie_key,
             launcher: Vec::new(),
+            program: binary(),
             _provider: provider,
         };
         let steer = async || world.try_steer(json!({"members": members()})).await;
@@ -134,7 +139,7 @@ impl World {
         let port = free_port();
         let monitor_port = free_port();
         let mut command = home.command("env");
-        command.args(&self.launcher).arg(binary());
+        command.args(&self.launcher).arg(&self.program);
         command.args(["serve", "--team", "team.toml", "--listen", &port.to_string()]);
         let process = output.spawn(command.args(["--metrics-listen", &monitor_port.to_string()]).args(flags));
         let replica = Replica { port, monitor_port, origin: self.origin(), process, output, home };
