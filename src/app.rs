@@ -14,6 +14,7 @@ use crate::{
         address::base,
         clock::Clock,
         stream::{Link, Stream},
+        user::follow_other_tabs,
         viewport::Viewport,
     },
     pages::{
@@ -25,6 +26,7 @@ use crate::{
 #[wasm_bindgen(start)]
 pub fn start() {
     adopt_token();
+    follow_other_tabs();
     leptos::mount::mount_to_body(App);
 }
 

@@ -6,7 +6,7 @@ use funcboard_api::{ErrorKind, Result};
 use leptos::prelude::*;
 use wasm_bindgen::JsValue;
 
-use super::{address::base, clock::now, http, storage::Shelf};
+use super::{address::base, clock::now, http, storage::Shelf, user};
 use crate::model::links::token_in;
 
 thread_local! {
@@ -81,10 +81,7 @@ pub async fn sign_out() -> Result<()> {
         Err(error) if error.kind != ErrorKind::Unauthenticated => return Err(error),
         _ => {}
     }
-    // The next person at this tab must not find the last one's requests.
-    if let Some(storage) = Shelf::Tab.storage() {
-        let _ = storage.clear();
-    }
+    user::signed_out();
     let _ = window().location().assign(&root_href("/"));
     Ok(())
 }

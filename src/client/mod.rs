@@ -11,4 +11,5 @@ pub mod http;
 pub mod poll;
 pub mod storage;
 pub mod stream;
+pub mod user;
 pub mod viewport;

@@ -1,5 +1,6 @@
 //! What the browser keeps. Storage may be full or switched off, and the app works without it.
 
+use funcboard_api::Member;
 use leptos::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -41,6 +42,21 @@ impl Shelf {
         );
         signal
     }
+}
+
+/// The key under which the browser keeps something for one member of a team. What was kept under the bare key, before
+/// members had keys of their own, goes to the first who asks.
+pub fn members_key(key: &str, member: Option<&Member>) -> String {
+    let Some(member) = member else { return key.to_owned() };
+    let own = format!("{key}.{}", member.id);
+    if let Some(storage) = Shelf::Browser.storage()
+        && let Ok(None) = storage.get_item(&full_key(&own))
+        && let Ok(Some(unowned)) = storage.get_item(&full_key(key))
+        && storage.set_item(&full_key(&own), &unowned).is_ok()
+    {
+        let _ = storage.remove_item(&full_key(key));
+    }
+    own
 }
 
 /// A team's projects share one origin, and their environments may have the same names.

@@ -14,6 +14,7 @@ use super::{
     access::{adopt_token, token},
     address::href,
     clock::now,
+    user,
 };
 use crate::reactive::Lasting;
 
@@ -143,6 +144,9 @@ impl Stream {
         self.state.write_value().last_activity = now();
         match serde_json::from_str(json) {
             Ok(ServerMessage::Welcome(session)) => {
+                if let Some(member) = &session.member {
+                    user::signed_in(&member.id);
+                }
                 self.state.write_value().failures = 0;
                 self.link.set(Link::Open);
                 let topics: Vec<_> =

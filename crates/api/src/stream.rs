@@ -148,6 +148,9 @@ impl Role {
 /// The signed-in user, in one project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Member {
+    /// The provider's identifier, which stays when a name changes hands.
+    #[serde(default)]
+    pub id: String,
     pub name: String,
     pub role: Role,
     /// The project's page in GitLab, or wherever else it lives.

@@ -112,6 +112,7 @@ impl Caller {
             install_denied: self.obstacle(Need::Install, None),
             environments,
             member: self.seat.as_ref().map(|seat| Member {
+                id: seat.user.subject.clone(),
                 name: seat.user.name.clone(),
                 role: seat.role,
                 project_url: self.project.url.clone(),

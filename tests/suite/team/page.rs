@@ -5,7 +5,7 @@ use std::process::Command;
 use funcboard_knative::marks::HOOK;
 use funcboard_tests::{browser::Browser, certificates::Authority, process::Daemon, *};
 use serde_json::json;
-use thirtyfour::Key;
+use thirtyfour::{Key, WindowHandle};
 
 use super::world::*;
 
@@ -109,4 +109,135 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     browser.sees("This sign-in was not begun in this browser").await;
     browser.go(&deep_link).await;
     browser.sees("Sign in to Funcboard").await;
+}
+
+/// A gateway behind nginx, and a browser that accepts its certificate.
+struct Desk {
+    world: World,
+    browser: Browser,
+    _servers: ([Replica; 1], Daemon),
+}
+
+impl Desk {
+    async fn new() -> Self {
+        let world = World::new().await;
+        let replicas = [world.replica(&[]).await];
+        let (nginx, browser) = tokio::join!(nginx(world.public_port, &replicas), Browser::start());
+        let desk = Self { world, browser, _servers: (replicas, nginx) };
+        desk.accept_certificate().await;
+        desk
+    }
+
+    async fn accept_certificate(&self) {
+        self.browser.devtools("Security.setIgnoreCertificateErrors", json!({"ignore": true})).await.unwrap();
+    }
+
+    fn function_page(&self) -> String {
+        format!("{}{BASE}{SHOP}{}", self.world.origin(), self.world.hello.page())
+    }
+
+    async fn open_tab(&self) -> WindowHandle {
+        let tab = self.browser.driver.new_tab().await.unwrap();
+        self.browser.driver.switch_to_window(tab.clone()).await.unwrap();
+        self.accept_certificate().await;
+        tab
+    }
+
+    /// The provider forgets who was there before, and the gateway's own cookie stays.
+    async fn sign_in(&self, name: &str) {
+        for cookie in ["_session", "_session.legacy"] {
+            let cookie = json!({"name": cookie, "url": self.world.issuer});
+            self.browser.devtools("Network.deleteCookies", cookie).await.unwrap();
+        }
+        self.browser.go(&format!("{}{BASE}/auth/sign-in?return={}", self.world.origin(), self.function_page())).await;
+        self.browser.fill("textbox", "Username", name).await;
+        self.browser.click("button", "Continue").await;
+        self.browser.find("button", &format!("Account of {name}")).await;
+    }
+
+    async fn type_credential(&self) {
+        self.browser.click("DisclosureTriangle", "Headers…").await;
+        self.browser.fill("textbox", "Headers", "Authorization: MARKER").await;
+        self.browser.click("button", "Send").await;
+        self.browser.sees_in("region", "Reply", "200 OK").await;
+        assert_contains(self.drafts().await, "MARKER");
+    }
+
+    async fn drafts(&self) -> String {
+        self.browser.script("return JSON.stringify(sessionStorage)").await.to_string()
+    }
+
+    async fn assert_is_fresh_for(&self, name: &str) {
+        self.browser.find("button", &format!("Account of {name}")).await;
+        let page = self.browser.sees("Headers (0)").await;
+        assert!(!page.contains("Recent"), "{page}");
+        lacks(self.drafts().await, "MARKER").unwrap();
+    }
+}
+
+#[tokio::test]
+async fn signing_out_in_one_tab_clears_the_others_for_the_next_user() {
+    let desk = Desk::new().await;
+    let browser = &desk.browser;
+    desk.sign_in("dev").await;
+    desk.type_credential().await;
+    let first_tab = browser.driver.window().await.unwrap();
+
+    let second_tab = desk.open_tab().await;
+    browser.go(&desk.function_page()).await;
+    browser.click("button", "Account of dev").await;
+    browser.click("button", "Sign out").await;
+    browser.sees("Sign in to Funcboard").await;
+    browser.driver.switch_to_window(first_tab.clone()).await.unwrap();
+    browser.sees("Sign in to Funcboard").await;
+    lacks(desk.drafts().await, "MARKER").unwrap();
+
+    browser.driver.switch_to_window(second_tab).await.unwrap();
+    desk.sign_in("mia").await;
+    browser.driver.switch_to_window(first_tab).await.unwrap();
+    desk.assert_is_fresh_for("mia").await;
+}
+
+#[tokio::test]
+async fn another_user_who_signs_in_with_no_sign_out_finds_nothing_in_any_tab() {
+    let desk = Desk::new().await;
+    let browser = &desk.browser;
+    desk.sign_in("dev").await;
+    desk.type_credential().await;
+    let first_tab = browser.driver.window().await.unwrap();
+    desk.open_tab().await;
+    browser.go(&desk.function_page()).await;
+    desk.type_credential().await;
+
+    desk.sign_in("mia").await;
+    desk.assert_is_fresh_for("mia").await;
+    browser.driver.switch_to_window(first_tab).await.unwrap();
+    desk.assert_is_fresh_for("mia").await;
+}
+
+#[tokio::test]
+async fn the_same_user_who_signs_in_again_keeps_the_drafts() {
+    let desk = Desk::new().await;
+    desk.sign_in("dev").await;
+    desk.type_credential().await;
+    desk.sign_in("dev").await;
+    desk.browser.sees(["Headers (1)", "Recent"]).await;
+}
+
+#[tokio::test]
+async fn saved_events_are_each_users_own_and_the_first_user_gets_those_of_the_release() {
+    let desk = Desk::new().await;
+    let browser = &desk.browser;
+    let offered = async || {
+        browser.click("button", "CloudEvent").await;
+        browser.sees_in("combobox", "Mock event", "gitlab-push").await
+    };
+    desk.sign_in("dev").await;
+    let released = json!({"paid": {"is_event": true, "headers": "Authorization: MARKER"}});
+    browser.script(&format!("localStorage['funcboard{BASE}{SHOP}.events'] = '{released}'")).await;
+    assert_contains(offered().await, "paid (saved)");
+    desk.sign_in("mia").await;
+    lacks(offered().await, "paid (saved)").unwrap();
+    desk.sign_in("dev").await;
+    assert_contains(offered().await, "paid (saved)");
 }
