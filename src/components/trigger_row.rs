@@ -19,6 +19,9 @@ pub fn TriggerRow(
     /// Why it cannot be fired.
     #[prop(into)]
     denied: Signal<Option<String>>,
+    /// Where the answer is kept, if it is to outlive the row.
+    #[prop(default = Call::new())]
+    firing: Call<Reply>,
     children: Children,
 ) -> impl IntoView {
     let Trigger { function, label, title, via, details, is_ready, next_runs, event, .. } = trigger;
@@ -31,7 +34,6 @@ pub fn TriggerRow(
     let next_runs: Vec<_> = next_runs.into_iter().map(day_and_time).collect();
     let next_runs = (!next_runs.is_empty()).then(|| format!("Next: {}", next_runs.join("; ")));
 
-    let firing = Call::<Reply>::new();
     let outcome = move || match firing.state() {
         CallState::Waiting => Some("Sending…".to_owned()),
         CallState::Done(reply) => Some(format!("The function answered {} {}.", reply.status, reply.reason)),

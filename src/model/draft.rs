@@ -1,5 +1,7 @@
 //! The test panel's form, and the requests that were sent from it.
 
+use std::sync::Arc;
+
 use funcboard_api::{CloudEvent, EventMode, Invocation, Payload, Result, Tag, check_body_size, parse_header};
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,7 @@ pub const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD",
 const MAX_RECENT: usize = 8;
 
 /// Kept in the browser, so every field has a default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Draft {
     pub is_event: bool,
@@ -42,16 +44,12 @@ impl Default for Draft {
 }
 
 impl Draft {
-    pub fn of_event(Invocation { body, event, .. }: Invocation) -> Self {
+    /// Takes a mock event's type, source and data. The path, headers, mode and target stay as the user set them.
+    pub fn set_event(&mut self, Invocation { body, event, .. }: Invocation) {
         let CloudEvent { event_type, source, .. } = event.unwrap_or_default();
-        let body = body.to_bytes().unwrap_or_default();
-        Self {
-            is_event: true,
-            event_type,
-            event_source: source,
-            body: String::from_utf8_lossy(&body).into_owned(),
-            ..Self::default()
-        }
+        self.event_type = event_type;
+        self.event_source = source;
+        self.body = String::from_utf8_lossy(&body.to_bytes().unwrap_or_default()).into_owned();
     }
 
     pub fn header_lines(&self) -> impl Iterator<Item = &str> {
@@ -98,15 +96,22 @@ impl Draft {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
-    pub draft: Draft,
+    pub draft: Arc<Draft>,
     /// Absent when no reply came.
     pub status: Option<u16>,
+    /// A broker would have taken the reply as a failure.
+    #[serde(default)]
+    pub is_undelivered: bool,
     pub summary: String,
 }
 
-/// Newest first, each request once.
+/// A new request goes to the top. One that is listed keeps its place, so that a second press on its Repeat finds it
+/// there, and not some other request.
 pub fn remember(recent: &mut Vec<Sent>, sent: Sent) {
-    recent.retain(|earlier| earlier.draft != sent.draft);
+    if let Some(listed) = recent.iter_mut().find(|listed| listed.draft == sent.draft) {
+        *listed = sent;
+        return;
+    }
     recent.insert(0, sent);
     recent.truncate(MAX_RECENT);
 }
@@ -122,22 +127,56 @@ mod tests {
         assert_eq!(with("A: 1\noops").unwrap_err().message, "\"oops\" is not a header.");
     }
 
+    fn sent(path: &str, status: u16) -> Sent {
+        let draft = Arc::new(Draft { path: path.into(), ..Draft::default() });
+        Sent { draft, status: Some(status), ..Sent::default() }
+    }
+
     #[test]
-    fn a_repeated_request_moves_to_the_top_of_a_bounded_list() {
+    fn the_newest_requests_are_kept_with_the_newest_first() {
         let mut recent = Vec::new();
-        for number in (0..20).chain([15]) {
-            remember(
-                &mut recent,
-                Sent {
-                    draft: Draft { path: number.to_string(), ..Draft::default() },
-                    status: None,
-                    summary: String::new(),
-                },
-            );
+        for number in 0..10 {
+            remember(&mut recent, sent(&number.to_string(), 200));
         }
+        assert_eq!(recent, ["9", "8", "7", "6", "5", "4", "3", "2"].map(|path| sent(path, 200)));
+    }
+
+    #[test]
+    fn a_repeated_request_gets_its_new_outcome_in_its_old_place() {
+        let mut recent = vec![sent("/new", 200), sent("/old", 200)];
+        remember(&mut recent, sent("/old", 404));
+        assert_eq!(recent, [sent("/new", 200), sent("/old", 404)]);
+    }
+
+    #[test]
+    fn a_request_that_the_first_release_stored_opens_whole() {
+        let draft = r#"{"is_event":true,"method":"PUT","path":"/a","headers":"A: 1","body":"b","tag":"c",
+            "event_type":"d","event_source":"/e","is_structured":true}"#;
+        let stored = format!(r#"{{"draft":{draft},"status":200,"summary":"3 ms"}}"#);
+        let opened = serde_json::to_value(serde_json::from_str::<Sent>(&stored).unwrap()).unwrap();
+        let stored: serde_json::Value = serde_json::from_str(&stored).unwrap();
+        for (key, value) in stored["draft"].as_object().unwrap() {
+            assert_eq!(opened["draft"][key], *value, "{key}");
+        }
+        assert_eq!([&opened["status"], &opened["summary"]], [&stored["status"], &stored["summary"]]);
+    }
+
+    #[test]
+    fn a_mock_event_leaves_the_path_headers_mode_and_target_as_typed() {
+        let typed = Draft {
+            is_event: true,
+            path: "/hooks".into(),
+            headers: "X-Trace: 7".into(),
+            tag: "canary".into(),
+            is_structured: true,
+            ..Draft::default()
+        };
+        let event = CloudEvent { event_type: "push".into(), source: "/shop".into(), ..CloudEvent::default() };
+        let mut draft = typed.clone();
+        draft.set_event(Invocation { body: Payload::Text("{}".into()), event: Some(event), ..Invocation::default() });
         assert_eq!(
-            recent.iter().map(|sent| sent.draft.path.as_str()).collect::<Vec<_>>(),
-            ["15", "19", "18", "17", "16", "14", "13", "12"]
+            draft,
+            Draft { event_type: "push".into(), event_source: "/shop".into(), body: "{}".into(), ..typed }
         );
     }
 }

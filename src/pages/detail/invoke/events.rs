@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::NamedEvent;
+use funcboard_api::{NamedEvent, Session};
 use leptos::prelude::*;
 
 use crate::{
     client::{
         poll::{ONCE, poll},
-        storage::Shelf,
+        storage::{Shelf, members_key},
     },
     components::{LoadProblem, Select},
     model::{choices, draft::Draft, links::EVENTS_API},
@@ -23,25 +23,29 @@ type Saved = BTreeMap<String, Draft>;
 #[component]
 pub fn EventLibrary(draft: RwSignal<Draft>) -> impl IntoView {
     let mocks = poll::<Vec<NamedEvent>>(|| Some(EVENTS_API.into()), || ONCE);
-    let saved = Shelf::Browser.signal::<Saved>(KEPT_AS.into());
-    let all = Signal::derive(move || {
-        let own = saved.get().into_iter().map(|(name, event)| (name + SAVED, event));
-        let mocks = mocks.answer.get().into_iter().flatten().map(|mock| (mock.name, Draft::of_event(mock.invocation)));
-        own.chain(mocks).collect::<Vec<_>>()
-    });
+    // A saved event has its headers, which may hold a credential.
+    let key = StoredValue::new(members_key(KEPT_AS, expect_context::<Session>().member.as_ref()));
+    let saved = Shelf::Browser.signal::<Saved>(key.get_value());
     let options = Signal::derive(move || {
-        choices::or_none("Choose one…", choices::named(all.get().into_iter().map(|(label, _)| label)))
+        let own = saved.get().into_keys().map(|name| name + SAVED);
+        let mocks = mocks.answer.get().into_iter().flatten().map(|mock| mock.name);
+        choices::or_none("Choose one…", choices::named(own.chain(mocks)))
     });
     let chosen = RwSignal::new(String::new());
     let choose = move |wanted: String| {
-        if let Some((_, event)) = all.get_untracked().into_iter().find(|(label, _)| *label == wanted) {
-            draft.update(|draft| *draft = Draft { tag: draft.tag.clone(), ..event });
+        let own = wanted.strip_suffix(SAVED).and_then(|name| saved.read_untracked().get(name).cloned());
+        let mock = mocks.answer.get_untracked().into_iter().flatten().find(|mock| mock.name == wanted);
+        if let Some(own) = own {
+            // The user saved its path, headers and mode with it.
+            draft.update(|draft| *draft = Draft { tag: draft.tag.clone(), ..own });
+        } else if let Some(mock) = mock {
+            draft.write().set_event(mock.invocation);
         }
         chosen.set(wanted);
     };
 
     // Another tab may have saved one since this page read them.
-    let reread = move || Shelf::Browser.load::<Saved>(KEPT_AS).unwrap_or(saved.get_untracked());
+    let reread = move || Shelf::Browser.load::<Saved>(&key.read_value()).unwrap_or(saved.get_untracked());
     let typed_name = RwSignal::new(String::new());
     let save = move |_| {
         let name = typed_name.get_untracked().trim().to_owned();

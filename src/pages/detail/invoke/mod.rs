@@ -6,18 +6,20 @@ mod form;
 mod recent;
 mod reply;
 mod sender;
+mod state;
 
 use curl::CopyAsCurl;
 pub use form::RequestFields;
 use funcboard_api::{Right, Session};
-use leptos::{ev, prelude::*};
+use leptos::{ev, html, prelude::*};
 use recent::Recent;
 use reply::ReplyView;
-use sender::{Outcome, Sender};
+use sender::Outcome;
+pub use state::TestState;
 
 use super::Subject;
 use crate::{
-    client::{call::CallState, storage::Shelf},
+    client::call::CallState,
     components::{Card, Problem, Segments, Submit, submitting},
     model::draft::Draft,
 };
@@ -31,13 +33,20 @@ pub fn TestPanel() -> impl IntoView {
         let definition = subject.definition.answer.get();
         definition.and_then(|definition| definition.denied.get(&Right::Invoke).cloned()).or(session.why_not_invoke())
     });
-    let draft = Shelf::Tab.signal::<Draft>(subject.storage_key("draft"));
-    let sender = Sender::new(subject);
+    let TestState { draft, sender, .. } = expect_context();
     let is_waiting = Signal::derive(move || sender.call.is_waiting());
+    let reply_box = NodeRef::<html::Div>::new();
+    let least_height = RwSignal::new(0);
     let send = move || {
         if denied.read_untracked().is_none() {
+            least_height.set(0);
             sender.send(draft.get_untracked());
         }
+    };
+    // If the page got shorter, the browser could scroll it, and another request's Repeat would be under the pointer.
+    let on_repeat = move |earlier: Draft| {
+        least_height.set(reply_box.get_untracked().map_or(0, |reply_box| reply_box.offset_height()));
+        sender.send(earlier);
     };
     let on_key = move |event: ev::KeyboardEvent| match event.key().as_str() {
         "Enter" if event.ctrl_key() || event.meta_key() => {
@@ -82,10 +91,17 @@ pub fn TestPanel() -> impl IntoView {
                     <CopyAsCurl draft />
                 </div>
             </form>
-            <div class="outcome" role="region" aria-label="Reply" aria-live="polite">
+            <Recent sender draft denied on_repeat />
+            <div
+                node_ref=reply_box
+                class="outcome"
+                role="region"
+                aria-label="Reply"
+                aria-live="polite"
+                style:min-height=move || format!("{}px", least_height.get())
+            >
                 {outcome}
             </div>
-            <Recent sender draft denied />
         </Card>
     }
 }

@@ -1,54 +1,70 @@
-//! The last few requests, to repeat or to start from.
+//! The last few requests, to repeat or to start from. They stand above the reply, whose height would move them.
+
+use std::sync::Arc;
 
 use leptos::prelude::*;
 
 use super::sender::Sender;
 use crate::{
     components::{Badge, Tone},
-    model::draft::{Draft, Sent},
+    model::draft::Draft,
     reactive::Each,
 };
 
 #[component]
-pub fn Recent(sender: Sender, draft: RwSignal<Draft>, denied: Memo<Option<String>>) -> impl IntoView {
-    // Rows are keyed by place, so that the focus stays in the list when a request moves to its top.
-    let row = move |place: usize| {
-        let sent = Memo::new(move |_| sender.recent.read().get(place).cloned().unwrap_or_default());
-        let title = move || sent.read().draft.title();
+pub fn Recent(
+    sender: Sender,
+    draft: RwSignal<Draft>,
+    denied: Memo<Option<String>>,
+    #[prop(into)] on_repeat: Callback<(Draft,)>,
+) -> impl IntoView {
+    let requests = move || sender.recent.read().iter().map(|sent| sent.draft.clone()).collect::<Vec<_>>();
+    // A row is keyed by its request, so a button that has the focus never comes to stand for another one.
+    let row = move |request: Arc<Draft>| {
+        let title = request.title();
+        let repeat_label = format!("Repeat {title}");
+        let request = StoredValue::new(request);
+        let copy = move || Draft::clone(&request.read_value());
+        let outcome = Memo::new(move |_| {
+            let request = request.get_value();
+            if sender.is_waiting_for(&request) {
+                return (Tone::Neutral, "…".to_owned(), "waiting".to_owned());
+            }
+            let recent = sender.recent.read();
+            let sent = recent.iter().find(|sent| sent.draft == request).cloned().unwrap_or_default();
+            let tone = if sent.is_undelivered { Tone::Bad } else { Tone::of_http_status(sent.status) };
+            (tone, sent.status.map_or("–".into(), |code| code.to_string()), sent.summary)
+        });
         let status = move || {
-            let Sent { status, .. } = *sent.read();
-            let code = status.map_or("–".into(), |code| code.to_string());
-            view! { <Badge tone=Tone::of_http_status(status)>{code}</Badge> }
+            let (tone, code, _) = outcome.get();
+            view! { <Badge tone>{code}</Badge> }
         };
         view! {
             <li>
                 {status}
-                <button
-                    type="button"
-                    class="mono clip"
-                    title="Put it in the form"
-                    on:click=move |_| draft.set(sent.get_untracked().draft)
-                >
+                <button type="button" class="mono clip" title="Put it in the form" on:click=move |_| draft.set(copy())>
                     {title}
-                </button> <span class="muted">{move || sent.read().summary.clone()}</span>
+                </button> <span class="muted">{move || outcome.get().2}</span>
                 <button
                     type="button"
                     class="link"
                     disabled=move || denied.read().is_some()
-                    aria-label=move || format!("Repeat {}", title())
-                    on:click=move |_| sender.send(sent.get_untracked().draft)
+                    aria-disabled=move || sender.call.is_waiting().then_some("true")
+                    aria-label=repeat_label
+                    on:click=move |_| on_repeat.run((copy(),))
                 >
                     "Repeat"
                 </button>
             </li>
         }
     };
+    let has_any = Memo::new(move |_| !sender.recent.read().is_empty());
     view! {
-        <Show when=move || !sender.recent.read().is_empty()>
+        <Show when=move || has_any.get()>
             <div class="recent">
                 <h3>"Recent"</h3>
                 <ul aria-label="Recent requests">
-                    <Each of=move || 0..sender.recent.read().len() key=|place| *place children=row />
+                    <Each of=requests key=Arc::clone children=row />
                 </ul>
             </div>
         </Show>

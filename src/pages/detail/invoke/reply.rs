@@ -25,6 +25,7 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
         None => "",
     };
     let facts = format!("{} · {}{warmth}", duration(reply.milliseconds), size(reply.size));
+    let tone = if reply.is_undelivered { Tone::Bad } else { Tone::of_http_status(Some(reply.status)) };
     let Reply { status, reason, headers, body, cut, route, event_type, note, .. } = reply;
     let (shown, remark) = match &body {
         Payload::Base64(_) => (None, Some("The body is binary.")),
@@ -39,7 +40,7 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
     let save = move |_| _ = body.to_bytes().map(|bytes| download(&file_name, &bytes));
     view! {
         <p class="status-line">
-            <Badge tone=Tone::of_http_status(Some(status))>{format!("{status} {reason}")}</Badge>
+            <Badge tone>{format!("{status} {reason}")}</Badge>
             <span class="muted grow">{facts}</span>
             <a href=href(&logs) aria-label="Logs of this request">
                 "Logs"

@@ -1,5 +1,7 @@
 //! Sends one test request at a time, and remembers the last few.
 
+use std::sync::Arc;
+
 use funcboard_api::{Reply, Result};
 use leptos::prelude::*;
 use web_sys::AbortController;
@@ -30,6 +32,8 @@ pub enum Outcome {
 pub struct Sender {
     pub call: Call<Outcome>,
     pub recent: RwSignal<Vec<Sent>>,
+    /// The request that `call` is about.
+    latest: RwSignal<Option<Arc<Draft>>>,
     subject: Subject,
     in_flight: StoredValue<Option<AbortController>, LocalStorage>,
 }
@@ -37,7 +41,13 @@ pub struct Sender {
 impl Sender {
     pub fn new(subject: Subject) -> Self {
         let recent = Shelf::Tab.signal(subject.storage_key("recent"));
-        let sender = Self { call: Call::new(), recent, subject, in_flight: StoredValue::new_local(None) };
+        let sender = Self {
+            call: Call::new(),
+            recent,
+            latest: RwSignal::new(None),
+            subject,
+            in_flight: StoredValue::new_local(None),
+        };
         on_cleanup(move || sender.cancel());
         sender
     }
@@ -46,6 +56,7 @@ impl Sender {
         if self.call.is_waiting() {
             return;
         }
+        self.latest.set(None);
         let invocation = match draft.invocation() {
             Ok(invocation) => invocation,
             Err(error) => return self.call.send(async { Err(error) }),
@@ -62,7 +73,17 @@ impl Sender {
             }
             Ok(Outcome::Replied { reply: reply?, logs })
         };
+        // It is listed at once: the list then changes only at the user's own hand, and keeps a trace of a call whose
+        // page is closed before the reply comes.
+        let draft = Arc::new(draft);
+        let unanswered = Sent { draft: draft.clone(), summary: "left before the reply".into(), ..Sent::default() };
+        remember(&mut self.recent.write(), unanswered);
+        self.latest.set(Some(draft.clone()));
         self.call.send_then(request, move |outcome| self.record(draft, outcome));
+    }
+
+    pub fn is_waiting_for(self, request: &Arc<Draft>) -> bool {
+        self.call.is_waiting() && self.latest.read().as_ref() == Some(request)
     }
 
     pub fn cancel(self) {
@@ -77,13 +98,18 @@ impl Sender {
         self.subject.address.read_value().logs(revision, Some(now() - CLOCK_SLACK_SECONDS))
     }
 
-    fn record(self, draft: Draft, outcome: Result<Outcome>) {
-        let (status, summary) = match outcome {
-            Ok(Outcome::Replied { reply, .. }) => (Some(reply.status), timing(&reply)),
-            Ok(Outcome::Cancelled) => (None, "cancelled".into()),
-            Err(_) => (None, "no reply".into()),
+    fn record(self, draft: Arc<Draft>, outcome: Result<Outcome>) {
+        let sent = match outcome {
+            Ok(Outcome::Replied { reply, .. }) => Sent {
+                draft,
+                status: Some(reply.status),
+                is_undelivered: reply.is_undelivered,
+                summary: timing(&reply),
+            },
+            Ok(Outcome::Cancelled) => Sent { draft, summary: "cancelled".into(), ..Sent::default() },
+            Err(_) => Sent { draft, summary: "no reply".into(), ..Sent::default() },
         };
-        remember(&mut self.recent.write(), Sent { draft, status, summary });
+        remember(&mut self.recent.write(), sent);
         self.subject.invoked.notify();
     }
 }

@@ -4,20 +4,20 @@ use funcboard_api::{Edit, PairedInvocation, PairedReplies, Reply, Right, short_r
 use leptos::prelude::*;
 
 use crate::{
-    client::{
-        call::{Call, CallState},
-        http,
-        storage::Shelf,
-    },
+    client::{call::CallState, http},
     components::{Badge, Diff, Problem, Submit, Tone, submitting},
-    model::{draft::Draft, format::timing},
-    pages::detail::{Subject, change::Action, invoke::RequestFields},
+    model::format::timing,
+    pages::detail::{
+        Subject,
+        change::Action,
+        invoke::{RequestFields, TestState},
+    },
 };
 
 #[component]
 pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
     let subject = expect_context::<Subject>();
-    let draft = Shelf::Tab.signal::<Draft>(subject.storage_key("draft"));
+    let TestState { draft, paired: sending, .. } = expect_context();
     let tags = Memo::new(move |_| {
         let detail = subject.detail.read();
         let tag_of =
@@ -25,13 +25,15 @@ pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
         let [first, second] = pair.get().map(tag_of);
         Some([first?, second?])
     });
-    let sending = Call::<PairedReplies>::new();
-    Effect::watch(move || pair.get(), move |_, _, _| sending.reset(), false);
     let submit = submitting(move || {
         let Some(tags) = tags.get_untracked() else { return };
         let path = subject.api("invoke-both");
         let invocation = draft.read_untracked().invocation();
-        sending.send(async move { http::post(&path, &PairedInvocation { invocation: invocation?, tags }).await });
+        let revisions = pair.get_untracked();
+        sending.send(async move {
+            let replies = http::post(&path, &PairedInvocation { invocation: invocation?, tags }).await?;
+            Ok((revisions, replies))
+        });
     });
     let is_waiting = Signal::derive(move || sending.is_waiting());
     let action = move || {
@@ -49,8 +51,8 @@ pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
         CallState::Idle => ().into_any(),
         CallState::Waiting => view! { <p class="muted">"Waiting for both replies…"</p> }.into_any(),
         CallState::Failed(error) => view! { <Problem error /> }.into_any(),
-        CallState::Done(PairedReplies { replies, diff }) => view! {
-            {pair.get_untracked().into_iter().zip(replies).map(status_line).collect_view()}
+        CallState::Done((revisions, PairedReplies { replies, diff })) => view! {
+            {revisions.into_iter().zip(replies).map(status_line).collect_view()}
             <Diff label="Difference between the replies" lines=diff when_same="The replies are the same." />
         }
         .into_any(),

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use crate::{
     components::{Loaded, Problem, Tone, TriggerRow},
-    pages::detail::{Subject, change::Action},
+    pages::detail::{Subject, change::Action, invoke::TestState},
     reactive::Each,
 };
 
@@ -42,8 +42,10 @@ fn Row(trigger: Trigger) -> impl IntoView {
     let subject = expect_context::<Subject>();
     let Trigger { kind, name, title, is_from_file, is_removable, .. } = trigger.clone();
     let edit = if kind == HOOK_KIND { Edit::Hook(false) } else { Edit::RemoveTrigger { kind, name } };
+    let environment = subject.address.get_value().environment;
+    let firing = expect_context::<TestState>().firing(&trigger);
     view! {
-        <TriggerRow trigger environment=subject.address.get_value().environment denied=subject.denied(Right::Invoke)>
+        <TriggerRow trigger environment denied=subject.denied(Right::Invoke) firing>
             {is_from_file.then(|| view! { <span class="chip">"from the repository"</span> })}
             {is_removable.then(|| view! { <Action title="Remove" of=title edit class="link" /> })}
         </TriggerRow>
