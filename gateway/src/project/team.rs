@@ -53,6 +53,8 @@ pub enum RoleSource {
 
 pub struct TeamProject<Each = Environment> {
     pub name: String,
+    /// In GitLab. It stays with the project, while its path can pass to another.
+    pub id: Option<u64>,
     pub url: Option<String>,
     pub groups: Groups,
     pub environments: Vec<Each>,
@@ -90,6 +92,7 @@ struct RawFile {
 #[serde(deny_unknown_fields)]
 struct RawProject {
     name: Spanned<String>,
+    id: Option<Spanned<u64>>,
     url: Option<Spanned<String>>,
     #[serde(default)]
     groups: Groups,
@@ -101,6 +104,15 @@ impl TeamFile {
     /// A broken environment is an error here, so that a bad rollout stops before it replaces a good replica.
     pub fn load(path: &Path, selection: &Selection) -> Result<Self> {
         let TeamFile { settings, projects } = read(&Reader { text: &read_text(path)?, path })?;
+        for project in &projects {
+            if project.id.is_none() && matches!(settings.roles, RoleSource::GitLab(_)) {
+                tracing::warn!(
+                    project = project.name,
+                    "the project has no id in the team's file; if it is renamed or moved in GitLab, whoever takes \
+                     its path gets its roles"
+                );
+            }
+        }
         let credentials = Credentials::find(selection.kubeconfig.as_deref())?.ok_or_else(|| Error {
             next_step: "Run it in a pod with a service account, or pass --kubeconfig FILE.".into(),
             ..super::no_cluster()
@@ -109,9 +121,10 @@ impl TeamFile {
             (_, Some(fault)) => Err(fault),
             (environment, None) => Ok(environment),
         };
-        let projects = projects.into_iter().map(|TeamProject { name, url, groups, environments }| {
+        let projects = projects.into_iter().map(|TeamProject { name, id, url, groups, environments }| {
             Ok(TeamProject {
                 name,
+                id,
                 url,
                 groups,
                 environments: environments.into_iter().map(connect).collect::<Result<_>>()?,
@@ -184,6 +197,15 @@ fn read_project(
             RoleSource::Groups(_) => demand(has_groups, &format!("No group has a role in {name}."), "Add its groups."),
         }
     })?;
+    if let Some(id) = &raw.id {
+        reader.check(id, |id| {
+            let is_gitlab = matches!(roles, RoleSource::GitLab(_));
+            demand(is_gitlab, "Groups decide the roles, so the id would be ignored.", "Remove it.")?;
+            demand(*id > 0, "0 is not a project's ID.", "Copy it from the project's general settings in GitLab.")?;
+            let is_unique = earlier.iter().all(|project| project.id != Some(*id));
+            demand(is_unique, &format!("Two projects have the id {id}."), "Give each its own, from GitLab.")
+        })?;
+    }
     for environment in &raw.environments {
         let has_namespaces = environment.namespaces.as_ref().is_some_and(|names| !names.get_ref().is_empty());
         let advice = r#"List them, or write namespaces = ["*"] to give this project the whole cluster."#;
@@ -195,12 +217,15 @@ fn read_project(
         environment.ingresses.domains.get_or_insert_default();
     }
     let name = raw.name.into_inner();
-    let url = match (raw.url, roles) {
-        (Some(url), _) => Some(reader.check(&url, |url| web_url(url))?.into()),
-        (None, RoleSource::GitLab(gitlab)) => Some(format!("{gitlab}/{name}")),
-        (None, RoleSource::Groups(_)) => None,
+    let id = raw.id.map(Spanned::into_inner);
+    let url = match (raw.url, roles, id) {
+        (Some(url), ..) => Some(reader.check(&url, |url| web_url(url))?.into()),
+        // GitLab redirects this to wherever the project is now.
+        (None, RoleSource::GitLab(gitlab), Some(id)) => Some(format!("{gitlab}/projects/{id}")),
+        (None, RoleSource::GitLab(gitlab), None) => Some(format!("{gitlab}/{name}")),
+        (None, RoleSource::Groups(_), _) => None,
     };
-    Ok(TeamProject { name, url, groups: raw.groups, environments })
+    Ok(TeamProject { name, id, url, groups: raw.groups, environments })
 }
 
 fn demand(holds: bool, message: &str, next_step: &str) -> Result<()> {
@@ -246,6 +271,21 @@ mod tests {
     }
 
     #[test]
+    fn two_projects_cannot_share_an_id() {
+        let first = VALID.replace("'acme/shop'", "'acme/shop'\nid = 7");
+        let second = first[first.find("[[projects]]").unwrap()..].replace("acme/shop", "acme/bank");
+        let message = parse(&format!("{first}{second}")).err().unwrap().message;
+        assert_eq!(message, "team.toml:12: Two projects have the id 7.");
+    }
+
+    #[test]
+    fn an_id_is_refused_where_groups_decide() {
+        let grouped = VALID.replace("'acme/shop'", "'acme/shop'\nid = 7\ngroups.reporter = ['a']");
+        let message = parse(&format!("groups_claim = 'groups'\n{grouped}")).err().unwrap().message;
+        assert_eq!(message, "team.toml:7: Groups decide the roles, so the id would be ignored.");
+    }
+
+    #[test]
     fn every_example_is_valid() {
         let examples: Vec<_> = include_str!("../../../docs/team.md").split("```toml\n").skip(1).collect();
         assert!(!examples.is_empty());
@@ -263,6 +303,7 @@ mod tests {
             ("'a'", "'a'\nclient_secret = 'SECRET'", "4: unknown field `client_secret`"),
             ("'a'", "'a'\ngroups_claim = 'groups'", "6: No group has a role in acme/shop"),
             ("'acme/shop'", "'acme/shop'\ngroups.reporter = ['a']", "5: GitLab's roles decide"),
+            ("'acme/shop'", "'acme/shop'\nid = 0", "6: 0 is not a project's ID"),
             ("acme/shop", "acme/-/shop", "5: \"acme/-/shop\" is not a project's path"),
             ("acme/shop", "../shop", "5: \"../shop\" is not a project's path"),
             ("['shop']", "[]", "7: live has no namespaces"),

@@ -13,6 +13,7 @@ use crate::project::{
 
 pub struct Hosted {
     pub name: String,
+    pub gitlab_id: Option<u64>,
     pub base_path: String,
     pub url: Option<String>,
     pub groups: Groups,
@@ -43,6 +44,7 @@ impl Hosted {
     pub fn personal(project: Project, repository: RepositoryFeed, site: &Site) -> Self {
         Self {
             name: project.name,
+            gitlab_id: None,
             base_path: site.base_path.clone(),
             url: None,
             groups: Groups::default(),
@@ -59,10 +61,11 @@ impl Hosted {
         Self { banner: Some(banner), default_range: Range::FiveMinutes, ..self }
     }
 
-    pub fn of_team(TeamProject { name, url, groups, environments }: TeamProject, site: &Site) -> Self {
+    pub fn of_team(TeamProject { name, id, url, groups, environments }: TeamProject, site: &Site) -> Self {
         Self {
             base_path: format!("{}/{name}/-", site.base_path),
             name,
+            gitlab_id: id,
             url,
             groups,
             environments: environments.into_iter().map(HostedEnvironment::new).collect(),

@@ -10,6 +10,10 @@ const { default: Provider } = await import(createRequire(`${modules}/`).resolve(
 const state = {
   /** By the path of a project or a group, and then by user: an access level. */
   members: {},
+  /** By a project's numeric ID: its path. */
+  paths: {},
+  /** By a path that a project has left, until another takes it: that project's ID. */
+  moved: {},
   /** By user. */
   groups: {},
   /** A status with which the members API answers everything. */
@@ -100,7 +104,11 @@ async function members(request, response, url) {
   if (!token) return answer(response, 401, { message: "401 Unauthorized" });
   if (!token.scopes.has("read_api")) return answer(response, 403, { error: "insufficient_scope" });
   const [, path = "", inherited, id] = url.pathname.match(/^\/api\/v4\/projects\/([^/]+)\/members(\/all)?(?:\/(\d+))?$/) ?? [];
-  const project = decodeURIComponent(path);
+  const project = state.paths[path] ?? decodeURIComponent(path);
+  if (state.moved[project]) {
+    const location = url.href.replace(path, state.moved[project]);
+    return answer(response, 301, `This resource has been moved permanently to ${location}`, { location });
+  }
   if (!membersOf(project, true).some((member) => String(member.id) === token.accountId)) {
     return answer(response, 404, { message: "404 Project Not Found" });
   }

@@ -1,6 +1,6 @@
 //! What a role allows, and what happens when it changes or cannot be checked.
 
-use funcboard_api::{Definition, ErrorKind, Right, Role, Topic};
+use funcboard_api::{Definition, DoctorReport, ErrorKind, Right, Role, Topic};
 use funcboard_tests::*;
 use serde_json::{Value, json};
 
@@ -107,4 +107,56 @@ async fn with_another_provider_groups_give_the_same_roles_and_take_them_away() {
     }
     world.steer(json!({"groups": {}})).await;
     assert_eq!(stream.end().await.unwrap().kind, ErrorKind::Forbidden);
+}
+
+#[tokio::test]
+async fn roles_follow_a_projects_id_and_not_whoever_takes_its_path() {
+    let mut world = World::new().await;
+    world.config = world.config.replace("'acme/shop'", "'acme/shop'\nid = 42");
+    let members = json!({"acme/store": {"dev": 30}, "acme/shop": {"olga": 50}});
+    world.steer(json!({"paths": {"42": "acme/store"}, "members": members})).await;
+    let replica = world.replica(&[]).await;
+
+    let member = replica.sign_in("dev").await.connect().await.unwrap().1.member.unwrap();
+    assert_eq!((member.role, member.project_url), (Role::Developer, Some(format!("{}/projects/42", world.issuer))));
+    assert_eq!(replica.sign_in("olga").await.get::<Value>("/functions").await.unwrap_err().kind, ErrorKind::Forbidden);
+}
+
+#[tokio::test]
+async fn the_gateway_warns_of_each_project_that_has_no_id() {
+    let mut world = World::new().await;
+    world.config = world.config.replace("'acme/shop'", "'acme/shop'\nid = 42");
+    let log = world.replica(&[]).await.log();
+    let warnings: Vec<_> = log.lines().filter(|line| line.contains("has no id")).collect();
+    assert_eq!(warnings.len(), 1, "{log}");
+    assert_contains(warnings[0], "project=other/bank");
+}
+
+#[tokio::test]
+async fn a_project_that_moved_and_has_no_id_says_how_to_get_back_in() {
+    let world = World::new().await;
+    world.steer(json!({"moved": {"acme/shop": 42}})).await;
+    let replica = world.replica(&[]).await;
+    let error = replica.sign_in("dev").await.get::<Value>("/functions").await.unwrap_err();
+    assert_contains(
+        error,
+        "acme/shop has been renamed or moved. Ask the gateway's operator to give the project's numeric id",
+    );
+}
+
+#[tokio::test]
+async fn the_doctor_tells_each_member_their_own_rights_and_not_the_gateways() {
+    let world = World::new().await;
+    let replica = world.replica(&[]).await;
+    for (user, environment, rights, why) in [
+        ("rita", "test", "You may see functions in", "you are a Reporter"),
+        ("dev", "live", "You may see and invoke functions in", "protected environment live"),
+        ("dev", "test", "You may see, invoke and change functions in", &world.hello.namespace),
+    ] {
+        let route = format!("/environments/{environment}/doctor");
+        let report: DoctorReport = replica.sign_in(user).await.get(&route).await.unwrap();
+        let finding = &report.checks.iter().find(|check| check.name == "Rights").unwrap().finding;
+        assert_contains(finding, rights);
+        assert_contains(finding, why);
+    }
 }

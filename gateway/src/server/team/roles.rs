@@ -89,7 +89,8 @@ impl Roles {
 
     pub async fn of(&self, provider: &Provider, user: &User, project: &Hosted) -> Result<Standing> {
         if let RoleSource::GitLab(_) = self.settings.roles {
-            return self.standing(provider, user, &project.name).await;
+            let id_or_path = project.gitlab_id.map_or_else(|| project.name.clone(), |id| id.to_string());
+            return self.standing(provider, user, &id_or_path).await;
         }
         let (_, groups) = self.standing(provider, user, "").await?;
         Ok((role_by_groups(&groups, &project.groups), groups))
@@ -136,10 +137,20 @@ impl Roles {
         }
         Ok(match &self.settings.roles {
             RoleSource::GitLab(_) if reply.status() == StatusCode::NOT_FOUND => Standing::default(),
+            RoleSource::GitLab(_) if reply.status() == StatusCode::MOVED_PERMANENTLY => return Err(moved(project)),
             RoleSource::GitLab(_) => (provider.read::<GitLabMember>(&reply)?.role(), Vec::new()),
             RoleSource::Groups(claim) => (None, groups_in(&provider.read_userinfo(&reply, &user.subject)?[claim])),
         })
     }
+}
+
+/// The redirect is not followed. That would hide the move, until someone took the old path and its roles with it.
+fn moved(project: &str) -> Error {
+    Error::new(
+        ErrorKind::Upstream,
+        format!("GitLab says that the project {project} has been renamed or moved."),
+        "Ask the gateway's operator to give the project's numeric id in the team's file.",
+    )
 }
 
 /// `all` includes inherited members and invited groups. Asking for one member leaves no pages to go through.
