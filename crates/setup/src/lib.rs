@@ -18,7 +18,7 @@ mod scrape;
 mod settings;
 mod workload;
 
-pub use doctor::examine;
+pub use doctor::{Restrictions, examine};
 pub use plan::{Installation, prepare};
 pub use progress::progress;
 pub use release::{SOURCE_VARIABLE, Source};

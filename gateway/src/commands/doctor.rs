@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use funcboard_api::{CheckOutcome, SetupCheck};
-use funcboard_setup::examine;
+use funcboard_setup::{Restrictions, examine};
 use futures_util::future::join_all;
 
 use crate::{
     cli::Format,
     project::{Project, Selection},
-    terminal::{output, printable},
+    terminal::{json, output, printable},
 };
 
 /// Check each environment from end to end, and say how to fix what is wrong
@@ -24,9 +24,11 @@ pub struct Doctor {
 
 /// Warnings do not fail it, so that it can guard a pipeline.
 pub async fn run(options: Doctor, selection: &Selection) -> Result<ExitCode> {
-    let reports = join_all(Project::require(selection)?.environments.iter().map(examine)).await;
+    let project = Project::require(selection)?;
+    let unrestricted = Restrictions::default();
+    let reports = join_all(project.environments.iter().map(|cluster| examine(cluster, &unrestricted))).await;
     let text = match options.output {
-        Format::Json => format!("{:#}\n", serde_json::json!({"environments": reports})),
+        Format::Json => json(&serde_json::json!({"environments": reports}))?,
         Format::Table => {
             let sections: Vec<_> =
                 reports.iter().map(|report| format!("{}\n{}", report.environment, lines(&report.checks))).collect();

@@ -5,7 +5,7 @@ mod installer;
 mod parts;
 
 use checks::Checks;
-use funcboard_api::{DoctorReport, InstallProgress, InstallState, Session};
+use funcboard_api::{DoctorReport, ErrorKind, InstallProgress, InstallState, Session};
 use installer::Installer;
 use leptos::prelude::*;
 use leptos_router::hooks::use_params_map;
@@ -14,7 +14,7 @@ use parts::Parts;
 use super::not_found::NotFound;
 use crate::{
     client::poll::poll,
-    components::{Card, Crumb, Loaded, Page},
+    components::{Card, Crumb, Loaded, Page, Problem, Tone},
     model::links::{environment_api, setup_page, unescape},
 };
 
@@ -69,7 +69,18 @@ fn EnvironmentPage(name: String) -> impl IntoView {
         progress.refresh();
     };
     let is_ours = |state: &InstallState| !matches!(state, InstallState::Foreign | InstallState::BuiltIn);
-    let can_install = move || states.get().iter().flatten().any(is_ours);
+    // Few users may read Knative's own objects. That is no fault of the cluster, and must not look like one.
+    let refusal = Memo::new(move |_| progress.error.get().filter(|error| error.kind == ErrorKind::Forbidden));
+    let can_install = move || refusal.read().is_none() && states.get().iter().flatten().any(is_ours);
+    let installation = move || match refusal.get() {
+        Some(error) => view! { <Problem error tone=Tone::Neutral /> }.into_any(),
+        None => view! {
+            <Loaded polled=progress what="the installation" let(seen)>
+                <Parts seen />
+            </Loaded>
+        }
+        .into_any(),
+    };
 
     view! {
         <Page crumbs>
@@ -91,9 +102,7 @@ fn EnvironmentPage(name: String) -> impl IntoView {
                     </Loaded>
                 </Card>
                 <Card title="Installation" is_flush=true>
-                    <Loaded polled=progress what="the installation" let(seen)>
-                        <Parts seen />
-                    </Loaded>
+                    {installation}
                     <Show when=can_install>
                         <Installer
                             environment

@@ -82,5 +82,6 @@ async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
     browser.sees_in("region", "Installation", "so you cannot install it").await;
     browser.sees_in("listitem", "Rights", "Failed").await;
     assert_eq!(browser.names("button").await, ["Check again"]);
+    assert_eq!(browser.names("alert").await, [""; 0], "lacking an administrator's rights is no fault");
     browser.look("setup-forbidden").await;
 }

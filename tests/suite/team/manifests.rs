@@ -1,6 +1,6 @@
 //! The manifests in `deploy/`, applied to a real API server. The product then runs with their service account.
 
-use funcboard_api::{Definition, Detail, ErrorKind, FunctionList, SyncState, Triggers};
+use funcboard_api::{CheckOutcome, Definition, Detail, DoctorReport, ErrorKind, FunctionList, SyncState, Triggers};
 use funcboard_tests::{gateway::Home, *};
 use serde_json::{Value, json};
 
@@ -45,11 +45,19 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
         Vec::from_iter(list.environments.iter().map(|environment| environment.state)),
         [SyncState::Live, SyncState::Forbidden]
     );
-    assert!(list.functions.len() == 1 && list.environments[0].notes.is_empty());
+    assert_eq!(list.functions.len(), 1);
+    // This cluster has no Prometheus, and nothing else may be missing.
+    let notes = &list.environments[0].notes;
+    assert!(notes.iter().all(|note| note.message.contains("Prometheus")), "{notes:?}");
     let detail: Detail = mia.get(&hello).await.unwrap();
     assert_eq!((detail.pods_problem, detail.events_problem), (None, None));
     assert_eq!(mia.get::<Triggers>(&function.route("/triggers")).await.unwrap().problems, []);
     assert!(may("get pods --subresource=log -n shop").await);
+    let report: DoctorReport = replica.sign_in("rita").await.get("/environments/test/doctor").await.unwrap();
+    for check in report.checks {
+        assert_ne!(check.outcome, CheckOutcome::Failed, "{check:?}");
+        assert!(check.name != "Rights" || check.outcome == CheckOutcome::Ok, "{check:?}");
+    }
     // Even without --read-only.
     assert_eq!(mia.post(&function.route("/invoke"), json!({})).await.unwrap_err().kind, ErrorKind::Forbidden);
     assert_eq!(mia.change(&hello, json!("redeploy")).await.unwrap_err().kind, ErrorKind::Forbidden);

@@ -12,14 +12,24 @@ use crate::{
 
 const MAX_NAMESPACES: usize = 10;
 /// What each thing that Funcboard does needs, beyond the list of functions.
-static NEEDS: [(&str, &[&Resource], &[&str]); 4] = [
+static TO_SEE: [Need; 3] = [
     ("follow functions", &[&SERVICE, &REVISION], &["get", "list", "watch"]),
     ("say why one fails", &[&POD, &EVENT], &["list", "watch"]),
     ("show logs", &[&POD_LOG], &["get"]),
-    ("deploy or change functions", &[&SERVICE], &["create", "update", "patch", "delete"]),
 ];
+static TO_CHANGE: Need = ("deploy or change functions", &[&SERVICE], &["create", "update", "patch", "delete"]);
 
-pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupCheck {
+/// An ability, and the verbs that it takes on each of the resources.
+type Need = (&'static str, &'static [&'static Resource], &'static [&'static str]);
+
+/// Why the gateway itself would not let the user do a thing, whatever Kubernetes allows its credential.
+#[derive(Default)]
+pub struct Restrictions {
+    pub invoke: Option<String>,
+    pub change: Option<String>,
+}
+
+pub async fn check(objects: Objects<'_>, environment: &Environment, restrictions: &Restrictions) -> SetupCheck {
     if let Some(problem) = environment.problem.clone().filter(|_| !environment.state.is_whole()) {
         return RIGHTS.failed(problem.message, problem.next_step);
     }
@@ -28,7 +38,12 @@ pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupChec
         if named.is_empty() { ("every namespace".to_owned(), vec![String::new()]) } else { (named.join(", "), named) };
     let mut lost = Vec::new();
     let mut wanted = Vec::new();
-    for (ability, resources, verbs) in NEEDS {
+    let mut needs = TO_SEE.to_vec();
+    // Someone who may only look is not missing the right to write.
+    if restrictions.invoke.is_none() {
+        needs.push(TO_CHANGE);
+    }
+    for (ability, resources, verbs) in needs {
         let mut rights = Vec::new();
         for namespace in &namespaces {
             rights.extend(
@@ -46,7 +61,11 @@ pub async fn check(objects: Objects<'_>, environment: &Environment) -> SetupChec
         }
     }
     if lost.is_empty() {
-        return RIGHTS.ok(format!("You may see, invoke and change functions in {place}."));
+        return RIGHTS.ok(match (&restrictions.invoke, &restrictions.change) {
+            (Some(why), _) => format!("You may see functions in {place}. {why}"),
+            (None, Some(why)) => format!("You may see and invoke functions in {place}. {why}"),
+            (None, None) => format!("You may see, invoke and change functions in {place}."),
+        });
     }
     RIGHTS.warning(
         format!("With your rights in {place}, Funcboard cannot {}.", lost.join(", nor ")),

@@ -12,6 +12,7 @@ mod metrics;
 
 use std::{sync::Arc, time::Duration};
 
+pub use access::Restrictions;
 use funcboard_api::{DoctorReport, Result, SetupCheck};
 use funcboard_cluster::{Cluster, feed::list_functions};
 use funcboard_knative::{
@@ -32,13 +33,14 @@ const METRICS: Check = Check("Metrics");
 /// How long a connection or a name's lookup may take.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub async fn examine(cluster: &Arc<Cluster>) -> DoctorReport {
-    let checks = run(cluster).await.unwrap_or_else(|error| vec![API.failed(error.message, error.next_step)]);
+pub async fn examine(cluster: &Arc<Cluster>, restrictions: &Restrictions) -> DoctorReport {
+    let checks =
+        run(cluster, restrictions).await.unwrap_or_else(|error| vec![API.failed(error.message, error.next_step)]);
     DoctorReport { environment: cluster.name().to_owned(), checks }
 }
 
 /// Fails where the API server cannot be used, since nothing else can then be told.
-async fn run(cluster: &Arc<Cluster>) -> Result<Vec<SetupCheck>> {
+async fn run(cluster: &Arc<Cluster>, restrictions: &Restrictions) -> Result<Vec<SetupCheck>> {
     let objects = cluster.objects();
     let is_kubernetes = takes_definitions(objects).await?;
     let api = if is_kubernetes {
@@ -57,7 +59,7 @@ async fn run(cluster: &Arc<Cluster>) -> Result<Vec<SetupCheck>> {
     let [rights, ingress, domain, metrics] = match list.as_ref().and_then(|list| list.environments.first()) {
         Some(environment) => {
             let (rights, ingress, domain) = tokio::join!(
-                access::check(objects, environment),
+                access::check(objects, environment, restrictions),
                 ingress::check(cluster, functions),
                 domain::check(cluster, functions)
             );

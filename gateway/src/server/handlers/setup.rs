@@ -3,7 +3,7 @@
 use axum::{Json, extract::Request};
 use funcboard_api::{DoctorReport, Error, ErrorKind, InstallPlan, InstallProgress, InstallRequest, Result};
 use funcboard_cluster::Cluster;
-use funcboard_setup::{Source, examine, prepare};
+use funcboard_setup::{Restrictions, Source, examine, prepare};
 
 use crate::server::{
     audit::Audit,
@@ -11,10 +11,13 @@ use crate::server::{
     extract::{InEnvironment, read_json},
     failure::Answer,
     limits::EVERYONE,
+    policy::Need,
 };
 
-pub async fn doctor(InEnvironment(cluster, _): InEnvironment) -> Json<DoctorReport> {
-    Json(examine(&cluster).await)
+pub async fn doctor(caller: Caller, InEnvironment(cluster, _): InEnvironment) -> Json<DoctorReport> {
+    let obstacle = |need| caller.obstacle(need, Some(cluster.name()));
+    let restrictions = Restrictions { invoke: obstacle(Need::Invoke), change: obstacle(Need::Change) };
+    Json(examine(&cluster, &restrictions).await)
 }
 
 pub async fn progress(InEnvironment(cluster, _): InEnvironment) -> Answer<InstallProgress> {
