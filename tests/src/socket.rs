@@ -51,6 +51,13 @@ impl Socket {
         tokio::time::timeout(patience(), reading).await.expect("the socket stayed open, and the message never came")
     }
 
+    /// Greets it and returns its answer, both without the product's own types.
+    pub async fn greet_untyped(mut self) -> serde_json::Value {
+        self.0.send(Message::text(r#"{"type": "hello", "token": ""}"#)).await.unwrap();
+        let answer = tokio::time::timeout(patience(), self.0.next()).await.unwrap().unwrap().unwrap();
+        serde_json::from_str(answer.to_text().unwrap()).unwrap()
+    }
+
     /// The next message that is no heartbeat; `None` once it has closed.
     pub async fn receive(&mut self) -> Option<ServerMessage> {
         self.until(|message| (message != ServerMessage::Heartbeat).then_some(message)).await

@@ -6,7 +6,7 @@ use super::world::World;
 use crate::released::{Outline, program};
 
 #[tokio::test]
-async fn a_released_team_file_opens_and_the_account_keeps_its_fields() {
+async fn a_released_team_file_opens_and_the_account_and_the_welcome_keep_their_fields() {
     let settings = "username_claim = 'preferred_username'\nscopes = ['openid', 'profile', 'read_api']\n\
         provider_name = 'GitLab'\nimpersonate = false\nimpersonation_prefix = 'oidc:'\n\
         session_minutes = 60\ndrain_seconds = 0";
@@ -15,9 +15,10 @@ async fn a_released_team_file_opens_and_the_account_keeps_its_fields() {
     let replica = world.replica(&[]).await;
 
     let mut outline = Outline::default();
-    for user in ["dev", "mia"] {
+    for user in ["rita", "dev", "mia"] {
         let visitor = replica.sign_in(user).await;
         outline.add_reply("GET /auth/account", visitor.request(Method::GET, "/auth/account")).await;
+        outline.add_shape("welcome", &visitor.upgrade(Some(&visitor.origin)).await.unwrap().greet_untyped().await);
         for route in ["/auth/renew", "/auth/sign-out"] {
             let request = visitor.request(Method::POST, route).json(&serde_json::json!({}));
             outline.add_reply(&format!("POST {route}"), request).await;
