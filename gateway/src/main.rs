@@ -13,8 +13,13 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
+/// Each watch holds a connection, and macOS starts a process with room for only 256.
+const WANTED_OPEN_FILES: u64 = 65_536;
+
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
+    // It goes as far as the hard limit allows. If it fails, the limit that there is may still be enough.
+    let _ = rlimit::increase_nofile_limit(WANTED_OPEN_FILES);
     // Only our own events: the libraries' can hold addresses and headers.
     let ours = Targets::new().with_target("funcboard", tracing::Level::INFO);
     let serve = if let Some(cli::Command::Serve(serve)) = &cli.command { serve } else { &cli.serve };

@@ -1,7 +1,12 @@
 //! `funcboard list` and `funcboard invoke`, and what wrong input gets.
 
 use funcboard_tests::{
-    api_server::ApiServer, assert_contains, function_server::FunctionServer, gateway::Home, knative::*, test_data,
+    api_server::ApiServer,
+    assert_contains,
+    function_server::FunctionServer,
+    gateway::{Home, binary},
+    knative::*,
+    test_data,
 };
 use serde_json::{Value, json};
 
@@ -118,6 +123,32 @@ async fn a_config_file_reads_the_same_however_it_was_saved() {
     assert_contains(home.run(&["list", "-e", "production"]).await.failure(), "The environments are: review/*");
     home.write("funcboard.toml", format!("{text}context = \"gone\"\n"));
     assert_contains(home.run(&["list"]).await.failure(), "funcboard.toml:4: The kubeconfig");
+}
+
+#[tokio::test]
+async fn list_passes_no_control_character_to_the_terminal() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let text = "a\u{9b}2J\u{202e}b";
+    server.patch(&function.path(), json!({"metadata": {"annotations": {"description": text}}})).await;
+    function.set_status(json!({"url": format!("http://a.invalid/{text}")})).await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    let list = async |format| home.run(&["list", "-n", &function.namespace, "-o", format]).await.success().stdout;
+    assert_contains(list("table").await, "a\u{fffd}2J\u{fffd}b");
+    assert_contains(list("json").await, r#""description": "a\u009b2J\u202eb""#);
+}
+
+#[tokio::test]
+async fn list_reads_more_namespaces_than_the_soft_limit_of_open_files_has_room_for() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let others: String = (0..30).map(|number| format!(" -n empty-{number}")).collect();
+    let script = format!(r#"ulimit -Sn 32 && exec "$0" list -o json -n {}{others}"#, function.namespace);
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    let printed = home.run_program("sh", &["-c", &script, binary().to_str().unwrap()]).await.success().stdout;
+    let list: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(list["environments"][0]["state"], "live");
+    assert!(!printed.contains("open files"), "{printed}");
 }
 
 mod recorded {

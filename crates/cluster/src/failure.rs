@@ -13,6 +13,9 @@ use crate::policy;
 /// Pod Security's refusal of a pod with several containers takes about a thousand.
 const MAX_SENTENCE_CHARS: usize = 4_000;
 const CHECK_NETWORK: &str = "Check that the cluster is running and that kubectl reaches it from here.";
+/// `EMFILE`, on Linux, macOS and the BSDs alike.
+const TOO_MANY_OPEN_FILES: i32 = 24;
+const RAISE_LIMIT: &str = "Raise the hard limit of open files (ulimit -Hn), or follow fewer namespaces and functions.";
 const SIGN_IN: &str = "Sign in to the cluster again, so that kubectl works; Funcboard picks up the new credential.";
 
 /// A Kubernetes `Status`.
@@ -110,10 +113,13 @@ fn from_auth(error: &AuthError) -> Error {
 }
 
 pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Error {
+    let mut causes = std::iter::successors(Some(error), |error| error.source());
+    let is_out_of_files =
+        causes.any(|cause| cause.downcast_ref().and_then(std::io::Error::raw_os_error) == Some(TOO_MANY_OPEN_FILES));
     Error::new(
         ErrorKind::Unreachable,
         format!("The API server cannot be reached: {}.", root_cause(error)),
-        CHECK_NETWORK,
+        if is_out_of_files { RAISE_LIMIT } else { CHECK_NETWORK },
     )
 }
 
@@ -167,6 +173,12 @@ mod tests {
              failed: dry run failed with pods \"dry-run-validationx7k2p\" is forbidden: {reason}: spec.template"
         );
         from_code(400, &message)
+    }
+
+    #[test]
+    fn running_out_of_files_is_not_blamed_on_the_cluster() {
+        let error = kube::Error::Service(Box::new(std::io::Error::from_raw_os_error(TOO_MANY_OPEN_FILES)));
+        assert_eq!(from_kube(&error).next_step, RAISE_LIMIT);
     }
 
     #[test]
