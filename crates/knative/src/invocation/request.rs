@@ -360,6 +360,14 @@ mod tests {
     }
 
     #[test]
+    fn a_typed_id_takes_the_place_of_the_fresh_one() {
+        let event = CloudEvent { event_type: "paid".into(), source: "/shop".into(), ..CloudEvent::default() };
+        let headers = vec![("CE-ID".into(), "order-7".into())];
+        let request = Request::new(&Invocation { headers, event: Some(event), ..Invocation::default() }, "fresh");
+        assert_eq!(Vec::from_iter(request.unwrap().headers.get_all("ce-id")), ["order-7"]);
+    }
+
+    #[test]
     fn a_structured_event_holds_json_text_or_binary_data() {
         let envelope = |body: &[u8]| serde_json::from_slice::<Value>(&event(EventMode::Structured, body).body).unwrap();
         let expected = json!({
