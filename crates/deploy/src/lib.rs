@@ -9,7 +9,9 @@ pub mod confinement;
 mod credentials;
 mod deliver;
 mod git;
+mod lineage;
 mod merge;
+mod owned;
 mod ownership;
 mod prepare;
 mod prune;
@@ -49,6 +51,8 @@ pub struct Options {
     pub allows_empty: bool,
     /// Take over namesakes that something else made.
     pub adopts: bool,
+    /// Also prune what other manifests deployed under this file's name.
+    pub prunes_all: bool,
     pub registry: Option<String>,
     pub kaniko_image: Option<String>,
     /// The cluster's pods are processes of this machine, which can run code where it lies.

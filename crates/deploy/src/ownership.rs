@@ -9,21 +9,45 @@ use crate::Deploy;
 impl Deploy<'_> {
     /// The value of the owner label.
     pub(crate) fn owner(&self) -> String {
-        let file = || self.manifest.file.as_ref().map(|file| self.origin.relative(file));
-        short_hash(
-            format!("{}\n{}", self.origin.project, self.manifest.service.clone().or_else(file).unwrap_or_default()),
-            20,
-        )
+        owner_label(&self.origin.project, &self.manifest.service.clone().or_else(|| self.file()).unwrap_or_default())
+    }
+
+    /// The manifest's path from the repository's root.
+    pub(crate) fn file(&self) -> Option<String> {
+        if self.manifest.is_piped {
+            return Some("stdin".into());
+        }
+        self.manifest.file.as_ref().map(|file| self.origin.relative(file))
+    }
+
+    /// Piped input used to be named after its device, and outside CI its project after that device's folder.
+    fn former_owners(&self) -> Vec<String> {
+        let (true, Some(device)) = (self.manifest.is_piped, &self.manifest.file) else { return Vec::new() };
+        let device = device.canonicalize().unwrap_or(device.clone());
+        let file = device.file_name().unwrap_or_default().to_string_lossy();
+        let name = self.manifest.service.as_deref().unwrap_or(&file);
+        [self.origin.project.as_str(), "dev", "fd"].map(|project| owner_label(project, name)).into()
     }
 
     pub(crate) fn claim(&self) -> Claim<'_> {
-        Claim { owner: self.owner(), service: self.manifest.service.as_deref(), adopts: self.options.adopts }
+        Claim {
+            owner: self.owner(),
+            former_owners: self.former_owners(),
+            service: self.manifest.service.as_deref(),
+            adopts: self.options.adopts,
+        }
     }
+}
+
+fn owner_label(project: &str, service_or_file: &str) -> String {
+    short_hash(format!("{project}\n{service_or_file}"), 20)
 }
 
 /// Who a deploy is, as far as the right to change an object goes.
 pub struct Claim<'a> {
     pub owner: String,
+    /// Owner labels that earlier versions wrote for the same input.
+    pub former_owners: Vec<String>,
     /// Absent for a file of Kubernetes objects.
     pub service: Option<&'a str>,
     pub adopts: bool,
@@ -31,7 +55,16 @@ pub struct Claim<'a> {
 
 impl Claim<'_> {
     pub fn owns(&self, live: &Value) -> bool {
-        live["metadata"]["labels"][marks::OWNER] == self.owner
+        let owner = &live["metadata"]["labels"][marks::OWNER];
+        *owner == self.owner || self.former_owners.iter().any(|former| owner == former)
+    }
+
+    /// The label selector for what it owns.
+    pub fn selector(&self) -> String {
+        if self.former_owners.is_empty() {
+            return format!("{}={}", marks::OWNER, self.owner);
+        }
+        format!("{} in ({},{})", marks::OWNER, self.owner, self.former_owners.join(","))
     }
 
     /// Fails if writing `wanted` over its namesake would take that from someone.
@@ -103,7 +136,7 @@ mod tests {
 
     impl<'a> Claim<'a> {
         pub fn of(owner: &str, service: Option<&'a str>) -> Self {
-            Self { owner: owner.into(), service, adopts: false }
+            Self { owner: owner.into(), former_owners: Vec::new(), service, adopts: false }
         }
     }
 

@@ -11,7 +11,13 @@ use funcboard_knative::{
 use funcboard_manifest::Function;
 use serde_json::Value;
 
-use crate::{Action, Deploy, Step, build::Build, credentials, prune::Owned};
+use crate::{
+    Action, Deploy, Step,
+    build::Build,
+    credentials,
+    lineage::Lineage,
+    owned::{Owned, is_pruned},
+};
 
 const MIN_HOOK_TOKEN: usize = 16;
 
@@ -45,6 +51,9 @@ impl Deploy<'_> {
         }
         set(&mut object, &["metadata", "namespace"], resource.is_namespaced.then_some(namespace));
         set_label(&mut object, marks::OWNER, self.owner());
+        if is_pruned(resource) {
+            set_annotation(&mut object, marks::MANIFEST, owned.lineage.as_ref().and_then(Lineage::id));
+        }
         let live = owned.find(resource, namespace, name_of(&object)).cloned();
         self.plan(resource, object, live).await
     }
@@ -58,7 +67,7 @@ impl Deploy<'_> {
         let mut warnings = Vec::new();
         set_annotation(&mut service, marks::PROJECT, self.origin.project.as_str());
         set_annotation(&mut service, marks::REPOSITORY, self.origin.web_url.clone());
-        set_annotation(&mut service, marks::FILE, self.manifest.file.as_ref().map(|file| self.origin.relative(file)));
+        set_annotation(&mut service, marks::FILE, self.file());
         if let Some(variable) = &function.hook_variable {
             let token = credentials::required(&self.options, function, variable)?.trim();
             if token.len() < MIN_HOOK_TOKEN {

@@ -1,101 +1,52 @@
-//! What earlier deploys of this project and service made, and which of it is to go.
-
-use std::collections::HashSet;
+//! Plans and carries out deletions: those at the end of a deploy, and `delete`.
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_knative::{
-    fields::{name_of, namespace_of, text},
-    marks,
-    resource::{PING_SOURCE, Resource, SECRET, SERVICE, TRIGGER_KINDS},
+use funcboard_knative::fields::{name_of, namespace_of};
+
+use crate::{
+    Action, Deploy, Progress, Step,
+    owned::{Owned, function_of},
+    removal::reason_to_keep,
 };
-use futures_util::future::try_join_all;
-use serde_json::Value;
 
-use crate::{Action, Deploy, Progress, Step, removal::reason_to_keep};
+const PIPED: &str = "piped input never prunes";
+const OF_ANOTHER_MANIFEST: &str = "another manifest of this name deployed it; deploy --prune deletes it";
 
-/// Functions first, so that one is never left running without its Secret.
-pub struct Owned(Vec<(&'static Resource, Value)>);
-
-impl Owned {
-    pub fn find(&self, resource: &Resource, namespace: &str, name: &str) -> Option<&Value> {
-        self.0
-            .iter()
-            .find(|(kind, object)| *kind == resource && name_of(object) == name && namespace_of(object) == namespace)
-            .map(|(_, object)| object)
-    }
-
-    /// Everything but what is `wanted`. With `only`, nothing that belongs to other functions.
-    pub fn unwanted(&self, wanted: &[&Step], only: Option<&[&str]>) -> Vec<Step> {
-        let wanted: HashSet<_> = wanted.iter().map(|step| identity(&step.resource, &step.object)).collect();
-        let unwanted = self.0.iter().filter(|(resource, object)| {
-            !wanted.contains(&identity(resource, object))
-                && only.is_none_or(|names| names.contains(&function_of(resource, object)))
-        });
-        unwanted.map(|(resource, object)| Step::new(resource, object.clone(), Action::Delete)).collect()
-    }
+fn belongs_to(step: &Step, functions: &[&str]) -> bool {
+    functions.contains(&function_of(&step.resource, &step.object))
 }
 
-fn identity<'a>(resource: &'a Resource, object: &'a Value) -> [&'a str; 4] {
-    [resource.group(), &resource.kind, namespace_of(object), name_of(object)]
-}
-
-fn function_of<'a>(resource: &Resource, object: &'a Value) -> &'a str {
-    let labels = &object["metadata"]["labels"];
-    if *resource == SERVICE {
-        name_of(object)
-    } else {
-        labels[marks::FUNCTION].as_str().unwrap_or(text(&labels[marks::TM_FUNCTION]))
+fn keep_other_manifests(steps: &mut [Step], owned: &Owned) {
+    let Some(lineage) = &owned.lineage else { return };
+    for step in steps.iter_mut().filter(|step| !lineage.includes(&step.object)) {
+        step.keep(OF_ANOTHER_MANIFEST);
     }
 }
 
 impl Deploy<'_> {
-    /// With the schedules that `tm` made for the file's functions, which would otherwise fire beside ours.
-    pub(crate) async fn owned(&self) -> Result<Owned> {
-        let mut namespaces: Vec<_> =
-            self.manifest.functions.iter().map(|function| self.namespace_for(&function.service)).collect();
-        namespaces.extend(
-            Some(self.options.namespace.as_str())
-                .filter(|own| namespaces.is_empty() || self.cluster.check_in_scope(own).is_ok()),
-        );
-        namespaces.sort_unstable();
-        namespaces.dedup();
-        namespaces.iter().try_for_each(|namespace| self.cluster.check_in_scope(namespace))?;
-        let selector = format!("{}={}", marks::OWNER, self.owner());
-        let kinds =
-            [&SERVICE].into_iter().chain(TRIGGER_KINDS).chain([&SECRET]).map(|resource| (resource, selector.as_str()));
-        let searches = kinds
-            .chain([(&PING_SOURCE, marks::TM_FUNCTION)])
-            .flat_map(|search| namespaces.iter().map(move |namespace| (search, *namespace)));
-        let found = searches.map(async |((resource, selector), namespace)| {
-            match self.cluster.objects().list(resource, namespace, selector).await {
-                Ok(None) if *resource == SERVICE => {
-                    Err(funcboard_cluster::objects::not_served(&SERVICE.api_version, &SERVICE.kind))
-                }
-                // Whoever may not list a kind has not deployed any of it, or will be told when they try.
-                Err(error) if error.kind == ErrorKind::Forbidden && *resource != SERVICE => Ok(Vec::new()),
-                objects => {
-                    let is_ours = |object: &Value| {
-                        selector != marks::TM_FUNCTION
-                            || self
-                                .manifest
-                                .functions
-                                .iter()
-                                .any(|defined| defined.name() == function_of(resource, object))
-                    };
-                    Ok(objects?
-                        .into_iter()
-                        .flatten()
-                        .filter(is_ours)
-                        .map(|object| (resource, object))
-                        .collect::<Vec<_>>())
-                }
-            }
-        });
-        Ok(Owned(try_join_all(found).await?.concat()))
+    /// What a deploy of the `selected` functions does with the objects that it no longer wants.
+    pub(crate) fn plan_pruning(&self, owned: &Owned, wanted: &[&Step], selected: &[&str]) -> Vec<Step> {
+        let is_named = !self.options.functions.is_empty();
+        // A manifest's triggers and Secrets are among its other objects, which such a deploy leaves alone.
+        if is_named && self.manifest.service.is_none() {
+            return Vec::new();
+        }
+        let mut steps = owned.unwanted(wanted);
+        if is_named || !self.manifest.is_whole || self.manifest.is_piped {
+            steps.retain(|step| belongs_to(step, selected));
+        }
+        let empties = self.options.allows_empty && selected.is_empty();
+        if self.manifest.is_piped {
+            steps.iter_mut().for_each(|step| step.keep(PIPED));
+        } else if !self.options.prunes_all && !empties {
+            keep_other_manifests(&mut steps, owned);
+        }
+        self.spare(&mut steps);
+        steps
     }
 
     /// Turns the deletions that must not happen into steps that keep their object.
-    pub(crate) fn spare(&self, steps: &mut [Step]) {
+    fn spare(&self, steps: &mut [Step]) {
         let claim = self.claim();
         for step in steps {
             if let Some(reason) = reason_to_keep(&claim, &step.resource, &step.object) {
@@ -111,33 +62,23 @@ impl Deploy<'_> {
         Ok(())
     }
 
-    /// Deletes what a deploy of this file made, whatever the file holds now. Gives how many objects that was.
+    /// Deletes what a deploy of this file made, even where the file no longer has it. Gives how many objects that was.
     pub async fn delete(&self) -> Result<usize> {
         let owned = self.owned().await?;
-        let full_name = |given: &String| {
-            let prefixed = self.manifest.service.iter().map(|service| format!("{service}-{given}"));
-            let mut names = prefixed.chain([given.clone()]);
-            names
-                .find(|name| {
-                    owned.0.iter().any(|(resource, object)| function_of(resource, object) == name)
-                        || self.manifest.functions.iter().any(|defined| defined.name() == name)
-                })
-                .ok_or_else(|| {
-                    Error::new(
-                        ErrorKind::NotFound,
-                        format!("This file has deployed no function {given}."),
-                        "Check the name, the environment and the namespace.",
-                    )
-                })
-        };
-        let names = self.options.functions.iter().map(full_name).collect::<Result<Vec<_>>>()?;
-        let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let mut steps = owned.unwanted(&[], if names.is_empty() { None } else { Some(&names) });
-        for object in self.manifest.others.iter().rev().filter(|_| names.is_empty()) {
-            let Ok(resource) = self.cluster.objects().resource_of(object).await else { continue };
-            let live = self.cluster.objects().get(&resource, self.namespace_for(object), name_of(object)).await?;
-            let live = live.filter(|live| owned.find(&resource, namespace_of(live), name_of(live)).is_none());
-            steps.extend(live.map(|live| Step::new(&resource, live, Action::Delete)));
+        let named =
+            self.options.functions.iter().map(|given| self.full_name(given, &owned)).collect::<Result<Vec<_>>>()?;
+        let named: Vec<_> = named.iter().map(String::as_str).collect();
+        let mut steps = owned.unwanted(&[]);
+        if named.is_empty() {
+            if self.manifest.is_piped {
+                steps.retain(|Step { resource, object, .. }| {
+                    self.defines(function_of(resource, object)) || self.declares(resource, object)
+                });
+            }
+            keep_other_manifests(&mut steps, &owned);
+            steps.extend(self.deletions_of_other_kinds(&owned).await?);
+        } else {
+            steps.retain(|step| belongs_to(step, &named));
         }
         let claim = self.claim();
         steps.retain(|step| claim.owns(&step.object));
@@ -145,5 +86,33 @@ impl Deploy<'_> {
         (self.report)(Progress::Plan(steps.iter().collect()));
         self.remove(&steps).await?;
         Ok(steps.iter().filter(|step| step.action == Action::Delete).count())
+    }
+
+    fn full_name(&self, given: &str, owned: &Owned) -> Result<String> {
+        let prefixed = self.manifest.service.iter().map(|service| format!("{service}-{given}"));
+        let is_deployed =
+            |name: &str| owned.objects.iter().any(|(resource, object)| function_of(resource, object) == name);
+        prefixed.chain([given.to_owned()]).find(|name| is_deployed(name) || self.defines(name)).ok_or_else(|| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("This file has deployed no function {given}."),
+                "Check the name, the environment and the namespace.",
+            )
+        })
+    }
+
+    /// No label search finds the kinds that are not pruned, so these are the ones that the file has now.
+    async fn deletions_of_other_kinds(&self, owned: &Owned) -> Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        for object in self.manifest.others.iter().rev() {
+            let Ok(resource) = self.cluster.objects().resource_of(object).await else { continue };
+            if let Some(live) =
+                self.cluster.objects().get(&resource, self.namespace_for(object), name_of(object)).await?
+                && owned.find(&resource, namespace_of(&live), name_of(&live)).is_none()
+            {
+                steps.push(Step::new(&resource, live, Action::Delete));
+            }
+        }
+        Ok(steps)
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     Action, Deploy, Step,
     build::no_such_login,
     credentials::{self, Login, NamedLogin},
-    prune::Owned,
+    owned::Owned,
 };
 
 const PULL_SECRETS: [&str; 4] = ["spec", "template", "spec", "imagePullSecrets"];

@@ -12,8 +12,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Action, Deploy, Outcome, Progress, Step, build, confinement, credentials::without_string_data, prepare::Prepared,
-    prune::Owned, triggers::AwaitedTrigger,
+    Action, Deploy, Outcome, Progress, Step, build, confinement, credentials::without_string_data, owned::Owned,
+    prepare::Prepared, triggers::AwaitedTrigger,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -40,9 +40,7 @@ impl Deploy<'_> {
             .flat_map(|function| function.secret.iter().chain([&function.service]).chain(&function.triggers));
         let wanted: Vec<_> = shared.iter().chain(own).collect();
         let names: Vec<_> = selected.iter().map(|function| function.name()).collect();
-        let is_partial = !self.options.functions.is_empty() || !self.manifest.is_whole;
-        let mut unwanted = owned.unwanted(&wanted, if is_partial { Some(&names) } else { None });
-        self.spare(&mut unwanted);
+        let unwanted = self.plan_pruning(&owned, &wanted, &names);
         let deletions: Vec<_> = unwanted.iter().filter(|step| step.action == Action::Delete).collect();
         let deleted_functions: Vec<_> = deletions.iter().filter(|step| step.resource == SERVICE).collect();
         if selected.is_empty() && !deleted_functions.is_empty() && !self.options.allows_empty {

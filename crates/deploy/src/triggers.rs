@@ -152,7 +152,7 @@ impl Deploy<'_> {
 
     /// One request for each kind and namespace, however many triggers there are.
     async fn list_triggers(&self, awaited: &[AwaitedTrigger]) -> Result<Listed> {
-        let selector = format!("{}={}", marks::OWNER, self.owner());
+        let selector = self.claim().selector();
         let mut listed = Listed::new();
         for AwaitedTrigger { resource, namespace, .. } in awaited {
             let key = (resource.kind.to_string(), namespace.clone());

@@ -27,6 +27,8 @@ pub const COMMIT: &str = "funcboard.dev/commit";
 pub const AUTHOR: &str = "funcboard.dev/author";
 /// On a manifest's object of a kind that is not Funcboard's own: the owner that created it, and did not take it over.
 pub const CREATOR: &str = "funcboard.dev/creator";
+/// Tells apart manifests that were deployed under one file name. The first of them has none.
+pub const MANIFEST: &str = "funcboard.dev/manifest";
 /// Which fields the last deploy wrote, without their values.
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.

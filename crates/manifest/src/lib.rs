@@ -57,6 +57,8 @@ pub struct Manifest {
     pub problems: Vec<FileProblem>,
     /// False if an include was left unread, so that functions may be missing.
     pub is_whole: bool,
+    /// It came through a pipe, whose name says nothing of what else has come through it.
+    pub is_piped: bool,
 }
 
 #[derive(Clone, Debug, Default)]

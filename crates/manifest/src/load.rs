@@ -11,11 +11,12 @@ use crate::{
     GitSource, Manifest, convention, objects,
     report::Report,
     serverless,
-    text::read_text,
+    text::{read_standard_input, read_text},
     yaml::{self, Node, Position},
 };
 
 pub const FILE_NAMES: [&str; 2] = ["serverless.yaml", "serverless.yml"];
+const STANDARD_INPUT: &str = "/dev/stdin";
 /// Clones a repository, and gives the folder of the clone.
 pub type Fetch<'a> = &'a dyn Fn(&GitSource) -> Result<PathBuf>;
 
@@ -39,8 +40,15 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-/// `path` is a file or a folder. It fails only where there is nothing to read; the rest is in `problems`.
+/// `path` is a file, a folder, or `-`. It fails only where there is nothing to read; the rest is in `problems`.
 pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
+    if path == Path::new("-") || path == Path::new(STANDARD_INPUT) {
+        return Ok(read(&read_standard_input()?, Path::new(STANDARD_INPUT), true, loading));
+    }
+    // This is how shells pass `<(command)`.
+    if path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") {
+        return Ok(read(&read_text(path)?, path, true, loading));
+    }
     let other_spelling = || {
         ["yml", "yaml"]
             .map(|ending| path.with_extension(ending))
@@ -53,11 +61,15 @@ pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
         Some(other_spelling().filter(|_| !path.exists()).unwrap_or(path.to_owned()))
     };
     let Some(file) = file else { return by_convention(path, loading) };
-    let text = read_text(&file)?;
+    Ok(read(&read_text(&file)?, &file, false, loading))
+}
+
+fn read(text: &str, file: &Path, is_piped: bool, loading: Loading) -> Manifest {
+    let folder = if is_piped { PathBuf::from(".") } else { folder_of(file) };
     let mut manifest =
-        Manifest { folder: folder_of(&file), file: Some(file.clone()), is_whole: true, ..Manifest::default() };
-    let mut report = Report::new(shown(&file), &text);
-    match documents(&text, &mut report).as_deref() {
+        Manifest { folder, file: Some(file.to_owned()), is_whole: true, is_piped, ..Manifest::default() };
+    let mut report = Report::new(shown(file), text);
+    match documents(text, &mut report).as_deref() {
         None => {}
         Some(all)
             if all.iter().any(|document| {
@@ -74,7 +86,7 @@ pub fn load(path: &Path, loading: Loading) -> Result<Manifest> {
         }
     }
     manifest.problems.splice(..0, report.finish());
-    Ok(manifest)
+    manifest
 }
 
 /// The first document of a `serverless.yml`. Having none or several is an error, since functions would go unread.

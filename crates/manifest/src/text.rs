@@ -7,15 +7,20 @@ use funcboard_api::{Error, ErrorKind, Result};
 pub const MAX_FILE_BYTES: usize = 5 * 1024 * 1024;
 
 pub fn read_text(path: &Path) -> Result<String> {
+    read_from(std::fs::File::open(path), &path.display().to_string())
+}
+
+pub fn read_standard_input() -> Result<String> {
+    read_from(Ok(std::io::stdin()), "Standard input")
+}
+
+fn read_from(source: std::io::Result<impl Read>, name: &str) -> Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let kind =
-                if error.kind() == std::io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Invalid };
-            Error::new(kind, format!("{} cannot be read: {error}.", path.display()), "Check the path.")
-        },
-    )?;
-    decode(&bytes).map_err(|error| Error { message: format!("{}: {}", path.display(), error.message), ..error })
+    source.and_then(|source| source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(|error| {
+        let kind = if error.kind() == std::io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Invalid };
+        Error::new(kind, format!("{name} cannot be read: {error}."), "Check the path.")
+    })?;
+    decode(&bytes).map_err(|error| Error { message: format!("{name}: {}", error.message), ..error })
 }
 
 /// Gives text with line feeds alone, so that line numbers are those of the user's editor.

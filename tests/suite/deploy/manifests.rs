@@ -1,6 +1,6 @@
 //! What a file of Kubernetes objects may take over and delete, against kube-apiserver.
 
-use funcboard_tests::{knative::collection, *};
+use funcboard_tests::{gateway::Outcome, knative::collection, *};
 use serde_json::json;
 
 use super::Site;
@@ -8,6 +8,10 @@ use super::Site;
 fn service(name: &str) -> String {
     let spec = "{template: {spec: {containers: [{image: r.invalid/a}]}}}";
     format!("---\n{{apiVersion: serving.knative.dev/v1, kind: Service, metadata: {{name: {name}}}, spec: {spec}}}\n")
+}
+
+fn services(names: &[&str]) -> String {
+    names.iter().map(|name| service(name)).collect()
 }
 
 fn core(kind: &str, name: &str) -> String {
@@ -44,4 +48,60 @@ async fn delete_keeps_a_namespace_and_what_was_adopted() {
     assert_eq!(site.names("configmaps").await, ["theirs"]);
     let namespace = site.server.get(&format!("/api/v1/namespaces/{}", site.namespace)).await;
     assert_eq!(namespace["status"]["phase"], "Active");
+}
+
+/// Runs a shell command in which `$0` is the binary and `$1` is the manifest.
+async fn pipe(site: &Site, manifest: &str, command: &str) -> Outcome {
+    site.home.run_program("bash", &["-c", command, gateway::binary().to_str().unwrap(), manifest]).await
+}
+
+#[tokio::test]
+async fn piped_input_never_prunes() {
+    let site = Site::new().await;
+    for (manifest, command) in [
+        (services(&["a", "b"]), r#"echo "$1" | "$0" deploy --no-wait -f /dev/stdin"#),
+        (services(&["a", "c"]), r#"echo "$1" | "$0" deploy --no-wait -f -"#),
+        (services(&["a", "d"]), r#""$0" deploy --no-wait -f <(echo "$1")"#),
+        (service("a"), r#"echo "$1" >file; "$0" deploy --no-wait -f /dev/stdin <file"#),
+    ] {
+        pipe(&site, &manifest, command).await.success();
+    }
+    let refusal = pipe(&site, &service("a"), r#"echo "$1" | "$0" deploy --prune -f -"#).await.failure();
+    assert_contains(refusal, "piped input never prunes");
+    assert_eq!(site.names("services").await, ["a", "b", "c", "d"]);
+}
+
+#[tokio::test]
+async fn a_piped_delete_removes_only_what_its_input_names() {
+    let site = Site::new().await;
+    pipe(&site, &services(&["a", "b"]), r#"echo "$1" | "$0" deploy --no-wait -f -"#).await.success();
+    pipe(&site, &service("b"), r#"echo "$1" | "$0" delete -f -"#).await.success();
+    assert_eq!(site.names("services").await, ["a"]);
+}
+
+#[tokio::test]
+async fn what_was_piped_under_the_devices_name_is_taken_over() {
+    let site = Site::new().await;
+    let mut old = knative::service(&site.namespace, "a");
+    old["metadata"]["labels"] = json!({"funcboard.dev/owner": funcboard_knative::naming::short_hash("dev\nstdin", 20)});
+    let old = site.server.create(&collection(&site.namespace, "services"), &old).await;
+    pipe(&site, &service("a"), r#"echo "$1" | "$0" deploy --no-wait -f -"#).await.success();
+    assert_eq!(site.service("a").await["metadata"]["uid"], old["metadata"]["uid"]);
+}
+
+#[tokio::test]
+async fn manifests_that_reuse_a_file_name_prune_only_their_own() {
+    let site = Site::new().await;
+    let run = async |command: &[&str], names: &[&str]| {
+        site.home.write("rendered.yaml", services(names));
+        site.home.run(&[command, &["-f", "rendered.yaml"]].concat()).await.success();
+        site.names("services").await
+    };
+    let deploy = ["deploy", "--no-wait"];
+    run(&deploy, &["a1", "a2"]).await;
+    assert_eq!(run(&deploy, &["b1", "b2"]).await, ["a1", "a2", "b1", "b2"]);
+    assert_eq!(run(&deploy, &["b1"]).await, ["a1", "a2", "b1"]);
+    assert_eq!(run(&deploy, &["a1"]).await, ["a1", "b1"]);
+    assert_eq!(run(&["delete"], &["b1"]).await, ["a1"]);
+    assert_eq!(run(&["deploy", "--no-wait", "--prune"], &["c"]).await, ["c"]);
 }
