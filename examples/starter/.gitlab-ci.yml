@@ -1,7 +1,8 @@
 # Validates every commit, and deploys review apps, staging and production with Funcboard.
 #
 # Set FUNCBOARD_IMAGE, in the project's CI/CD variables, to where you pushed Funcboard's own image. Tell the
-# environments apart in funcboard.toml, or with a KUBECONFIG and KUBE_NAMESPACE scoped to each.
+# environments apart in funcboard.toml, or with a KUBECONFIG and KUBE_NAMESPACE scoped to each. Until you do, they
+# share one namespace: the first to deploy has it, and the others are refused.
 stages: [test, deploy]
 
 .funcboard:

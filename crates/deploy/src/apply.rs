@@ -10,7 +10,7 @@ use funcboard_knative::{
 };
 use serde_json::Value;
 
-use crate::{Deploy, merge, ownership::assumed_last, removal::needs_creator};
+use crate::{Deploy, environment, merge, ownership::assumed_last, removal::needs_creator};
 
 /// Knative writes the status several times during a rollout, and each write is a conflict for ours.
 const ATTEMPTS: usize = 8;
@@ -64,6 +64,13 @@ impl Deploy<'_> {
             step.live = self.read(&step).await?;
         }
         self.check_may_take(&step)?;
+        // A deploy that names no environment leaves the object with the one that it has.
+        let named = self.options.environment.as_ref().map(|environment| environment.name.as_str());
+        set_annotation(
+            &mut step.object,
+            marks::ENVIRONMENT,
+            named.or(step.live.as_ref().and_then(environment::recorded)),
+        );
         step.action = self.converge(&mut step, true).await.map_err(|error| about(resource, &step.object, error))?;
         Ok(step)
     }

@@ -8,6 +8,7 @@ pub mod build;
 pub mod confinement;
 mod credentials;
 mod deliver;
+mod environment;
 mod git;
 mod lineage;
 mod merge;
@@ -25,6 +26,7 @@ mod wait;
 use std::{collections::HashMap, ffi::OsString, sync::Arc};
 
 pub use apply::{Action, Step};
+pub use environment::Environment;
 use funcboard_api::Function;
 use funcboard_cluster::Cluster;
 use funcboard_manifest::Manifest;
@@ -44,6 +46,8 @@ pub struct Options {
     /// For the objects that name none.
     pub namespace: String,
     pub creates_namespace: bool,
+    /// A deploy that names none may change any environment's objects.
+    pub environment: Option<Environment>,
     /// Keys or full names. With any, nothing else is touched.
     pub functions: Vec<String>,
     pub is_dry_run: bool,

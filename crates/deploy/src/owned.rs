@@ -17,6 +17,8 @@ use crate::{Action, Deploy, Step, lineage::Lineage};
 pub struct Owned {
     /// Functions come first, so that one is never left running without its Secret.
     pub objects: Vec<(&'static Resource, Value)>,
+    /// What the same file made for other environments. It is neither pruned nor deleted.
+    pub foreign: Vec<(&'static Resource, Value)>,
     /// Only a file of Kubernetes objects has one. A `serverless.yml` is known by its `service`.
     pub lineage: Option<Lineage>,
 }
@@ -85,8 +87,15 @@ impl Deploy<'_> {
         let (own, of_tm) = tokio::try_join!(own, of_tm)?;
         let mut objects = own.concat();
         objects.extend(of_tm.concat().into_iter().filter(|(kind, object)| self.defines(function_of(kind, object))));
+        let claim = self.claim();
+        // A function that is taken over brings its triggers and Secrets with it.
+        let adopted = if claim.adopts { self.selected()? } else { Vec::new() };
+        let adopted: HashSet<_> = adopted.into_iter().map(|function| function.name()).collect();
+        let (objects, foreign): (Vec<_>, Vec<_>) = objects.into_iter().partition(|(resource, live)| {
+            adopted.contains(function_of(resource, live)) || claim.other_environment(live).is_none()
+        });
         let lineage = self.lineage(&objects);
-        Ok(Owned { objects, lineage })
+        Ok(Owned { objects, foreign, lineage })
     }
 
     fn namespaces(&self) -> Result<Vec<&str>> {

@@ -4,7 +4,7 @@ use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{fields::*, marks, naming::short_hash, resource::SERVICE};
 use serde_json::{Value, json};
 
-use crate::Deploy;
+use crate::{Deploy, Environment};
 
 impl Deploy<'_> {
     /// The value of the owner label.
@@ -34,6 +34,7 @@ impl Deploy<'_> {
             owner: self.owner(),
             former_owners: self.former_owners(),
             service: self.manifest.service.as_deref(),
+            environment: self.options.environment.as_ref(),
             adopts: self.options.adopts,
         }
     }
@@ -50,6 +51,7 @@ pub struct Claim<'a> {
     pub former_owners: Vec<String>,
     /// Absent for a file of Kubernetes objects.
     pub service: Option<&'a str>,
+    pub environment: Option<&'a Environment>,
     pub adopts: bool,
 }
 
@@ -72,9 +74,24 @@ impl Claim<'_> {
         if self.adopts {
             return Ok(());
         }
-        let Some(whose) = self.other_owner(live, wanted) else { return Ok(()) };
-        let message = format!("The {} {} already exists, and {whose}.", text(&live["kind"]), name_of(live));
-        Err(Error::new(ErrorKind::Conflict, message, "Choose another name or namespace, or take it over with --adopt."))
+        let refusal = |whose: String, next_step| {
+            let message = format!("The {} {} already exists, and {whose}.", text(&live["kind"]), name_of(live));
+            Err(Error::new(ErrorKind::Conflict, message, next_step))
+        };
+        if let Some(whose) = self.other_owner(live, wanted) {
+            return refusal(whose, "Choose another name or namespace, or take it over with --adopt.");
+        }
+        if let Some(whose) = self.other_environment(live) {
+            let next_step = "Give each environment a namespace of its own, with KUBE_NAMESPACE or in funcboard.toml. \
+                If the object is meant to change hands, pass --adopt.";
+            return refusal(whose, next_step);
+        }
+        Ok(())
+    }
+
+    /// Says which environment's the object is, unless this deploy may change it.
+    pub fn other_environment(&self, live: &Value) -> Option<String> {
+        self.environment?.other_than(live)
     }
 
     /// Says whose the object is, unless it is this deploy's to take.
@@ -136,7 +153,7 @@ mod tests {
 
     impl<'a> Claim<'a> {
         pub fn of(owner: &str, service: Option<&'a str>) -> Self {
-            Self { owner: owner.into(), former_owners: Vec::new(), service, adopts: false }
+            Self { owner: owner.into(), former_owners: Vec::new(), service, environment: None, adopts: false }
         }
     }
 

@@ -1,7 +1,10 @@
 //! Plans and carries out deletions: those at the end of a deploy, and `delete`.
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_knative::fields::{name_of, namespace_of};
+use funcboard_knative::{
+    fields::{name_of, namespace_of},
+    resource::SERVICE,
+};
 
 use crate::{
     Action, Deploy, Progress, Step,
@@ -81,11 +84,33 @@ impl Deploy<'_> {
             steps.retain(|step| belongs_to(step, &named));
         }
         let claim = self.claim();
-        steps.retain(|step| claim.owns(&step.object));
+        steps.retain(|step| claim.owns(&step.object) && claim.other_environment(&step.object).is_none());
+        if steps.is_empty() {
+            self.check_is_not_foreign(&owned, &named)?;
+        }
         self.spare(&mut steps);
         (self.report)(Progress::Plan(steps.iter().collect()));
         self.remove(&steps).await?;
         Ok(steps.iter().filter(|step| step.action == Action::Delete).count())
+    }
+
+    /// Fails where there is nothing to delete because the file's functions are another environment's.
+    fn check_is_not_foreign(&self, owned: &Owned, named: &[&str]) -> Result<()> {
+        let claim = self.claim();
+        for (resource, live) in &owned.foreign {
+            let is_meant = if named.is_empty() { self.defines(name_of(live)) } else { named.contains(&name_of(live)) };
+            if **resource == SERVICE
+                && is_meant
+                && let Some(whose) = claim.other_environment(live)
+            {
+                return Err(Error::new(
+                    ErrorKind::Conflict,
+                    format!("Nothing was deleted. The Service {} {whose}.", name_of(live)),
+                    "Check the environment and the namespace. To delete it, run this for the environment that it serves.",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn full_name(&self, given: &str, owned: &Owned) -> Result<String> {

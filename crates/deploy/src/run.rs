@@ -80,7 +80,7 @@ impl Deploy<'_> {
         Ok(outcome)
     }
 
-    fn selected(&self) -> Result<Vec<&Function>> {
+    pub(crate) fn selected(&self) -> Result<Vec<&Function>> {
         let all = &self.manifest.functions;
         let named = &self.options.functions;
         let is_called = |function: &Function, name: &String| function.key == *name || function.name() == name;

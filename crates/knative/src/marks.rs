@@ -29,6 +29,8 @@ pub const AUTHOR: &str = "funcboard.dev/author";
 pub const CREATOR: &str = "funcboard.dev/creator";
 /// Tells apart manifests that were deployed under one file name. The first of them has none.
 pub const MANIFEST: &str = "funcboard.dev/manifest";
+/// The environment that deployed it, such as `production` or `review/fix-tax`.
+pub const ENVIRONMENT: &str = "funcboard.dev/environment";
 /// Which fields the last deploy wrote, without their values.
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.

@@ -2,6 +2,7 @@
 
 mod builds;
 mod confinement;
+mod environments;
 mod files;
 mod manifests;
 mod plans;

@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use funcboard_api::{Error, Result, check_namespace};
 use funcboard_cluster::Cluster;
+use funcboard_deploy::Environment;
 use funcboard_knative::naming::{child_name, slug};
 use funcboard_manifest::Manifest;
 
@@ -14,6 +15,7 @@ pub struct Target {
     pub namespace: String,
     /// The namespace is this one review app's own, and is made if need be.
     pub is_review: bool,
+    pub environment: Option<Environment>,
     /// Its name in `funcboard.toml`.
     pub project: Option<String>,
 }
@@ -37,6 +39,14 @@ impl Target {
         let given = selection.namespaces.first().cloned().or(variable("KUBE_NAMESPACE"));
         let of_review =
             review_namespace(cluster.name(), selection.environment.as_deref(), settings.namespaces.patterns());
+        // Without a file, -e names a context, and each person has their own names for those.
+        let name = if has_environments { selection.environment.clone() } else { variable("CI_ENVIRONMENT_NAME") };
+        // A scope such as review/* is not one environment.
+        let environment = name.filter(|name| !name.ends_with('*')).map(|name| {
+            let is_the_jobs = variable("CI_ENVIRONMENT_NAME").as_ref() == Some(&name);
+            let gitlab_slug = if is_the_jobs { variable("CI_ENVIRONMENT_SLUG") } else { None };
+            Environment { name, review_namespace: of_review.clone(), gitlab_slug }
+        });
         let fallbacks = [manifest.namespace.as_deref(), Some(&settings.default_namespace)].into_iter().flatten();
         let is_review = given
             .as_ref()
@@ -56,7 +66,7 @@ impl Target {
             )
         })?;
         check_namespace(&namespace)?;
-        Ok(Self { cluster: cluster.clone(), namespace, is_review, project })
+        Ok(Self { cluster: cluster.clone(), namespace, is_review, environment, project })
     }
 }
 
