@@ -1,20 +1,15 @@
-//! The Secrets that a deploy writes: to pull images, to push them, and to pass on the CI job's variables.
+//! The credentials that a deploy is given, and the Secrets that pull and push images with them.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use funcboard_api::{Error, Result};
 use funcboard_knative::{
-    fields::{name_of, set, set_annotation, set_label},
-    marks,
-    naming::child_name,
+    fields::{name_of, set},
     resource::SECRET,
 };
 use funcboard_manifest::Function;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::Options;
-
-/// On a function's Secret and on its template. It changes with the values, and says nothing about them.
-pub const VERSION: &str = "funcboard.dev/secrets";
 
 const DOCKER_CONFIG_TYPE: &str = "kubernetes.io/dockerconfigjson";
 const DOCKER_CONFIG_KEY: &str = ".dockerconfigjson";
@@ -98,10 +93,6 @@ impl NamedLogin {
     }
 }
 
-pub fn variables_secret_name(function: &Function) -> String {
-    child_name(function.name(), "variables")
-}
-
 pub fn required<'a>(options: &'a Options, function: &Function, name: &str) -> Result<&'a String> {
     options.variables.get(name).ok_or_else(|| {
         Error::invalid(
@@ -109,18 +100,6 @@ pub fn required<'a>(options: &'a Options, function: &Function, name: &str) -> Re
             "Set it for this job; a protected variable reaches only protected branches.",
         )
     })
-}
-
-pub fn variables_secret(options: &Options, function: &Function, live: Option<&Value>) -> Result<Value> {
-    let each = |name: &String| Ok((name.clone(), json!(BASE64_STANDARD.encode(required(options, function, name)?))));
-    let data = Value::Object(function.secret_variables.iter().map(each).collect::<Result<Map<_, _>>>()?);
-    let kept =
-        live.filter(|live| live["data"] == data).and_then(|live| live["metadata"]["annotations"][VERSION].as_str());
-    let mut secret = SECRET.named(&variables_secret_name(function));
-    set_annotation(&mut secret, VERSION, kept.map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned));
-    set_label(&mut secret, marks::FUNCTION, function.name());
-    set(&mut secret, &["data"], data);
-    Ok(secret)
 }
 
 /// The server keeps only `data`, so that is what can be compared and merged.

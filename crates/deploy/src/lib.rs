@@ -19,8 +19,10 @@ mod prune;
 mod pull;
 mod removal;
 mod run;
+mod secret_use;
 pub mod source;
 mod triggers;
+mod variables;
 mod wait;
 
 use std::{collections::HashMap, ffi::OsString, sync::Arc};

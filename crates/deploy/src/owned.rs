@@ -31,6 +31,13 @@ impl Owned {
             .map(|(_, object)| object)
     }
 
+    pub fn of_function(&self, resource: &Resource, namespace: &str, function: &str) -> impl Iterator<Item = &Value> {
+        let of_function = self.objects.iter().filter(move |(kind, object)| {
+            *kind == resource && function_of(kind, object) == function && namespace_of(object) == namespace
+        });
+        of_function.map(|(_, object)| object)
+    }
+
     /// A deletion of everything but what is `wanted`.
     pub fn unwanted(&self, wanted: &[&Step]) -> Vec<Step> {
         let wanted: HashSet<_> = wanted.iter().map(|step| identity(&step.resource, &step.object)).collect();

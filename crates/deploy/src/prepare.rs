@@ -5,7 +5,7 @@ use funcboard_knative::{
     edit::{self, traffic},
     fields::*,
     marks,
-    resource::{Resource, SECRET, SERVICE},
+    resource::{Resource, SERVICE},
     trigger,
 };
 use funcboard_manifest::Function;
@@ -88,14 +88,7 @@ impl Deploy<'_> {
 
         let mut secret = None;
         if !function.secret_variables.is_empty() {
-            let live = owned.find(&SECRET, namespace, &credentials::variables_secret_name(function));
-            let wanted = credentials::variables_secret(&self.options, function, live)?;
-            set_template_annotation(
-                &mut service,
-                credentials::VERSION,
-                wanted["metadata"]["annotations"][credentials::VERSION].clone(),
-            );
-            secret = Some(self.plan_own(&SECRET, wanted, namespace, owned).await?);
+            secret = Some(self.variables_secret(function, &mut service, owned).await?);
         }
         let mut service = self.plan_own(&SERVICE, service, namespace, owned).await?;
         service.remark = build.as_ref().map(|_| "to be built");

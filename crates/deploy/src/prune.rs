@@ -1,15 +1,18 @@
 //! Plans and carries out deletions: those at the end of a deploy, and `delete`.
 
+use std::collections::BTreeSet;
+
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{
     fields::{name_of, namespace_of},
-    resource::SERVICE,
+    resource::{REVISION, SECRET, SERVICE},
 };
 
 use crate::{
     Action, Deploy, Progress, Step,
     owned::{Owned, function_of},
     removal::reason_to_keep,
+    secret_use::SecretUse,
 };
 
 const PIPED: &str = "piped input never prunes";
@@ -28,11 +31,11 @@ fn keep_other_manifests(steps: &mut [Step], owned: &Owned) {
 
 impl Deploy<'_> {
     /// What a deploy of the `selected` functions does with the objects that it no longer wants.
-    pub(crate) fn plan_pruning(&self, owned: &Owned, wanted: &[&Step], selected: &[&str]) -> Vec<Step> {
+    pub(crate) async fn plan_pruning(&self, owned: &Owned, wanted: &[&Step], selected: &[&str]) -> Result<Vec<Step>> {
         let is_named = !self.options.functions.is_empty();
         // A manifest's triggers and Secrets are among its other objects, which such a deploy leaves alone.
         if is_named && self.manifest.service.is_none() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
         let mut steps = owned.unwanted(wanted);
         if is_named || !self.manifest.is_whole || self.manifest.is_piped {
@@ -44,18 +47,38 @@ impl Deploy<'_> {
         } else if !self.options.prunes_all && !empties {
             keep_other_manifests(&mut steps, owned);
         }
-        self.spare(&mut steps);
-        steps
+        self.spare(&mut steps, owned, wanted).await?;
+        Ok(steps)
     }
 
     /// Turns the deletions that must not happen into steps that keep their object.
-    fn spare(&self, steps: &mut [Step]) {
+    async fn spare(&self, steps: &mut [Step], owned: &Owned, wanted: &[&Step]) -> Result<()> {
         let claim = self.claim();
-        for step in steps {
+        for step in steps.iter_mut() {
             if let Some(reason) = reason_to_keep(&claim, &step.resource, &step.object) {
                 step.keep(reason);
             }
         }
+        let deletions = steps.iter_mut().filter(|step| step.action == Action::Delete);
+        let (mut secrets, others): (Vec<_>, Vec<_>) = deletions.partition(|step| step.resource == SECRET);
+        let deleted: Vec<_> = others.iter().filter(|step| step.resource == SERVICE).map(|step| &step.object).collect();
+        let live = owned.objects.iter().chain(&owned.foreign).map(|(_, object)| object);
+        let services: Vec<_> =
+            live.chain(wanted.iter().map(|step| &step.object)).filter(|object| SERVICE.is_kind_of(object)).collect();
+        let namespaces: BTreeSet<_> = secrets.iter().map(|step| namespace_of(&step.object).to_owned()).collect();
+        for namespace in namespaces {
+            let revisions = match self.cluster.objects().list(&REVISION, &namespace, "").await {
+                Err(error) if error.kind == ErrorKind::Forbidden => None,
+                revisions => revisions?,
+            };
+            let secret_use = SecretUse::new(&namespace, &services, revisions.as_deref(), &deleted);
+            for step in secrets.iter_mut().filter(|step| namespace_of(&step.object) == namespace) {
+                if let Some(reason) = secret_use.reason_to_keep(&step.object) {
+                    step.keep(reason);
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(crate) async fn remove(&self, steps: &[Step]) -> Result<()> {
@@ -88,7 +111,7 @@ impl Deploy<'_> {
         if steps.is_empty() {
             self.check_is_not_foreign(&owned, &named)?;
         }
-        self.spare(&mut steps);
+        self.spare(&mut steps, &owned, &[]).await?;
         (self.report)(Progress::Plan(steps.iter().collect()));
         self.remove(&steps).await?;
         Ok(steps.iter().filter(|step| step.action == Action::Delete).count())

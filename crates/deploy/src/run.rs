@@ -40,7 +40,7 @@ impl Deploy<'_> {
             .flat_map(|function| function.secret.iter().chain([&function.service]).chain(&function.triggers));
         let wanted: Vec<_> = shared.iter().chain(own).collect();
         let names: Vec<_> = selected.iter().map(|function| function.name()).collect();
-        let unwanted = self.plan_pruning(&owned, &wanted, &names);
+        let unwanted = self.plan_pruning(&owned, &wanted, &names).await?;
         let deletions: Vec<_> = unwanted.iter().filter(|step| step.action == Action::Delete).collect();
         let deleted_functions: Vec<_> = deletions.iter().filter(|step| step.resource == SERVICE).collect();
         if selected.is_empty() && !deleted_functions.is_empty() && !self.options.allows_empty {

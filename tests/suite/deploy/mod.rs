@@ -7,6 +7,7 @@ mod files;
 mod manifests;
 mod plans;
 mod runtimes;
+mod secrets;
 mod subscribers;
 mod triggers;
 

@@ -214,13 +214,9 @@ async fn secret_variables_reach_a_secret_and_no_output() {
         generations.push(service["metadata"]["generation"].clone());
     }
     assert_eq!(generations, [1, 1, 2], "a new value makes a revision, and the same one does not");
-    assert_eq!(site.all("secrets").await[0]["data"], json!({"API_KEY": "TUFSS0VSLTI="}));
-    site.define("  a: {image: r.invalid/a}\n");
-    site.deploy(&[]).await.success();
-    assert_eq!(
-        (site.all("secrets").await.len(), container_of(&site.service("shop-a").await).get("envFrom")),
-        (0, None)
-    );
+    let service = site.service("shop-a").await;
+    let name = container_of(&service)["envFrom"][0]["secretRef"]["name"].as_str().unwrap();
+    assert_eq!(site.server.get(&site.path("secrets", name)).await["data"], json!({"API_KEY": "TUFSS0VSLTI="}));
 }
 
 #[tokio::test]

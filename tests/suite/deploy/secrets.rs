@@ -1,0 +1,67 @@
+//! Old revisions keep the Secrets that they start with. The tests make the revisions that Knative would.
+
+use funcboard_knative::fields::{container_of, text};
+use funcboard_tests::{knative::collection, *};
+use serde_json::{Value, json};
+
+use super::Site;
+
+/// Deploys `shop-a` with this value, or with no secret variable, and makes its revision.
+async fn deploy(site: Site, value: Option<&str>, revision: &str) -> Site {
+    let site = site.with_variable("KEY", value.unwrap_or_default());
+    site.define(if value.is_some() {
+        "  a: {image: r.invalid/a, secret-variables: [KEY]}"
+    } else {
+        "  a: {image: r.invalid/a}"
+    });
+    site.deploy(&[]).await.success();
+    let revision = json!({
+        "apiVersion": "serving.knative.dev/v1", "kind": "Revision",
+        "metadata": {"name": revision, "labels": {"serving.knative.dev/service": "shop-a"}},
+        "spec": site.service("shop-a").await["spec"]["template"]["spec"],
+    });
+    site.server.create(&collection(&site.namespace, "revisions"), &revision).await;
+    site
+}
+
+/// The encoded value that a new pod of this revision would get.
+async fn value_of(site: &Site, revision: &str) -> Value {
+    let revision = site.server.get(&site.path("revisions", revision)).await;
+    let secret = text(&revision["spec"]["containers"][0]["envFrom"][0]["secretRef"]["name"]);
+    site.server.get(&site.path("secrets", secret)).await["data"]["KEY"].clone()
+}
+
+async fn after_a_change_and_a_drop() -> Site {
+    let site = deploy(Site::new().await, Some("one"), "first").await;
+    let site = deploy(site, Some("two"), "second").await;
+    deploy(site, None, "third").await
+}
+
+#[tokio::test]
+async fn each_revision_keeps_its_values_when_the_variable_changes_or_goes() {
+    let site = after_a_change_and_a_drop().await;
+    assert_contains(site.deploy(&[]).await.success().stdout, "keep      Secret shop-a-variables (a revision uses it)");
+    assert_eq!([value_of(&site, "first").await, value_of(&site, "second").await], ["b25l", "dHdv"]);
+    assert_eq!(container_of(&site.service("shop-a").await).get("envFrom"), None);
+}
+
+#[tokio::test]
+async fn a_secret_is_pruned_once_its_last_revision_has_gone() {
+    let site = after_a_change_and_a_drop().await;
+    site.server.delete(&site.path("revisions", "second")).await;
+    site.deploy(&[]).await.success();
+    assert_eq!(site.names("secrets").await, ["shop-a-variables"]);
+}
+
+#[tokio::test]
+async fn every_secret_goes_with_its_function() {
+    let site = after_a_change_and_a_drop().await;
+    site.home.run(&["delete"]).await.success();
+    assert_eq!(site.names("secrets").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_earlier_value_gets_its_earlier_secret_back() {
+    let site = deploy(after_a_change_and_a_drop().await, Some("one"), "fourth").await;
+    assert_eq!((value_of(&site, "fourth").await, site.names("secrets").await.len()), (json!("b25l"), 2));
+}
