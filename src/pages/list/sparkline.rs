@@ -20,6 +20,7 @@ impl Rates {
     pub fn poll(environment: String, range: Range, wanted: Memo<Vec<FunctionKey>>) -> Self {
         let path = move || (!wanted.read().is_empty()).then(|| sparklines_api(&environment, &wanted.read()));
         let polled = poll(path, move || if range == Range::FiveMinutes { 3 } else { 30 });
+        polled.retry_while(|answer: &Sparklines| answer.no_data.as_ref().is_some_and(NoData::may_pass));
         let answered = Memo::new(
             move |last: Option<&Vec<_>>| {
                 if polled.is_current() { wanted.get() } else { last.cloned().unwrap_or_default() }

@@ -63,7 +63,7 @@ async fn on_a_long_range_the_notice_of_an_outage_ends_with_it() {
 
     // These ranges are otherwise loaded every two minutes, and every minute and a half.
     for (wire, range, notice) in
-        [(to_server, "7 d", "The charts still show 5 min"), (to_prometheus, "24 h", "cannot be reached")]
+        [(&to_server, "7 d", "The charts still show 5 min"), (&to_prometheus, "24 h", "cannot be reached")]
     {
         wire.cut();
         stage.browser.click("button", range).await;

@@ -12,9 +12,10 @@ fn peak(chart: &Chart, name: &str) -> f64 {
     series.values.iter().flatten().copied().fold(0.0, f64::max).round()
 }
 
-/// Four pods of 13 MiB ran one after another within the last hour, the second of another revision. None runs now.
+/// Four pods of 13 MiB ran one after another within the last hour, the second of another revision, and the
+/// last with hardly a pause before it. None runs now.
 pub fn add_pods_in_turn(history: &mut History, (namespace, name): (&str, &str)) {
-    let turns = [(1, -3_000..-2_700), (2, -2_400..-2_100), (1, -1_800..-1_500), (1, -620..-400)];
+    let turns = [(1, -3_000..-2_700), (2, -2_400..-2_100), (1, -900..-630), (1, -620..-400)];
     for (pod, (revision, during)) in turns.iter().enumerate() {
         let labels = format!(
             "namespace='{namespace}',pod='{name}-0000{revision}-deployment-6d4f9b7c8d-x7k2{pod}',container='main'"

@@ -93,9 +93,15 @@ async fn a_run_of_errors_is_dated_to_the_minute() {
     let errors = |time: i64| two_a_second(time.min(-2_000)) + 2.0 * (time + 1_200).max(0) as f64;
     add_replies(&mut history, "again-1", 500, -2_400, errors);
     add_replies(&mut history, "always-1", 500, -5_400, two_a_second);
+    // The pod that began this run has ended, and another carries it on.
+    for (pod, during) in [("first", -1_200..-600), ("second", -500..900)] {
+        add_pod(&mut history, Scheme::Scraped, ("shop", "relay"), pod, during, two_a_second);
+    }
     let functions = recent(&history).await;
     let since = |name: &str| functions[&FunctionKey::new("shop", name).unwrap()][0].errors_since;
-    assert!((began - 1_260..began - 1_140).contains(&since("again").unwrap()), "{functions:?} at {began}");
+    for name in ["again", "relay"] {
+        assert!((began - 1_260..began - 1_140).contains(&since(name).unwrap()), "{functions:?} at {began}");
+    }
     assert_eq!(since("always"), None);
 }
 

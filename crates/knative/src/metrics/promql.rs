@@ -5,7 +5,7 @@ use funcboard_api::FunctionKey;
 use super::{
     COUNTER, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, STATUS, Split, Timing,
     recent::{ERROR_MINUTES, HISTORY_MINUTES, MINUTE_BITS},
-    series::{Counters, MEMORY_SECONDS, Part, Scheme, Subject, peak, sum_by, with_label},
+    series::{Counters, MEMORY_SECONDS, Part, Scheme, Subject, peak, relabelled, sum_by, with_label},
     usage,
 };
 
@@ -47,14 +47,9 @@ fn recent_requests(subject: &Subject, window: i64) -> String {
     let counts = sum_by(&REQUEST_LABELS, &counters.watched_growth());
 
     let servers: Vec<_> = Scheme::ALL.into_iter().filter(|scheme| *scheme != Scheme::ActivatorClient).collect();
-    let errors =
-        |window| Counters { subject: &subject.errors(), schemes: &servers, part: Part::Count, window }.growth();
-    let has_errors = format!("{} > 0", sum_by(&[NAMESPACE, NAME], &errors(window)));
-
-    // One number carries the minutes that had errors, a bit for each, as `recent::minute_bit` does.
-    let each_minute = sum_by(&[NAMESPACE, NAME, REVISION], &errors(60));
-    let bits = format!("({each_minute} > bool 0) * 2 ^ (time() / 60 % {MINUTE_BITS})");
-    let minutes = with_label(&format!("sum_over_time(({bits})[{HISTORY_MINUTES}m:1m])"), COUNTER, ERROR_MINUTES);
+    let errors = Counters { subject: &subject.errors(), schemes: &servers, part: Part::Count, window };
+    let has_errors = format!("{} > 0", sum_by(&[NAMESPACE, NAME], &errors.growth()));
+    let minutes = error_minutes(errors.subject, &servers);
 
     let mut evidence = Vec::from(
         [
@@ -73,6 +68,21 @@ fn recent_requests(subject: &Subject, window: i64) -> String {
         "(({counts} or {minutes}) and on({NAMESPACE},{NAME}) {has_errors}) or {}",
         finding(Finding::KnativeIsMeasured, &evidence)
     )
+}
+
+/// For each counter of errors, the minutes in which it grew, with a bit for each as `recent::minute_bit` gives it.
+/// PromQL cannot combine bits, so each distinct number becomes a label.
+fn error_minutes(errors: &Subject, schemes: &[Scheme]) -> String {
+    let of_scheme = |scheme: &Scheme| {
+        let counter = errors.selector(*scheme, Part::Count);
+        let now = format!("last_over_time({counter}[60s])");
+        let grew = format!("{now} != bool last_over_time({counter}[{MEMORY_SECONDS}s] offset 60s) or {now} > bool 0");
+        let bits = format!("sum_over_time((({grew}) * 2 ^ (time() / 60 % {MINUTE_BITS}))[{HISTORY_MINUTES}m:1m])");
+        errors.identified(*scheme, &bits, 60 * HISTORY_MINUTES)
+    };
+    let labels = [NAMESPACE, NAME, REVISION];
+    let each = relabelled(&labels, &Vec::from_iter(schemes.iter().map(of_scheme)).join(" or "));
+    format!(r#"count_values by({})("{ERROR_MINUTES}",{each})"#, labels.join(","))
 }
 
 fn latency(subject: &Subject, timing: Timing, quantile: f64, split: Split, window: i64) -> String {

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use funcboard_api::{FunctionKey, UnixTime};
 
 use super::{
-    COUNTER, REVISION, Samples, Sampling, by_function,
+    REVISION, Samples, Sampling, by_function,
     tally::{ERRORS, tally},
 };
 use crate::requests::RevisionRequests;
 
-/// The [`COUNTER`] of the series whose value is the sum of [`minute_bit`] over the minutes that had errors.
+/// A label that holds the sum of [`minute_bit`] over minutes that had errors. A revision may have several such series.
 pub const ERROR_MINUTES: &str = "error_minutes";
 /// How many minutes that sum covers.
 pub const HISTORY_MINUTES: i64 = 50;
@@ -38,9 +38,10 @@ pub fn failing_functions(answer: &[Samples], sampling: Sampling) -> HashMap<Func
 
 fn revisions(series: &[&Samples], sampling: Sampling) -> Vec<RevisionRequests> {
     let error_minutes = |revision: &str| {
-        let is_theirs =
-            |series: &&&Samples| series.label(COUNTER) == ERROR_MINUTES && series.label(REVISION) == revision;
-        series.iter().find(is_theirs).and_then(|series| series.last()).unwrap_or_default() as u64
+        let theirs = series.iter().filter(|series| series.label(REVISION) == revision);
+        theirs
+            .filter_map(|series| series.label(ERROR_MINUTES).parse::<f64>().ok())
+            .fold(0, |all, bits| all | bits as u64)
     };
     let mut revisions: BTreeMap<String, RevisionRequests> = BTreeMap::new();
     for tally in tally(series.iter().copied(), sampling) {

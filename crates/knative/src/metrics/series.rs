@@ -204,12 +204,12 @@ impl Counters<'_> {
     pub fn watched_growth(&self) -> String {
         let window = self.window;
         let newly_watched = format!(
-            "(process_start_time_seconds < time() - {} unless on(instance) \
-             last_over_time(process_start_time_seconds[{MEMORY_SECONDS}s] offset {window}s))",
+            "(process_start_time_seconds < time() - {} unless process_start_time_seconds offset {window}s)",
             window + DISCOVERY_SECONDS
         );
-        let first = self.each(|selector| format!("min_over_time({selector}[{window}s])"));
-        self.growth_from(&format!("({} or {first} and on(instance) {newly_watched})", self.before()))
+        let first =
+            self.each(|selector| format!("min_over_time({selector}[{window}s]) and on(job,instance) {newly_watched}"));
+        self.growth_from(&format!("({} or {first})", self.before()))
     }
 
     fn growth_from(&self, before: &str) -> String {
@@ -236,19 +236,29 @@ pub fn with_label(series: &str, label: &str, value: &str) -> String {
     format!(r#"label_replace({series},"{label}","{value}","","")"#)
 }
 
-/// Adds the series up by these labels, which have the catalogue's names whatever a scheme calls them.
-pub fn sum_by(labels: &[&str], series: &str) -> String {
-    let mut series = series.to_owned();
+/// Each label of the catalogue that is among `labels`, with what each scheme calls it.
+fn sources(labels: &[&str]) -> Vec<(&'static str, &'static str)> {
     // The newest scheme comes last and so wins: OTLP can add a `service_name` that is not the function's.
-    for scheme in [Scheme::Istio, Scheme::OpenCensus, Scheme::Promoted] {
+    let all = [Scheme::Istio, Scheme::OpenCensus, Scheme::Promoted].into_iter().flat_map(|scheme| {
         let Labels { namespace, function, status, revision } = scheme.labels();
-        for (label, source) in [(NAMESPACE, namespace), (NAME, function), (STATUS, status), (REVISION, revision)] {
-            if labels.contains(&label) {
-                series = format!(r#"label_replace({series},"{label}","$1","{source}","(.+)")"#);
-            }
-        }
-    }
-    format!("sum by({})({series})", labels.join(","))
+        [(NAMESPACE, namespace), (NAME, function), (STATUS, status), (REVISION, revision)]
+    });
+    all.filter(|(label, _)| labels.contains(label)).collect()
+}
+
+/// Gives the series these labels of the catalogue, whatever its scheme calls them.
+pub fn relabelled(labels: &[&str], series: &str) -> String {
+    let copy = |series, (label, source)| format!(r#"label_replace({series},"{label}","$1","{source}","(.+)")"#);
+    sources(labels).into_iter().fold(series.to_owned(), copy)
+}
+
+/// Adds the series up by these labels of the catalogue.
+pub fn sum_by(labels: &[&str], series: &str) -> String {
+    // Relabelling is slow, so it is left as few and as small series as can be.
+    let kept: BTreeSet<_> =
+        sources(labels).into_iter().map(|(_, source)| source).chain(labels.iter().copied()).collect();
+    let sums = format!("sum by({})({series})", Vec::from_iter(kept).join(","));
+    format!("sum by({})({})", labels.join(","), relabelled(labels, &sums))
 }
 
 /// The highest that a sum of gauges was within the window. `each_minute` is that sum over one minute.

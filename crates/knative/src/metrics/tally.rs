@@ -75,32 +75,45 @@ impl RevisionSeries<'_> {
         combine(&self.sum(Counter::Activator, &has_status), &self.sum(Counter::OldActivator, &has_status), |a, b| a + b)
     }
 
+    /// Knative's two counters can disagree on a status: a pod logs 200 for a request that the activator gave up on.
+    /// So the total is settled for all classes at once, the errors come next, and the other classes share the rest.
     fn tallies(&self) -> Vec<Tally> {
         let classes: BTreeSet<_> = self.series.iter().filter_map(|series| class_of(series.label(STATUS))).collect();
         // The activator is ahead where a pod has not been scraped yet, or ended before it was.
         let mut ahead = self.total(&self.by_activators(|_| true)).saturating_sub(self.total(&self.by_pods(|_| true)));
+        let mut false_successes = 0;
         let mut tallies = Vec::new();
-        // Errors come first, since they have the first claim on that lead.
         for class in classes.into_iter().rev() {
             let is_of_class = |status: &str| class_of(status).as_ref() == Some(&class);
             let (pods, activators) = (self.by_pods(is_of_class), self.by_activators(is_of_class));
             let seen_by_pods = self.total(&pods);
             let surplus = self.total(&activators).saturating_sub(seen_by_pods);
             let (known, unanswered) = if class == ERRORS { self.errors(&pods, surplus) } else { (pods.clone(), 0) };
-            // The two sides can give one request different statuses, so a surplus of successes needs a lead in all.
             let added = if class == ERRORS { surplus.max(unanswered) } else { surplus.min(ahead) };
+            false_successes += added.saturating_sub(ahead.max(unanswered));
             ahead = ahead.saturating_sub(added);
-            let requests = seen_by_pods + added;
+            let requests = (seen_by_pods + added).saturating_sub(if class == "2xx" { false_successes } else { 0 });
             // The activator keeps the series of a revision long after its last pod and request.
             if requests == 0 && pods.iter().all(Option::is_none) {
                 continue;
             }
-            // The two are scraped at different moments, so the larger of them can show one request in two windows.
-            let windows = if self.total(&known) >= requests { known } else { combine(&known, &activators, f64::max) };
+            let windows = self.windows(requests, known, activators);
             tallies.push(Tally { revision: self.name.to_owned(), class, windows, requests, unanswered, seen_by_pods });
         }
         tallies.reverse();
         tallies
+    }
+
+    /// The two sides are scraped at different moments, so the larger of them can show one request in two windows.
+    /// A side that has the right total is therefore taken alone.
+    fn windows(&self, requests: u64, known: Vec<Option<f64>>, activators: Vec<Option<f64>>) -> Vec<Option<f64>> {
+        if self.total(&known) == requests {
+            known
+        } else if self.total(&activators) == requests {
+            activators
+        } else {
+            combine(&known, &activators, f64::max)
+        }
     }
 
     /// The errors in each window that are certain to be distinct, and the number of unanswered requests.
@@ -196,6 +209,19 @@ mod tests {
     fn a_request_that_failed_only_in_the_pods_eyes_counts_once() {
         let tallies = tallied(&[(Pod, "502", &[1.0]), (Activator, "200", &[1.0])]);
         assert_eq!(tallies.iter().map(|tally| tally.requests).sum::<u64>(), 1);
+    }
+
+    #[test]
+    fn a_timeout_that_the_pod_took_for_a_success_is_one_error() {
+        let tallies = tallied(&[
+            (Pod, "200", &[41.0]),
+            (Activator, "200", &[40.0]),
+            (Activator, "504", &[1.0]),
+            (Forwarded, "200", &[40.0]),
+            (Forwarded, "", &[1.0]),
+        ]);
+        let counts = tallies.into_iter().map(|tally| (tally.requests, tally.unanswered, tally.windows[0]));
+        assert_eq!(Vec::from_iter(counts), [(40, 0, Some(40.0)), (1, 0, Some(1.0))]);
     }
 
     #[test]

@@ -2,7 +2,10 @@
 
 use funcboard_api::FunctionKey;
 
-use super::{PART, REVISION, Split, series::peak};
+use super::{
+    PART, REVISION, Split,
+    series::{peak, with_label},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Usage {
@@ -33,18 +36,27 @@ pub fn promql(function: &FunctionKey, revisions: &[String], usage: Usage, split:
         r#"namespace="{}",pod=~"({prefixes})[a-z0-9]*-?[a-z0-9]{{5}}",container!~"{left_out}""#,
         function.namespace()
     );
-    let series = match usage {
-        Usage::Cpu => format!("rate(container_cpu_usage_seconds_total{{{matchers}}}[{}s]) * 1000", window.max(120)),
-        Usage::Memory => format!("max_over_time(container_memory_working_set_bytes{{{matchers}}}[60s]) / 1048576"),
-    };
-    let once = format!("max by(pod,container)({series})");
-    let sum = match split {
-        Split::ByRevision => {
-            format!(r#"sum by({REVISION})(label_replace({once},"{REVISION}","$1","pod","({prefixes}).*"))"#)
+    let label = if split == Split::ByRevision { REVISION } else { PART };
+    let labelled = |series: String| {
+        let once = format!("max by(pod,container)({series})");
+        match split {
+            Split::ByRevision => format!(r#"label_replace({once},"{REVISION}","$1","pod","({prefixes}).*")"#),
+            Split::Whole => format!(
+                r#"label_replace({},"{PART}","queue-proxy","container","queue-proxy")"#,
+                with_label(&once, PART, "function")
+            ),
         }
-        Split::Whole => format!(
-            r#"sum by({PART})(label_replace(label_replace({once},"{PART}","function","",""),"{PART}","queue-proxy","container","queue-proxy"))"#
-        ),
     };
-    if usage == Usage::Memory && window > 60 { peak(&sum, window) } else { sum }
+    if usage == Usage::Cpu {
+        let millicores = format!("rate(container_cpu_usage_seconds_total{{{matchers}}}[{}s]) * 1000", window.max(120));
+        return format!("sum by({label})({})", labelled(millicores));
+    }
+    let bytes = format!("container_memory_working_set_bytes{{{matchers}}}");
+    let each = labelled(format!("max_over_time({bytes}[60s]) / 1048576"));
+    // Nothing marks the end of a cAdvisor series, so one minute can hold a pod that has ended and its successor.
+    // Those that were also seen before that minute all ran at its start. A newer pod counts only on its own.
+    let together = format!("sum by({label})({each} and on(pod,container) last_over_time({bytes}[120s] offset 60s))");
+    let largest = format!("max by({label})(sum by({label},pod)({each}))");
+    let sum = format!("({together} > {largest} or {largest})");
+    if window > 60 { peak(&sum, window) } else { sum }
 }

@@ -139,10 +139,11 @@ fn error_minutes(key: &FunctionKey, account: &Account, sampling: Sampling) -> Ve
             *bits.entry(&served.revision).or_default() |= recent::minute_bit((served.at + 59) / 60 * 60);
         }
     }
-    let series = |(revision, bits)| {
+    let series = |(revision, bits): (&str, u64)| {
+        let bits = bits.to_string();
         let labels =
-            [(NAMESPACE, key.namespace()), (NAME, key.name()), (REVISION, revision), (COUNTER, recent::ERROR_MINUTES)];
-        Samples::new(&labels, vec![Some(bits as f64)])
+            [(NAMESPACE, key.namespace()), (NAME, key.name()), (REVISION, revision), (recent::ERROR_MINUTES, &bits)];
+        Samples::new(&labels, vec![Some(1.0)])
     };
     bits.into_iter().map(series).collect()
 }

@@ -41,8 +41,11 @@ pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
             }
             let first = *points.first()?;
             let last = *points.last()?;
-            if first == last {
-                area.draw(&Circle::new(first, stroke as i32, colour.filled())).ok()?;
+            // A line this short would hardly show, and one cold start draws no more.
+            if f64::from(last.0 - first.0) < 3.0 * stroke {
+                for point in points {
+                    area.draw(&Circle::new(point, (1.5 * stroke) as i32, colour.filled())).ok()?;
+                }
                 continue;
             }
             let outline: Vec<_> = points.iter().copied().chain([(last.0, y(0.0)), (first.0, y(0.0))]).collect();
