@@ -8,14 +8,12 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
+use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::options::Options;
 
 /// On every namespace that the suite makes, with the run's name as its value.
 const RUN_LABEL: &str = "funcboard.dev/live-run";
-/// A browser costs far more than anything else in a journey.
-const MAX_BROWSERS: usize = 3;
 
 /// What a journey can need besides Knative Serving.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,14 +35,13 @@ impl fmt::Display for Need {
 
 pub struct Cluster {
     pub options: Options,
-    pub browsers: Semaphore,
     run: String,
 }
 
 impl Cluster {
     pub fn new(options: Options) -> Self {
         let milliseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
-        Self { options, browsers: Semaphore::new(MAX_BROWSERS), run: format!("live-{milliseconds:x}") }
+        Self { options, run: format!("live-{milliseconds:x}") }
     }
 
     pub async fn kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {

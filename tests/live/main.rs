@@ -1,5 +1,6 @@
 //! Runs the built binary and a browser against a cluster where Knative's containers really run.
 
+mod browsers;
 mod cluster;
 mod journeys;
 mod options;
@@ -9,6 +10,7 @@ mod wait;
 
 use std::{panic::AssertUnwindSafe, process::ExitCode, time::Instant};
 
+use browsers::Browsers;
 use cluster::Cluster;
 use funcboard_tests::gateway::binary;
 use futures_util::{FutureExt, StreamExt, stream};
@@ -72,7 +74,9 @@ async fn run(arguments: &[String]) -> Result<(), String> {
 
 async fn run_all(cluster: &Cluster, journeys: &[&Journey], namespaces: &[String]) -> Result<(), String> {
     let began = Instant::now();
-    let runs = journeys.iter().zip(namespaces).map(|(journey, namespace)| run_one(cluster, journey, namespace));
+    let browsers = Browsers::new();
+    let runs =
+        journeys.iter().zip(namespaces).map(|(journey, namespace)| run_one(cluster, &browsers, journey, namespace));
     let outcomes: Vec<_> = stream::iter(runs).buffer_unordered(cluster.options.jobs).collect().await;
     let failed: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     println!("{} passed and {} failed in {} s", journeys.len() - failed.len(), failed.len(), began.elapsed().as_secs());
@@ -80,10 +84,15 @@ async fn run_all(cluster: &Cluster, journeys: &[&Journey], namespaces: &[String]
 }
 
 /// A failure gives the journey's name. Its panic has already said why.
-async fn run_one(cluster: &Cluster, journey: &Journey, namespace: &str) -> Result<(), &'static str> {
+async fn run_one(
+    cluster: &Cluster,
+    browsers: &Browsers,
+    journey: &Journey,
+    namespace: &str,
+) -> Result<(), &'static str> {
     let began = Instant::now();
     let steps = async {
-        let sandbox = Sandbox::open(cluster, namespace).await;
+        let sandbox = Sandbox::open(cluster, browsers, namespace).await;
         (journey.run)(&sandbox).await;
     };
     let outcome = AssertUnwindSafe(steps).catch_unwind().await;

@@ -1,17 +1,17 @@
 //! What a journey works in: a namespace, a project's folder, and a gateway that shows that namespace alone.
 
-use std::ops::Deref;
-
 use funcboard_api::Reply;
 use funcboard_tests::{
-    browser::Browser,
     equals,
     gateway::{Gateway, Home, Outcome},
 };
 use serde_json::{Value, json};
-use tokio::sync::SemaphorePermit;
 
-use crate::{cluster::Cluster, wait::until};
+use crate::{
+    browsers::{Browsers, Page},
+    cluster::Cluster,
+    wait::until,
+};
 
 /// The function of a journey that has only one.
 pub const FUNCTION: &str = "shop-main";
@@ -25,21 +25,8 @@ pub struct Sandbox<'a> {
     pub cluster: &'a Cluster,
     pub gateway: Gateway,
     pub namespace: String,
+    browsers: &'a Browsers,
     flags: Vec<String>,
-}
-
-/// A browser, for as long as a journey holds it.
-pub struct Page<'a> {
-    browser: Browser,
-    _turn: SemaphorePermit<'a>,
-}
-
-impl Deref for Page<'_> {
-    type Target = Browser;
-
-    fn deref(&self) -> &Browser {
-        &self.browser
-    }
 }
 
 /// A kubeconfig's credential plugin needs the user's own home and variables.
@@ -56,7 +43,7 @@ fn home_with_users_variables() -> Home {
 }
 
 impl<'a> Sandbox<'a> {
-    pub async fn open(cluster: &'a Cluster, namespace: &str) -> Self {
+    pub async fn open(cluster: &'a Cluster, browsers: &'a Browsers, namespace: &str) -> Self {
         let options = &cluster.options;
         let mut flags = vec![
             format!("--kubeconfig={}", options.kubeconfig.display()),
@@ -66,7 +53,7 @@ impl<'a> Sandbox<'a> {
         flags.extend(options.prometheus.iter().map(|url| format!("--prometheus={url}")));
         flags.extend(options.ingress.iter().map(|url| format!("--ingress={url}")));
         let gateway = home_with_users_variables().serve(&Vec::from_iter(flags.iter().map(String::as_str))).await;
-        Self { cluster, gateway, namespace: namespace.to_owned(), flags }
+        Self { cluster, gateway, namespace: namespace.to_owned(), browsers, flags }
     }
 
     pub async fn funcboard(&self, arguments: &[&str]) -> Outcome {
@@ -86,6 +73,12 @@ impl<'a> Sandbox<'a> {
     pub async fn enforce_restricted(&self) {
         let label = "pod-security.kubernetes.io/enforce=restricted";
         self.kubectl(&["label", "--overwrite", "namespace", &self.namespace, label]).await;
+    }
+
+    pub async fn allow_no_pods(&self) {
+        self.kubectl(&["create", "quota", "no-pods", "--hard=pods=0"]).await;
+        // Admission goes by the quota's status.
+        self.kubectl(&["wait", "quota", "no-pods", "--for=jsonpath={.status.hard.pods}=0", "--timeout=2m"]).await;
     }
 
     pub fn write(&self, path: &str, contents: &str) {
@@ -128,8 +121,7 @@ impl<'a> Sandbox<'a> {
     }
 
     pub async fn browse(&self, page: &str) -> Page<'a> {
-        let turn = self.cluster.browsers.acquire().await.unwrap();
-        Page { browser: Browser::open(&self.gateway, page).await, _turn: turn }
+        self.browsers.open(&self.gateway, page).await
     }
 
     /// One GET of [`FUNCTION`].

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     dist,
-    programs::{FOR_TESTS, FOR_TESTS_AS_ROOT, node_modules, provide},
+    programs::{FOR_TESTS, FOR_TESTS_AS_ROOT, node_modules, provide, provide_axe},
     shell::{cargo, is_root, output, root, run, succeeds, target_folder},
 };
 
@@ -23,7 +23,7 @@ pub fn all(filters: &[String]) -> Result<()> {
 /// `archive` is called once everything has been built.
 pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -> Result<()> {
     let path = provide(FOR_TESTS)?;
-    node_modules("axe", &["axe-core@4"])?;
+    provide_axe()?;
     // The last line of releases that runs on Node.js 18 and 20.
     node_modules("oidc-provider", &["oidc-provider@8.8.1"])?;
     run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{always_on, soon_idle};
 use crate::{
     sandbox::{FUNCTION, Sandbox},
-    verdict::{IDLE, SERVING},
+    verdict::{IDLE, SERVING, Verdict},
     wait::{throughout, until},
 };
 
@@ -22,6 +22,10 @@ pub async fn the_starter_runs_under_restricted(sandbox: &Sandbox<'_>) {
     sandbox.calmly(sandbox.funcboard(&["deploy", "-f", "shop/serverless.yml"])).await.success();
     let reply = sandbox.funcboard(&["invoke", "shop-hello", "-d", r#"{"name": "Ada"}"#]).await.success();
     assert_contains(reply.stdout, "Hello, Ada!");
+}
+
+pub async fn the_doctor_passes_a_cluster_that_works(sandbox: &Sandbox<'_>) {
+    assert_contains(sandbox.funcboard(&["doctor"]).await.success().stdout, "Knative Serving");
 }
 
 pub async fn pasted_go_runs_under_restricted(sandbox: &Sandbox<'_>) {
@@ -99,6 +103,21 @@ pub async fn a_stray_500_and_many_404s_are_no_fault(sandbox: &Sandbox<'_>) {
         }
         let is_counted = async || equals(sandbox.requests_counted().await, Some(26));
         until("every request is counted", is_counted).await;
+        sandbox.all_agree_steadily(SERVING).await;
+    };
+    sandbox.calmly(steps).await;
+}
+
+pub async fn an_old_namesakes_faults_are_not_its_own(sandbox: &Sandbox<'_>) {
+    sandbox.deploy("module.exports = () => { throw Error('broken') }", always_on()).await.success();
+    sandbox.call_expecting(8, "/", 500).await;
+    sandbox.until_judged(Verdict::failed("erroring", "8 of 8")).await;
+    sandbox.funcboard(&["delete"]).await.success();
+    until("it has left the list", async || equals(sandbox.row(FUNCTION).await.ok(), None)).await;
+
+    let steps = async {
+        sandbox.deploy(GREETER, always_on()).await.success();
+        sandbox.call_expecting(2, "/", 200).await;
         sandbox.all_agree_steadily(SERVING).await;
     };
     sandbox.calmly(steps).await;

@@ -1,6 +1,7 @@
 //! Functions that deploy well and fail later, while Knative goes on saying Ready.
 
 use funcboard_tests::{assert_contains, equals};
+use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{always_on, soon_idle, starting::service};
@@ -82,15 +83,28 @@ pub async fn a_changed_secret_crashes_each_cold_start(sandbox: &Sandbox<'_>) {
     .await;
 }
 
+pub async fn a_quota_blocks_a_cold_start(sandbox: &Sandbox<'_>) {
+    let mut keys = soon_idle();
+    keys["timeout"] = json!(20);
+    sandbox.deploy("module.exports = () => 'hello'", keys).await.success();
+    sandbox.until_no_pod_is_left().await;
+    sandbox.allow_no_pods().await;
+
+    // Only the activator sees these.
+    join_all((0..3).map(|_| sandbox.call_expecting(1, "/", 504))).await;
+    sandbox.all_agree(Verdict::failed("quota", "no-pods")).await;
+    until("the requests are counted", async || equals(sandbox.requests_counted().await, Some(3))).await;
+}
+
 pub async fn a_request_uses_up_its_memory(sandbox: &Sandbox<'_>) {
     let mut keys = always_on();
     keys["resources"] = json!({"limits": {"memory": "96Mi"}});
     sandbox.deploy("module.exports = () => Buffer.alloc(512 << 20, 1).length", keys).await.success();
     assert!(sandbox.call("/").await.status >= 500, "it survived the request");
-    sandbox.all_agree_steadily(Verdict::degraded("out_of_memory", "memory")).await;
+    sandbox.all_agree_steadily(Verdict::degraded("restarted", "out of memory")).await;
 }
 
-pub async fn a_liveness_probe_kills_it(sandbox: &Sandbox<'_>) {
+pub async fn a_liveness_probe_kills_it_once(sandbox: &Sandbox<'_>) {
     let program = "let status = 200; require('http').createServer((request, reply) => { \
         reply.writeHead(status).end(); if (request.url === '/sicken') status = 500 }).listen(process.env.PORT)";
     let probe =
@@ -101,5 +115,5 @@ pub async fn a_liveness_probe_kills_it(sandbox: &Sandbox<'_>) {
     service["spec"]["template"]["spec"]["timeoutSeconds"] = json!(30);
     sandbox.deploy_service(&service).await.success();
     sandbox.call_expecting(1, "/sicken", 200).await;
-    sandbox.all_agree_steadily(Verdict::degraded("liveness_probe", "liveness")).await;
+    sandbox.all_agree_steadily(Verdict::degraded("restarted", "liveness probe")).await;
 }

@@ -33,6 +33,14 @@ async fn deploy_fails(sandbox: &Sandbox<'_>, service: &Value, verdict: Verdict) 
     sandbox.all_agree_with_deploy(&said, verdict).await;
 }
 
+/// It might only be slow, so the deploy names the suspect while it waits, and fails at the function's timeout.
+async fn deploy_warns_and_then_fails(sandbox: &Sandbox<'_>, service: &Value, verdict: Verdict) {
+    let said = sandbox.deploy_service(service).await.failure();
+    let progress = said.split("error: ").next().unwrap();
+    assert_contains(progress, verdict.naming);
+    sandbox.all_agree_with_deploy(&said, verdict).await;
+}
+
 pub async fn a_crash_loop_and_its_mending(sandbox: &Sandbox<'_>) {
     let said = sandbox.deploy("throw Error('DATABASE_URL is not set')", always_on()).await.failure();
     sandbox.all_agree_with_deploy(&said, Verdict::failed("crashing", "DATABASE_URL is not set")).await;
@@ -49,13 +57,27 @@ pub async fn too_little_memory(sandbox: &Sandbox<'_>) {
 
 pub async fn the_wrong_port(sandbox: &Sandbox<'_>) {
     let service = service(&SERVER.replace("process.env.PORT", "3000"), json!({}));
-    deploy_fails(sandbox, &service, Verdict::failed("wrong_port", "8080")).await;
+    deploy_warns_and_then_fails(sandbox, &service, Verdict::failed("wrong_port", "8080")).await;
 }
 
 pub async fn a_failing_readiness_probe(sandbox: &Sandbox<'_>) {
     let program = SERVER.replace("reply.end('hello')", "reply.writeHead(404).end()");
     let service = service(&program, json!({"readinessProbe": {"httpGet": {"path": "/healthz"}}}));
-    deploy_fails(sandbox, &service, Verdict::failed("readiness_probe", "/healthz")).await;
+    deploy_warns_and_then_fails(sandbox, &service, Verdict::failed("readiness_probe", "/healthz")).await;
+}
+
+pub async fn a_liveness_probe_kills_it_before_it_listens(sandbox: &Sandbox<'_>) {
+    let probe = json!({"httpGet": {"path": "/alive"}, "periodSeconds": 2});
+    let mut service =
+        service("console.log('warming up'); setInterval(() => {}, 1000)", json!({"livenessProbe": probe}));
+    // The container is given this long to drain before it is killed.
+    service["spec"]["template"]["spec"]["timeoutSeconds"] = json!(15);
+    deploy_fails(sandbox, &service, Verdict::failed("liveness_probe", "liveness probe")).await;
+}
+
+pub async fn a_command_that_is_not_in_the_image(sandbox: &Sandbox<'_>) {
+    let service = service(SERVER, json!({"command": ["no-such-program"]}));
+    deploy_fails(sandbox, &service, Verdict::failed("crashing", "no-such-program")).await;
 }
 
 fn needing_a_secret() -> Value {
@@ -104,8 +126,7 @@ async fn no_pod_is_admitted(sandbox: &Sandbox<'_>, service: &Value, verdict: Ver
 }
 
 pub async fn a_full_quota(sandbox: &Sandbox<'_>) {
-    sandbox.kubectl(&["create", "quota", "no-pods", "--hard=pods=0"]).await;
-    sandbox.kubectl(&["wait", "quota", "no-pods", "--for=jsonpath={.status.hard.pods}=0", "--timeout=2m"]).await;
+    sandbox.allow_no_pods().await;
     no_pod_is_admitted(sandbox, &service(SERVER, json!({})), Verdict::failed("quota", "no-pods")).await;
 }
 
