@@ -69,7 +69,7 @@ async fn run(arguments: &[String]) -> Result<(), String> {
             println!("left out, since it needs {need}: {}", journey.name);
         }
     }
-    outcome
+    if possible.is_empty() { Err("none of these journeys can run on this cluster".into()) } else { outcome }
 }
 
 async fn run_all(cluster: &Cluster, journeys: &[&Journey], namespaces: &[String]) -> Result<(), String> {
