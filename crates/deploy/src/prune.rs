@@ -129,7 +129,7 @@ impl Deploy<'_> {
                 return Err(Error::new(
                     ErrorKind::Conflict,
                     format!("Nothing was deleted. The Service {} {whose}.", name_of(live)),
-                    "Check the environment and the namespace. To delete it, run this for the environment that it serves.",
+                    "Check the environment and the namespace. To delete it, run this for its own environment.",
                 ));
             }
         }

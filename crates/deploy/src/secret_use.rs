@@ -81,7 +81,10 @@ mod tests {
             "imagePullSecrets": [{"name": "pull"}],
             "containers": [{"envFrom": [{"secretRef": {"name": "all"}}, {"configMapRef": {"name": "no"}}]}],
             "initContainers": [{"env": [{"valueFrom": {"secretKeyRef": {"name": "key"}}}, {"value": "no"}]}],
-            "volumes": [{"secret": {"secretName": "files"}}, {"projected": {"sources": [{"secret": {"name": "part"}}]}}],
+            "volumes": [
+                {"secret": {"secretName": "files"}},
+                {"projected": {"sources": [{"secret": {"name": "part"}}]}},
+            ],
         });
         assert_eq!(secrets_in(&spec), ["pull", "all", "key", "files", "part"]);
     }

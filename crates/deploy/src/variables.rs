@@ -89,7 +89,10 @@ mod tests {
 
     #[test]
     fn equal_values_share_a_secret_and_others_get_a_new_one() {
-        let secret = |name: &str, version: &str, value: &str| json!({"metadata": {"name": name, "annotations": {VERSION: version}}, "data": {"KEY": value}});
+        let secret = |name: &str, version: &str, value: &str| {
+            let metadata = json!({"name": name, "annotations": {VERSION: version}});
+            json!({"metadata": metadata, "data": {"KEY": value}})
+        };
         let first = secret("a-variables", "1", "one");
         let second = secret("a-variables-2", "2", "two");
         for (existing, data, name, version) in [
