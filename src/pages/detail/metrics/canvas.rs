@@ -28,7 +28,12 @@ pub fn paint(canvas: &HtmlCanvasElement, plotted: &Plotted) -> Option<()> {
     for level in [0.0, 0.5, 1.0].map(|share| y(share * plotted.ceiling)) {
         area.draw(&Rectangle::new([(0, level), (width as i32, level + density.round() as i32)], grid.filled())).ok()?;
     }
-    for (series, token) in plotted.lines() {
+    let mut lines: Vec<_> = plotted.lines().collect();
+    // The last one painted hides any that coincide with it. That should be "ready", and not a 5xx that is at zero.
+    if !plotted.is_count {
+        lines.reverse();
+    }
+    for (series, token) in lines {
         let colour = colour(canvas, &format!("--series-{token}")).unwrap_or(grid);
         for stretch in stretches(&series.values) {
             let mut points: Vec<_> = stretch.iter().map(|(index, value)| (x(*index), y(*value))).collect();
