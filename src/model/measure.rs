@@ -1,10 +1,10 @@
 //! What is charted, and the words around each chart.
 
-use funcboard_api::{Chart, Metrics, NoData, NoDataReason, Range, Series, Timeline};
+use funcboard_api::{Chart, Metrics, NoData, NoDataReason, Range, Series};
 
 use super::{
     counts,
-    format::{ago, duration, figure, grouped},
+    format::{duration, figure, grouped},
 };
 
 /// The design tokens that lines take in turn when their names have no colour of their own.
@@ -54,9 +54,12 @@ impl Measure {
         if let Chart::NoData(gap) = self.chart(metrics) { Some(gap) } else { None }
     }
 
-    /// The one figure beside the title. It is of the present, or says when it is from.
+    /// The one figure beside the title. It is of the present, or says what time it covers.
     pub fn headline(self, metrics: &Metrics) -> Option<String> {
-        let Chart::Series(series) = self.chart(metrics) else { return None };
+        if self.gap(metrics).is_some() {
+            return None;
+        }
+        let p95 = |milliseconds| format!("p95 {} over {}", duration(milliseconds), metrics.range.label());
         let present = metrics.present;
         Some(match self {
             Self::Invocations => {
@@ -70,9 +73,8 @@ impl Measure {
                 headline
             }
             Self::Latency | Self::LatencyWithWait if metrics.by_revision => "p95".into(),
-            Self::Latency | Self::LatencyWithWait => {
-                last_p95(&series.iter().find(|series| series.name == "p95")?.values, metrics.timeline)?
-            }
+            Self::Latency => p95(metrics.p95?),
+            Self::LatencyWithWait => p95(metrics.p95_with_wait?),
             Self::Pods => format!("{} ready now", figure(present.pods?)),
             // A pod's last samples outlast it by a minute or two.
             Self::Cpu | Self::Memory if present.pods == Some(0.0) => "no ready pod now".into(),
@@ -100,18 +102,6 @@ impl Measure {
         };
         self.series(metrics).iter().map(colour).collect()
     }
-}
-
-fn last_p95(values: &[Option<f64>], timeline: Timeline) -> Option<String> {
-    let (index, value) = values.iter().enumerate().rev().find_map(|(index, value)| Some((index, (*value)?)))?;
-    let time = timeline.time(index);
-    Some(if time < timeline.end() {
-        format!("p95 {}, {}", duration(value), ago(time, timeline.end()))
-    } else if timeline.step > 60 {
-        format!("p95 {} in the last {} min", duration(value), timeline.step / 60)
-    } else {
-        format!("latest p95 {}", duration(value))
-    })
 }
 
 /// One cause for all the charts, which is then said once.
@@ -165,7 +155,7 @@ pub fn footnote(metrics: &Metrics) -> String {
 
 #[cfg(test)]
 mod tests {
-    use funcboard_api::Present;
+    use funcboard_api::{Present, Timeline};
 
     use super::*;
 
@@ -185,6 +175,8 @@ mod tests {
             counts: Vec::new(),
             latency: earlier("p95"),
             latency_with_wait: earlier("p95"),
+            p95: Some(13.0),
+            p95_with_wait: Some(13.0),
             pods: chart(&["ready"], [Some(1.0); 4]),
             cpu: earlier("function"),
             memory: earlier("function"),
@@ -194,15 +186,9 @@ mod tests {
     }
 
     #[test]
-    fn a_headline_is_of_the_present_or_says_its_age() {
+    fn a_headline_is_of_the_present_or_of_the_whole_range() {
         let headlines = [Measure::Pods, Measure::Memory, Measure::Latency].map(|each| each.headline(&scaled_to_zero()));
-        assert_eq!(headlines.map(Option::unwrap), ["0 ready now", "no ready pod now", "p95 13 ms, 3 h ago"]);
-    }
-
-    #[test]
-    fn the_last_point_of_a_long_range_says_how_much_it_covers() {
-        let metrics = Metrics { latency: chart(&["p95"], [Some(13.0); 4]), ..scaled_to_zero() };
-        assert_eq!(Measure::Latency.headline(&metrics).unwrap(), "p95 13 ms in the last 60 min");
+        assert_eq!(headlines.map(Option::unwrap), ["0 ready now", "no ready pod now", "p95 13 ms over 7 d"]);
     }
 
     #[test]

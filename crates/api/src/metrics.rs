@@ -96,6 +96,10 @@ pub struct Metrics {
     pub latency: Chart,
     /// Milliseconds, from when a request reaches the activator, where it waits for a pod. Not all pass through it.
     pub latency_with_wait: Chart,
+    /// The 95th percentile of `latency` over the whole range.
+    pub p95: Option<f64>,
+    /// The same for `latency_with_wait`.
+    pub p95_with_wait: Option<f64>,
     pub pods: Chart,
     /// Millicores.
     pub cpu: Chart,

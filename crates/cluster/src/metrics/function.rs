@@ -24,10 +24,12 @@ impl FunctionQueries<'_> {
 
     /// `measured` are the revisions whose CPU and memory are read.
     pub async fn metrics(&self, measured: &[String], split: Split) -> Metrics {
-        let (requests, latency, latency_with_wait, requested, ready, cpu, memory, present) = tokio::join!(
+        let (requests, latency, latency_with_wait, p95, p95_with_wait, requested, ready, cpu, memory, present) = tokio::join!(
             self.requests(),
             self.latency(Timing::InPod, split),
             self.latency(Timing::WithWait, split),
+            self.p95(Timing::InPod),
+            self.p95(Timing::WithWait),
             self.source.ask(Query::PodsRequested(self.key.clone()), self.sampling()),
             self.source.ask(Query::PodsReady(self.key.clone(), split), self.sampling()),
             self.usage(measured, Usage::Cpu, split),
@@ -55,6 +57,8 @@ impl FunctionQueries<'_> {
             counts: requests.counts(),
             latency: latency.unwrap_or_else(|| Chart::NoData(requests.why_no_latency())),
             latency_with_wait: latency_with_wait.unwrap_or_else(|| Chart::NoData(requests.why_no_wait())),
+            p95,
+            p95_with_wait,
             pods,
             cpu,
             memory,
@@ -101,6 +105,12 @@ impl FunctionQueries<'_> {
         chart.unwrap_or_else(|error| Some(failed(error)))
     }
 
+    /// Over the whole range: the pods and the activator are scraped apart, so their last windows hold different requests.
+    async fn p95(&self, timing: Timing) -> Option<f64> {
+        let query = Query::Latency(self.key.clone(), timing, 0.95, Split::Whole);
+        self.source.ask(query, Sampling::whole(self.range, self.now)).await.ok()?.first()?.last()
+    }
+
     async fn usage(&self, measured: &[String], usage: Usage, split: Split) -> Chart {
         match self.source.ask(Query::Usage(self.key.clone(), measured.to_vec(), usage, split), self.sampling()).await {
             Ok(answer) => revisions::grouped(&answer, measured).unwrap_or_else(revisions::no_usage),
@@ -139,6 +149,8 @@ pub fn without_data(source: String, range: Range, now: UnixTime, no_data: NoData
         counts: Vec::new(),
         latency: chart.clone(),
         latency_with_wait: chart.clone(),
+        p95: None,
+        p95_with_wait: None,
         pods: chart.clone(),
         cpu: chart.clone(),
         memory: chart,
