@@ -32,7 +32,8 @@ async fn list_prints_a_table_or_json_with_the_same_verdicts() {
     let rows: Vec<Vec<_>> =
         table.stdout.lines().map(|line| line.split_whitespace().skip(2).take(3).collect()).collect();
     assert_eq!(rows, [["NAME", "STATUS", "PODS"], ["broken", "Failed", "0/1"], ["idle", "Idle", "0/0"]]);
-    assert_eq!(table.stderr, "");
+    assert_eq!(table.stderr.lines().count(), 1);
+    assert_contains(table.stderr, "warning: test: Failed requests cannot be seen");
 }
 
 #[tokio::test]

@@ -21,14 +21,14 @@ fn ago(seconds: i64) -> String {
     jiff::Timestamp::from_second(funcboard_cluster::now() - seconds).unwrap().to_string()
 }
 
-/// Each revision has been answered with its status once a second, for a minute.
+/// Each revision has been answered with its status a hundred times since it was created, and goes on being.
 async fn prometheus_with(namespace: &str, replies: &[(&str, u32, u16)]) -> Prometheus {
     let mut history = History::default();
     for (name, number, status) in replies {
         let labels = format!(
             "namespace_name='{namespace}',service_name='{name}',revision_name='{name}-{number:05}',response_code='{status}'"
         );
-        history.add("revision_request_count", &labels, -60..900, |time| (time + 75) as f64);
+        history.add("revision_request_count", &labels, 0..900, |time| (time + 100) as f64);
     }
     Prometheus::with_history(&history).await
 }
@@ -274,7 +274,7 @@ async fn a_deploy_names_a_suspected_port_and_goes_on_waiting() {
     };
     let (outcome, ()) = tokio::join!(site.home.run(&["deploy"]), as_knative);
     let said = outcome.failure();
-    assert_contains(&said, "shop-a: Revision 00001 runs, but does not listen on port 8080");
+    assert_contains(&said, "shop-a: Revision 00001 is slow to start: so far it runs, but does not listen on port 8080");
     assert_contains(&said, "It is not ready after 8 s");
     assert!(!said.contains("buildtimeout"), "{said}");
 }

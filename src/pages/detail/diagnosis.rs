@@ -70,12 +70,12 @@ fn Errors() -> impl IntoView {
     };
     view! {
         <p>{since} ", in " {culprits} "."</p>
-        <p class="remedies">
+        <div class="remedies">
             <a class="button" href=href(&address.read_value().tab(Tab::Logs))>
                 "Logs"
             </a>
             {roll_back}
-        </p>
+        </div>
     }
 }
 

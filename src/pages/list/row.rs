@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use funcboard_api::Function;
+use funcboard_api::{Function, Reason};
 use leptos::prelude::*;
 
 use super::{sparkline::Sparkline, table::Table};
@@ -65,8 +65,8 @@ fn Name(address: Address, function: Arc<Function>, shows_namespace: bool, is_syn
     let is_faulty = function.status.is_faulty() && !is_syncing;
     let summary = function.summary().map(str::to_owned);
     let cause = (!is_syncing).then(|| function.cause.clone());
-    // A function that is stuck has a next step before it has a fault.
-    let needs_attention = function.next_step.is_some() && !is_syncing;
+    // A function that is stuck has a next step before it has a fault. Every change is unobserved for a moment.
+    let needs_attention = function.next_step.is_some() && function.reason != Reason::Unobserved && !is_syncing;
     let (aside, second_line) = if needs_attention { (summary, cause) } else { (None, summary.or(cause)) };
     let chip = |title: &'static str, text: String| {
         view! {

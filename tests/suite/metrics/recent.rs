@@ -124,3 +124,19 @@ async fn no_errors_is_told_from_no_way_to_know() {
     add_replies(&mut history, "well-1", 200, -900, two_a_second);
     assert_eq!(figures(&recent(&history).await), []);
 }
+
+#[tokio::test]
+async fn errors_say_when_they_were_first_and_last_seen() {
+    let before = now();
+    let mut history = History::default();
+    add_replies(&mut history, "ended-1", 500, -200, |time| two_a_second(time.min(-110)));
+    add_pod(&mut history, Scheme::Scraped, ("shop", "joined"), "a", -200..900, |time| two_a_second(time.min(-110)));
+    let started = before..=now();
+    let functions = recent(&history).await;
+    assert_eq!(functions.len(), 2);
+    for revisions in functions.values() {
+        let (first, last) = revisions[0].errors_seen.unwrap();
+        assert!(started.contains(&(first + 200)), "{revisions:?}");
+        assert_eq!(last - first, 90, "{revisions:?}");
+    }
+}

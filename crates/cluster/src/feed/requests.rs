@@ -6,7 +6,7 @@ use funcboard_api::{Error, ErrorKind, FunctionKey};
 use funcboard_knative::requests::RevisionRequests;
 use tokio::{
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -16,6 +16,9 @@ use crate::Cluster;
 /// How long a command or a route waits for Prometheus before it answers without.
 pub const REQUESTS_PATIENCE: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_secs(10);
+/// A large store rests this many times as long as it worked, so that polling never keeps it busy.
+const REST_FACTOR: u32 = 10;
+const LONGEST_REST: Duration = Duration::from_secs(60);
 /// After this, the previous answer is withdrawn instead of passing for the present.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -102,14 +105,19 @@ impl RequestsSubscription {
 async fn poll(cluster: Arc<Cluster>, target: watch::Sender<Requests>) {
     let mut retry = cluster.retry.subscribe();
     loop {
+        let began = Instant::now();
         let fresh = match timeout(QUERY_TIMEOUT, cluster.recent_requests()).await {
             Ok(Ok(functions)) => Requests::Known(Arc::new(functions)),
             Ok(Err(error)) => Requests::Unknown(error),
             Err(_) => Requests::Unknown(too_slow(QUERY_TIMEOUT)),
         };
+        let rest = match fresh {
+            Requests::Known(_) => POLL_INTERVAL.max(began.elapsed() * REST_FACTOR).min(LONGEST_REST),
+            _ => POLL_INTERVAL,
+        };
         target.send_if_modified(|requests| std::mem::replace(requests, fresh) != *requests);
         tokio::select! {
-            () = sleep(POLL_INTERVAL) => {}
+            () = sleep(rest) => {}
             _ = retry.changed() => {}
         }
     }

@@ -4,7 +4,7 @@ use funcboard_api::FunctionKey;
 
 use super::{
     COUNTER, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, STATUS, Split, Timing,
-    recent::{ERROR_MINUTES, HISTORY_MINUTES, MINUTE_BITS},
+    recent::{ERROR_MINUTES, ERRORS_SEEN, HISTORY_MINUTES, MINUTE_BITS},
     series::{Counters, MEMORY_SECONDS, Part, Scheme, Subject, peak, relabelled, sum_by, with_label},
     usage,
 };
@@ -50,6 +50,7 @@ fn recent_requests(subject: &Subject, window: i64) -> String {
     let errors = Counters { subject: &subject.errors(), schemes: &servers, part: Part::Count, window };
     let has_errors = format!("{} > 0", sum_by(&[NAMESPACE, NAME], &errors.growth()));
     let minutes = error_minutes(errors.subject, &servers);
+    let seen = errors_seen(errors.subject, &servers, window);
 
     let mut evidence = Vec::from(
         [
@@ -65,7 +66,7 @@ fn recent_requests(subject: &Subject, window: i64) -> String {
     );
     evidence.extend(ACTIVATOR_EVIDENCE.map(String::from));
     format!(
-        "(({counts} or {minutes}) and on({NAMESPACE},{NAME}) {has_errors}) or {}",
+        "(({counts} or {minutes} or {seen}) and on({NAMESPACE},{NAME}) {has_errors}) or {}",
         finding(Finding::KnativeIsMeasured, &evidence)
     )
 }
@@ -83,6 +84,31 @@ fn error_minutes(errors: &Subject, schemes: &[Scheme]) -> String {
     let labels = [NAMESPACE, NAME, REVISION];
     let each = relabelled(&labels, &Vec::from_iter(schemes.iter().map(of_scheme)).join(" or "));
     format!(r#"count_values by({})("{ERROR_MINUTES}",{each})"#, labels.join(","))
+}
+
+/// For each revision, the times of the first sample of any counter of errors, and of the last one that showed growth.
+fn errors_seen(errors: &Subject, schemes: &[Scheme], window: i64) -> String {
+    const STEP: &str = "10s";
+    let labels = [NAMESPACE, NAME, REVISION];
+    let extreme = |which: &str, function: &str, times: &dyn Fn(&str) -> String| {
+        let of_scheme = |scheme: &Scheme| {
+            let times = times(&errors.selector(*scheme, Part::Count));
+            // A subquery's last point can be a step ago, so the present is looked at too.
+            let over_window = format!("{function}_over_time(({times})[{window}s:{STEP}])");
+            let at_any_time = match function {
+                "min" => format!("{over_window} or ({times})"),
+                _ => format!("({times}) or {over_window}"),
+            };
+            errors.identified(*scheme, &at_any_time, window)
+        };
+        let each = relabelled(&labels, &Vec::from_iter(schemes.iter().map(of_scheme)).join(" or "));
+        with_label(&format!("{function} by({})({each})", labels.join(",")), ERRORS_SEEN, which)
+    };
+    let first = extreme("first", "min", &|counter| format!("timestamp({counter})"));
+    let last = extreme("last", "max", &|counter| {
+        format!("timestamp({counter}) unless ({counter} == {counter} offset {STEP})")
+    });
+    format!("{first} or {last}")
 }
 
 fn latency(subject: &Subject, timing: Timing, quantile: f64, split: Split, window: i64) -> String {

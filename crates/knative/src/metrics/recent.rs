@@ -12,7 +12,9 @@ use crate::requests::RevisionRequests;
 
 /// A label that holds the sum of [`minute_bit`] over minutes that had errors. A revision may have several such series.
 pub const ERROR_MINUTES: &str = "error_minutes";
-/// How many minutes that sum covers.
+/// A label that is `first` or `last`, on a series whose value is the time at which a revision's errors were so seen.
+pub const ERRORS_SEEN: &str = "errors_seen";
+/// How many minutes the sum of bits covers.
 pub const HISTORY_MINUTES: i64 = 50;
 /// More than the history, so that no two minutes share a bit, and few enough for a float to hold exactly.
 pub(super) const MINUTE_BITS: i64 = 52;
@@ -43,6 +45,10 @@ fn revisions(series: &[&Samples], sampling: Sampling) -> Vec<RevisionRequests> {
             .filter_map(|series| series.label(ERROR_MINUTES).parse::<f64>().ok())
             .fold(0, |all, bits| all | bits as u64)
     };
+    let seen = |revision: &str, which: &str| {
+        let is_wanted = |series: &&&Samples| series.label(REVISION) == revision && series.label(ERRORS_SEEN) == which;
+        Some(series.iter().find(is_wanted)?.last()? as UnixTime)
+    };
     let mut revisions: BTreeMap<String, RevisionRequests> = BTreeMap::new();
     for tally in tally(series.iter().copied(), sampling) {
         if tally.requests == 0 {
@@ -54,6 +60,7 @@ fn revisions(series: &[&Samples], sampling: Sampling) -> Vec<RevisionRequests> {
             revision.errors = tally.requests;
             revision.unanswered = tally.unanswered;
             revision.errors_since = start_of_run(error_minutes(&tally.revision), sampling.timeline.end());
+            revision.errors_seen = seen(&tally.revision, "first").zip(seen(&tally.revision, "last"));
         }
         revision.revision = tally.revision;
     }

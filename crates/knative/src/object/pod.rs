@@ -132,6 +132,11 @@ impl ContainerStatus {
 }
 
 impl Terminated {
+    /// The node or its container runtime went away. The exit code is then made up, and the function is not to blame.
+    pub fn was_lost(&self) -> bool {
+        matches!(self.reason.as_str(), "Unknown" | "ContainerStatusUnknown")
+    }
+
     pub fn started(&self) -> Option<UnixTime> {
         self.started_at.map(Time::seconds)
     }

@@ -17,7 +17,7 @@ pub struct Erroring {
 pub fn erroring(evidence: Evidence) -> Option<Erroring> {
     let routed = evidence.family.service.routed_revisions();
     let is_judged = |requests: &&RevisionRequests| {
-        routed.contains(&requests.revision.as_str()) && !may_be_a_namesakes(evidence, requests)
+        routed.contains(&requests.revision.as_str()) && !is_a_namesakes(evidence, requests)
     };
     let judged: Vec<_> = evidence.requests.iter().filter(is_judged).collect();
     let sum = |count: &dyn Fn(&RevisionRequests) -> u64| {
@@ -75,7 +75,7 @@ pub fn erroring(evidence: Evidence) -> Option<Erroring> {
 /// What one revision's errors make of it, whether or not it has traffic now.
 pub fn revision_status(evidence: Evidence, name: &str) -> Option<Status> {
     let requests = evidence.requests.iter().find(|requests| requests.revision == name)?;
-    if may_be_a_namesakes(evidence, requests) {
+    if is_a_namesakes(evidence, requests) {
         None
     } else if evidence.limits.fails(standing_errors(evidence, requests), requests.total) {
         Some(Status::Failed)
@@ -106,12 +106,12 @@ fn failures(errors: &RecentErrors) -> String {
 }
 
 /// A function that is deleted and deployed again has revisions of the same names, which metrics cannot tell apart.
-fn may_be_a_namesakes(evidence: Evidence, requests: &RevisionRequests) -> bool {
+/// The errors are the earlier one's if some were seen before this revision existed, and none after the last scrapes.
+fn is_a_namesakes(evidence: Evidence, requests: &RevisionRequests) -> bool {
+    const SCRAPE_LAG: i64 = 30;
     let created = evidence.family.revision(&requests.revision).and_then(|revision| revision.metadata.created_at());
-    let began_before = match (requests.errors_since, created) {
-        // The beginning is known to a minute or so.
-        (Some(since), Some(created)) => since < created - 2 * MINUTE,
+    match (requests.errors_seen, created) {
+        (Some((first, last)), Some(created)) => first < created && last <= created + SCRAPE_LAG,
         _ => false,
-    };
-    began_before && evidence.clock.is_within(created, RECENT_SECONDS)
+    }
 }

@@ -35,6 +35,8 @@ pub fn obstacle(event: &Event) -> Option<Fault> {
             if !message.contains(' ') {
                 // The kubelet follows each failure with one that only repeats its reason.
                 None
+            } else if message.contains(fault::RUNTIME_REFUSAL) {
+                Some(fault::unstartable(message))
             } else if is_about_configuration(message) {
                 Some(fault::misconfigured(message))
             } else {

@@ -8,6 +8,8 @@ use crate::object::{Revision, Terminated};
 /// 128 plus the signal's number.
 pub const KILLED: i32 = 137;
 pub const TERMINATED: i32 = 143;
+/// What runc puts before its reason, after the layers of containerd.
+pub const RUNTIME_REFUSAL: &str = "unable to start container process: ";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -38,6 +40,7 @@ pub fn reported(code: &str, message: &str, image: &str) -> Fault {
         "Unschedulable" => unschedulable(message),
         "CreateContainerConfigError" => misconfigured(message),
         "FailedCreate" => refused(message),
+        "RunContainerError" => unstartable(message),
         "CrashLoopBackOff" => crash_loop(),
         "ProgressDeadlineExceeded" => not_ready("did not become ready before its progress deadline"),
         _ => other(code, message),
@@ -49,6 +52,14 @@ pub fn exited(exit: &Terminated) -> Fault {
     if exit.reason == "OOMKilled" {
         let predicate = format!("runs out of memory (OOMKilled, exit code {exit_code})");
         return Fault::new(Reason::OutOfMemory, "OOMKilled", predicate, "Raise its memory limit, or make it use less.");
+    }
+    if exit.was_lost() {
+        let next_step =
+            "The function is not at fault. If its node was not meant to restart, tell the cluster's operator.";
+        return Fault::new(Reason::Restarted, &exit.reason, "was interrupted by a restart of its node", next_step);
+    }
+    if exit.reason == "StartError" || exit.message.contains(RUNTIME_REFUSAL) {
+        return unstartable(&exit.message);
     }
     let code = format!("ExitCode{exit_code}");
     // What a process last printed says nothing of why something else ended it.
@@ -62,7 +73,21 @@ pub fn exited(exit: &Terminated) -> Fault {
     }
     let line = error_line(&exit.message).unwrap_or_else(|| last_line(&exit.message));
     let predicate = with_detail(&format!("exits with code {exit_code}"), line);
-    Fault::new(Reason::Crashing, &code, predicate, "Fix what makes it exit, and deploy again.")
+    let next_step = match exit_code {
+        0 => "A function is a server: it must keep running, and listen on the port in PORT.",
+        _ => "Fix what makes it exit, and deploy again.",
+    };
+    Fault::new(Reason::Crashing, &code, predicate, next_step)
+}
+
+/// The container runtime could not run its command. The kubelet reports that now as an exit and now as a wait.
+pub fn unstartable(message: &str) -> Fault {
+    let answer = message.rsplit(RUNTIME_REFUSAL).next().unwrap_or(message).trim_end().trim_end_matches(": unknown");
+    let predicate = with_detail("cannot start its command", answer);
+    if answer.contains("OOM-killed") {
+        return Fault::new(Reason::OutOfMemory, "StartError", predicate, "Raise its memory limit.");
+    }
+    Fault::new(Reason::Crashing, "StartError", predicate, "Check that its command is in the image and can be executed.")
 }
 
 /// For where the exit code and the output have gone with the pod.
@@ -78,7 +103,7 @@ pub fn killed_by_probe(message: &str) -> Fault {
     Fault::new(
         Reason::LivenessProbe,
         "Unhealthy",
-        with_detail(&format!("is restarted for failing its {probe} probe"), answer),
+        with_detail(&format!("is killed for failing its {probe} probe"), answer),
         "Check that the probe's path and port answer, and that it allows enough time.",
     )
 }

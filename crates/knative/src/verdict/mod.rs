@@ -27,7 +27,7 @@ use revision::{delay, has_ready_pod, waiting_since};
 pub use revision::{pod_counts, revision_fault};
 pub use route::is_rolling_out;
 use route::still_serving;
-use strain::PATIENCE;
+use strain::{PATIENCE, Suspicion};
 use text::{counted, with_detail};
 
 use crate::object::Revision;
@@ -76,7 +76,13 @@ pub fn verdict(evidence: Evidence) -> Verdict {
     if !matches!(of_objects.reason, Reason::Serving | Reason::Idle | Reason::Starting) {
         verdict.cause = format!("{} {}", verdict.cause, of_objects.cause);
     }
-    verdict.next_step.get_or_insert_with(|| "Read its logs. If a deploy brought the errors, roll it back.".to_owned());
+    if verdict.next_step.is_none() {
+        let next_step = match evidence.family.revisions.len() {
+            0 | 1 => "Read its logs, and deploy a fix.",
+            _ => "Read its logs. If a deploy brought the errors, roll it back.",
+        };
+        verdict = verdict.advise(next_step);
+    }
     verdict
 }
 
@@ -211,10 +217,10 @@ fn healthy(evidence: Evidence, routed: &[&str]) -> Verdict {
 /// A cold start that is taking long, though not yet longer than a request may wait.
 fn slow_start(evidence: Evidence, name: &str) -> Option<Verdict> {
     let short = short_revision(name);
-    if let Some((since, fault)) = strain::suspected_fault(evidence, name) {
-        let status = if evidence.clock.has_lasted(Some(since), PATIENCE) { Status::Degraded } else { Status::Ready };
-        let cause = format!("Revision {short} {} (for {} so far).", fault.predicate, evidence.clock.age(since));
-        return Some(Verdict::new(status, fault.reason, cause).advise(fault.next_step));
+    if let Some(Suspicion { fault, cause, has_lasted }) = strain::suspicion(evidence, name) {
+        let (status, reason) =
+            if has_lasted { (Status::Degraded, fault.reason) } else { (Status::Ready, Reason::Starting) };
+        return Some(Verdict::new(status, reason, cause).advise(fault.next_step));
     }
     let since = waiting_since(evidence, evidence.family.revision(name)?)?;
     if !evidence.clock.has_lasted(Some(since), PATIENCE) {

@@ -12,6 +12,7 @@ use crate::object::{ContainerStatus, Event, Pod, QUEUE_PROXY, Revision, Terminat
 
 /// A container that exits sooner than this, time after time, is in a loop even while it runs.
 const BRIEF_RUN: i64 = 30;
+const RUN_VARIES_BY: i64 = 10;
 /// How long a pod can stay ready after its container has exited, until the probes notice.
 const PROBE_LAG: i64 = 45;
 /// A new revision has no request that waits for it, so a short timeout does not hurry its start.
@@ -62,6 +63,11 @@ pub fn pod_fault(evidence: Evidence, pod: &Pod) -> Option<Fault> {
 
 fn container_fault(evidence: Evidence, pod: &Pod, container: &ContainerStatus) -> Option<Fault> {
     let last_exit = container.last_state.terminated.as_deref();
+    // A container that was lost with its node is only starting again.
+    let is_lost = container.state.terminated.as_deref().or(last_exit).is_some_and(Terminated::was_lost);
+    if is_lost && container.state.waiting.as_ref().is_none_or(|waiting| waiting.reason == "CrashLoopBackOff") {
+        return None;
+    }
     if let Some(waiting) = &container.state.waiting {
         return match (waiting.reason.as_str(), last_exit) {
             ("" | "ContainerCreating" | "PodInitializing", _) => None,
@@ -92,10 +98,13 @@ fn container_fault(evidence: Evidence, pod: &Pod, container: &ContainerStatus) -
 /// A container with no probe of its own says that it is ready whenever it runs, so its own word counts for nothing.
 fn is_between_crashes(evidence: Evidence, pod: &Pod, container: &ContainerStatus, exit: &Terminated) -> bool {
     if pod.is_ready() {
-        let was_brief = exit.run_seconds().is_some_and(|seconds| seconds < BRIEF_RUN);
-        return container.restart_count > 2
-            && was_brief
-            && evidence.clock.is_within(container.running_since(), BRIEF_RUN);
+        // It is no longer looping once it has clearly outlived its last run.
+        return match exit.run_seconds() {
+            Some(last_run) if container.restart_count > 2 && last_run < BRIEF_RUN => {
+                evidence.clock.is_within(container.running_since(), last_run + RUN_VARIES_BY)
+            }
+            _ => false,
+        };
     }
     match (pod.unready_since(), exit.finished()) {
         // A pod that has been ready since the exit is now unready for some other reason.
@@ -106,7 +115,7 @@ fn is_between_crashes(evidence: Evidence, pod: &Pod, container: &ContainerStatus
 
 /// Why a container exited. Only events tell that it was the kubelet that ended it.
 pub fn exit_fault(evidence: Evidence, pod: &Pod, container: &ContainerStatus, exit: &Terminated) -> Fault {
-    if exit.reason != "OOMKilled" {
+    if exit.reason != "OOMKilled" && !exit.was_lost() {
         let was_signalled = [0, KILLED, TERMINATED].contains(&exit.exit_code);
         for event in warnings_of(evidence, pod, container) {
             // A probe can also fail once because the container has crashed by itself. It takes three to kill.

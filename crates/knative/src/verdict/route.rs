@@ -7,7 +7,7 @@ use funcboard_api::{Reason, Status, short_revision};
 use super::{
     Evidence, Verdict,
     revision::{delay, revision_fault},
-    strain::{PATIENCE, suspected_fault},
+    strain::{PATIENCE, Suspicion, suspicion},
     text::{explanation, with_detail},
 };
 use crate::object::{Condition, Service, TrafficTarget};
@@ -143,9 +143,7 @@ pub fn in_progress(evidence: Evidence, serving: &[&str]) -> Verdict {
 }
 
 fn starting_revision(evidence: Evidence, name: &str) -> Verdict {
-    if let Some((since, fault)) = suspected_fault(evidence, name) {
-        let age = evidence.clock.age(since);
-        let cause = format!("Revision {} {} (for {age} so far).", short_revision(name), fault.predicate);
+    if let Some(Suspicion { fault, cause, .. }) = suspicion(evidence, name) {
         return Verdict::new(Status::Deploying, fault.reason, cause).advise(fault.next_step);
     }
     if let Some(since) = evidence.family.revision(name).and_then(|revision| revision.metadata.created_at())

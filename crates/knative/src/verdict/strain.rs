@@ -1,6 +1,6 @@
 //! Trouble in a revision that has not failed: a recent restart, too few pods, or a start that takes long.
 
-use funcboard_api::{Reason, UnixTime};
+use funcboard_api::{Reason, short_revision};
 
 use super::{
     Evidence,
@@ -34,7 +34,12 @@ pub fn recent_restart(evidence: Evidence, name: &str) -> Option<Fault> {
         return None;
     }
     let fault = exit_fault(evidence, pod, container, exit);
-    let fault = fault::in_container(fault, &container.name, evidence.family.revision(name));
+    // A node takes all of a pod's containers with it, so none is singled out.
+    let fault = if exit.was_lost() {
+        fault
+    } else {
+        fault::in_container(fault, &container.name, evidence.family.revision(name))
+    };
     let age = evidence.clock.age(finished);
     let predicate = match container.restart_count {
         0 | 1 => format!("serves, but restarted {age} ago because it {}", fault.predicate),
@@ -85,11 +90,27 @@ pub fn too_few_pods(evidence: Evidence, name: &str) -> Option<Fault> {
     Some(Fault::new(Reason::TooFewPods, "TooFewPods", with_detail(&lead, &delay(evidence, name)), next_step))
 }
 
-/// Its pod has run for a while without becoming ready. The function may only be slow, so this is a suspicion.
-pub fn suspected_fault(evidence: Evidence, name: &str) -> Option<(UnixTime, Fault)> {
+/// A pod that has run for a while without becoming ready. The function may only be slow, so its fault is not certain.
+pub struct Suspicion {
+    pub fault: Fault,
+    /// A whole sentence that is true of a slow start too.
+    pub cause: String,
+    /// It has lasted longer than [`PATIENCE`].
+    pub has_lasted: bool,
+}
+
+pub fn suspicion(evidence: Evidence, name: &str) -> Option<Suspicion> {
     let since = evidence.family.live_pods_of(name).filter_map(unresponsive_since).min()?;
     if !evidence.clock.has_lasted(Some(since), USUAL_START) {
         return None;
     }
-    Some((since, fault::unresponsive(evidence.family.revision(name))))
+    let fault = fault::unresponsive(evidence.family.revision(name));
+    let has_lasted = evidence.clock.has_lasted(Some(since), PATIENCE);
+    let lead = if has_lasted {
+        format!("has been starting for {}", evidence.clock.age(since))
+    } else {
+        "is slow to start".to_owned()
+    };
+    let cause = format!("Revision {} {lead}: so far it {}.", short_revision(name), fault.predicate);
+    Some(Suspicion { fault, cause, has_lasted })
 }

@@ -69,6 +69,7 @@ impl Ledger {
                 for (key, account) in accounts.iter() {
                     answer.extend(requests(key, account, sampling));
                     answer.extend(error_minutes(key, account, sampling));
+                    answer.extend(errors_seen(key, account, sampling));
                 }
                 answer
             }
@@ -148,6 +149,25 @@ fn error_minutes(key: &FunctionKey, account: &Account, sampling: Sampling) -> Ve
     bits.into_iter().map(series).collect()
 }
 
+fn errors_seen(key: &FunctionKey, account: &Account, sampling: Sampling) -> Vec<Samples> {
+    let end = sampling.timeline.end();
+    let mut seen = BTreeMap::new();
+    for served in account.between(end - sampling.window, end) {
+        if served.status / 100 == 5 {
+            seen.entry(&*served.revision).or_insert((served.at, served.at)).1 = served.at;
+        }
+    }
+    let mut series = Vec::new();
+    for (revision, (first, last)) in seen {
+        for (which, time) in [("first", first), ("last", last)] {
+            let labels =
+                [(NAMESPACE, key.namespace()), (NAME, key.name()), (REVISION, revision), (recent::ERRORS_SEEN, which)];
+            series.push(Samples::new(&labels, vec![Some(time as f64)]));
+        }
+    }
+    series
+}
+
 impl MetricsSource for Ledger {
     fn name(&self) -> String {
         "Requests served by the local cluster".into()
@@ -218,6 +238,7 @@ mod tests {
             errors: 2,
             unanswered: 1,
             errors_since: Some(NOW - 450),
+            errors_seen: Some((NOW - 200, NOW - 9)),
         };
         let answer = ledger.answer(&Query::RecentRequests(Vec::new()), sampling);
         assert_eq!(recent::failing_functions(&answer, sampling), [(key(), vec![expected])].into());

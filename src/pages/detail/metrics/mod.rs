@@ -46,7 +46,11 @@ pub fn MetricsPanel() -> impl IntoView {
             return None;
         }
         let notice = measure::still_shown(range, by_revision, polled.error.read().is_none());
-        Some(view! { <p class="still-shown" role="status">{notice}</p> })
+        Some(view! {
+            <p class="still-shown" role="status">
+                {notice}
+            </p>
+        })
     };
     let common_gap = Memo::new(move |_| measure::common_gap(metrics.read().as_ref()?).cloned());
     let has_failed = Memo::new(move |_| metrics.read().is_none() && polled.error.read().is_some());
@@ -61,36 +65,36 @@ pub fn MetricsPanel() -> impl IntoView {
         None => {
             let [invocations, others @ ..] = Measure::ALL.map(|measure| view! { <ChartCard measure metrics /> });
             view! {
-                            <div class="charts" class:outdated=is_outdated>
-                                {invocations}
-            <CountsCard metrics />
-            {others}
-                            </div>
-                        }
+                <div class="charts" class:outdated=is_outdated>
+                    {invocations}
+                    <CountsCard metrics />
+                    {others}
+                </div>
+            }
             .into_any()
         }
     };
     let footnote = move || metrics.read().as_ref().filter(|_| common_gap.read().is_none()).map(measure::footnote);
     view! {
-            <section class="metrics" aria-label="Metrics">
-                <header>
-                    <h2 class="grow">"Metrics"</h2>
-    <Check
-                        label="By revision"
-                        value=by_revision
-                        on_change=move |is_on| show(range.get_untracked(), is_on)
-                    />
-                    <Segments
-                        label="Range"
-                        choices=Range::ALL.map(|range| (range, range.label()))
-                        chosen=move || range.get()
-                        on_choose=move |range| show(range, by_revision.get_untracked())
-                    />
-                </header>
-    {still_shown}
-                <LoadProblem polled />
-                {charts}
-                <p class="source muted">{footnote}</p>
-            </section>
-        }
+        <section class="metrics" aria-label="Metrics">
+            <header>
+                <h2 class="grow">"Metrics"</h2>
+                <Check
+                    label="By revision"
+                    value=by_revision
+                    on_change=move |is_on| show(range.get_untracked(), is_on)
+                />
+                <Segments
+                    label="Range"
+                    choices=Range::ALL.map(|range| (range, range.label()))
+                    chosen=move || range.get()
+                    on_choose=move |range| show(range, by_revision.get_untracked())
+                />
+            </header>
+            {still_shown}
+            <LoadProblem polled />
+            {charts}
+            <p class="source muted">{footnote}</p>
+        </section>
+    }
 }

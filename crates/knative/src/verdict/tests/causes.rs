@@ -163,3 +163,37 @@ fn the_events_of_a_function_with_a_long_name_are_found() {
         .with_revision(json!({"metadata": {"name": name}}));
     expect(&scene, Failed, Reason::Crashing, "");
 }
+
+#[test]
+fn a_missing_command_has_one_cause_however_it_is_reported() {
+    let message = "failed to create containerd task: OCI runtime create failed: unable to start container process: \
+        exec: \"nope\": executable file not found in $PATH: unknown";
+    let with_state = |state| first_deploy().with_pods([pod("False", 0, json!({"state": state}))]);
+    let failed = with_conditions(&[("Ready", "False", "ExitCode128", &format!("Container failed with: {message}"))]);
+    for scene in [
+        with_state(json!({"waiting": {"reason": "RunContainerError", "message": message}})),
+        with_state(json!({"terminated": {"reason": "StartError", "exitCode": 128, "message": message}})),
+        first_deploy().with_revision(failed),
+        past_deadline([series(GONE_POD, "Failed", &format!("Error: {message}"), 3, (1, 50))]),
+    ] {
+        let cause = "Revision 00001 cannot start its command: exec: \"nope\": executable file not found in $PATH.";
+        check(scene, Failed, cause);
+    }
+}
+
+#[test]
+fn a_program_that_ends_well_is_told_to_keep_running() {
+    let scene = first_deploy().with_pods([pod("False", 0, json!({"state": {"terminated": {"exitCode": 0}}}))]);
+    expect(&scene, Failed, Reason::Crashing, "it must keep running");
+}
+
+#[test]
+fn a_restart_of_the_node_is_not_blamed_on_the_function() {
+    for (reason, exit_code) in [("Unknown", 255), ("ContainerStatusUnknown", 137)] {
+        let lost = restarted(1, 0, 500, json!({"reason": reason, "exitCode": exit_code, "message": "listening"}));
+        let starting = Scene::serving("a").with_pods([pod("False", 500, lost.clone())]).at(503);
+        expect(&starting, Ready, Reason::Starting, "");
+        let serving = Scene::serving("a").with_pods([pod("True", 505, lost)]).at(510);
+        expect(&serving, Degraded, Reason::Restarted, "because it was interrupted by a restart of its node");
+    }
+}

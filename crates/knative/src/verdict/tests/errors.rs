@@ -5,7 +5,7 @@ use crate::requests::{ErrorLimits, RevisionRequests};
 
 fn requests(number: u32, errors: u64, total: u64) -> RevisionRequests {
     let errors_since = Some(seconds(60));
-    RevisionRequests { revision: format!("a-{number:05}"), total, errors, unanswered: 0, errors_since }
+    RevisionRequests { revision: format!("a-{number:05}"), total, errors, errors_since, ..Default::default() }
 }
 
 fn with_requests(scene: Scene, requests: impl Into<Vec<RevisionRequests>>) -> Scene {
@@ -69,10 +69,10 @@ fn a_rollback_clears_the_errors() {
 
 #[test]
 fn the_errors_of_a_deleted_namesake_do_not_count() {
-    let earlier = RevisionRequests { errors_since: Some(seconds(-600)), ..requests(1, 50, 50) };
-    let scene = with_requests(Scene::serving("a"), [earlier]);
-    expect(&scene.clone().at(20), Ready, Reason::Serving, "");
-    expect(&scene.at(300), Failed, Reason::Erroring, "");
+    for (first, last, status) in [(-50, -40, Ready), (-50, 12, Ready), (-50, 70, Failed), (3, 12, Failed)] {
+        let errors = RevisionRequests { errors_seen: Some((seconds(first), seconds(last))), ..requests(1, 50, 50) };
+        assert_eq!(judge(&with_requests(Scene::serving("a"), [errors]).at(80)).status, status, "{first} to {last}");
+    }
 }
 
 #[test]

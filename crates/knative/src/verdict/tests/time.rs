@@ -6,8 +6,8 @@ use super::*;
 fn a_pod_that_stays_unready_is_suspected_then_degraded_then_failed() {
     let scene = cold_start(1_000).with_pods([pod("False", 1_000, running(1_002))]);
     expect(&scene.clone().at(1_020), Ready, Reason::Starting, "Starting a pod");
-    expect(&scene.clone().at(1_040), Ready, Reason::WrongPort, "does not listen on port 8080");
-    expect(&scene.clone().at(1_130), Degraded, Reason::WrongPort, "for 2 minutes so far");
+    expect(&scene.clone().at(1_040), Ready, Reason::Starting, "is slow to start: so far it runs, but does not listen");
+    expect(&scene.clone().at(1_130), Degraded, Reason::WrongPort, "has been starting for 2 minutes");
     expect(&scene.at(1_300), Failed, Reason::WrongPort, "the port in PORT");
 }
 
@@ -94,6 +94,12 @@ fn a_crash_loop_is_failed_in_every_phase() {
         let scene = cold_start(1_000).with_pods([pod(ready, since, container)]).at(1_010);
         expect(&scene, Failed, Reason::Crashing, "exits with code 1: Error: boom");
     }
+}
+
+#[test]
+fn a_container_that_outlives_its_crashes_serves_again() {
+    let mended = restarted(3, 1_003, 1_004, json!({"exitCode": 1}));
+    expect(&Scene::serving("a").with_pods([pod("True", 1_006, mended)]).at(1_016), Degraded, Reason::Restarted, "");
 }
 
 #[test]
