@@ -8,7 +8,7 @@ use super::{
     events::refusal,
     fault::{self, Fault},
     pod::{exit_fault, unresponsive_since},
-    revision::{delay, pod_counts},
+    revision::{delay, has_ready_pod, pod_counts},
     text::{counted, with_detail},
 };
 use crate::object::Pod;
@@ -22,8 +22,11 @@ const USUAL_START: i64 = 30;
 /// A ReplicaSet tries again at least this often, so an older refusal is of an earlier scale-out.
 const REFUSAL_REPEATS_WITHIN: i64 = 20 * MINUTE;
 
-/// The latest restart among the pods that serve, if it is recent.
+/// The latest restart in a revision that serves, if it is recent.
 pub fn recent_restart(evidence: Evidence, name: &str) -> Option<Fault> {
+    if !has_ready_pod(evidence, name) {
+        return None;
+    }
     let exits = evidence.family.live_pods_of(name).flat_map(|pod| {
         let containers = pod.status.container_statuses.iter();
         containers.filter_map(move |container| Some((pod, container, container.last_state.terminated.as_ref()?)))
