@@ -115,6 +115,12 @@ impl Pod {
         if unready > started { Some(unready) } else { None }
     }
 
+    /// Knative's sidecar is ready only once the function has passed its probe.
+    pub fn has_passed_its_probes(&self) -> bool {
+        let containers = &self.status.container_statuses;
+        containers.iter().all(|container| container.ready) && containers.iter().any(|each| each.name == QUEUE_PROXY)
+    }
+
     pub fn has_started_a_container(&self) -> bool {
         let mut containers = self.status.init_container_statuses.iter().chain(&self.status.container_statuses);
         containers.any(|container| container.state.running.is_some() || container.state.terminated.is_some())

@@ -145,8 +145,12 @@ fn overdue_fault(evidence: Evidence, pod: &Pod) -> Option<Fault> {
 
 /// Since when all its containers have been running without the pod being ready. Pulling an image does not count.
 pub fn unresponsive_since(pod: &Pod) -> Option<UnixTime> {
+    // A pod is also unready when its node has stopped reporting, which says nothing of the function.
+    if pod.is_ready() || pod.has_passed_its_probes() {
+        return None;
+    }
     let containers = &pod.status.container_statuses;
-    if pod.is_ready() || containers.is_empty() || containers.iter().any(|container| container.state.running.is_none()) {
+    if containers.is_empty() || containers.iter().any(|container| container.state.running.is_none()) {
         return None;
     }
     containers.iter().filter_map(ContainerStatus::running_since).chain(pod.unready_since()).max()

@@ -148,6 +148,9 @@ pub fn delay(evidence: Evidence, name: &str) -> String {
     if let Some(event) = family.warnings_of_pod(pod).find(|event| event.reason != "Unhealthy") {
         return event.message.clone();
     }
+    if pod.has_passed_its_probes() {
+        return "a pod's containers were last seen ready, so its node may be down".to_owned();
+    }
     if unresponsive_since(pod).is_some() {
         return "a pod runs, but is not ready".to_owned();
     }

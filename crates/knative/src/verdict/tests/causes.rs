@@ -197,3 +197,10 @@ fn a_restart_of_the_node_is_not_blamed_on_the_function() {
         expect(&serving, Degraded, Reason::Restarted, "because it was interrupted by a restart of its node");
     }
 }
+
+#[test]
+fn a_node_that_has_stopped_reporting_is_not_blamed_on_the_port() {
+    let containers = ["queue-proxy", "user-container"].map(|name| merged(running(2), json!({"name": name})));
+    let stranded = merged(pod("False", 500, running(2)), json!({"status": {"containerStatuses": containers}}));
+    expect(&Scene::serving("a").with_pods([stranded]).at(800), Failed, Reason::NotReady, "its node may be down");
+}
