@@ -47,7 +47,9 @@ fn main() -> Result<()> {
     ];
     let mut hasher = DefaultHasher::new();
     assets.hash(&mut hasher);
-    let folder = format!("assets/{:016x}", hasher.finish());
+    let build = format!("{:016x}", hasher.finish());
+    let folder = format!("assets/{build}");
+    fs::write(out.join("build.txt"), &build)?;
 
     let mut table = String::from("&[");
     for (name, media_type, bytes) in assets {
@@ -58,7 +60,7 @@ fn main() -> Result<()> {
         );
     }
     fs::write(out.join("assets.rs"), table + "]")?;
-    Ok(fs::write(out.join("index.html"), link_assets(&page, &format!("{BASE}/{folder}")))?)
+    Ok(fs::write(out.join("index.html"), link_assets(&page, &format!("{BASE}/{folder}"), &build))?)
 }
 
 fn compile_app(root: &Path, out: &Path) -> Result<PathBuf> {
@@ -108,9 +110,10 @@ fn write_encodings(out: &Path, name: &str, bytes: &[u8]) -> Result<[PathBuf; 3]>
 }
 
 /// Replaces Trunk's directives with links to what was built from them.
-fn link_assets(page: &str, folder: &str) -> String {
+fn link_assets(page: &str, folder: &str, build: &str) -> String {
     let links = format!(
         r#"    <meta name="funcboard-base" content="{BASE}">
+    <meta name="funcboard-build" content="{build}">
     <link rel="icon" href="{folder}/icon.svg">
     <link rel="stylesheet" href="{folder}/app.css">
     <link rel="modulepreload" href="{folder}/app.js">

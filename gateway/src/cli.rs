@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::{
-    commands::{deploy, doctor, files, init, install, invoke, list, logs, serve},
+    commands::{deploy, doctor, files, init, install, invoke, list, logs, schema, serve},
     project::Selection,
 };
 
@@ -39,9 +39,7 @@ pub enum Command {
     Delete(deploy::Delete),
     Doctor(doctor::Doctor),
     InstallKnative(install::InstallKnative),
-    /// Print the JSON Schema of serverless.yml
-    #[command(after_help = "Example:\n  funcboard schema > serverless.schema.json")]
-    Schema,
+    Schema(schema::Schema),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(funcboard completions bash)")]
     Completions {

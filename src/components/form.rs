@@ -1,6 +1,6 @@
 //! Fields that show the part of a refusal that is about them.
 
-use funcboard_api::Error;
+use funcboard_api::{Error, FormField};
 use leptos::{ev, prelude::*};
 
 use super::Problem;
@@ -11,26 +11,27 @@ use crate::model::choices::Choices;
 pub struct Refusal(pub RwSignal<Option<Error>>);
 
 impl Refusal {
-    pub fn about(self, field: &str) -> Option<String> {
+    pub fn about(self, field: impl Into<FormField>) -> Option<String> {
+        let id = field.into().id();
         let error = self.0.read();
-        let own = error.as_ref()?.fields.iter().filter(|problem| problem.field == field);
+        let own = error.as_ref()?.fields.iter().filter(|problem| problem.id == id);
         let messages: Vec<_> = own.map(|problem| problem.message.as_str()).collect();
         (!messages.is_empty()).then(|| messages.join(" "))
     }
 }
 
-/// `key` is what a refusal calls the field, if not its label.
+/// `key` is the field that a refusal names, if any can be about this one.
 #[component]
 pub fn Field(
     label: &'static str,
-    #[prop(optional)] key: Option<&'static str>,
+    #[prop(optional, into)] key: Option<FormField>,
     #[prop(optional)] example: &'static str,
     #[prop(optional)] is_secret: bool,
     refusal: Refusal,
     #[prop(into)] value: Signal<String>,
     #[prop(into)] on_input: Callback<(String,)>,
 ) -> impl IntoView {
-    let problem = Memo::new(move |_| refusal.about(key.unwrap_or(label)));
+    let problem = Memo::new(move |_| refusal.about(key.clone()?));
     // An input would lose the line breaks of a key or a description.
     let is_long = is_secret || value.read_untracked().contains('\n');
     let invalid = move || problem.read().is_some().then_some("true");

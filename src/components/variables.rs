@@ -1,6 +1,6 @@
 //! The rows of a function's variables.
 
-use funcboard_api::{Variable, VariableKind};
+use funcboard_api::{FormField, Variable, VariableKind};
 use leptos::prelude::*;
 
 use super::{Refusal, Select};
@@ -63,7 +63,7 @@ fn VariableRow(
         VariableKind::SecretKey | VariableKind::ConfigMapKey => ("NAME", "its-name/key"),
         VariableKind::Value | VariableKind::Other => ("NAME", "value"),
     };
-    let problem = Memo::new(move |_| refusal.about(&format!("Variable {number}")));
+    let problem = Memo::new(move |_| refusal.about(FormField::Variable(number - 1)));
     view! {
         <li>
             <input

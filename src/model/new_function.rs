@@ -1,8 +1,8 @@
 //! The form for a new function. It is kept in the browser, so every field has a default.
 
 use funcboard_api::{
-    Error, FunctionKey, GitBuild, Language, Material, NewFunction, Result, Variable, check_name, check_namespace,
-    check_pasted,
+    Error, FormField, FunctionKey, GitBuild, Language, Material, NewFunction, Result, Variable, check_name,
+    check_namespace, check_pasted,
 };
 use serde::{Deserialize, Serialize};
 
@@ -95,10 +95,10 @@ impl NewDraft {
         let name = self.name.trim();
         let namespace = self.namespace.as_deref().unwrap_or(usual_namespace).trim();
         if name.is_empty() {
-            return Err(Error::invalid("The function has no name.", "Give it one, such as hello.").at("Name"));
+            return Err(Error::invalid("The function has no name.", "Give it one, such as hello.").at(FormField::Name));
         }
-        check_name(name).map_err(|error| error.at("Name"))?;
-        check_namespace(namespace).map_err(|error| error.at("Namespace"))?;
+        check_name(name).map_err(|error| error.at(FormField::Name))?;
+        check_namespace(namespace).map_err(|error| error.at(FormField::Namespace))?;
         let from = match self.source {
             Source::Code => {
                 check_pasted(self.code())?;

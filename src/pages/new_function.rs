@@ -1,6 +1,6 @@
 //! Makes a function from pasted code, an image or a Git address, and goes on to its page.
 
-use funcboard_api::Session;
+use funcboard_api::{FormField, Session, Setting};
 use leptos::prelude::*;
 
 use super::LiveList;
@@ -72,7 +72,7 @@ pub fn NewFunctionPage() -> impl IntoView {
             <form class="stack narrow" on:submit=submit>
                 <Card title="Function">
                     <div class="fields">
-                        <Text form label="Name" example="hello" part=|draft| &mut draft.name />
+                        <Text form label="Name" key=FormField::Name example="hello" part=|draft| &mut draft.name />
                         <label class="field">
                             <span>"Environment"</span>
                             <Select
@@ -83,13 +83,13 @@ pub fn NewFunctionPage() -> impl IntoView {
                             />
                         </label>
                         <Field
-                            label="Namespace"
+                            label="Namespace" key=FormField::Namespace
                             refusal
                             value=namespace
                             on_input=move |text| draft.write().namespace = Some(text)
                         />
                     </div>
-                    <Text form label="Description" part=|draft| &mut draft.description />
+                    <Text form label="Description" key=Setting::Description part=|draft| &mut draft.description />
                     <Variables
                         rows=Signal::derive(move || draft.read().variables.clone())
                         on_change=move |rows| draft.write().variables = rows
@@ -148,7 +148,7 @@ fn CodeFields(draft: RwSignal<NewDraft>) -> impl IntoView {
 
 #[component]
 fn ImageField(form: Form) -> impl IntoView {
-    view! { <Text form label="Image" example="registry.example.com/acme/hello:1.0" part=|draft| &mut draft.image /> }
+    view! { <Text form label="Image" key=Setting::Image example="registry.example.com/acme/hello:1.0" part=|draft| &mut draft.image /> }
 }
 
 #[component]
@@ -158,14 +158,14 @@ fn GitFields(form: Form) -> impl IntoView {
         <div class="fields">
             <Text
                 form
-                label="Git address"
+                label="Git address" key=FormField::GitUrl
                 example="https://gitlab.com/acme/hello.git"
                 part=|draft| &mut draft.git.url
             />
-            <Text form label="Branch or commit" example="the default branch" part=|draft| &mut draft.git.revision />
-            <Text form label="Folder" example="the root" part=|draft| &mut draft.git.directory />
-            <Text form label="Registry" example="registry.example.com/acme" part=|draft| &mut draft.git.registry />
-            <Text form label="Registry Secret" example="none" part=|draft| &mut draft.git.secret />
+            <Text form label="Branch or commit" key="git.revision" example="the default branch" part=|draft| &mut draft.git.revision />
+            <Text form label="Folder" key="git.directory" example="the root" part=|draft| &mut draft.git.directory />
+            <Text form label="Registry" key=FormField::Registry example="registry.example.com/acme" part=|draft| &mut draft.git.registry />
+            <Text form label="Registry Secret" key=FormField::RegistrySecret example="none" part=|draft| &mut draft.git.secret />
         </div>
     }
 }
@@ -174,10 +174,11 @@ fn GitFields(form: Form) -> impl IntoView {
 fn Text(
     form: Form,
     label: &'static str,
+    #[prop(into)] key: FormField,
     #[prop(optional)] example: &'static str,
     part: fn(&mut NewDraft) -> &mut String,
 ) -> impl IntoView {
     let Form { draft, refusal } = form;
     let value = Signal::derive(move || part(&mut draft.get()).clone());
-    view! { <Field label example refusal value on_input=move |text| *part(&mut draft.write()) = text /> }
+    view! { <Field label key example refusal value on_input=move |text| *part(&mut draft.write()) = text /> }
 }

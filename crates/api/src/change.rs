@@ -6,6 +6,7 @@ use crate::{DiffLine, Right, Settings, TrafficTarget, TriggerSpec};
 
 /// It has no `Debug`, since an edit can hold a secret.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Change {
     /// The [`crate::Definition`]'s that the user saw.
@@ -17,6 +18,7 @@ pub struct Change {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Edit {
     Settings(Settings),
@@ -80,6 +82,7 @@ impl Edit {
 
 /// What a change does or did, or how two revisions differ. With no `diff`, nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Differences {
     /// In plain terms.
     pub summary: Vec<String>,

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, Result, Variable};
+use crate::{Error, ErrorKind, FormField, Result, Variable};
 
 pub const MAX_PASTED_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct NewFunction {
     #[serde(default)]
@@ -17,6 +18,7 @@ pub struct NewFunction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Material {
     Code { language: Language, code: String },
@@ -26,6 +28,7 @@ pub enum Material {
 
 /// A repository with a Dockerfile. All but `url` and `registry` may be empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct GitBuild {
     pub url: String,
@@ -38,6 +41,7 @@ pub struct GitBuild {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Language {
     #[default]
@@ -72,14 +76,20 @@ pub fn check_pasted(code: &str) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(error.at("Code"))
+    Err(error.at(FormField::Code))
 }
 
 /// The latest build of a function that was made from a Git address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BuildProgress {
+    /// Says what is happening now. It is empty after a failure.
     pub state: String,
+    /// Says why the image was not built, or why the function was not created from it.
     pub failure: Option<Error>,
-    /// Its last lines.
+    /// The last lines of the build's log.
     pub log: String,
+    /// The image with its digest, once it has been pushed. `POST .../build/finish` can then create the function.
+    #[serde(default)]
+    pub image: Option<String>,
 }

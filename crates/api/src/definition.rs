@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Language;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Definition {
     /// Changes when anyone edits the function, and not when Knative reports on it.
     pub version: String,
@@ -20,6 +21,7 @@ pub struct Definition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Right {
     Invoke,
@@ -44,6 +46,7 @@ impl Right {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// As typed. An empty one is the cluster's default, and one that is left out stays as it is.
@@ -53,6 +56,7 @@ pub struct Settings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Setting {
     Description,
@@ -103,6 +107,7 @@ impl Setting {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Variable {
     /// For a whole Secret or ConfigMap, the prefix of its keys.
@@ -113,6 +118,7 @@ pub struct Variable {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum VariableKind {
     #[default]
@@ -141,6 +147,7 @@ impl VariableKind {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct TrafficTarget {
     /// Absent for a target that follows the latest ready revision.
@@ -156,6 +163,7 @@ pub fn is_pinned(targets: &[TrafficTarget]) -> bool {
 
 /// Code that lives in the function's own `FUNCTION` variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Pasted {
     pub language: Language,
     pub code: String,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Function, PodCounts, PodState, Source, Status, UnixTime};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Detail {
     pub function: Function,
     /// Settings that do not do what they seem to.
@@ -26,12 +27,14 @@ pub struct Detail {
 
 /// An absent bound is the cluster's default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Scale {
     pub min: Option<u32>,
     pub max: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tag {
     pub name: String,
     pub revision: Option<String>,
@@ -39,6 +42,7 @@ pub struct Tag {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Revision {
     pub name: String,
     pub status: Status,
@@ -57,6 +61,7 @@ pub struct Revision {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Pod {
     pub name: String,
     pub state: PodState,
@@ -69,6 +74,7 @@ pub struct Pod {
 
 /// One of Knative's conditions, verbatim.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Condition {
     /// Kind and name, such as `Revision hello-00001`.
     pub object: String,
@@ -79,6 +85,7 @@ pub struct Condition {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Event {
     pub object: String,
     pub warning: bool,

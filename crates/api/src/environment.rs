@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, UnixTime};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Environment {
     pub name: String,
     pub cluster: String,
@@ -30,6 +31,7 @@ impl Environment {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum SyncState {
     /// Rows are still arriving, and their verdicts are provisional.
@@ -64,6 +66,7 @@ impl SyncState {
 
 /// The body of `POST /api/v1/environments/{environment}/namespaces`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct NamespaceRequest {
     pub namespace: String,
 }

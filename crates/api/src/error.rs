@@ -2,12 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::FormField;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, for programs (`kind`) and for people (`message`, `next_step`).
+/// What went wrong, for programs (`kind`, `reason`) and for people (`message`, `next_step`).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Error {
     pub kind: ErrorKind,
+    /// A cause more exact than the kind, where one is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<ErrorReason>,
     pub message: String,
     pub next_step: String,
     /// The fields that it is about, where that is known.
@@ -15,13 +21,26 @@ pub struct Error {
     pub fields: Vec<FieldProblem>,
 }
 
+/// What is wrong with one field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FieldProblem {
+    /// Names the field for programs, as in `min_scale` or `variables.0`. It is never reworded.
+    pub id: String,
+    /// Names the field for people, as in `Minimum pods` or `Variable 1`.
     pub field: String,
     pub message: String,
 }
 
+impl FieldProblem {
+    pub fn new(field: impl Into<FormField>, message: impl Into<String>) -> Self {
+        let field = field.into();
+        Self { id: field.id(), field: field.label(), message: message.into() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     /// The caller did not present the gateway's token.
@@ -43,15 +62,56 @@ pub enum ErrorKind {
     Upstream,
 }
 
+/// A cause that a program may branch on. New ones may be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorReason {
+    /// The namespace does not exist.
+    NamespaceNotFound,
+    /// The namespace is being deleted, and takes no new objects.
+    NamespaceTerminating,
+    /// An object of that name is already there.
+    AlreadyExists,
+    /// The object has changed since it was read.
+    Modified,
+    /// The API server no longer has the version that was asked for.
+    Expired,
+    /// The namespace's Pod Security level forbids the pod.
+    PodSecurity,
+    /// The namespace's ResourceQuota forbids it.
+    Quota,
+    /// The namespace's LimitRange forbids the pod.
+    LimitRange,
+    /// None of OpenShift's SecurityContextConstraints allows the pod.
+    SecurityContextConstraints,
+    /// The pod's service account does not exist.
+    ServiceAccountNotFound,
+    /// No connection was made, so the request was not sent.
+    NotConnected,
+    /// The build did not end in the time that it had.
+    BuildTimedOut,
+    /// The image was built, but no gateway went on to create the function.
+    BuildAbandoned,
+}
+
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>, next_step: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), next_step: next_step.into(), fields: Vec::new() }
+        Self { kind, reason: None, message: message.into(), next_step: next_step.into(), fields: Vec::new() }
     }
 
     /// Says which field it is about.
-    pub fn at(mut self, field: &str) -> Self {
-        self.fields.push(FieldProblem { field: field.to_owned(), message: self.message.clone() });
+    pub fn at(mut self, field: impl Into<FormField>) -> Self {
+        self.fields.push(FieldProblem::new(field, &self.message));
         self
+    }
+
+    pub fn because(self, reason: ErrorReason) -> Self {
+        Self { reason: Some(reason), ..self }
+    }
+
+    pub fn is(&self, reason: ErrorReason) -> bool {
+        self.reason == Some(reason)
     }
 
     pub fn invalid(message: impl Into<String>, next_step: impl Into<String>) -> Self {

@@ -8,6 +8,7 @@ use crate::{Environment, FunctionKey, Reason, Result, UnixTime};
 
 /// Ordered by how much attention it needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Status {
     /// Does not serve, whatever `Ready` says.
     Failed,
@@ -41,6 +42,7 @@ impl Status {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Function {
     pub environment: String,
     pub namespace: String,
@@ -77,6 +79,7 @@ pub struct Function {
 
 /// The 5xx replies of the last five minutes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RecentErrors {
     pub failed: u64,
     /// All requests to the revisions that were judged, the failed ones included.
@@ -110,6 +113,7 @@ impl Function {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum PodState {
     Ready,
@@ -132,6 +136,7 @@ impl PodState {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PodCounts {
     pub ready: u32,
     pub starting: u32,
@@ -166,6 +171,7 @@ impl PodCounts {
 
 /// `GET /api/v1/functions` and `funcboard list -o json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FunctionList {
     pub environments: Vec<Environment>,
     pub functions: Vec<Arc<Function>>,

@@ -9,6 +9,7 @@ use crate::{Error, ErrorKind, Result};
 pub const MAX_BODY_BYTES: usize = 10 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Invocation {
     pub method: String,
@@ -36,6 +37,7 @@ impl Default for Invocation {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct CloudEvent {
     #[serde(default)]
@@ -49,6 +51,7 @@ pub struct CloudEvent {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum EventMode {
     #[default]
@@ -57,6 +60,7 @@ pub enum EventMode {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Payload {
     Text(String),
@@ -110,6 +114,7 @@ pub fn parse_header(line: &str) -> Result<(String, String)> {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reply {
     pub status: u16,
     pub reason: String,
@@ -133,6 +138,7 @@ pub struct Reply {
 
 /// Why a body is not whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Cut {
     Size,
@@ -152,6 +158,7 @@ impl Cut {
 
 /// Which way an invocation went.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Route {
     pub way: Way,
     /// The URL, the ingress, or the ingress's Service as `NAMESPACE/NAME`.
@@ -160,6 +167,7 @@ pub struct Route {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Way {
     Direct,
@@ -180,12 +188,14 @@ impl std::fmt::Display for Route {
 
 /// The answer of `POST .../curl`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct CurlCommand {
     pub command: String,
 }
 
 /// One request, sent to each of two tags.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PairedInvocation {
     pub invocation: Invocation,
@@ -193,6 +203,7 @@ pub struct PairedInvocation {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PairedReplies {
     pub replies: Vec<Reply>,
     /// Of their statuses, headers and bodies.

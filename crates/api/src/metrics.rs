@@ -10,6 +10,7 @@ use crate::{Error, FunctionKey, UnixTime};
 pub const MAX_SPARKLINES: usize = 100;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Range {
     #[serde(rename = "5m")]
     FiveMinutes,
@@ -65,6 +66,7 @@ impl Range {
 
 /// The times of a chart's points: `start`, `start + step` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Timeline {
     pub start: UnixTime,
     pub step: i64,
@@ -82,6 +84,7 @@ impl Timeline {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Metrics {
     /// Where the figures come from, in words.
     pub source: String,
@@ -112,6 +115,7 @@ pub struct Metrics {
 
 /// One revision's replies of one status class, over the range.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RequestCount {
     pub revision: String,
     /// Such as `2xx`.
@@ -123,6 +127,7 @@ pub struct RequestCount {
 
 /// What is measured now, whatever the range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Present {
     /// The pods that are ready.
     pub pods: Option<f64>,
@@ -134,12 +139,14 @@ pub struct Present {
 
 /// Each revision's requests over one range. A revision with none is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Comparison {
     pub revisions: BTreeMap<String, RevisionFigures>,
     pub no_data: Option<NoData>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RevisionFigures {
     pub requests: u64,
     /// Those answered with 5xx.
@@ -151,6 +158,7 @@ pub struct RevisionFigures {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Total {
     pub requests: u64,
     /// A counter began or was reset within the range, so some requests may have been missed.
@@ -158,6 +166,7 @@ pub struct Total {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Chart {
     Series(Vec<Series>),
@@ -165,12 +174,14 @@ pub enum Chart {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Series {
     pub name: String,
     pub values: Vec<Option<f64>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct NoData {
     pub reason: NoDataReason,
     pub message: String,
@@ -178,6 +189,7 @@ pub struct NoData {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum NoDataReason {
     NotConfigured,
@@ -216,6 +228,7 @@ impl From<Error> for NoData {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Sparklines {
     /// Requests per second. A function with no requests in the range is left out.
     pub rates: BTreeMap<FunctionKey, Vec<Option<f64>>>,

@@ -6,6 +6,7 @@ use crate::{Error, Result};
 
 /// A function within one environment. Both parts are valid Kubernetes names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct FunctionKey {
     namespace: String,

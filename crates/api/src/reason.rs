@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The codes never change, though new ones may be added. `docs/verdicts.md` gives each one's meaning and next step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Serving,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The repository that the gateway was started in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Repository {
     /// The file that defines its functions, or the folder where there is none.
     pub file: String,
@@ -12,6 +13,7 @@ pub struct Repository {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Defined {
     /// The name of its Service.
     pub name: String,
@@ -20,6 +22,7 @@ pub struct Defined {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Error,
@@ -27,6 +30,7 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FileProblem {
     pub severity: Severity,
     pub file: String,
@@ -55,6 +59,7 @@ impl std::fmt::Display for FileProblem {
 
 /// Where a function is defined, if not in the cluster itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Source {
     /// What deploys it, such as `serverless.yml` or `Argo CD application shop`.
     pub owner: String,

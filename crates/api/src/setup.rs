@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// One thing that the doctor, or a plan, has looked at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SetupCheck {
     pub name: String,
     pub outcome: CheckOutcome,
@@ -15,6 +16,7 @@ pub struct SetupCheck {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CheckOutcome {
     Ok,
@@ -37,6 +39,7 @@ impl CheckOutcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DoctorReport {
     pub environment: String,
     pub checks: Vec<SetupCheck>,
@@ -44,6 +47,7 @@ pub struct DoctorReport {
 
 /// What to install. Where the release comes from is not the caller's to say.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct InstallRequest {
     pub eventing: bool,
@@ -54,6 +58,7 @@ pub struct InstallRequest {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstallPlan {
     pub checks: Vec<SetupCheck>,
     pub steps: Vec<String>,
@@ -70,12 +75,14 @@ impl InstallPlan {
 
 /// What the cluster holds now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstallProgress {
     pub serving: InstalledPart,
     pub eventing: InstalledPart,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstalledPart {
     pub state: InstallState,
     pub version: Option<String>,
@@ -83,6 +90,7 @@ pub struct InstalledPart {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum InstallState {
     #[default]
@@ -98,6 +106,7 @@ pub enum InstallState {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstalledWorkload {
     /// `NAMESPACE/NAME`
     pub name: String,

@@ -13,6 +13,7 @@ pub const HEARTBEAT_SECONDS: u64 = 5;
 pub type SubscriptionId = u32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ClientMessage {
     /// Must come first. In team mode the cookie says who it is, and the token is empty.
@@ -33,6 +34,7 @@ pub enum ClientMessage {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     List,
@@ -51,6 +53,7 @@ pub enum Topic {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ServerMessage {
     Welcome(Session),
@@ -64,6 +67,7 @@ pub enum ServerMessage {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TopicUpdate {
     Rows(Arc<RowChanges>),
@@ -80,6 +84,7 @@ pub enum TopicUpdate {
 
 /// One step of one environment's list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct RowChanges {
     pub environment: Environment,
     /// Forget this environment's rows first.
@@ -90,6 +95,7 @@ pub struct RowChanges {
 
 /// What stays the same for as long as a stream is open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Session {
     pub project: String,
     pub environments: Vec<String>,
@@ -109,6 +115,9 @@ pub struct Session {
     /// Shown on every page.
     pub banner: Option<String>,
     pub default_range: Range,
+    /// Identifies the build of the app that this gateway serves. A page of another build should reload.
+    #[serde(default)]
+    pub build: String,
 }
 
 /// Why the caller may not do a thing, if that is so.
@@ -128,6 +137,7 @@ impl Session {
 
 /// Each may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Reporter,
@@ -147,6 +157,7 @@ impl Role {
 
 /// The signed-in user, in one project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Member {
     /// The provider's identifier, which stays when a name changes hands.
     #[serde(default)]
@@ -160,6 +171,7 @@ pub struct Member {
 
 /// The signed-in user across a team's gateway: the answer to `GET /auth/account`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Account {
     pub name: String,
     /// Only those in which the user has a role.
@@ -169,6 +181,7 @@ pub struct Account {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Membership {
     pub project: String,
     /// The base path of its pages and its API.

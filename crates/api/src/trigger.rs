@@ -8,6 +8,7 @@ use crate::{Error, FunctionKey, Invocation, UnixTime};
 
 /// A trigger as a user asks for it, on the page or in `serverless.yml`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum TriggerSpec {
     Schedule {
@@ -43,6 +44,7 @@ pub enum TriggerSpec {
 
 /// Everything that feeds one function, or an environment's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Triggers {
     pub triggers: Vec<Trigger>,
     pub has_eventing: bool,
@@ -53,6 +55,7 @@ pub struct Triggers {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Trigger {
     pub function: FunctionKey,
     /// Its object's kind, or [`HOOK_KIND`].
@@ -79,6 +82,7 @@ pub const HOOK_KIND: &str = "GitLab";
 
 /// One of the mock events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct NamedEvent {
     pub name: String,
     pub invocation: Invocation,

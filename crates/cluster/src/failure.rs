@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use funcboard_api::{Error, ErrorKind, FieldProblem};
+use funcboard_api::{Error, ErrorKind, ErrorReason, FieldProblem};
 use funcboard_knative::admission::refused_fields;
 use http::StatusCode;
 use kube::client::AuthError;
@@ -24,28 +24,57 @@ const SIGN_IN: &str = "Sign in to the cluster again, so that kubectl works; Func
 pub struct ApiStatus {
     pub kind: String,
     pub code: u16,
-    pub message: String,
+    message: String,
+    reason: String,
     details: Details,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Details {
+    /// The plural of the kind that the status is about.
+    kind: String,
     causes: Vec<Cause>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Cause {
+    reason: String,
     field: String,
     message: String,
 }
 
+impl ApiStatus {
+    pub fn into_error(self) -> Error {
+        let mut error = from_code(self.code, &self.message);
+        error.reason = self.error_reason().or(error.reason);
+        for cause in &self.details.causes {
+            if !cause.field.is_empty() {
+                error.fields.push(FieldProblem::new(&cause.field, &cause.message));
+            }
+        }
+        error.fields.extend(refused_fields(&self.message));
+        error
+    }
+
+    fn error_reason(&self) -> Option<ErrorReason> {
+        if self.details.causes.iter().any(|cause| cause.reason == "NamespaceTerminating") {
+            return Some(ErrorReason::NamespaceTerminating);
+        }
+        match self.reason.as_str() {
+            "NotFound" if self.details.kind == "namespaces" => Some(ErrorReason::NamespaceNotFound),
+            "AlreadyExists" => Some(ErrorReason::AlreadyExists),
+            "Conflict" => Some(ErrorReason::Modified),
+            "Expired" | "Gone" => Some(ErrorReason::Expired),
+            _ => None,
+        }
+    }
+}
+
+/// A proxy in between may answer with something other than a `Status`.
 pub fn from_status(status: StatusCode, body: &[u8]) -> Error {
-    let ApiStatus { message, details, .. } = serde_json::from_slice(body).unwrap_or_default();
-    let causes = details.causes.into_iter().filter(|cause| !cause.field.is_empty());
-    let fields = causes.map(|Cause { field, message }| FieldProblem { field, message }).chain(refused_fields(&message));
-    Error { fields: fields.collect(), ..from_code(status.as_u16(), &message) }
+    ApiStatus { code: status.as_u16(), ..serde_json::from_slice(body).unwrap_or_default() }.into_error()
 }
 
 pub fn from_code(code: u16, message: &str) -> Error {
@@ -59,14 +88,14 @@ pub fn from_code(code: u16, message: &str) -> Error {
             } else {
                 said
             };
-            Error::invalid(said, policy::next_step(message).unwrap_or("Correct that, and try again."))
+            policy::explain(message, Error::invalid(said, "Correct that, and try again."))
         }
         409 => Error::new(ErrorKind::Conflict, said, "Look at what is there now, and try again."),
         413 => Error::new(ErrorKind::TooLarge, said, "Make the object smaller."),
         401 => Error::new(ErrorKind::Credential, "The cluster does not accept the credential.", SIGN_IN),
         403 => {
-            let next_step = policy::next_step(message).unwrap_or("Ask the cluster's administrator for that right.");
-            Error::new(ErrorKind::Forbidden, said, next_step)
+            let error = Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that right.");
+            policy::explain(message, error)
         }
         404 => Error::new(ErrorKind::NotFound, said, "Check the name and the namespace."),
         429 => Error::new(ErrorKind::Busy, said, "Wait a moment."),
@@ -165,6 +194,8 @@ pub fn sentence(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn dry_run_refusal(reason: &str) -> Error {
@@ -200,6 +231,25 @@ mod tests {
             for error in [dry_run_refusal(reason), direct] {
                 assert!(error.next_step.contains(advice), "{error}");
             }
+        }
+    }
+
+    #[test]
+    fn the_reason_comes_from_the_status_and_not_from_its_wording() {
+        use ErrorReason::*;
+        let terminating = json!({"causes": [{"reason": "NamespaceTerminating", "field": "metadata.namespace"}]});
+        for (code, reason, details, expected) in [
+            (404, "NotFound", json!({"kind": "namespaces", "name": "a"}), Some(NamespaceNotFound)),
+            (404, "NotFound", json!({"kind": "services", "name": "a"}), None),
+            (403, "Forbidden", json!({"kind": "namespaces", "name": "a"}), None),
+            (403, "Forbidden", terminating, Some(NamespaceTerminating)),
+            (409, "AlreadyExists", json!({}), Some(AlreadyExists)),
+            (409, "Conflict", json!({}), Some(Modified)),
+            (410, "Expired", json!({}), Some(Expired)),
+        ] {
+            let body = json!({"reason": reason, "details": details, "message": "namespaces \"a\" not found"});
+            let error = from_status(StatusCode::from_u16(code).unwrap(), body.to_string().as_bytes());
+            assert_eq!(error.reason, expected, "{body}");
         }
     }
 

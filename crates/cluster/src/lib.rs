@@ -10,7 +10,7 @@ mod machine;
 pub mod metrics;
 pub mod objects;
 mod outbound;
-pub mod policy;
+mod policy;
 mod reads;
 mod scope;
 

@@ -1,6 +1,6 @@
 //! One object: what would happen to it, and making that happen.
 
-use funcboard_api::{DiffLine, Error, ErrorKind, Result};
+use funcboard_api::{DiffLine, Error, ErrorKind, ErrorReason, Result};
 use funcboard_cluster::objects::not_served;
 use funcboard_knative::{
     diff::diff_objects,
@@ -150,7 +150,7 @@ impl Deploy<'_> {
         let namespace = namespace_of(&object);
         let will_exist = self.options.creates_namespace || self.declares_namespace(namespace);
         match self.cluster.objects().dry_run(is_dry_run).create(&step.resource, &object).await {
-            Err(error) if error.kind == ErrorKind::NotFound && error.message.starts_with("namespaces ") => {
+            Err(error) if error.is(ErrorReason::NamespaceNotFound) => {
                 if is_dry_run && will_exist {
                     Ok(None)
                 } else {

@@ -1,17 +1,12 @@
 //! How a function's code reaches its pods: in the Service, where it lies, or in an image that is built.
 
 use funcboard_api::{Error, Result};
+use funcboard_build::{Build, Input, Pods, carry, source::Source};
 use funcboard_knative::{fields::*, marks};
-use funcboard_manifest::{Code, Function, Location, Runtime};
+use funcboard_manifest::{Code, Function, Location};
 use serde_json::Value;
 
-use crate::{
-    Deploy,
-    build::{Build, Input},
-    confinement::confine,
-    credentials::Login,
-    source::{Context, Source, fingerprint, wrapper},
-};
+use crate::{Deploy, credentials::Login};
 
 impl Deploy<'_> {
     /// Makes the container run the code, and says what has to be built for that.
@@ -24,33 +19,11 @@ impl Deploy<'_> {
         user: Option<u32>,
     ) -> Result<Option<Build>> {
         let source = Source::read(code, &function.key, self.clones)?;
-        set_label(service, marks::RUNTIME, source.runtime.language());
         if let Location::Folder(folder) = &code.location {
             set_annotation(service, marks::SOURCE, self.origin.relative(folder));
         }
-        change_container(service, |container| wrapper::configure(container, source.runtime, source.entry.as_deref()));
-        if let Some(files) = source.inline_files() {
-            change_container(service, |container| {
-                wrapper::run_unbuilt(container, source.runtime);
-                wrapper::carry_files(container, &files);
-                confine(container, user);
-            });
-            return Ok(None);
-        }
-        if self.options.runs_in_place {
-            set_template_annotation(service, "funcboard.dev/saved", fingerprint(&source.folder));
-            let folder = source.folder.canonicalize().ok().filter(|_| source.runtime != Runtime::Dockerfile);
-            change_container(service, |container| {
-                wrapper::run_unbuilt(container, source.runtime);
-                set(container, &["workingDir"], folder.map(|folder| folder.to_string_lossy().into_owned()));
-            });
-            return Ok(None);
-        }
-        if source.runtime != Runtime::Dockerfile {
-            // The image names its user.
-            change_container(service, |container| confine(container, None));
-        }
-        let context = Context::of(&source)?;
+        let pods = Pods { user, run_in_place: self.options.runs_in_place };
+        let Some(context) = carry(&source, service, pods)? else { return Ok(None) };
         let image = format!("{}/{}:{}", self.registry()?, function.name(), context.hash);
         let built =
             live.map(|live| text(&container_of(live)["image"])).filter(|live| live.starts_with(&format!("{image}@")));

@@ -1,15 +1,11 @@
-//! What Git knows: where a deploy comes from, and the sources that lie in other repositories.
+//! What Git knows of where a deploy comes from.
 
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
 };
 
-use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_manifest::GitSource;
-use parking_lot::Mutex;
-use tempfile::TempDir;
+use funcboard_build::git;
 
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
@@ -19,14 +15,6 @@ pub struct Origin {
     pub web_url: Option<String>,
     pub commit: Option<String>,
     pub author: Option<String>,
-}
-
-fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(folder).args(arguments).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
-    let output = git.output().map_err(|error| format!("git cannot be run ({error})"))?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }
 
 impl Origin {
@@ -71,39 +59,6 @@ fn web_address(remote: &str) -> Option<(String, String)> {
     };
     let path = path.trim_matches('/').trim_end_matches(".git");
     (!host.is_empty() && !path.is_empty()).then(|| (origin, path.to_owned()))
-}
-
-/// Each revision of each repository is fetched once, and removed when this is dropped.
-#[derive(Default)]
-pub struct Clones(Mutex<HashMap<(String, Option<String>), TempDir>>);
-
-impl Clones {
-    /// The root of the clone.
-    pub fn fetch(&self, source: &GitSource) -> Result<PathBuf> {
-        let mut clones = self.0.lock();
-        let key = (source.url.clone(), source.revision.clone());
-        if let Some(folder) = clones.get(&key) {
-            return Ok(folder.path().to_owned());
-        }
-        let failed = |why: String| {
-            let why = why.lines().next().unwrap_or_default().replace(&source.url, &source.shown());
-            let next_step = "Check the address and the revision, and that git can clone it from here.";
-            Error::new(
-                ErrorKind::Unreachable,
-                format!("{} cannot be fetched: {}.", source.shown(), why.trim_end_matches('.')),
-                next_step,
-            )
-        };
-        let folder = tempfile::tempdir().map_err(|error| failed(error.to_string()))?;
-        let revision = source.revision.as_deref().unwrap_or("HEAD");
-        let commands: [&[&str]; 3] = [
-            &["init", "-q"],
-            &["fetch", "-q", "--depth=1", "--", &source.url, revision],
-            &["checkout", "-q", "FETCH_HEAD"],
-        ];
-        commands.iter().try_for_each(|arguments| git(folder.path(), arguments).map(drop)).map_err(failed)?;
-        Ok(clones.entry(key).or_insert(folder).path().to_owned())
-    }
 }
 
 #[cfg(test)]

@@ -4,8 +4,6 @@
 //! else has worked. Each step reads the cluster first, so running a deploy again finishes one that was interrupted.
 
 mod apply;
-pub mod build;
-pub mod confinement;
 mod credentials;
 mod deliver;
 mod environment;
@@ -20,7 +18,6 @@ mod pull;
 mod removal;
 mod run;
 mod secret_use;
-pub mod source;
 mod triggers;
 mod variables;
 mod wait;
@@ -30,9 +27,10 @@ use std::{collections::HashMap, ffi::OsString, sync::Arc};
 pub use apply::{Action, Step};
 pub use environment::Environment;
 use funcboard_api::Function;
+use funcboard_build::Clones;
 use funcboard_cluster::Cluster;
 use funcboard_manifest::Manifest;
-pub use git::{Clones, Origin};
+pub use git::Origin;
 
 pub struct Deploy<'a> {
     pub cluster: &'a Arc<Cluster>,

@@ -1,6 +1,7 @@
 //! One function's share of the plan: its Secrets, its build, its Service and its triggers.
 
 use funcboard_api::{Error, FunctionKey, Result, is_pinned};
+use funcboard_build::Build;
 use funcboard_knative::{
     edit::{self, traffic},
     fields::*,
@@ -12,9 +13,7 @@ use funcboard_manifest::Function;
 use serde_json::Value;
 
 use crate::{
-    Action, Deploy, Step,
-    build::Build,
-    credentials,
+    Action, Deploy, Step, credentials,
     lineage::Lineage,
     owned::{Owned, is_pruned},
 };

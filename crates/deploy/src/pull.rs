@@ -1,6 +1,7 @@
 //! The credentials with which a cluster pulls a function's private image.
 
 use funcboard_api::{ErrorKind, Result};
+use funcboard_build::no_such_login;
 use funcboard_knative::{
     fields::*,
     naming::child_name,
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 
 use crate::{
     Action, Deploy, Step,
-    build::no_such_login,
     credentials::{self, Login, NamedLogin},
     owned::Owned,
 };

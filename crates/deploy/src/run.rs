@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use funcboard_api::{Error, ErrorKind, FunctionKey, Result};
+use funcboard_build::{confinement, sweep};
 use funcboard_knative::{
     fields::*,
     resource::{NAMESPACE, SERVICE},
@@ -12,8 +13,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
 use crate::{
-    Action, Deploy, Outcome, Progress, Step, build, confinement, credentials::without_string_data, owned::Owned,
-    prepare::Prepared, triggers::AwaitedTrigger,
+    Action, Deploy, Outcome, Progress, Step, credentials::without_string_data, owned::Owned, prepare::Prepared,
+    triggers::AwaitedTrigger,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -122,7 +123,7 @@ impl Deploy<'_> {
     /// One function's failure stops no other.
     async fn roll_out(&self, functions: Vec<Prepared>) -> Outcome {
         if functions.iter().any(|function| function.build.is_some()) {
-            build::sweep(self.cluster, &self.options.namespace, &self.options.run_id).await;
+            sweep(self.cluster, &self.options.namespace, &self.options.run_id).await;
         }
         let builders = Semaphore::new(PARALLEL_BUILDS);
         let writers = Semaphore::new(PARALLEL_FUNCTIONS);

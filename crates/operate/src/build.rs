@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use funcboard_api::{BuildProgress, Error, GitBuild, Result, check_name};
+use funcboard_api::{BuildProgress, Error, FormField, GitBuild, Result, check_name};
+use funcboard_build::{self as build, Build, Input, State};
 use funcboard_cluster::logs::LogOptions;
-use funcboard_deploy::build::{self, Build, Input, State};
 use funcboard_knative::{
     fields::*,
     resource::{POD, SECRET, SERVICE},
@@ -31,10 +31,10 @@ impl Function {
                 "Build a private one from serverless.yml.",
             ))
         });
-        let source = source.map_err(|error| error.at("Git address"))?;
-        check_registry(git.registry.trim()).map_err(|error| error.at("Registry"))?;
+        let source = source.map_err(|error| error.at(FormField::GitUrl))?;
+        check_registry(git.registry.trim()).map_err(|error| error.at(FormField::Registry))?;
         let secret = given(&git.secret)
-            .map(|name| check_name(&name).map(|()| name).map_err(|error| error.at("Registry Secret")))
+            .map(|name| check_name(&name).map(|()| name).map_err(|error| error.at(FormField::RegistrySecret)))
             .transpose()?;
         let image =
             format!("{}/{}:{}", git.registry.trim().trim_end_matches('/'), self.key.name(), funcboard_cluster::now());
@@ -65,7 +65,7 @@ impl Function {
         let mut secret = SECRET.named(name);
         set(&mut secret, &["metadata", "namespace"], self.key.namespace());
         if self.cluster.objects().dry_run(true).create(&SECRET, &secret).await.is_ok() {
-            return Err(build::no_such_login(name, self.key.namespace()).at("Registry Secret"));
+            return Err(build::no_such_login(name, self.key.namespace()).at(FormField::RegistrySecret));
         }
         Ok(())
     }
@@ -109,6 +109,6 @@ impl Function {
             State::Ended(Err(error)) => (String::new(), Some(error)),
         };
         let log = lines.into_iter().map(|line| line + "\n").collect();
-        Ok(Some(BuildProgress { state, failure, log }))
+        Ok(Some(BuildProgress { state, failure, log, image: None }))
     }
 }

@@ -1,14 +1,13 @@
 //! A pasted function as a file and an entry of `serverless.yml`.
 
 use funcboard_api::{Language, Pasted, Setting, VariableKind};
+use funcboard_build::runtime_of;
 use funcboard_knative::{
     diff::to_yaml,
     edit::{pasted_language, settings},
     fields::*,
 };
 use serde_json::{Value, json};
-
-use crate::create::runtime_of;
 
 pub fn pasted(service: &Value) -> Option<Pasted> {
     let container = container_of(service);

@@ -1,7 +1,7 @@
 //! Sets one key of a Secret. No value is ever read back.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use funcboard_api::{Error, ErrorKind, Result, check_name};
+use funcboard_api::{Error, ErrorKind, FormField, Result, check_name};
 use funcboard_cluster::objects::Objects;
 use funcboard_knative::{fields::*, resource::SECRET};
 use serde_json::json;
@@ -31,7 +31,7 @@ impl Function {
 }
 
 pub fn check_secret(name: &str, key: &str, value: &str) -> Result<()> {
-    check_name(name).map_err(|error| error.at("Secret"))?;
+    check_name(name).map_err(|error| error.at(FormField::SecretName))?;
     if key.is_empty()
         || key.len() > 253
         || !key.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
@@ -40,11 +40,11 @@ pub fn check_secret(name: &str, key: &str, value: &str) -> Result<()> {
             format!("{key:?} cannot be the key of a Secret."),
             "Use letters, digits and underscores.",
         )
-        .at("Key"));
+        .at(FormField::SecretKey));
     }
     if value.len() > MAX_SECRET_BYTES {
         return Err(Error::new(ErrorKind::TooLarge, "The value is over the limit of 512 KiB.", "Store less.")
-            .at("Secret value"));
+            .at(FormField::SecretValue));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ pub mod install;
 pub mod invoke;
 pub mod list;
 pub mod logs;
+pub mod schema;
 pub mod serve;
 
 use std::process::ExitCode;
@@ -36,7 +37,7 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::Render(render) => files::render(&render, &selection),
         Command::Deploy(asked) => deploy::deploy(asked, &selection).await,
         Command::Delete(asked) => deploy::delete(asked, &selection).await,
-        Command::Schema => files::print_schema(),
+        Command::Schema(asked) => schema::run(&asked),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "funcboard", &mut script);

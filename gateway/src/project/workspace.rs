@@ -7,8 +7,9 @@ use std::{
 };
 
 use funcboard_api::{Error, FileProblem, Repository, Result, Severity};
+use funcboard_build::{Clones, source::fingerprint};
 use funcboard_cluster::Cluster;
-use funcboard_deploy::{Action, Clones, Deploy, Options, Origin, Progress, source::fingerprint};
+use funcboard_deploy::{Action, Deploy, Options, Origin, Progress};
 use funcboard_manifest::{Loading, Location, Manifest, load};
 use tokio::sync::watch;
 

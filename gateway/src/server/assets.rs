@@ -26,6 +26,8 @@ struct Asset {
 }
 
 static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+/// The hash of the app's files. The page carries it too.
+pub const BUILD: &str = include_str!(concat!(env!("OUT_DIR"), "/build.txt"));
 const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 
 /// Any address that is not a file is one of the app's pages, or its not-found page.

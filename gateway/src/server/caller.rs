@@ -9,6 +9,7 @@ use funcboard_cluster::Cluster;
 use super::{
     Door, Gateway, Hosted,
     access::unauthenticated,
+    assets,
     hosted::HostedEnvironment,
     limits::{EVERYONE, Lingering},
     policy::{self, Need},
@@ -120,6 +121,7 @@ impl Caller {
             }),
             banner: self.project.banner.clone(),
             default_range: self.project.default_range,
+            build: assets::BUILD.to_owned(),
         }
     }
 }

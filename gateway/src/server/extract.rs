@@ -1,9 +1,9 @@
 //! The checked parts of a request.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, convert::Infallible, marker::PhantomData, sync::Arc};
 
 use axum::{
-    extract::{FromRequestParts, Path, Query, Request},
+    extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{StatusCode, header, request::Parts},
 };
 use funcboard_api::{Error, FunctionKey, MAX_BODY_BYTES, body_too_large};
@@ -62,6 +62,23 @@ impl<T: DeserializeOwned, State: Sync> FromRequestParts<State> for Parameters<T>
 
     async fn from_request_parts(parts: &mut Parts, _: &State) -> Result<Self, Failure> {
         Query::try_from_uri(&parts.uri).map(|Query(parameters)| Self(parameters)).map_err(|why| malformed("query", why))
+    }
+}
+
+/// A request's JSON body. Nothing is read until the handler asks, so it can first check a limit.
+pub struct JsonBody<T>(Request, PhantomData<T>);
+
+impl<T, State: Sync> FromRequest<State> for JsonBody<T> {
+    type Rejection = Infallible;
+
+    async fn from_request(request: Request, _: &State) -> Result<Self, Infallible> {
+        Ok(Self(request, PhantomData))
+    }
+}
+
+impl<T: DeserializeOwned> JsonBody<T> {
+    pub async fn read(self) -> Result<T, Failure> {
+        read_json(self.0).await
     }
 }
 

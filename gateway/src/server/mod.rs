@@ -15,6 +15,7 @@ mod handlers;
 mod hosted;
 mod limits;
 mod monitor;
+pub mod openapi;
 mod policy;
 mod routes;
 mod team;

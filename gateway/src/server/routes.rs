@@ -1,4 +1,4 @@
-//! Every route, with what it takes to use it. A route that is not in a table here is not served.
+//! Every route, with what it takes to use it. These tables make both the router and the OpenAPI document.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use super::{
     Door, Gateway, access, assets, failure,
     handlers::{change, functions, hook, invocation, metrics, setup, stream, triggers},
     monitor,
+    openapi::{Operation, Typed, by_hand},
     policy::Need::{self, *},
     team::sign_in,
 };
@@ -20,68 +21,102 @@ use super::{
 /// Under each project's `/api/v1`.
 fn of_project() -> Vec<Route> {
     vec![
-        get("/functions", View, functions::list),
-        get("/events", View, triggers::mock_events),
-        post("ENV/namespaces", View, functions::add_namespace),
-        get("ENV/sparklines", View, metrics::sparklines),
-        get("ENV/triggers", View, triggers::of_environment),
-        get("ENV/kubernetes/namespaces/{namespace}/{plural}", View, functions::read_objects),
-        get("ENV/kubernetes/namespaces/{namespace}/{plural}/{name}", View, functions::read_objects),
-        get("ENV/doctor", View, setup::doctor),
-        get("ENV/installation", View, setup::progress),
-        post("ENV/installation/plan", Install, setup::plan),
-        post("ENV/installation/apply", Install, setup::apply),
-        get("FUNCTION", View, functions::detail),
-        get("FUNCTION/metrics", View, metrics::charts),
-        get("FUNCTION/comparison", View, metrics::comparison),
-        get("FUNCTION/definition", View, change::definition),
-        get("FUNCTION/differences", View, change::differences),
-        get("FUNCTION/triggers", View, triggers::of_function),
-        get("FUNCTION/build", View, change::build),
-        post("FUNCTION/invoke", Invoke, invocation::invoke),
-        post("FUNCTION/invoke-both", Invoke, invocation::invoke_both),
-        post("FUNCTION/curl", Invoke, invocation::curl),
-        post("FUNCTION/create", Change, change::create),
-        post("FUNCTION/change", Change, change::change),
+        get("/functions", View, functions::list, "List every function"),
+        get("/events", View, triggers::mock_events, "List the mock events"),
+        post("ENV/namespaces", View, functions::add_namespace, "Name a namespace, where they cannot be listed"),
+        get("ENV/sparklines", View, metrics::sparklines, "Get the request rates of several functions"),
+        get("ENV/triggers", View, triggers::of_environment, "List what feeds each function"),
+        get_raw("OBJECTS", View, functions::read_objects, by_hand::objects),
+        get_raw("OBJECTS/{name}", View, functions::read_objects, by_hand::objects),
+        get("ENV/doctor", View, setup::doctor, "Check an environment"),
+        get("ENV/installation", View, setup::progress, "See how much of Knative is installed"),
+        post("ENV/installation/plan", Install, setup::plan, "Plan an installation of Knative"),
+        post("ENV/installation/apply", Install, setup::apply, "Install Knative"),
+        get("FUNCTION", View, functions::detail, "Get a function with its revisions, pods and events"),
+        get("FUNCTION/metrics", View, metrics::charts, "Get a function's charts"),
+        get("FUNCTION/comparison", View, metrics::comparison, "Get each revision's requests, errors and latency"),
+        get("FUNCTION/definition", View, change::definition, "Get a function's settings, traffic and YAML"),
+        get("FUNCTION/differences", View, change::differences, "Compare two revisions"),
+        get("FUNCTION/triggers", View, triggers::of_function, "List what feeds a function"),
+        get("FUNCTION/build", View, change::build, "Follow the build of a new function"),
+        post("FUNCTION/invoke", Invoke, invocation::invoke, "Invoke a function"),
+        post("FUNCTION/invoke-both", Invoke, invocation::invoke_both, "Send one request to two tags"),
+        post("FUNCTION/curl", Invoke, invocation::curl, "Write an invocation as a curl command, without sending it"),
+        post("FUNCTION/create", Change, change::create, "Create a function, or start its build"),
+        post("FUNCTION/change", Change, change::change, "Preview or apply a change"),
         // A browser cannot put a header on a WebSocket, so this one admits its caller at the first message.
-        get("/stream", OwnCheck, stream::upgrade),
-        post("FUNCTION/hooks/gitlab", OwnCheck, hook::gitlab),
+        get_raw("/stream", OwnCheck, stream::upgrade, by_hand::stream),
+        post_raw("FUNCTION/hooks/gitlab", OwnCheck, hook::gitlab, by_hand::gitlab_hook),
     ]
 }
 
 /// Under the base path.
 fn of_site() -> Vec<Route> {
-    vec![get("/healthz", Nothing, monitor::healthz), get("/readyz", Nothing, monitor::readyz)]
+    vec![
+        get_raw("/healthz", Nothing, monitor::healthz, by_hand::health),
+        get_raw("/readyz", Nothing, monitor::readyz, by_hand::readiness),
+    ]
 }
 
 /// Under the base path of a team's gateway.
 fn of_team() -> Vec<Route> {
     vec![
-        get("/auth/sign-in", Nothing, sign_in::begin),
-        get("/auth/callback", Nothing, sign_in::finish),
-        get("/auth/account", OwnCheck, sign_in::account),
-        post("/auth/renew", OwnCheck, sign_in::renew),
-        post("/auth/sign-out", OwnCheck, sign_in::sign_out),
+        get_raw("/auth/sign-in", Nothing, sign_in::begin, by_hand::sign_in),
+        get_raw("/auth/callback", Nothing, sign_in::finish, by_hand::callback),
+        get_raw("/auth/account", OwnCheck, sign_in::account, by_hand::account),
+        post_raw("/auth/renew", OwnCheck, sign_in::renew, by_hand::renewal),
+        post_raw("/auth/sign-out", OwnCheck, sign_in::sign_out, by_hand::sign_out),
     ]
 }
 
-struct Route {
-    method: &'static str,
-    path: String,
-    need: Need,
+pub struct Route {
+    pub method: &'static str,
+    pub path: String,
+    pub need: Need,
+    pub describe: Describe,
     handler: MethodRouter<Arc<Gateway>>,
 }
 
-fn get<T: 'static>(path: &str, need: Need, handler: impl Handler<T, Arc<Gateway>>) -> Route {
-    Route { method: "GET", path: spelled_out(path), need, handler: routing::get(handler) }
+type Describe = Box<dyn Fn(&mut Operation)>;
+
+/// The handler's signature gives the route's parameters, body and reply.
+fn get<H, T: 'static, Arguments>(path: &str, need: Need, handler: H, summary: &'static str) -> Route
+where
+    H: Handler<T, Arc<Gateway>> + Typed<Arguments>,
+{
+    get_raw(path, need, handler, move |operation| H::describe(operation.summary(summary)))
 }
 
-fn post<T: 'static>(path: &str, need: Need, handler: impl Handler<T, Arc<Gateway>>) -> Route {
-    Route { method: "POST", path: spelled_out(path), need, handler: routing::post(handler) }
+fn post<H, T: 'static, Arguments>(path: &str, need: Need, handler: H, summary: &'static str) -> Route
+where
+    H: Handler<T, Arc<Gateway>> + Typed<Arguments>,
+{
+    post_raw(path, need, handler, move |operation| H::describe(operation.summary(summary)))
+}
+
+/// For a handler whose signature does not say what it takes and gives.
+fn get_raw<T: 'static>(
+    path: &str,
+    need: Need,
+    handler: impl Handler<T, Arc<Gateway>>,
+    describe: impl Fn(&mut Operation) + 'static,
+) -> Route {
+    Route { method: "GET", path: spelled_out(path), need, describe: Box::new(describe), handler: routing::get(handler) }
+}
+
+fn post_raw<T: 'static>(
+    path: &str,
+    need: Need,
+    handler: impl Handler<T, Arc<Gateway>>,
+    describe: impl Fn(&mut Operation) + 'static,
+) -> Route {
+    let handler = routing::post(handler);
+    Route { method: "POST", path: spelled_out(path), need, describe: Box::new(describe), handler }
 }
 
 fn spelled_out(path: &str) -> String {
     path.replace("FUNCTION", "ENV/namespaces/{namespace}/functions/{name}")
+        .replace("OBJECTS", "ENV/kubernetes/namespaces/{namespace}/{plural}")
         .replace("ENV", "/environments/{environment}")
 }
 
@@ -110,11 +145,15 @@ pub fn router(gateway: &Arc<Gateway>) -> Router<Arc<Gateway>> {
     router.fallback(assets::serve)
 }
 
+/// Each with its whole path, from the base path on.
+pub fn all() -> Vec<Route> {
+    let mut routes = of_site();
+    routes.extend(of_team());
+    routes.extend(of_project().into_iter().map(|route| Route { path: format!("/api/v1{}", route.path), ..route }));
+    routes
+}
+
 /// One line for each: method, path and need.
 pub fn list_routes() -> String {
-    let tables = [("", of_site()), ("", of_team()), ("/api/v1", of_project())];
-    let lines = tables.iter().flat_map(|(prefix, routes)| {
-        routes.iter().map(move |Route { method, path, need, .. }| format!("{method} {prefix}{path} {need:?}\n"))
-    });
-    lines.collect()
+    all().iter().map(|Route { method, path, need, .. }| format!("{method} {path} {need:?}\n")).collect()
 }

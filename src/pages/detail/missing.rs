@@ -38,7 +38,7 @@ pub fn MissingFunction() -> impl IntoView {
 
 #[component]
 fn Build(progress: BuildProgress) -> impl IntoView {
-    let BuildProgress { state, failure, log } = progress;
+    let BuildProgress { state, failure, log, .. } = progress;
     view! {
         <Card title="Build">
             <p role="status">{state}</p>

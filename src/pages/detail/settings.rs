@@ -1,6 +1,6 @@
 //! The Settings tab.
 
-use funcboard_api::{Differences, Edit, Result, Right, Setting};
+use funcboard_api::{Differences, Edit, FormField, Result, Right, Setting};
 use leptos::prelude::*;
 
 use super::{
@@ -55,7 +55,7 @@ fn SettingsForm() -> impl IntoView {
         move |setting| Signal::derive(move || state.read().typed.values.get(&setting).cloned().unwrap_or_default());
     let set = move |setting, text: String| _ = state.write().typed.values.insert(setting, text);
     let field = move |setting: Setting| {
-        view! { <Field label=setting.label() refusal value=value(setting) on_input=move |text| set(setting, text) /> }
+        view! { <Field label=setting.label() key=setting refusal value=value(setting) on_input=move |text| set(setting, text) /> }
     };
     let in_grid = Setting::ALL.into_iter().filter(|setting| !WIDE.contains(setting) && *setting != Setting::Visibility);
     let visibility = value(Setting::Visibility);
@@ -98,10 +98,10 @@ fn SecretForm() -> impl IntoView {
     view! {
         <form class="stack" on:submit=submit>
             <div class="fields">
-                <Field label="Secret" refusal value=name on_input=move |text| name.set(text) />
-                <Field label="Key" example="API_KEY" refusal value=key on_input=move |text| key.set(text) />
+                <Field label="Secret" key=FormField::SecretName refusal value=name on_input=move |text| name.set(text) />
+                <Field label="Key" key=FormField::SecretKey example="API_KEY" refusal value=key on_input=move |text| key.set(text) />
             </div>
-            <Field label="Secret value" is_secret=true refusal value on_input=move |text| value.set(text) />
+            <Field label="Secret value" key=FormField::SecretValue is_secret=true refusal value on_input=move |text| value.set(text) />
             <Refused refusal />
             <div class="actions">
                 <ReviewButton label="Review secret" right=Right::WriteSecret />

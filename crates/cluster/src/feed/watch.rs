@@ -190,7 +190,7 @@ impl Watch {
             let event: WatchEvent = parse(line.as_bytes())?;
             if event.r#type == "ERROR" {
                 let status: ApiStatus = parse(event.object.get().as_bytes())?;
-                return Err(failure::from_code(status.code, &status.message));
+                return Err(status.into_error());
             }
             let object = Object::parse(self.id.kind, event.object.get());
             // An empty version would start the next watch from the present, and miss what was deleted meanwhile.

@@ -8,10 +8,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 
 use super::reply::Response;
-use crate::{
-    Cluster,
-    failure::{self, ApiStatus},
-};
+use crate::{Cluster, failure::ApiStatus};
 
 impl Cluster {
     pub(super) async fn send_through_proxy(
@@ -60,5 +57,5 @@ pub fn api_server_refusal(status: StatusCode, body: &[u8]) -> Option<Error> {
     let refusal = serde_json::from_slice::<ApiStatus>(body)
         .ok()
         .filter(|found| found.kind == "Status" && found.code == status.as_u16())?;
-    (!status.is_success()).then(|| failure::from_code(refusal.code, &refusal.message))
+    (!status.is_success()).then(|| refusal.into_error())
 }

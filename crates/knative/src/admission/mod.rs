@@ -283,7 +283,7 @@ pub fn refused_fields(message: &str) -> Vec<FieldProblem> {
     let problems =
         lines.filter_map(|line| line.rsplit_once(": ")).filter(|(_, fields)| fields.split(", ").all(is_field));
     let each = |(message, fields): (&str, &str)| {
-        Vec::from_iter(fields.split(", ").map(|field| FieldProblem { field: field.into(), message: message.into() }))
+        Vec::from_iter(fields.split(", ").map(|field| FieldProblem::new(field, message)))
     };
     problems.flat_map(each).collect()
 }

@@ -1,6 +1,6 @@
 //! The settings form: reading it from a Service, writing it back, and finding the field that a refusal is about.
 
-use funcboard_api::{Error, FieldProblem, Result, Setting, Settings, VariableKind};
+use funcboard_api::{Error, FieldProblem, FormField, Result, Setting, Settings, VariableKind};
 use serde_json::Value;
 
 use super::variables;
@@ -75,7 +75,7 @@ pub fn write(service: &mut Value, settings: &Settings) -> Result<()> {
         let current = read_one(service, *setting);
         match (parse(*setting, typed.trim()), place(*setting)) {
             _ if *typed == current || typed.trim() == current => {}
-            (Err(message), _) => fields.push(FieldProblem { field: setting.label().into(), message: message.into() }),
+            (Err(message), _) => fields.push(FieldProblem::new(*setting, message)),
             (Ok(value), Place::Service(path)) => set(service, path, value),
             (Ok(value), Place::Container(path)) => change_container(service, |container| set(container, path, value)),
             (Ok(value), Place::Scale(keys)) => {
@@ -92,7 +92,7 @@ pub fn write(service: &mut Value, settings: &Settings) -> Result<()> {
     }
     for (setting, resource) in [(Setting::CpuRequest, "cpu"), (Setting::MemoryRequest, "memory")] {
         if exceeds_limit(container_of(service), resource) {
-            fields.push(FieldProblem { field: setting.label().into(), message: "It is more than the limit.".into() });
+            fields.push(FieldProblem::new(setting, "It is more than the limit."));
         }
     }
     if fields.is_empty() {
@@ -115,8 +115,10 @@ pub fn locate(service: &Value, settings: &Settings, mut error: Error) -> Error {
         let position = in_container.strip_prefix("env[").and_then(|rest| rest.split(']').next()?.parse::<usize>().ok());
         let name = position.map(|position| text(&container_of(service)["env"][position]["name"]));
         let row = settings.variables.iter().flatten().position(|variable| Some(variable.name.trim()) == name);
-        let setting = Setting::ALL.iter().find(|setting| is_about(setting)).map(|setting| setting.label().to_owned());
-        problem.field = setting.or(row.map(variables::field)).unwrap_or(problem.field.clone());
+        let setting = Setting::ALL.iter().find(|setting| is_about(setting)).copied().map(FormField::Setting);
+        if let Some(field) = setting.or(row.map(FormField::Variable)) {
+            *problem = FieldProblem::new(field, &problem.message);
+        }
     }
     // The form then shows each problem, and the webhook's whole text would only repeat them.
     if !error.fields.is_empty() && error.fields.iter().all(|problem| !problem.field.contains('.')) {

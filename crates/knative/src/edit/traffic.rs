@@ -1,6 +1,6 @@
 //! `spec.traffic`: splits, tags, rolling back and following the latest revision.
 
-use funcboard_api::{Error, Result, TrafficTarget, short_revision};
+use funcboard_api::{Error, FormField, Result, TrafficTarget, short_revision};
 use serde_json::{Value, json};
 
 use crate::{
@@ -42,16 +42,16 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
         targets.iter().enumerate().filter(|(_, target)| target.percent > 0 || !target.tag.trim().is_empty())
     {
         let tag = target.tag.trim();
-        let field = format!("Tag {}", row + 1);
+        let field = FormField::Tag(row);
         if let Some(fault) = name_fault(tag).filter(|_| !tag.is_empty()) {
             return Err(Error::invalid(
                 format!("The tag {tag:?} {fault}."),
                 "Use lower-case letters, digits and hyphens, starting with a letter.",
             )
-            .at(&field));
+            .at(field));
         }
         if !tag.is_empty() && targets[..row].iter().any(|earlier| earlier.tag.trim() == tag) {
-            return Err(Error::invalid(format!("The tag {tag} is used twice."), "Rename or remove one.").at(&field));
+            return Err(Error::invalid(format!("The tag {tag} is used twice."), "Rename or remove one.").at(field));
         }
         let is_new = |name: &&str| !before.iter().any(|target| target.revision.as_deref() == Some(name));
         if let Some(name) =

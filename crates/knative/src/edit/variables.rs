@@ -1,6 +1,6 @@
 //! A container's `env` and `envFrom` as the rows of a form. The variables that carry code are not among them.
 
-use funcboard_api::{FieldProblem, Language, Variable, VariableKind, check_name};
+use funcboard_api::{FieldProblem, FormField, Language, Variable, VariableKind, check_name};
 use serde_json::{Value, json};
 
 use crate::fields::{items, set, set_unless_empty, text, variable};
@@ -10,10 +10,6 @@ pub const PASTED: &str = "FUNCBOARD_PASTED";
 
 pub fn pasted_language(container: &Value) -> Option<Language> {
     Language::ALL.into_iter().find(|language| variable(container, PASTED) == Some(language.file_name()))
-}
-
-pub fn field(row: usize) -> String {
-    format!("Variable {}", row + 1)
 }
 
 fn is_code(container: &Value, item: &Value) -> bool {
@@ -89,7 +85,7 @@ pub fn write(container: &mut Value, typed: &[Variable]) -> Vec<FieldProblem> {
         );
         match made {
             Ok(item) => written.push(item),
-            Err(message) => problems.push(FieldProblem { field: field(position), message: message.into() }),
+            Err(message) => problems.push(FieldProblem::new(FormField::Variable(position), message)),
         }
     }
     let (mut env, env_from): (Vec<_>, Vec<_>) = written.into_iter().partition(|item| item.get("name").is_some());

@@ -54,7 +54,7 @@ impl Reading<'_> {
                 Ok(_) if triggers.contains(&spec) => {}
                 Ok(_) => triggers.push(spec),
                 Err(error) => {
-                    let field = error.fields.first().map_or("", |problem| &problem.field).to_owned();
+                    let field = error.fields.first().map_or("", |problem| &problem.id).to_owned();
                     report.refusal(self.at(&[key, &index.to_string(), &field]), error);
                 }
             }

@@ -5,7 +5,7 @@ mod upgrade;
 
 use std::rc::Rc;
 
-use funcboard_api::{Error, FieldProblem, Result, Severity};
+use funcboard_api::{Error, FieldProblem, FormField, Result, Severity};
 use funcboard_knative::{
     admission::objections,
     fields::{name_of, namespace_of, set, text, without_bookkeeping},
@@ -86,9 +86,8 @@ pub fn read_service(yaml: &str) -> Result<Value> {
         Some([only]) => conform(only, &schema::any_service(), "the Service", &mut report),
         _ => None,
     };
-    let each = |problem: funcboard_api::FileProblem| FieldProblem {
-        field: format!("line {}", problem.line),
-        message: format!("{} {}", problem.message, problem.next_step),
+    let each = |problem: funcboard_api::FileProblem| {
+        FieldProblem::new(FormField::Line(problem.line), format!("{} {}", problem.message, problem.next_step))
     };
     let fields: Vec<_> = report.finish().into_iter().map(each).collect();
     match service {

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use funcboard_deploy::{Clones, Deploy as Deployment, Options, Origin, Outcome, build::sweep};
+use funcboard_build::{Clones, sweep};
+use funcboard_deploy::{Deploy as Deployment, Options, Origin, Outcome};
 use funcboard_manifest::{Loading, Manifest};
 use target::Target;
 use tokio::signal::unix::{SignalKind, signal};

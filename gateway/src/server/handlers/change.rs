@@ -1,14 +1,15 @@
 //! Changing and creating functions, and what their forms read first.
 
-use axum::{Json, extract::Request};
+use axum::Json;
 use funcboard_api::{BuildProgress, Change, Definition, Differences, NewFunction, Right};
 use funcboard_operate::Function;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::server::{
     audit::Audit,
     caller::Caller,
-    extract::{OfFunction, Parameters, read_json},
+    extract::{JsonBody, OfFunction, Parameters},
     failure::Answer,
     policy::Need,
 };
@@ -22,10 +23,12 @@ pub async fn definition(caller: Caller, OfFunction(cluster, key): OfFunction) ->
     Ok(Json(definition))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Revisions {
+    /// The name of the revision to start from.
     from: String,
+    /// The name of the revision to compare it with.
     to: String,
 }
 
@@ -36,8 +39,12 @@ pub async fn differences(
     Ok(Json(Function::new(&cluster, &key)?.differences(&asked.from, &asked.to).await?))
 }
 
-pub async fn change(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<Differences> {
-    let change: Change = read_json(request).await?;
+pub async fn change(
+    caller: Caller,
+    OfFunction(cluster, key): OfFunction,
+    body: JsonBody<Change>,
+) -> Answer<Differences> {
+    let change = body.read().await?;
     let changing = async { Function::new(&cluster, &key)?.change(&change, caller.author()).await };
     if change.dry_run {
         caller.gateway.check_not_read_only()?;
@@ -47,8 +54,8 @@ pub async fn change(caller: Caller, OfFunction(cluster, key): OfFunction, reques
     Ok(Json(caller.gateway.act(audit, changing).await?))
 }
 
-pub async fn create(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<()> {
-    let new: NewFunction = read_json(request).await?;
+pub async fn create(caller: Caller, OfFunction(cluster, key): OfFunction, body: JsonBody<NewFunction>) -> Answer<()> {
+    let new = body.read().await?;
     let creating = async { Function::new(&cluster, &key)?.create(&new, caller.author()).await };
     let audit = Audit::begin("create", &caller, cluster.name()).of(&key);
     Ok(Json(caller.gateway.act(audit, creating).await?))

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::{Json, extract::Request, http::header, response::IntoResponse};
+use axum::{Json, http::header, response::IntoResponse};
 use funcboard_api::{Detail, FunctionList, NamespaceRequest, Result};
 use funcboard_cluster::feed::list_functions_with_requests;
 
 use crate::server::{
     caller::Caller,
-    extract::{InEnvironment, OfFunction, read_json},
+    extract::{InEnvironment, JsonBody, OfFunction},
     failure::{Answer, Failure},
 };
 
@@ -21,8 +21,8 @@ pub async fn detail(caller: Caller, OfFunction(cluster, key): OfFunction) -> Ans
     Ok(Json(cluster.detail(&key).await?))
 }
 
-pub async fn add_namespace(InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<()> {
-    let NamespaceRequest { namespace } = read_json(request).await?;
+pub async fn add_namespace(InEnvironment(cluster, _): InEnvironment, body: JsonBody<NamespaceRequest>) -> Answer<()> {
+    let NamespaceRequest { namespace } = body.read().await?;
     Ok(Json(cluster.add_namespace(&namespace).await?))
 }
 

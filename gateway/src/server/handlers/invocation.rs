@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use axum::{
     Json,
-    extract::{OriginalUri, Request, State},
+    extract::{OriginalUri, State},
 };
 use funcboard_api::{CurlCommand, Error, FunctionKey, Invocation, PairedInvocation, PairedReplies, Reply, Result};
 use funcboard_cluster::Cluster;
@@ -14,20 +14,20 @@ use crate::server::{
     Door, Gateway,
     audit::Audit,
     caller::Caller,
-    extract::{OfFunction, read_json},
+    extract::{JsonBody, OfFunction},
     failure::Answer,
 };
 
-pub async fn invoke(caller: Caller, OfFunction(cluster, key): OfFunction, request: Request) -> Answer<Reply> {
-    Ok(Json(send(&caller, &cluster, &key, &read_json(request).await?).await?))
+pub async fn invoke(caller: Caller, OfFunction(cluster, key): OfFunction, body: JsonBody<Invocation>) -> Answer<Reply> {
+    Ok(Json(send(&caller, &cluster, &key, &body.read().await?).await?))
 }
 
 pub async fn invoke_both(
     caller: Caller,
     OfFunction(cluster, key): OfFunction,
-    request: Request,
+    body: JsonBody<PairedInvocation>,
 ) -> Answer<PairedReplies> {
-    let PairedInvocation { invocation, tags } = read_json(request).await?;
+    let PairedInvocation { invocation, tags } = body.read().await?;
     let [first, second] = tags.map(|tag| Invocation { tag: Some(tag), ..invocation.clone() });
     let (first, second) =
         tokio::try_join!(send(&caller, &cluster, &key, &first), send(&caller, &cluster, &key, &second))?;
@@ -48,9 +48,9 @@ pub async fn curl(
     State(gateway): State<Arc<Gateway>>,
     OfFunction(cluster, key): OfFunction,
     OriginalUri(uri): OriginalUri,
-    request: Request,
+    body: JsonBody<Invocation>,
 ) -> Answer<CurlCommand> {
-    let invocation: Invocation = read_json(request).await?;
+    let invocation = body.read().await?;
     let command = match (cluster.prepare_invocation(&key, &invocation).await?.curl_command(), &gateway.door) {
         (Some(command), _) => command,
         (None, Door::Token(token)) => {

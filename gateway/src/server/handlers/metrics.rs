@@ -3,6 +3,7 @@
 use axum::Json;
 use funcboard_api::{Comparison, Metrics, Range, Result, Sparklines};
 use funcboard_knative::metrics::Split;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::server::{
@@ -11,11 +12,12 @@ use crate::server::{
     failure::Answer,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MetricsParameters {
     #[serde(default)]
     range: Range,
+    /// Gives each chart a series for each revision. A comparison always does.
     #[serde(default)]
     by_revision: bool,
 }
@@ -35,10 +37,10 @@ pub async fn comparison(
     Ok(Json(cluster.comparison(&key, asked.range).await?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SparklineParameters {
-    /// `NAMESPACE/NAME`, separated by commas.
+    /// Up to 100 functions, each as `NAMESPACE/NAME`, separated by commas.
     functions: String,
 }
 

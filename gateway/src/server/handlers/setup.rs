@@ -1,6 +1,6 @@
 //! The doctor and the installer.
 
-use axum::{Json, extract::Request};
+use axum::Json;
 use funcboard_api::{DoctorReport, Error, ErrorKind, InstallPlan, InstallProgress, InstallRequest, Result};
 use funcboard_cluster::Cluster;
 use funcboard_setup::{Restrictions, Source, examine, prepare};
@@ -8,7 +8,7 @@ use funcboard_setup::{Restrictions, Source, examine, prepare};
 use crate::server::{
     audit::Audit,
     caller::Caller,
-    extract::{InEnvironment, read_json},
+    extract::{InEnvironment, JsonBody},
     failure::Answer,
     limits::EVERYONE,
     policy::Need,
@@ -24,14 +24,22 @@ pub async fn progress(InEnvironment(cluster, _): InEnvironment) -> Answer<Instal
     Ok(Json(funcboard_setup::progress(&cluster).await?))
 }
 
-pub async fn plan(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<InstallPlan> {
-    let asked: InstallRequest = read_json(request).await?;
+pub async fn plan(
+    caller: Caller,
+    InEnvironment(cluster, _): InEnvironment,
+    body: JsonBody<InstallRequest>,
+) -> Answer<InstallPlan> {
+    let asked = body.read().await?;
     let _place = caller.gateway.limits.installations.enter(EVERYONE)?;
     Ok(Json(prepare(&cluster, &Source::choose(None)?, &asked).await?.plan))
 }
 
-pub async fn apply(caller: Caller, InEnvironment(cluster, _): InEnvironment, request: Request) -> Answer<InstallPlan> {
-    let asked: InstallRequest = read_json(request).await?;
+pub async fn apply(
+    caller: Caller,
+    InEnvironment(cluster, _): InEnvironment,
+    body: JsonBody<InstallRequest>,
+) -> Answer<InstallPlan> {
+    let asked = body.read().await?;
     // In a task of its own, so that closing the page does not leave half an installation.
     let installing = caller.gateway.work.clone().spawn(async move { install(&caller, &cluster, &asked).await });
     let broke_off = |_| Error::new(ErrorKind::Upstream, "The installation broke off.", "Install again to go on.");

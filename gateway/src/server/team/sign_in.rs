@@ -11,6 +11,7 @@ use axum::{
 use funcboard_api::{Account, Error, ErrorKind, Membership, Result, UnixTime};
 use funcboard_cluster::{now, random_secret};
 use futures_util::future::join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use url::Url;
 
@@ -38,8 +39,9 @@ struct Attempt {
     expires_at: UnixTime,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Beginning {
+    /// The path of the page to come back to.
     #[serde(default)]
     r#return: String,
 }
@@ -66,7 +68,7 @@ pub async fn begin(
     beginning.await.unwrap_or_else(|error| failure_page(&gateway, error))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Callback {
     state: String,

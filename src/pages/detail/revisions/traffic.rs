@@ -1,6 +1,6 @@
 //! The editor for splits and tags.
 
-use funcboard_api::{Edit, Revision, TrafficTarget, short_revision};
+use funcboard_api::{Edit, FormField, Revision, TrafficTarget, short_revision};
 use leptos::{html, prelude::*};
 
 use crate::{
@@ -62,7 +62,7 @@ fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize) -> impl IntoView {
             set_share(&mut state.write().typed, row, percent);
         }
     };
-    let problem = move || refusal.about(&format!("Tag {number}"));
+    let problem = move || refusal.about(FormField::Tag(row));
     view! {
         <li>
             <Select

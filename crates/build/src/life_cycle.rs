@@ -1,12 +1,9 @@
 //! Builds an image with kaniko, as a pod in the cluster.
 
-mod log;
-mod pod;
-
 use std::time::Duration;
 
-use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_cluster::{Cluster, logs::LogOptions, policy::POD_SECURITY};
+use funcboard_api::{Error, ErrorKind, ErrorReason, Result};
+use funcboard_cluster::{Cluster, logs::LogOptions};
 use funcboard_knative::{
     fields::*,
     naming::child_name,
@@ -14,10 +11,13 @@ use funcboard_knative::{
 };
 use funcboard_manifest::GitSource;
 use futures_util::StreamExt;
-pub use log::{complaint, plain_line};
-pub use pod::{CONTAINER, State, state};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
+
+use crate::{
+    log::{complaint, plain_line},
+    pod::{CONTAINER, State, state},
+};
 
 /// On build pods and their Secrets; its value tells one run's from another's.
 pub const LABEL: &str = "funcboard.dev/build";
@@ -137,7 +137,7 @@ impl Build {
 
 /// The usual advice on Pod Security is about a function's own image, which cannot help kaniko.
 fn refused(error: Error) -> Error {
-    let next_step = if error.message.contains(POD_SECURITY) {
+    let next_step = if error.is(ErrorReason::PodSecurity) {
         "kaniko has to run as root. Build the image elsewhere and name it with image:, or have the namespace's Pod \
          Security level lowered to baseline."
             .to_owned()

@@ -1,9 +1,8 @@
-//! A function's code, and the three ways in which it reaches a pod: in its variables, in an image, or where it lies.
+//! A function's code: its files, its runtime and its entry point.
 
 mod context;
 mod entry;
 mod files;
-pub mod wrapper;
 
 use std::path::PathBuf;
 
@@ -13,7 +12,7 @@ use files::{Content, SourceFile};
 use funcboard_api::{Error, Result};
 use funcboard_manifest::{Code, Location, Runtime};
 
-use crate::Clones;
+use crate::{Clones, runtimes::row};
 
 /// Linux allows 128 KiB in one variable, and the whole object must stay small.
 pub const MAX_INLINE_BYTES: usize = 64 * 1024;
@@ -58,32 +57,17 @@ impl Source {
         Ok(Self { folder, runtime, entry, files })
     }
 
-    fn text_of(&self, name: &str) -> Option<String> {
+    pub(crate) fn text_of(&self, name: &str) -> Option<String> {
         let file = self.files.iter().find(|file| file.path == name && matches!(file.content, Content::File { .. }))?;
         funcboard_manifest::text::read_text(&self.folder.join(&file.path)).ok()
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.files.iter().any(|file| file.path == name)
     }
 
-    /// Whether something has to be installed for it.
-    fn has_dependencies(&self) -> bool {
-        match self.runtime {
-            Runtime::Node(_) => {
-                let package = self
-                    .text_of("package.json")
-                    .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok())
-                    .unwrap_or_default();
-                ["dependencies", "optionalDependencies"]
-                    .iter()
-                    .any(|key| !funcboard_knative::fields::is_empty(&package[key]))
-            }
-            Runtime::Python(_) => self
-                .text_of("requirements.txt")
-                .is_some_and(|text| text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'))),
-            Runtime::Go | Runtime::Dockerfile => true,
-        }
+    fn needs_build(&self) -> bool {
+        row(self.runtime).is_none_or(|row| (row.needs_build)(self))
     }
 
     /// Each file's path and text, if the function is small enough to need no build. Hidden files are left behind.
@@ -94,7 +78,7 @@ impl Source {
             self.files.iter().filter(is_visible).filter(|file| file.content != Content::Folder).collect();
         let size = |file: &&SourceFile| if let Content::File { size, .. } = file.content { Some(size) } else { None };
         let is_vendored = self.has("node_modules") && !self.has("package.json");
-        if self.has_dependencies()
+        if self.needs_build()
             || is_vendored
             || files.len() > MAX_INLINE_FILES
             || files.iter().map(size).sum::<Option<u64>>()? > MAX_INLINE_BYTES as u64

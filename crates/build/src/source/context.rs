@@ -5,11 +5,10 @@ use std::io::{self, Write};
 use flate2::{Compression, write::GzEncoder};
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::naming::short_hash;
-use funcboard_manifest::Runtime;
 use tar::{Builder, EntryType, Header};
 
-use super::{Source, files::Content, wrapper::*};
-use crate::confinement::USER;
+use super::{Source, files::Content};
+use crate::runtimes::{Row, row};
 
 const MAX_SOURCE_BYTES: u64 = 128 * 1024 * 1024;
 /// It travels through the API server, in Secrets.
@@ -31,8 +30,10 @@ fn too_large(limit: &str) -> Error {
 
 impl Context {
     pub fn of(source: &Source) -> Result<Self> {
-        let (ours, prefix) =
-            if source.runtime == Runtime::Dockerfile { (Vec::new(), "") } else { (recipe(source), "function/") };
+        let (ours, prefix) = match row(source.runtime) {
+            Some(row) => (recipe(row, source), "function/"),
+            None => (Vec::new(), ""),
+        };
         // The build installs them afresh, for the image's own system.
         let is_installed = |path: &str| {
             !prefix.is_empty() && path.split('/').next() == Some("node_modules") && source.has("package.json")
@@ -100,35 +101,8 @@ fn header(kind: EntryType, mode: u32, size: usize) -> Header {
 }
 
 /// The Dockerfile and the wrapper.
-fn recipe(source: &Source) -> Vec<(&'static str, String)> {
-    let interpreted = |image: &str, install: &str, (server, text): (&'static str, &str), command: &str| {
-        let install = if source.has_dependencies() { format!("RUN {install}\n") } else { String::new() };
-        let dockerfile = format!(
-            "FROM {image}\nWORKDIR /function\nCOPY function/ ./\n{install}COPY {server} /{server}\n\
-             USER {USER}\nCMD [{command}, \"/{server}\"]\n"
-        );
-        vec![("Dockerfile", dockerfile), (server, text.to_owned())]
-    };
-    match source.runtime {
-        Runtime::Node(_) => {
-            let install = if source.has("package-lock.json") { "npm ci --omit=dev" } else { "npm install --omit=dev" };
-            interpreted(NODE_IMAGE, install, ("funcboard-server.js", NODE_SERVER), r#""node""#)
-        }
-        Runtime::Python(_) => interpreted(
-            PYTHON_IMAGE,
-            "python3 -m pip install --no-cache-dir -r requirements.txt",
-            ("funcboard-server.py", PYTHON_SERVER),
-            r#""python3", "-u""#,
-        ),
-        Runtime::Go | Runtime::Dockerfile => {
-            // The entry is a checked identifier.
-            let handler = source.entry.as_deref().unwrap_or("Handle");
-            let dockerfile = format!(
-                "FROM {GO_IMAGE} AS build\nWORKDIR /source\nCOPY function/ ./\nCOPY build.sh server.go /runtime/\n\
-                 RUN HANDLER={handler} sh /runtime/build.sh \"$(cat /runtime/server.go)\" /server\n\n\
-                 FROM {ALPINE_IMAGE}\nCOPY --from=build /server /server\nUSER {USER}\nCMD [\"/server\"]\n"
-            );
-            vec![("Dockerfile", dockerfile), ("build.sh", GO_BUILD.to_owned()), ("server.go", GO_SERVER.to_owned())]
-        }
-    }
+fn recipe(row: &Row, source: &Source) -> Vec<(&'static str, String)> {
+    let mut files = vec![("Dockerfile", (row.dockerfile)(source))];
+    files.extend(row.wrapper_files.iter().map(|(name, text)| (*name, (*text).to_owned())));
+    files
 }

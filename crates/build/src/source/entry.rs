@@ -3,6 +3,8 @@
 use funcboard_api::{Error, Result};
 use funcboard_manifest::{Runtime, Style};
 
+use crate::runtimes::row;
+
 const USUAL_NAMES: [&str; 5] = ["index", "function", "handler", "main", "app"];
 
 /// `None` leaves it to the runtime: `package.json` for node.js, the usual names for Go.
@@ -14,7 +16,7 @@ pub fn resolve(
     files: &[String],
 ) -> Result<Option<String>> {
     let has = |name: &str| files.iter().any(|file| file == name.trim_start_matches("./"));
-    let (style, endings): (_, &[&str]) = match runtime {
+    let style = match runtime {
         Runtime::Dockerfile => {
             let name = given.unwrap_or("Dockerfile").trim_start_matches("./");
             let missing = || {
@@ -32,9 +34,9 @@ pub fn resolve(
                 .map(str::to_owned));
         }
         _ if given.is_some() => return Ok(given.map(str::to_owned)),
-        Runtime::Node(style) => (style, &[".js", ".mjs", ".cjs"]),
-        Runtime::Python(style) => (style, &[".py"]),
+        Runtime::Node(style) | Runtime::Python(style) => style,
     };
+    let endings = row(runtime).map(|row| row.script_endings).unwrap_or_default();
     let is_script = |name: &str| endings.iter().any(|ending| name.ends_with(ending));
     let script_named = |stem: &str| endings.iter().map(|ending| format!("{stem}{ending}")).find(|name| has(name));
     if let Some(handler) = hint.filter(|hint| {

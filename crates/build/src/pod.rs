@@ -8,7 +8,7 @@ use funcboard_knative::{
 };
 use serde_json::{Value, json};
 
-use super::{Build, Input, LABEL, log};
+use crate::{Build, Input, LABEL, log, runtimes::ALPINE_IMAGE};
 
 pub const KANIKO_IMAGE: &str = "ghcr.io/osscontainertools/kaniko:v1.28.3";
 pub const CONTAINER: &str = "kaniko";
@@ -65,7 +65,7 @@ impl Build {
                     pod["spec"]["initContainers"] = json!([
                         {
                             "name": "join",
-                            "image": crate::source::wrapper::ALPINE_IMAGE,
+                            "image": ALPINE_IMAGE,
                             "command": ["sh", "-c", format!("cat /parts/part-* > /context/{ARCHIVE}")],
                             "volumeMounts": [
                                 {"name": "parts", "mountPath": "/parts"},

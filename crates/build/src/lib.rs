@@ -1,0 +1,19 @@
+//! Gets a function's code into its pods: in the Service, where it lies, or in an image that kaniko builds.
+//!
+//! A deploy and the page both go through this crate. It knows neither of them.
+
+mod carry;
+mod clones;
+pub mod confinement;
+mod life_cycle;
+mod log;
+mod pod;
+mod runtimes;
+pub mod source;
+
+pub use carry::{Pods, carry, carry_pasted};
+pub use clones::{Clones, git};
+pub use life_cycle::{Build, Input, LABEL, no_such_login, remove, sweep};
+pub use log::{complaint, plain_line};
+pub use pod::{CONTAINER, State, state};
+pub use runtimes::runtime_of;
