@@ -8,6 +8,7 @@ use web_sys::AbortSignal;
 use super::{
     access::{root_href, team, token},
     address::href,
+    upgrade::ReloadHold,
 };
 
 pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T> {
@@ -23,6 +24,8 @@ pub async fn post_until<T: DeserializeOwned>(
     body: &impl Serialize,
     abort: Option<&AbortSignal>,
 ) -> Result<T> {
+    // A reload would cut the request off, and the user would never learn how it ended.
+    let _hold = ReloadHold::new();
     let request = Request::post(&address_of(path)).header("content-type", "application/json").abort_signal(abort);
     parse(&send(request, serde_json::to_string(body).ok()).await?)
 }

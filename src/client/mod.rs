@@ -11,5 +11,6 @@ pub mod http;
 pub mod poll;
 pub mod storage;
 pub mod stream;
+pub mod upgrade;
 pub mod user;
 pub mod viewport;

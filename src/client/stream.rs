@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
 
 use funcboard_api::{
-    ClientMessage, HEARTBEAT_SECONDS, ServerMessage, Session, SubscriptionId, Topic, TopicUpdate, UnixTime,
+    ClientMessage, Error, ErrorKind, HEARTBEAT_SECONDS, ServerMessage, Session, SubscriptionId, Topic, TopicUpdate,
+    UnixTime,
 };
 use js_sys::Date;
 use leptos::{ev, prelude::*};
@@ -14,12 +15,15 @@ use super::{
     access::{adopt_token, token},
     address::href,
     clock::now,
+    upgrade::meet_gateway,
     user,
 };
-use crate::reactive::Lasting;
+use crate::{model::upgrade::build_in_welcome, reactive::Lasting};
 
 const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
 const MAX_RETRY_SECONDS: i64 = 4;
+/// The same message is likely to come again, and each attempt loads every list afresh.
+const RETRY_SECONDS_AFTER_UNREADABLE: i64 = 30;
 /// Updates closer together than this are handed over at once, so that a long list is not sorted for each of its parts.
 const PACE_MILLISECONDS: f64 = 40.0;
 
@@ -31,7 +35,7 @@ pub enum Link {
     Lost {
         since: UnixTime,
     },
-    /// There is no token, or the gateway does not take it.
+    /// There is no token, or the gateway has turned the page away.
     Refused,
 }
 
@@ -39,6 +43,10 @@ pub enum Link {
 pub struct Stream {
     pub link: Lasting<RwSignal<Link>>,
     pub session: Lasting<RwSignal<Option<Session>>>,
+    /// Why the link is not open, where more is known than that the gateway cannot be reached.
+    pub problem: Lasting<RwSignal<Option<Error>>>,
+    /// The gateway is of another build, and the page has not reloaded.
+    pub is_outdated: Lasting<RwSignal<bool>>,
     state: StoredValue<State, LocalStorage>,
 }
 
@@ -52,6 +60,8 @@ struct State {
     /// The last message, or the last attempt to connect.
     last_activity: UnixTime,
     failures: i64,
+    /// How long to wait before the next attempt. `None` waits for a new token or a new sign-in.
+    retry_seconds: Option<i64>,
     inbox: Vec<(SubscriptionId, TopicUpdate)>,
     delivered_at: f64,
 }
@@ -75,6 +85,8 @@ impl Stream {
         let stream = Self {
             link: Lasting(RwSignal::new(Link::Connecting)),
             session: Lasting::default(),
+            problem: Lasting::default(),
+            is_outdated: Lasting::default(),
             state: StoredValue::new_local(State::default()),
         };
         stream.connect();
@@ -119,8 +131,11 @@ impl Stream {
     }
 
     fn connect(self) {
-        let Some(token) = token() else { return self.link.set(Link::Refused) };
-        if matches!(self.link.get_untracked(), Link::Open | Link::Refused) {
+        let Some(token) = token() else { return self.refuse(None) };
+        // A refusal that will pass stays on the page until the gateway answers otherwise.
+        let is_retrying = self.state.read_value().retry_seconds.is_some();
+        let link = self.link.get_untracked();
+        if link == Link::Open || (link == Link::Refused && !is_retrying) {
             self.link.set(Link::Connecting);
         }
         let origin = window().location().origin().unwrap_or_default().replacen("http", "ws", 1);
@@ -128,7 +143,7 @@ impl Stream {
             let listeners: [Closure<dyn Fn(MessageEvent)>; 3] = [
                 Closure::new(move |_| self.send(&ClientMessage::Hello { token: token.clone() })),
                 Closure::new(move |event: MessageEvent| self.receive(&event.data().as_string().unwrap_or_default())),
-                Closure::new(move |_| self.lose()),
+                Closure::new(move |_| self.lose(None)),
             ];
             socket.set_onopen(Some(listeners[0].as_ref().unchecked_ref()));
             socket.set_onmessage(Some(listeners[1].as_ref().unchecked_ref()));
@@ -136,31 +151,75 @@ impl Stream {
             Socket { socket, _listeners: listeners }
         });
         let mut state = self.state.write_value();
+        if socket.is_none() {
+            state.retry_seconds = Some(MAX_RETRY_SECONDS);
+        }
         state.socket = socket;
         state.last_activity = now();
     }
 
     fn receive(self, json: &str) {
+        let message = match serde_json::from_str(json) {
+            Ok(message) => message,
+            Err(_) => return self.give_up_on(json),
+        };
         self.state.write_value().last_activity = now();
-        match serde_json::from_str(json) {
-            Ok(ServerMessage::Welcome(session)) => {
-                if let Some(member) = &session.member {
-                    user::signed_in(&member.id);
-                }
-                self.state.write_value().failures = 0;
-                self.link.set(Link::Open);
-                let topics: Vec<_> =
-                    self.state.read_value().subscriptions.iter().map(|(id, (topic, _))| (*id, topic.clone())).collect();
-                for (id, topic) in topics {
-                    self.send(&ClientMessage::Subscribe { id, topic });
-                }
-                if self.session.read_untracked().as_ref() != Some(&session) {
-                    self.session.set(Some(session));
-                }
-            }
-            Ok(ServerMessage::Refused(_)) => self.link.set(Link::Refused),
-            Ok(ServerMessage::Update { id, update }) => self.enqueue(id, update),
-            Ok(ServerMessage::Heartbeat) | Err(_) => {}
+        match message {
+            ServerMessage::Welcome(session) => self.open(session),
+            ServerMessage::Refused(error) => self.refuse(Some(error)),
+            ServerMessage::Update { id, update } => self.enqueue(id, update),
+            ServerMessage::Heartbeat => {}
+        }
+    }
+
+    fn open(self, session: Session) {
+        if let Some(member) = &session.member {
+            user::signed_in(&member.id);
+        }
+        self.is_outdated.set(meet_gateway(&session.build));
+        self.state.write_value().failures = 0;
+        self.problem.set(None);
+        self.link.set(Link::Open);
+        let topics: Vec<_> =
+            self.state.read_value().subscriptions.iter().map(|(id, (topic, _))| (*id, topic.clone())).collect();
+        for (id, topic) in topics {
+            self.send(&ClientMessage::Subscribe { id, topic });
+        }
+        // A new session draws every page afresh, which would lose what is typed. Another build alone is no reason to.
+        let session = Session { build: String::new(), ..session };
+        if self.session.read_untracked().as_ref() != Some(&session) {
+            self.session.set(Some(session));
+        }
+    }
+
+    /// With no error, there was no token to show. Only a gateway that is busy is tried again unasked.
+    fn refuse(self, error: Option<Error>) {
+        let is_busy = error.as_ref().is_some_and(|error| error.kind == ErrorKind::Busy);
+        self.state.update_value(|state| {
+            state.socket = None;
+            state.retry_seconds = is_busy.then_some(MAX_RETRY_SECONDS);
+        });
+        self.set_problem(error);
+        self.link.set(Link::Refused);
+    }
+
+    /// The message may have held a change, so what is on the page is no longer known to be true.
+    fn give_up_on(self, json: &str) {
+        if let Some(build) = build_in_welcome(json) {
+            self.is_outdated.set(meet_gateway(&build));
+        }
+        self.lose(Some(Error::new(
+            ErrorKind::Upstream,
+            "The gateway sent a message that this page cannot read.",
+            "Reload the page. It also tries again by itself.",
+        )));
+        self.state.write_value().retry_seconds = Some(RETRY_SECONDS_AFTER_UNREADABLE);
+    }
+
+    /// The same problem is not announced again at each attempt.
+    fn set_problem(self, problem: Option<Error>) {
+        if *self.problem.read_untracked() != problem {
+            self.problem.set(problem);
         }
     }
 
@@ -187,27 +246,28 @@ impl Stream {
         }
     }
 
-    fn lose(self) {
+    fn lose(self, problem: Option<Error>) {
         let since = self.state.read_value().last_activity;
         self.state.update_value(|state| {
             state.socket = None;
             state.last_activity = now();
             state.failures += 1;
+            state.retry_seconds = Some(state.failures.min(MAX_RETRY_SECONDS));
         });
-        if matches!(self.link.get_untracked(), Link::Connecting | Link::Open) {
+        self.set_problem(problem);
+        if !matches!(self.link.get_untracked(), Link::Lost { .. }) {
             self.link.set(Link::Lost { since });
         }
     }
 
     /// A connection can die without closing, as it does when a laptop sleeps. The clock can also be set back.
     fn supervise(self) {
-        let (has_socket, quiet, failures) = self
+        let (has_socket, quiet, retry_seconds) = self
             .state
-            .with_value(|state| (state.socket.is_some(), (now() - state.last_activity).abs(), state.failures));
+            .with_value(|state| (state.socket.is_some(), (now() - state.last_activity).abs(), state.retry_seconds));
         if has_socket && quiet > MAX_SILENCE {
-            self.lose();
-        } else if !has_socket && quiet >= failures.min(MAX_RETRY_SECONDS) && self.link.get_untracked() != Link::Refused
-        {
+            self.lose(None);
+        } else if !has_socket && retry_seconds.is_some_and(|seconds| quiet >= seconds) {
             self.connect();
         }
     }

@@ -9,6 +9,7 @@ mod diff;
 mod endpoint;
 mod environment_problem;
 mod form;
+mod link_notice;
 mod loading;
 mod notice;
 mod page;

@@ -1,14 +1,14 @@
-use funcboard_api::{Error, ErrorKind, Session, SyncState};
+use funcboard_api::{Session, SyncState};
 use leptos::{html, prelude::*};
 
 use super::{
-    Problem, Tone,
+    Tone,
     account::{AccountMenu, ProjectCrumbs},
+    link_notice::LinkNotice,
 };
 use crate::{
     client::{
         address::href,
-        clock::time_of_day,
         stream::{Link, Stream},
     },
     model::{environment::liveness, list_query::ListQuery},
@@ -65,15 +65,6 @@ pub fn Page(
         Link::Lost { .. } => (Tone::Warning, "Reconnecting"),
         Link::Refused => (Tone::Neutral, "Not connected"),
     });
-    let has_data = session.is_some();
-    let outage = move || {
-        let Link::Lost { since } = link.get() else { return None };
-        let stale = if has_data { format!("Stale since {}. ", time_of_day(since)) } else { String::new() };
-        let next_step =
-            "Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects by itself.";
-        let error = Error::new(ErrorKind::Unreachable, format!("{stale}The gateway cannot be reached."), next_step);
-        Some(view! { <Problem error tone=Tone::Warning /> })
-    };
     // After a link is followed, the keyboard starts from the new page and not from the top of the document.
     let main = NodeRef::<html::Main>::new();
     Effect::new(move || {
@@ -105,7 +96,7 @@ pub fn Page(
         </header>
         <main node_ref=main tabindex="-1">
             {session.and_then(|session| session.banner).map(|banner| view! { <p class="banner">{banner}</p> })}
-            {outage}
+            <LinkNotice />
             {children()}
         </main>
     }

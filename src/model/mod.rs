@@ -22,4 +22,5 @@ pub mod rows;
 pub mod tab;
 pub mod traffic;
 pub mod trigger_form;
+pub mod upgrade;
 pub mod window;

@@ -10,6 +10,7 @@ use crate::{
         access::{Team, announce_access, root_href, team},
         address::base,
         poll::poll,
+        stream::Stream,
     },
     components::{Page, Problem, SignOut, Tone},
     model::{
@@ -36,9 +37,28 @@ pub fn ConnectingPage() -> impl IntoView {
 pub fn EntrancePage() -> impl IntoView {
     let body = match team() {
         Some(team) => view! { <TeamEntrance team /> }.into_any(),
-        None => view! { <NoToken /> }.into_any(),
+        None => view! { <PersonalEntrance /> }.into_any(),
     };
     view! { <Page>{body}</Page> }
+}
+
+#[component]
+fn PersonalEntrance() -> impl IntoView {
+    let problem = expect_context::<Stream>().problem;
+    move || match problem.get() {
+        Some(error) if error.kind != ErrorKind::Unauthenticated => {
+            let comes_back = error.kind == ErrorKind::Busy;
+            view! {
+                <div class="empty entrance">
+                    <h1>"This page is paused"</h1>
+                    <Problem error tone=Tone::Warning />
+                    <p class="muted">{if comes_back { "It comes back by itself." } else { "Reload it to try again." }}</p>
+                </div>
+            }
+            .into_any()
+        }
+        _ => view! { <NoToken /> }.into_any(),
+    }
 }
 
 #[component]

@@ -12,6 +12,7 @@ mod fixture;
 mod invocation;
 mod local_cluster;
 mod metrics;
+mod openapi;
 mod operate;
 mod proxies;
 mod released;

@@ -2,6 +2,7 @@
 //!
 //! A deploy and the page both go through this crate. It knows neither of them.
 
+mod build;
 mod carry;
 mod clones;
 pub mod confinement;
@@ -10,10 +11,11 @@ mod log;
 mod pod;
 mod runtimes;
 pub mod source;
+mod state;
 
+pub use build::{Build, Input, LABEL, no_such_login};
 pub use carry::{Pods, carry, carry_pasted};
 pub use clones::{Clones, git};
-pub use life_cycle::{Build, Input, LABEL, no_such_login, remove, sweep};
-pub use log::{complaint, plain_line};
-pub use pod::{CONTAINER, State, state};
+pub use life_cycle::{BuildPod, sweep};
 pub use runtimes::runtime_of;
+pub use state::State;

@@ -1,106 +1,102 @@
-//! Builds an image with kaniko, as a pod in the cluster.
+//! A build from its start to its removal.
+//!
+//! ```text
+//! Build::start -> Waiting -> Running -> Ended -> remove, or sweep
+//! ```
+//!
+//! The pod holds all that is known of a build, so a process that did not start it can say how it stands.
 
 use std::time::Duration;
 
-use funcboard_api::{Error, ErrorKind, ErrorReason, Result};
-use funcboard_cluster::{Cluster, logs::LogOptions};
+use funcboard_api::{Error, ErrorKind, ErrorReason, Result, UnixTime};
+use funcboard_cluster::{Cluster, logs::LogOptions, now};
 use funcboard_knative::{
     fields::*,
-    naming::child_name,
+    object::Time,
     resource::{POD, SECRET},
 };
-use funcboard_manifest::GitSource;
 use futures_util::StreamExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use crate::{
+    LABEL,
     log::{complaint, plain_line},
-    pod::{CONTAINER, State, state},
+    pod::CONTAINER,
+    state::{State, kaniko_state, state},
 };
 
-/// On build pods and their Secrets; its value tells one run's from another's.
-pub const LABEL: &str = "funcboard.dev/build";
 const POLL: Duration = Duration::from_millis(500);
+/// kaniko follows some errors with its usage, which takes about a hundred lines.
+const LOG_LINES: u32 = 200;
+/// How long past its deadline another run's pod is left alone.
+const KEPT_SECONDS: i64 = 3_600;
 
-pub enum Input {
-    /// A gzipped tar.
-    Archive(Vec<u8>),
-    /// kaniko clones it.
-    Git(GitSource),
-}
+/// A build's pod, as it was when it was read.
+pub struct BuildPod(pub(crate) Value);
 
-pub struct Build {
-    pub function: String,
-    pub namespace: String,
-    pub input: Input,
-    pub dockerfile: String,
-    /// With a tag, and no digest.
-    pub image: String,
-    pub kaniko_image: Option<String>,
-    /// A Secret with the credentials to push, made for this build alone.
-    pub login: Option<Value>,
-    /// Or else the name and key of one that is already there.
-    pub login_secret: Option<(String, String)>,
-    /// Texts that are blanked in the log.
-    pub hidden: Vec<String>,
-    pub timeout: Duration,
-    pub run_id: String,
-}
-
-impl Build {
-    /// The pod and its Secrets are gone afterwards, however it went.
-    pub async fn run(&self, cluster: &Cluster, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
-        let pod = self.start(cluster).await?;
-        let built = self.wait(cluster, &pod, log).await;
-        remove(cluster, &pod).await;
-        built
+impl BuildPod {
+    /// The newest pod of a run, unless that is being deleted.
+    pub async fn latest(cluster: &Cluster, namespace: &str, run_id: &str) -> Result<Option<Self>> {
+        let pods = cluster.objects().list(&POD, namespace, &format!("{LABEL}={run_id}")).await?.unwrap_or_default();
+        let staying = pods.into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        Ok(staying.map(Self).max_by_key(Self::created_at))
     }
 
-    /// Gives the image with its digest.
-    pub async fn wait(&self, cluster: &Cluster, pod: &Value, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
+    /// Follows the build to its end, and gives the image with its digest. The `hidden` texts are blanked in the log.
+    pub async fn wait(&self, cluster: &Cluster, hidden: &[String], log: &(dyn Fn(&str) + Sync)) -> Result<String> {
         // The pod's own deadline does not run while it waits for a node.
-        let ended = timeout(self.timeout + 4 * POLL, self.follow(cluster, name_of(pod), log)).await;
-        let late = |_| {
-            Error::new(
-                ErrorKind::Timeout,
-                format!("The build did not end within {} s.", self.timeout.as_secs()),
-                "Raise provider.buildtimeout, or look at the namespace's events.",
-            )
+        let limit = Duration::from_secs(self.seconds_allowed().unsigned_abs()) + 4 * POLL;
+        timeout(limit, self.follow(cluster, hidden, log)).await.unwrap_or_else(|_| Err(self.timed_out()))
+    }
+
+    /// How it stands without waiting, and the last lines of its log.
+    pub async fn look(&self, cluster: &Cluster) -> (State, Vec<String>) {
+        let options = LogOptions { container: CONTAINER, tail: Some(LOG_LINES), ..LogOptions::default() };
+        let lines: Vec<_> = match cluster.pod_log(namespace_of(&self.0), name_of(&self.0), options).await {
+            Ok(lines) => lines.map(|line| plain_line(&line.text)).collect().await,
+            // A pod that has not started has no log.
+            Err(_) => Vec::new(),
         };
-        Ok(format!("{}@{}", self.image, ended.map_err(late)??))
+        let state = match state(&self.0, lines.iter().rev().find_map(|line| complaint(line))) {
+            State::Waiting(_) if now() > self.deadline() => State::Ended(Err(self.timed_out())),
+            state => state,
+        };
+        (state, lines)
     }
 
-    /// The Secrets belong to the pod, so Kubernetes removes them with it whatever becomes of this process.
-    pub async fn start(&self, cluster: &Cluster) -> Result<Value> {
-        let (pod, secrets) =
-            self.objects(&child_name(&self.function, &format!("build-{:06x}", fastrand::u32(..1 << 24))));
-        let pod = cluster.objects().create(&POD, &pod).await.map_err(refused)?;
-        for mut secret in secrets {
-            set_owner(&mut secret, &pod);
-            if let Err(error) = cluster.objects().create(&SECRET, &secret).await {
-                remove(cluster, &pod).await;
-                return Err(error);
-            }
+    pub fn ended_at(&self) -> Option<UnixTime> {
+        time(&kaniko_state(&self.0)["terminated"]["finishedAt"])
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.0["metadata"]["annotations"][key].as_str()
+    }
+
+    /// A pod that has gone is no failure.
+    pub async fn annotate(&self, cluster: &Cluster, key: &str, value: &str) -> Result<()> {
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        cluster.objects().patch(&POD, namespace_of(&self.0), name_of(&self.0), &patch).await.map(drop)
+    }
+
+    /// What cannot be deleted now is swept up by a later build.
+    pub async fn remove(&self, cluster: &Cluster) {
+        for name in self.own_secrets() {
+            let mut secret = SECRET.named(name);
+            set(&mut secret, &["metadata", "namespace"], namespace_of(&self.0));
+            let _ = cluster.objects().delete(&SECRET, &secret).await;
         }
-        Ok(pod)
+        let _ = cluster.objects().delete(&POD, &self.0).await;
     }
 
-    async fn follow(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Result<String> {
+    async fn follow(&self, cluster: &Cluster, hidden: &[String], log: &(dyn Fn(&str) + Sync)) -> Result<String> {
         let mut has_logged = false;
         let mut complaint = None;
         let mut last_reason = String::new();
         loop {
-            let gone = || Error::new(ErrorKind::NotFound, "The build's pod was deleted.", "Deploy again.");
-            let state = match cluster.objects().get(&POD, &self.namespace, name).await {
-                Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Busy) => {
-                    State::Waiting(error.message)
-                }
-                pod => state(&pod?.ok_or_else(gone)?, complaint.as_deref()),
-            };
-            match state {
+            match self.read_state(cluster, complaint.as_deref()).await? {
                 State::Running | State::Ended(_) if !has_logged => {
-                    complaint = self.pass_on_log(cluster, name, log).await;
+                    complaint = self.pass_on_log(cluster, hidden, log).await;
                     has_logged = true;
                 }
                 State::Ended(outcome) => return outcome,
@@ -113,10 +109,21 @@ impl Build {
         }
     }
 
+    async fn read_state(&self, cluster: &Cluster, complaint: Option<&str>) -> Result<State> {
+        match cluster.objects().get(&POD, namespace_of(&self.0), name_of(&self.0)).await {
+            Ok(Some(pod)) => Ok(state(&pod, complaint)),
+            Ok(None) => Err(Error::new(ErrorKind::NotFound, "The build's pod was deleted.", "Build it again.")),
+            Err(error) if matches!(error.kind, ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Busy) => {
+                Ok(State::Waiting(error.message))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Follows the log to its end, and gives the error that kaniko exited with.
-    async fn pass_on_log(&self, cluster: &Cluster, name: &str, log: &(dyn Fn(&str) + Sync)) -> Option<String> {
+    async fn pass_on_log(&self, cluster: &Cluster, hidden: &[String], log: &(dyn Fn(&str) + Sync)) -> Option<String> {
         let options = LogOptions { container: CONTAINER, follows: true, ..LogOptions::default() };
-        let mut lines = match cluster.pod_log(&self.namespace, name, options).await {
+        let mut lines = match cluster.pod_log(namespace_of(&self.0), name_of(&self.0), options).await {
             Ok(lines) => lines,
             Err(error) => {
                 log(&format!("The log cannot be read: {}", error.message));
@@ -125,7 +132,7 @@ impl Build {
         };
         let mut last_complaint = None;
         while let Some(line) = lines.next().await {
-            let text = self.hidden.iter().fold(plain_line(&line.text), |text, secret| text.replace(secret, "[hidden]"));
+            let text = hidden.iter().fold(plain_line(&line.text), |text, secret| text.replace(secret, "[hidden]"));
             log(&text);
             if let Some(complaint) = complaint(&text) {
                 last_complaint = Some(complaint.to_owned());
@@ -133,52 +140,47 @@ impl Build {
         }
         last_complaint
     }
-}
 
-/// The usual advice on Pod Security is about a function's own image, which cannot help kaniko.
-fn refused(error: Error) -> Error {
-    let next_step = if error.is(ErrorReason::PodSecurity) {
-        "kaniko has to run as root. Build the image elsewhere and name it with image:, or have the namespace's Pod \
-         Security level lowered to baseline."
-            .to_owned()
-    } else {
-        error.next_step
-    };
-    Error { message: format!("The build cannot start: {}", error.message), next_step, ..error }
-}
-
-pub fn no_such_login(name: &str, namespace: &str) -> Error {
-    Error::invalid(
-        format!("The registry Secret {name} does not exist in the namespace {namespace}."),
-        format!("Correct the name, or create it with: kubectl create secret docker-registry {name} -n {namespace} ..."),
-    )
-}
-
-/// What cannot be deleted now is swept up by a later deploy.
-pub async fn remove(cluster: &Cluster, pod: &Value) {
-    let volumes = items(&pod["spec"]["volumes"]);
-    let parts = volumes
-        .iter()
-        .flat_map(|volume| items(&volume["projected"]["sources"]))
-        .map(|source| text(&source["secret"]["name"]));
-    let names = parts.chain(volumes.iter().map(|volume| text(&volume["secret"]["secretName"])));
-    for name in names.filter(|name| name.starts_with(name_of(pod))) {
-        let mut secret = SECRET.named(name);
-        set(&mut secret, &["metadata", "namespace"], namespace_of(pod));
-        let _ = cluster.objects().delete(&SECRET, &secret).await;
+    /// The Secrets that were made for this pod are named after it. One of the user's may be mounted beside them.
+    fn own_secrets(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for volume in items(&self.0["spec"]["volumes"]) {
+            names.push(text(&volume["secret"]["secretName"]));
+            names.extend(items(&volume["projected"]["sources"]).iter().map(|source| text(&source["secret"]["name"])));
+        }
+        names.retain(|name| name.starts_with(name_of(&self.0)));
+        names
     }
-    let _ = cluster.objects().delete(&POD, pod).await;
+
+    fn created_at(&self) -> UnixTime {
+        time(&self.0["metadata"]["creationTimestamp"]).unwrap_or_default()
+    }
+
+    fn seconds_allowed(&self) -> i64 {
+        self.0["spec"]["activeDeadlineSeconds"].as_i64().unwrap_or_default()
+    }
+
+    fn deadline(&self) -> UnixTime {
+        self.created_at() + self.seconds_allowed()
+    }
+
+    fn timed_out(&self) -> Error {
+        let message = format!("The build did not end within {} s.", self.seconds_allowed());
+        Error::new(ErrorKind::Timeout, message, "Raise provider.buildtimeout, or look at the namespace's events.")
+            .because(ErrorReason::BuildTimedOut)
+    }
 }
 
 /// Removes this run's build pods, and those of any run that are an hour past their deadline.
 pub async fn sweep(cluster: &Cluster, namespace: &str, run_id: &str) {
-    for pod in cluster.objects().list(&POD, namespace, LABEL).await.ok().flatten().unwrap_or_default() {
-        let created = serde_json::from_value::<funcboard_knative::object::Metadata>(pod["metadata"].clone())
-            .ok()
-            .and_then(|found| found.created_at());
-        let deadline = created.unwrap_or_default() + pod["spec"]["activeDeadlineSeconds"].as_i64().unwrap_or_default();
-        if pod["metadata"]["labels"][LABEL] == run_id || deadline + 3_600 < funcboard_cluster::now() {
-            remove(cluster, &pod).await;
+    let Ok(Some(pods)) = cluster.objects().list(&POD, namespace, LABEL).await else { return };
+    for pod in pods.into_iter().map(BuildPod) {
+        if pod.0["metadata"]["labels"][LABEL] == run_id || pod.deadline() + KEPT_SECONDS < now() {
+            pod.remove(cluster).await;
         }
     }
+}
+
+fn time(value: &Value) -> Option<UnixTime> {
+    serde_json::from_value(value.clone()).ok().map(Time::seconds)
 }

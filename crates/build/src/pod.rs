@@ -1,24 +1,25 @@
-//! The pod that runs kaniko, the Secrets that feed it, and what its status means.
+//! The pod that runs kaniko, and the Secrets that feed it.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{
     fields::*,
     resource::{POD, SECRET},
 };
 use serde_json::{Value, json};
 
-use crate::{Build, Input, LABEL, log, runtimes::ALPINE_IMAGE};
+use crate::{Build, Input, LABEL, runtimes::ALPINE_IMAGE};
 
 pub const KANIKO_IMAGE: &str = "ghcr.io/osscontainertools/kaniko:v1.28.3";
 pub const CONTAINER: &str = "kaniko";
+/// The argument that names the image.
+pub const DESTINATION: &str = "--destination=";
 /// Under a Secret's limit of 1 MiB.
 const PART_BYTES: usize = 900 * 1024;
 const ARCHIVE: &str = "context.tar.gz";
 
 impl Build {
     /// The pod, then the Secrets that it waits for.
-    pub fn objects(&self, name: &str) -> (Value, Vec<Value>) {
+    pub(crate) fn objects(&self, name: &str) -> (Value, Vec<Value>) {
         let mut pod = POD.named(name);
         let mut secrets = Vec::new();
         let mut kaniko = json!({"name": CONTAINER, "image": self.kaniko_image.as_deref().unwrap_or(KANIKO_IMAGE)});
@@ -33,7 +34,7 @@ impl Build {
         };
         let mut arguments = vec![
             format!("--dockerfile={}", self.dockerfile),
-            format!("--destination={}", self.image),
+            format!("{DESTINATION}{}", self.image),
             "--digest-file=/dev/termination-log".to_owned(),
         ];
         match &self.input {
@@ -107,62 +108,5 @@ impl Build {
         // A mesh's sidecar would keep the pod from ever ending.
         set_annotation(&mut pod, "sidecar.istio.io/inject", "false");
         (pod, secrets)
-    }
-}
-
-pub enum State {
-    /// With the reason, if one is known.
-    Waiting(String),
-    Running,
-    /// With the image's digest.
-    Ended(Result<String>),
-}
-
-/// `complaint` is the error in kaniko's log, if one has been seen there.
-pub fn state(pod: &Value, complaint: Option<&str>) -> State {
-    let status = &pod["status"];
-    let failed = |why: String, next_step| {
-        State::Ended(Err(Error::new(
-            ErrorKind::Upstream,
-            format!("The build failed: {}.", why.trim_end_matches('.')),
-            next_step,
-        )))
-    };
-    let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
-    let mut waits = containers.map(|container| &container["state"]["waiting"]);
-    if let Some(wait) = waits.find(|wait| {
-        matches!(text(&wait["reason"]), "ImagePullBackOff" | "InvalidImageName" | "CreateContainerConfigError")
-    }) {
-        return failed(
-            format!("{}: {}", text(&wait["reason"]), text(&wait["message"])),
-            "Check that the cluster may pull kaniko, or name a copy with --kaniko-image.",
-        );
-    }
-    let kaniko = items(&status["containerStatuses"]).iter().find(|container| container["name"] == CONTAINER);
-    let own = &kaniko.unwrap_or(&Value::Null)["state"];
-    let exit = &own["terminated"];
-    let digest = text(&own["terminated"]["message"]).trim();
-    match exit["exitCode"].as_i64() {
-        _ if status["reason"] == "DeadlineExceeded" => {
-            failed("it took too long".into(), "Raise provider.buildtimeout.")
-        }
-        Some(0) if funcboard_knative::admission::is_image(&format!("a@{digest}")) => {
-            State::Ended(Ok(digest.to_owned()))
-        }
-        Some(0) => failed("kaniko gave no digest".into(), "Check that --kaniko-image is kaniko's executor."),
-        Some(_) if exit["reason"] == "OOMKilled" => {
-            failed("it ran out of memory".into(), "Raise the namespace's default memory limit.")
-        }
-        Some(code) => match complaint {
-            Some(complaint) => failed(complaint.to_owned(), log::next_step(complaint)),
-            None => failed(format!("kaniko exited with code {code}"), "Read the build's log."),
-        },
-        None if status["phase"] == "Failed" => {
-            failed(format!("{} {}", text(&status["reason"]), text(&status["message"])), "Deploy again.")
-        }
-        None if own.get("running").is_some() => State::Running,
-        None => State::Waiting(
-            condition(&status["conditions"], "PodScheduled").map_or("", |(_, _, message)| message).to_owned(),
-        ),
     }
 }

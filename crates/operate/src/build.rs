@@ -1,58 +1,147 @@
-//! Builds a new function from a Git address, and says how far that has come.
+//! A new function whose image is first built from a Git address.
+//!
+//! The request and any failure are kept on the build's pod. Any gateway can therefore say how it stands, and can create
+//! the function if the one that started the build has stopped. The pod goes once the function exists.
 
 use std::time::Duration;
 
-use funcboard_api::{BuildProgress, Error, FormField, GitBuild, Result, check_name};
-use funcboard_build::{self as build, Build, Input, State};
-use funcboard_cluster::logs::LogOptions;
+use funcboard_api::{BuildProgress, Error, ErrorKind, FormField, GitBuild, NewFunction, Result, check_name};
+use funcboard_build::{Build, BuildPod, Input, Pods, State, no_such_login, sweep};
+use funcboard_cluster::now;
 use funcboard_knative::{
     fields::*,
-    resource::{POD, SECRET, SERVICE},
+    resource::{SECRET, SERVICE},
 };
 use funcboard_manifest::{GitSource, check_registry};
-use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use crate::Function;
+use crate::{
+    Function,
+    build_progress::{Record, progress},
+};
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(900);
-/// kaniko follows some errors with its usage, which takes about a hundred.
-const LOG_LINES: u32 = 200;
+
+/// Annotations of the pod. The first holds a `NewFunction`, and the others an `Error`.
+const REQUEST: &str = "funcboard.dev/request";
+const BUILD_FAILURE: &str = "funcboard.dev/build-failure";
+const CREATION_FAILURE: &str = "funcboard.dev/creation-failure";
+
+/// A build that has started. Its function is created only if this is finished.
+#[must_use]
+pub struct StartedBuild {
+    function: Function,
+    pod: BuildPod,
+    author: Option<String>,
+}
+
+impl StartedBuild {
+    pub async fn finish(self) -> Result<()> {
+        let Self { function, pod, author } = self;
+        match pod.wait(&function.cluster, &[], &|_| {}).await {
+            Ok(image) => function.create_from_build(&pod, &image, author.as_deref()).await,
+            Err(error) => Err(function.record(&pod, BUILD_FAILURE, error).await),
+        }
+    }
+}
 
 impl Function {
-    pub(crate) fn build(&self, git: &GitBuild, service: &mut Value) -> Result<Build> {
-        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let url = git.url.trim();
-        let source = GitSource::parse(url, given(&git.revision).as_deref(), given(&git.directory).as_deref())
-            .filter(|_| url.starts_with("https://") && !url.contains(['@', '#', ' ']));
-        let source = source.unwrap_or_else(|| {
-            Err(Error::invalid(
-                "This is not the HTTPS address of a public repository.",
-                "Build a private one from serverless.yml.",
-            ))
-        });
-        let source = source.map_err(|error| error.at(FormField::GitUrl))?;
-        check_registry(git.registry.trim()).map_err(|error| error.at(FormField::Registry))?;
-        let secret = given(&git.secret)
-            .map(|name| check_name(&name).map(|()| name).map_err(|error| error.at(FormField::RegistrySecret)))
-            .transpose()?;
-        let image =
-            format!("{}/{}:{}", git.registry.trim().trim_end_matches('/'), self.key.name(), funcboard_cluster::now());
-        change_container(service, |container| set(container, &["image"], image.as_str()));
-        set(
-            service,
-            &["spec", "template", "spec", "imagePullSecrets"],
-            secret.as_ref().map(|name| json!([{"name": name}])),
-        );
+    /// The Service is tried first, so that no build is spent on one that the cluster would refuse.
+    pub(crate) async fn start_build(
+        &self,
+        new: &NewFunction,
+        git: &GitBuild,
+        author: Option<&str>,
+    ) -> Result<StartedBuild> {
+        let mut service = self.new_service(new, author, Pods::default())?;
+        let build = self.build_of(git)?;
+        change_container(&mut service, |container| set(container, &["image"], build.image.as_str()));
+        self.create_service(self.cluster.objects().dry_run(true), &service, new).await?;
+        self.check_login_exists(&build).await?;
+        sweep(&self.cluster, self.key.namespace(), &build.run_id).await;
+        let pod = build.start(&self.cluster, &[(REQUEST, &json!(new).to_string())]).await?;
+        Ok(StartedBuild { function: self.clone(), pod, author: author.map(str::to_owned) })
+    }
+
+    /// Creates the function from an image that has been built, as it was first asked for.
+    pub async fn finish_build(&self, author: Option<&str>) -> Result<()> {
+        let Some(pod) = self.build_pod().await? else {
+            let message = format!("There is no build of {}.", self.key.name());
+            return Err(Error::new(ErrorKind::NotFound, message, "The function may have been created meanwhile."));
+        };
+        let (State::Ended(Ok(image)), _) = pod.look(&self.cluster).await else {
+            return Err(Error::new(ErrorKind::Conflict, "The build has pushed no image.", "Look at its progress."));
+        };
+        self.create_from_build(&pod, &image, author).await
+    }
+
+    pub async fn build_progress(&self) -> Result<Option<BuildProgress>> {
+        let Some(pod) = self.build_pod().await? else { return Ok(None) };
+        let (state, lines) = pod.look(&self.cluster).await;
+        if let State::Ended(Ok(image)) = &state
+            && self.runs(image).await?
+        {
+            return Ok(None);
+        }
+        let recorded = |key| serde_json::from_str(pod.annotation(key)?).ok();
+        let record = Record {
+            build_failure: recorded(BUILD_FAILURE),
+            creation_failure: recorded(CREATION_FAILURE),
+            ended_at: pod.ended_at(),
+        };
+        let log = lines.into_iter().map(|line| line + "\n").collect();
+        Ok(Some(BuildProgress { log, ..progress(state, record, now()) }))
+    }
+
+    async fn build_pod(&self) -> Result<Option<BuildPod>> {
+        BuildPod::latest(&self.cluster, self.key.namespace(), self.key.name()).await
+    }
+
+    async fn runs(&self, image: &str) -> Result<bool> {
+        let service = self.cluster.objects().get(&SERVICE, self.key.namespace(), self.key.name()).await?;
+        Ok(service.is_some_and(|service| container_of(&service)["image"] == image))
+    }
+
+    async fn create_from_build(&self, pod: &BuildPod, image: &str, author: Option<&str>) -> Result<()> {
+        let Ok(new) = serde_json::from_str(pod.annotation(REQUEST).unwrap_or_default()) else {
+            let next_step = format!("Make a new function from the image {image}.");
+            return Err(Error::invalid("This build does not say which function it was for.", next_step));
+        };
+        let mut service = self.new_service(&new, author, Pods::default())?;
+        change_container(&mut service, |container| set(container, &["image"], image));
+        if let Err(error) = self.create_service(self.cluster.objects(), &service, &new).await {
+            return Err(self.record(pod, CREATION_FAILURE, error).await);
+        }
+        pod.remove(&self.cluster).await;
+        Ok(())
+    }
+
+    /// Keeps the error on the pod, and gives it back.
+    async fn record(&self, pod: &BuildPod, key: &str, error: Error) -> Error {
+        if let Err(refusal) = pod.annotate(&self.cluster, key, &json!(error).to_string()).await {
+            let cause = &error.message;
+            tracing::warn!(function = %self.key, cause, "a build's failure was not recorded: {}", refusal.message);
+        }
+        error
+    }
+
+    fn build_of(&self, git: &GitBuild) -> Result<Build> {
+        let source = git_source(git).map_err(|error| error.at(FormField::GitUrl))?;
+        let registry = git.registry.trim();
+        check_registry(registry).map_err(|error| error.at(FormField::Registry))?;
+        let secret = given(&git.secret);
+        if let Some(name) = secret {
+            check_name(name).map_err(|error| error.at(FormField::RegistrySecret))?;
+        }
         Ok(Build {
             function: self.key.name().to_owned(),
             namespace: self.key.namespace().to_owned(),
             input: Input::Git(source),
             dockerfile: "Dockerfile".into(),
-            image,
+            image: format!("{}/{}:{}", registry.trim_end_matches('/'), self.key.name(), now()),
             kaniko_image: std::env::var("FUNCBOARD_KANIKO_IMAGE").ok(),
             login: None,
-            login_secret: secret.map(|name| (name, ".dockerconfigjson".into())),
+            login_secret: secret.map(|name| (name.to_owned(), ".dockerconfigjson".into())),
             hidden: Vec::new(),
             timeout: BUILD_TIMEOUT,
             run_id: self.key.name().to_owned(),
@@ -60,55 +149,37 @@ impl Function {
     }
 
     /// The gateway reads no Secret, but a dry run that would create one shows that it is missing.
-    pub(crate) async fn check_login_exists(&self, build: &Build) -> Result<()> {
+    async fn check_login_exists(&self, build: &Build) -> Result<()> {
         let Some((name, _)) = &build.login_secret else { return Ok(()) };
         let mut secret = SECRET.named(name);
         set(&mut secret, &["metadata", "namespace"], self.key.namespace());
         if self.cluster.objects().dry_run(true).create(&SECRET, &secret).await.is_ok() {
-            return Err(build::no_such_login(name, self.key.namespace()).at(FormField::RegistrySecret));
+            return Err(no_such_login(name, self.key.namespace()).at(FormField::RegistrySecret));
         }
         Ok(())
     }
+}
 
-    /// A failed build's pod stays for the page to show, until the next build in its namespace sweeps it up.
-    pub(crate) async fn finish(self, build: Build, pod: Value, mut service: Value) {
-        let created = async {
-            let image = build.wait(&self.cluster, &pod, &|_| {}).await?;
-            change_container(&mut service, |container| set(container, &["image"], image));
-            self.cluster.objects().create(&SERVICE, &service).await
-        };
-        match created.await {
-            Ok(_) => build::remove(&self.cluster, &pod).await,
-            Err(error) => {
-                tracing::warn!(environment = self.cluster.name(), function = %self.key, "not created: \
-                    {}", error.message)
-            }
-        }
+/// The Secret that pushes the image also pulls it.
+pub fn set_pull_secret(service: &mut Value, git: &GitBuild) {
+    if let Some(name) = given(&git.secret) {
+        set(service, &["spec", "template", "spec", "imagePullSecrets"], json!([{"name": name}]));
     }
+}
 
-    /// From the cluster alone, so any replica can answer.
-    pub async fn build_progress(&self) -> Result<Option<BuildProgress>> {
-        let selector = format!("{}={}", build::LABEL, self.key.name());
-        let Some(pod) =
-            self.cluster.objects().list(&POD, self.key.namespace(), &selector).await?.and_then(|mut pods| pods.pop())
-        else {
-            return Ok(None);
-        };
-        let options = LogOptions { container: build::CONTAINER, tail: Some(LOG_LINES), ..LogOptions::default() };
-        let lines: Vec<_> = match self.cluster.pod_log(self.key.namespace(), name_of(&pod), options).await {
-            Ok(lines) => lines.map(|line| build::plain_line(&line.text)).collect().await,
-            Err(_) => Vec::new(),
-        };
-        let complaint = lines.iter().rev().find_map(|line| build::complaint(line));
-        let (state, failure) = match build::state(&pod, complaint) {
-            State::Waiting(reason) => (format!("Waiting for the build's pod to start. {reason}"), None),
-            State::Running => ("Building the image.".into(), None),
-            State::Ended(Ok(digest)) => {
-                (format!("The image is built, with the digest {digest}. Creating the function."), None)
-            }
-            State::Ended(Err(error)) => (String::new(), Some(error)),
-        };
-        let log = lines.into_iter().map(|line| line + "\n").collect();
-        Ok(Some(BuildProgress { state, failure, log, image: None }))
+fn given(text: &str) -> Option<&str> {
+    let text = text.trim();
+    if text.is_empty() { None } else { Some(text) }
+}
+
+fn git_source(git: &GitBuild) -> Result<GitSource> {
+    let url = git.url.trim();
+    let is_public = url.starts_with("https://") && !url.contains(['@', '#', ' ']);
+    match GitSource::parse(url, given(&git.revision), given(&git.directory)) {
+        Some(source) if is_public => source,
+        _ => Err(Error::invalid(
+            "This is not the HTTPS address of a public repository.",
+            "Build a private one from serverless.yml.",
+        )),
     }
 }

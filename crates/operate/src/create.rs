@@ -1,7 +1,8 @@
 //! A function made on the page: from pasted code, an image or a Git address.
 
-use funcboard_api::{Error, ErrorKind, ErrorReason, FormField, Material, NewFunction, Result, Setting};
-use funcboard_build::{self as build, Pods, carry_pasted, confinement};
+use funcboard_api::{Error, ErrorKind, ErrorReason, FormField, Material, NewFunction, Result, Setting, Settings};
+use funcboard_build::{Pods, carry_pasted, confinement};
+use funcboard_cluster::objects::{Objects, not_served};
 use funcboard_knative::{
     admission::{is_image, name_fault, objections},
     edit,
@@ -12,44 +13,40 @@ use funcboard_knative::{
 use funcboard_manifest::Runtime;
 use serde_json::Value;
 
-use crate::Function;
+use crate::{Function, StartedBuild, build::set_pull_secret};
 
 impl Function {
-    /// With a Git address this only starts the build, and the Service follows when that has ended.
-    pub async fn create(&self, new: &NewFunction, author: Option<&str>) -> Result<()> {
-        let mut pods = Pods::default();
-        if matches!(new.from, Material::Code { .. }) {
-            pods.user = confinement::user_in(&self.cluster).await?;
-        }
-        let mut service = self.new_service(new, author, pods)?;
-        let build = match &new.from {
-            Material::Git(git) => Some(self.build(git, &mut service)?),
-            Material::Code { .. } | Material::Image(_) => None,
+    /// With a Git address this only starts the build, and the caller finishes it.
+    pub async fn create(&self, new: &NewFunction, author: Option<&str>) -> Result<Option<StartedBuild>> {
+        let pods = match &new.from {
+            Material::Git(git) => return self.start_build(new, git, author).await.map(Some),
+            Material::Code { .. } => Pods { user: confinement::user_in(&self.cluster).await?, ..Pods::default() },
+            Material::Image(_) => Pods::default(),
         };
-        let settings = funcboard_api::Settings { variables: Some(new.variables.clone()), ..Default::default() };
-        self.cluster.objects().dry_run(build.is_some()).create(&SERVICE, &service).await.map_err(
-            |error| match error.kind {
-                ErrorKind::Conflict => Error::new(
-                    ErrorKind::Conflict,
-                    format!("There is already a function {}.", self.key.name()),
-                    "Choose another name.",
-                )
-                .at(FormField::Name),
-                _ if error.is(ErrorReason::NamespaceNotFound) => error.at(FormField::Namespace),
-                ErrorKind::NotFound => funcboard_cluster::objects::not_served(&SERVICE.api_version, &SERVICE.kind),
-                _ => edit::settings::locate(&service, &settings, error),
-            },
-        )?;
-        if let Some(build) = build {
-            self.check_login_exists(&build).await?;
-            build::sweep(&self.cluster, self.key.namespace(), &build.run_id).await;
-            let pod = build.start(&self.cluster).await?;
-            tokio::spawn(self.clone().finish(build, pod, service));
-        }
-        Ok(())
+        let service = self.new_service(new, author, pods)?;
+        self.create_service(self.cluster.objects(), &service, new).await?;
+        Ok(None)
     }
 
-    fn new_service(&self, new: &NewFunction, author: Option<&str>, pods: Pods) -> Result<Value> {
+    /// A refusal is put at the field of the form that it is about.
+    pub(crate) async fn create_service(&self, objects: Objects<'_>, service: &Value, new: &NewFunction) -> Result<()> {
+        let Err(error) = objects.create(&SERVICE, service).await else { return Ok(()) };
+        Err(match error.reason {
+            Some(ErrorReason::AlreadyExists) => {
+                let message = format!("There is already a function {}.", self.key.name());
+                Error { message, next_step: "Choose another name.".into(), ..error }.at(FormField::Name)
+            }
+            Some(ErrorReason::NamespaceNotFound) => error.at(FormField::Namespace),
+            _ if error.kind == ErrorKind::NotFound => not_served(&SERVICE.api_version, &SERVICE.kind),
+            _ => {
+                let settings = Settings { variables: Some(new.variables.clone()), ..Settings::default() };
+                edit::settings::locate(service, &settings, error)
+            }
+        })
+    }
+
+    /// One that is to be built has no image yet.
+    pub(crate) fn new_service(&self, new: &NewFunction, author: Option<&str>, pods: Pods) -> Result<Value> {
         if let Some(fault) = name_fault(self.key.name()) {
             return Err(Error::invalid(
                 format!("The name {fault}."),
@@ -73,7 +70,10 @@ impl Function {
                 )
                 .at(Setting::Image));
             }
-            Material::Git(_) => set_label(&mut service, marks::RUNTIME, Runtime::Dockerfile.language()),
+            Material::Git(git) => {
+                set_label(&mut service, marks::RUNTIME, Runtime::Dockerfile.language());
+                set_pull_secret(&mut service, git);
+            }
         }
         let mut fields = Vec::new();
         change_container(&mut service, |container| fields = edit::write_variables(container, &new.variables));

@@ -1,6 +1,7 @@
 //! What the page does to a function. Every write can be previewed, and a preview is a dry run by the server.
 
 mod build;
+mod build_progress;
 mod change;
 mod create;
 mod definition;
@@ -10,6 +11,7 @@ mod trigger;
 
 use std::sync::Arc;
 
+pub use build::StartedBuild;
 use funcboard_api::{FunctionKey, Result};
 use funcboard_cluster::Cluster;
 use funcboard_knative::{

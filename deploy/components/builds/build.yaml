@@ -5,7 +5,8 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, delete]
+    # A build's failure is kept in an annotation of its pod.
+    verbs: [create, patch, delete]
 ---
 # One for each namespace in team.toml.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,7 +11,7 @@ use axum::{
 
 use super::{
     Door, Gateway, access, assets, failure,
-    handlers::{change, functions, hook, invocation, metrics, setup, stream, triggers},
+    handlers::{change, creation, functions, hook, invocation, metrics, setup, stream, triggers},
     monitor,
     openapi::{Operation, Typed, by_hand},
     policy::Need::{self, *},
@@ -38,11 +38,12 @@ fn of_project() -> Vec<Route> {
         get("FUNCTION/definition", View, change::definition, "Get a function's settings, traffic and YAML"),
         get("FUNCTION/differences", View, change::differences, "Compare two revisions"),
         get("FUNCTION/triggers", View, triggers::of_function, "List what feeds a function"),
-        get("FUNCTION/build", View, change::build, "Follow the build of a new function"),
+        get("FUNCTION/build", View, creation::build, "Follow the build of a new function"),
         post("FUNCTION/invoke", Invoke, invocation::invoke, "Invoke a function"),
         post("FUNCTION/invoke-both", Invoke, invocation::invoke_both, "Send one request to two tags"),
         post("FUNCTION/curl", Invoke, invocation::curl, "Write an invocation as a curl command, without sending it"),
-        post("FUNCTION/create", Change, change::create, "Create a function, or start its build"),
+        post("FUNCTION/create", Change, creation::create, "Create a function, or start its build"),
+        post("FUNCTION/build/finish", Change, creation::finish_build, "Create a function whose image is built"),
         post("FUNCTION/change", Change, change::change, "Preview or apply a change"),
         // A browser cannot put a header on a WebSocket, so this one admits its caller at the first message.
         get_raw("/stream", OwnCheck, stream::upgrade, by_hand::stream),

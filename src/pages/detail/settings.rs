@@ -9,6 +9,7 @@ use super::{
     triggers::{TriggerForm, TriggerList},
 };
 use crate::{
+    client::upgrade::hold_reload_while,
     components::{Card, Check, Field, Refusal, Refused, Variables, submitting},
     model::{editing::rebase_settings, trigger_form::TriggerType},
 };
@@ -84,6 +85,7 @@ fn SecretForm() -> impl IntoView {
     let name = RwSignal::new(expect_context::<Subject>().name());
     let key = RwSignal::new(String::new());
     let value = RwSignal::new(String::new());
+    hold_reload_while(move || !value.read().is_empty());
     let on_end = Callback::new(move |outcome: Result<Differences>| {
         if outcome.is_ok() {
             value.set(String::new());

@@ -9,6 +9,7 @@ use crate::{
         address::use_query,
         call::{Call, CallState},
         http,
+        upgrade::hold_reload_while,
     },
     components::{Check, Field, Problem, Refusal, submitting},
     model::{choices::given, links::environment_api},
@@ -26,6 +27,7 @@ pub fn Installer(
     let is_asked_for = use_query().read_untracked().get("eventing").is_some();
     let eventing = RwSignal::new(is_asked_for || is_serving_foreign || states[1] != InstallState::Absent);
     let domain = RwSignal::new(String::new());
+    hold_reload_while(move || !domain.read().is_empty());
     let planning = Call::<InstallPlan>::new();
     let applying = Call::<InstallPlan>::new();
     Effect::new(move || is_applying.set(applying.is_waiting()));

@@ -1,6 +1,6 @@
 //! Builds by kaniko, in the cluster.
 
-use funcboard_tests::{assert_contains, equals};
+use funcboard_tests::{assert_contains, contains, equals};
 use serde_json::json;
 
 use super::always_on;
@@ -38,4 +38,25 @@ pub async fn a_failed_build_says_why(sandbox: &Sandbox<'_>) {
     assert!(conclusion.contains("no-such-file"), "the error does not name the file:\n{said}");
     assert_eq!(sandbox.kubectl(&["get", "ksvc", "--output=name"]).await, "");
     until_the_build_is_swept(sandbox).await;
+}
+
+/// The registry stands in as a host that has no such repository, so the build needs no Git server in order to fail.
+pub async fn a_failed_build_from_the_page_says_why(sandbox: &Sandbox<'_>) {
+    let page = sandbox.browse("/new").await;
+    page.fill("textbox", "Name", "built").await;
+    page.fill("textbox", "Namespace", &sandbox.namespace).await;
+    page.click("button", "Git").await;
+    let registry = sandbox.cluster.options.registry.as_deref().unwrap();
+    let host = registry.split('/').next().unwrap();
+    page.fill("textbox", "Git address", &format!("https://{host}/no-such/repository.git")).await;
+    page.fill("textbox", "Registry", registry).await;
+    page.click("button", "Deploy").await;
+    page.sees_in("region", "Build", ["The build failed", "Check the Git address"]).await;
+    page.look("live-failed-build").await;
+
+    let recorded = r"--output=jsonpath={.items[0].metadata.annotations.funcboard\.dev/build-failure}";
+    let pods = ["get", "pods", "--selector=funcboard.dev/build", recorded];
+    until("the failure is on the pod", async || contains(sandbox.kubectl(&pods).await, "source context")).await;
+    until("the failure is audited", async || contains(sandbox.gateway.log(), r#"outcome="Upstream""#)).await;
+    assert_eq!(sandbox.kubectl(&["get", "ksvc", "--output=name"]).await, "");
 }

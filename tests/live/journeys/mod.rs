@@ -65,6 +65,7 @@ pub const ALL: &[Journey] = &[
     journey!(starting::pod_security_refuses_it),
     journey!(healthy::the_doctor_passes_a_cluster_that_works),
     journey!(builds::a_failed_build_says_why, Some(Need::Registry)),
+    journey!(builds::a_failed_build_from_the_page_says_why, Some(Need::Registry)),
 ];
 
 pub fn matching(filters: &[String]) -> Result<Vec<&'static Journey>, String> {

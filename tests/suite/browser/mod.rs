@@ -6,3 +6,4 @@ mod journeys;
 mod list;
 mod operating;
 mod test_panel;
+mod upgrade;

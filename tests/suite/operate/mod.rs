@@ -1,5 +1,6 @@
 //! Changing a function, and following its logs, against kube-apiserver.
 
+pub mod builds;
 mod edits;
 mod logs;
 mod revisions;

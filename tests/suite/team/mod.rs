@@ -3,6 +3,7 @@
 mod hosting;
 mod impersonation;
 mod manifests;
+mod openapi;
 mod page;
 mod pod;
 mod released;

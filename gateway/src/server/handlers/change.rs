@@ -1,7 +1,7 @@
-//! Changing and creating functions, and what their forms read first.
+//! Changing functions, and what their forms read first.
 
 use axum::Json;
-use funcboard_api::{BuildProgress, Change, Definition, Differences, NewFunction, Right};
+use funcboard_api::{Change, Definition, Differences, Right};
 use funcboard_operate::Function;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -52,15 +52,4 @@ pub async fn change(
     }
     let audit = Audit::begin(change.edit.name(), &caller, cluster.name()).of(&key);
     Ok(Json(caller.gateway.act(audit, changing).await?))
-}
-
-pub async fn create(caller: Caller, OfFunction(cluster, key): OfFunction, body: JsonBody<NewFunction>) -> Answer<()> {
-    let new = body.read().await?;
-    let creating = async { Function::new(&cluster, &key)?.create(&new, caller.author()).await };
-    let audit = Audit::begin("create", &caller, cluster.name()).of(&key);
-    Ok(Json(caller.gateway.act(audit, creating).await?))
-}
-
-pub async fn build(OfFunction(cluster, key): OfFunction) -> Answer<Option<BuildProgress>> {
-    Ok(Json(Function::new(&cluster, &key)?.build_progress().await?))
 }

@@ -1,6 +1,7 @@
 //! The routes under `/api/v1`, by subject. A handler connects a request to a crate, and decides nothing.
 
 pub mod change;
+pub mod creation;
 pub mod functions;
 pub mod hook;
 pub mod invocation;

@@ -48,24 +48,24 @@ pub async fn upgrade(
         let _work = gateway.work.token();
         let attending = async {
             let Ok(Some(hello)) = timeout(HELLO_TIMEOUT, receive(&mut socket)).await else { return Ok(()) };
-            let ClientMessage::Hello { token } = hello else { return Err(gateway.unauthenticated()) };
+            let Ok(ClientMessage::Hello { token }) = hello else { return Err(gateway.unauthenticated()) };
             let Extension(project) = project.ok_or_else(|| gateway.no_such_project(&headers))?;
             let caller = Caller::admit(&gateway, &project, &headers, Some(&token)).await?;
             let _place = gateway.limits.streams.enter(caller.id())?;
             drop(waiting);
             tokio::select! {
-                _ = converse(&caller, &mut socket) => Ok(()),
+                refusal = converse(&caller, &mut socket) => refusal.map_or(Ok(()), Err),
                 ended = until_rights_change(&caller) => ended,
             }
         };
         let refusal = gateway.closing.run_until_cancelled(attending).await.and_then(Result::err);
-        let farewell = async {
+        let closing = async {
             if let Some(refusal) = refusal {
                 send(&mut socket, &ServerMessage::Refused(refusal)).await;
             }
             socket.send(Message::Close(None)).await
         };
-        let _ = timeout(Duration::from_secs(1), farewell).await;
+        let _ = timeout(Duration::from_secs(1), closing).await;
     }))
 }
 
@@ -84,8 +84,8 @@ async fn until_rights_change(caller: &Caller) -> Result<()> {
     }
 }
 
-/// Returns when the socket should close.
-async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
+/// Returns when the socket should close, with the reason if the client is still there to hear it.
+async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<Error> {
     send(socket, &ServerMessage::Welcome(caller.session())).await?;
     let mut updates = SelectAll::new();
     let mut subscriptions: HashMap<SubscriptionId, AbortHandle> = HashMap::new();
@@ -100,8 +100,14 @@ async fn converse(caller: &Caller, socket: &mut WebSocket) -> Option<()> {
             _ = heartbeat.tick() => { send(socket, &ServerMessage::Heartbeat).await?; continue }
             message = receive(socket) => message?,
         };
-        if let ClientMessage::Subscribe { id, .. } | ClientMessage::Unsubscribe { id } = &message {
-            subscriptions.remove(id).inspect(AbortHandle::abort);
+        let message = match message {
+            Ok(message) => message,
+            Err(error) => return Some(error),
+        };
+        if let ClientMessage::Subscribe { id, .. } | ClientMessage::Unsubscribe { id } = &message
+            && let Some(earlier) = subscriptions.remove(id)
+        {
+            earlier.abort();
         }
         match message {
             ClientMessage::Subscribe { id, topic } => match subscribe(caller, &topic, subscriptions.len()) {
@@ -130,15 +136,20 @@ fn subscribe(caller: &Caller, topic: &Topic, open: usize) -> Result<Updates> {
     topics::subscribe(caller, topic)
 }
 
-/// `None` when the socket has closed, or the client has broken the protocol.
-async fn receive(socket: &mut WebSocket) -> Option<ClientMessage> {
+/// `None` when the socket has closed.
+async fn receive(socket: &mut WebSocket) -> Option<Result<ClientMessage>> {
     loop {
         match socket.recv().await?.ok()? {
-            Message::Text(text) => return serde_json::from_str(&text).ok(),
+            Message::Text(text) => return Some(serde_json::from_str(&text).map_err(unreadable)),
             Message::Ping(_) | Message::Pong(_) => {}
-            Message::Binary(_) | Message::Close(_) => return None,
+            Message::Binary(_) => return Some(Err(unreadable("it is not text"))),
+            Message::Close(_) => return None,
         }
     }
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("The message cannot be read: {why}."), "See docs/api.md for its form.")
 }
 
 async fn send(socket: &mut WebSocket, message: &ServerMessage) -> Option<()> {

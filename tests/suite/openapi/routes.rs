@@ -1,0 +1,185 @@
+//! Real requests and replies. Between them, these tests and the team's have every route succeed.
+
+use funcboard_tests::{api_server::ApiServer, gateway::Home};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::checker::Checker;
+use crate::{fixture::Fixture, operate::builds::PageBuild, setup::release::Release};
+
+const ENVIRONMENT: &str = "/environments/test";
+
+#[tokio::test]
+async fn each_route_of_a_personal_gateway_answers_as_described() {
+    let fixture = Fixture::new("hello").await;
+    let Fixture { gateway, function, .. } = &fixture;
+    let namespace = &function.namespace;
+    function.add_revision(2).await;
+    let target = |revision: &str, percent: u32, tag: &str| {
+        let url = format!("http://{tag}-{}", function.host());
+        json!({"revisionName": revision, "percent": percent, "tag": tag, "url": url})
+    };
+    function.set_status(json!({"traffic": [target("hello-00001", 100, "a"), target("hello-00002", 0, "b")]})).await;
+    let get = |route: &str| gateway.request(Method::GET, route);
+    let post = |route: &str, body: Value| gateway.request(Method::POST, route).json(&body);
+    let mut checker = Checker::new().await;
+
+    let invocation = json!({"method": "POST", "headers": [["X-Trace", "7"]], "body": {"text": "a"}});
+    for (action, body) in [
+        ("/invoke", invocation.clone()),
+        ("/curl", invocation.clone()),
+        ("/invoke-both", json!({"invocation": invocation, "tags": ["a", "b"]})),
+        ("-copy/create", json!({"from": {"code": {"language": "node", "code": "a"}}})),
+    ] {
+        checker.succeeds(post(&function.route(action), body)).await;
+    }
+
+    let mut changed = Value::Null;
+    for edit in [json!({"add_trigger": {"schedule": {"cron": "0 9 * * *"}}}), json!({"hook": true})] {
+        let change = json!({"version": fixture.definition().await.version, "edit": edit});
+        changed = checker.succeeds(post(&function.route("/change"), change)).await;
+    }
+    let hook = gateway.anonymous(Method::POST, &function.route("/hooks/gitlab")).json(&json!({"object_kind": "push"}));
+    checker.succeeds(hook.header("x-gitlab-token", changed["token"].as_str().unwrap())).await;
+
+    let build = PageBuild::start(fixture.server, gateway, namespace).await;
+    build.have_its_last_step_refused(gateway).await;
+    checker.succeeds(get(&build.route("/build"))).await;
+    build.free_the_name().await;
+    checker.succeeds(post(&build.route("/build/finish"), json!({}))).await;
+
+    for action in [
+        "",
+        "/metrics?range=5m&by_revision=true",
+        "/comparison",
+        "/definition",
+        "-copy/definition",
+        "/differences?from=hello-00001&to=hello-00002",
+        "/triggers",
+        "/build",
+    ] {
+        checker.succeeds(get(&function.route(action))).await;
+    }
+    let objects = format!("kubernetes/namespaces/{namespace}/services");
+    let sparklines = format!("sparklines?functions={namespace}/hello");
+    for route in ["triggers", &sparklines, &objects, &format!("{objects}/hello")] {
+        checker.succeeds(get(&format!("{ENVIRONMENT}/{route}"))).await;
+    }
+    for route in ["/functions", "/events"] {
+        checker.succeeds(get(route)).await;
+    }
+    for probe in ["healthz", "readyz"] {
+        checker.succeeds(gateway.client.get(format!("{}/{probe}", gateway.address))).await;
+    }
+
+    let is_elsewhere = |path: &str| {
+        is_of_setup(path) || path.starts_with("/auth/") || path.ends_with("/namespaces") || path.ends_with("/stream")
+    };
+    checker.assert_covered(|path| !is_elsewhere(path));
+}
+
+fn is_of_setup(path: &str) -> bool {
+    path.contains("/installation") || path.ends_with("/doctor")
+}
+
+#[tokio::test]
+async fn the_doctor_and_the_installer_answer_as_described() {
+    let server = ApiServer::start().await;
+    let release = Release::serve().await;
+    let gateway = release.home(&server.admin_kubeconfig()).serve(&[]).await;
+    let request = |method, route: &str| gateway.request(method, &format!("{ENVIRONMENT}/{route}"));
+    let mut checker = Checker::new().await;
+
+    let plan = checker.succeeds(request(Method::POST, "installation/plan").json(&json!({}))).await;
+    let approval = json!({"fingerprint": plan["fingerprint"]});
+    checker.succeeds(request(Method::POST, "installation/apply").json(&approval)).await;
+    checker.succeeds(request(Method::GET, "installation")).await;
+    checker.succeeds(request(Method::GET, "doctor")).await;
+    checker.assert_covered(is_of_setup);
+}
+
+#[tokio::test]
+async fn a_user_with_few_rights_is_answered_as_described() {
+    let server = ApiServer::shared().await;
+    let namespace = server.namespace().await;
+    let user = server.user();
+    server.let_view(&user.name, &namespace).await;
+    let gateway = Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), None)).serve(&[]).await;
+    let mut checker = Checker::new().await;
+
+    checker.succeeds(gateway.request(Method::GET, "/functions")).await;
+    let naming = gateway.request(Method::POST, &format!("{ENVIRONMENT}/namespaces"));
+    checker.succeeds(naming.json(&json!({"namespace": namespace}))).await;
+    checker.assert_covered(|path| path.ends_with("/namespaces"));
+}
+
+/// Its functions are in every state, and have charts.
+#[tokio::test]
+async fn the_examples_functions_are_answered_as_described() {
+    let gateway = Home::empty().serve(&["--local"]).await;
+    let mut checker = Checker::new().await;
+    let list = checker.succeeds(gateway.request(Method::GET, "/functions")).await;
+    let functions = list["functions"].as_array().unwrap();
+    assert!(!functions.is_empty());
+    for function in functions {
+        let [environment, namespace, name] =
+            ["environment", "namespace", "name"].map(|key| function[key].as_str().unwrap());
+        for action in ["", "/metrics", "/comparison", "/definition", "/triggers"] {
+            let route = format!("/environments/{environment}/namespaces/{namespace}/functions/{name}{action}");
+            checker.succeeds(gateway.request(Method::GET, &route)).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn refusals_are_as_described() {
+    let fixture = Fixture::new("hello").await;
+    let Fixture { gateway, function, .. } = &fixture;
+    let post = |action: &str| gateway.request(Method::POST, &function.route(action));
+    let version = fixture.definition().await.version;
+    let bad_value = json!({"version": version, "edit": {"settings": {"values": {"max_scale": "many"}}}});
+    let mut checker = Checker::new().await;
+
+    for (status, request) in [
+        (400, post("/change").json(&bad_value)),
+        (401, gateway.anonymous(Method::GET, "/functions")),
+        (404, gateway.request(Method::GET, &function.route("-missing"))),
+        (409, post("/create").json(&json!({"from": {"image": "r.invalid/a"}}))),
+        (415, post("/invoke").body("{}")),
+    ] {
+        checker.is_refused(status, request).await;
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_has_a_reason_and_the_id_of_its_field() {
+    let server = ApiServer::shared().await;
+    let function = server.deploy(&server.namespace().await, "hello").await;
+    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&[]).await;
+    for (route, reason, id) in [
+        (function.route("/create"), "already_exists", "name"),
+        (server.function("nowhere", "hello").route("/create"), "namespace_not_found", "namespace"),
+    ] {
+        let request = gateway.request(Method::POST, &route).json(&json!({"from": {"image": "r.invalid/a"}}));
+        let error: Value = request.send().await.unwrap().json().await.unwrap();
+        assert_eq!((&error["reason"], &error["fields"][0]["id"]), (&json!(reason), &json!(id)));
+    }
+}
+
+#[tokio::test]
+async fn a_real_reply_no_longer_fits_once_it_is_spoilt() {
+    let fixture = Fixture::new("hello").await;
+    let mut checker = Checker::new().await;
+    let list = checker.succeeds(fixture.gateway.request(Method::GET, "/functions")).await;
+    let keys = ["paths", "/api/v1/functions", "get", "responses", "200", "content", "application/json", "schema"];
+    for (pointer, wrong) in [
+        ("/functions/0/status", json!("ready")),
+        ("/functions/0/pods/ready", json!("1")),
+        ("/functions/0/cause", json!(null)),
+        ("/environments/0", json!({})),
+    ] {
+        let mut spoilt = list.clone();
+        *spoilt.pointer_mut(pointer).unwrap() = wrong;
+        assert!(checker.document.check(&keys, &spoilt).is_err(), "{pointer}");
+    }
+}
