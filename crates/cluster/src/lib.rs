@@ -13,6 +13,7 @@ mod outbound;
 mod policy;
 mod reads;
 mod scope;
+pub mod writer;
 
 pub use cluster::{Cluster, Settings};
 pub use connection::Connection;

@@ -25,6 +25,9 @@ pub const REPOSITORY: &str = "funcboard.dev/repository";
 /// On the Service, of the last deploy that changed it; on the template, of the one that made the revision.
 pub const COMMIT: &str = "funcboard.dev/commit";
 pub const AUTHOR: &str = "funcboard.dev/author";
+/// On the template of a revision that no deploy made. Its value is [`PAGE`].
+pub const MADE_ON: &str = "funcboard.dev/made-on";
+pub const PAGE: &str = "page";
 /// On a manifest's object of a kind that is not Funcboard's own: the owner that created it, and did not take it over.
 pub const CREATOR: &str = "funcboard.dev/creator";
 /// Tells apart manifests that were deployed under one file name. The first of them has none.

@@ -4,6 +4,7 @@ mod board;
 mod change;
 mod code;
 mod diagnosis;
+mod export;
 mod heading;
 mod invoke;
 mod logs;

@@ -3,7 +3,7 @@
 mod resources;
 mod scale;
 
-use funcboard_api::{FieldProblem, check_namespace};
+use funcboard_api::{Error, FieldProblem, check_namespace};
 pub use resources::{AMOUNT_ADVICE, amount, exceeds_limit};
 use serde_json::Value;
 
@@ -38,6 +38,18 @@ pub struct Objection {
     pub next_step: String,
     /// False where a cluster can be configured to allow it.
     pub is_certain: bool,
+}
+
+impl Objection {
+    /// The path as Knative writes it: `spec.traffic[0].tag`.
+    pub fn field(&self) -> String {
+        let step = |part: &String| if part.parse::<usize>().is_ok() { format!("[{part}]") } else { format!(".{part}") };
+        self.path.iter().map(step).collect::<String>().trim_start_matches('.').to_owned()
+    }
+
+    pub fn to_error(&self) -> Error {
+        Error::invalid(&self.message, &self.next_step).at(self.field().as_str())
+    }
 }
 
 #[derive(Default)]

@@ -1,26 +1,18 @@
 //! Edits to a Service. Each touches its own fields and no others.
 
+mod document;
+mod finish;
 pub mod settings;
 pub mod traffic;
 mod variables;
 
+pub use document::{Document, version};
+pub use finish::{Effect, Provenance, finished};
 use funcboard_api::{Differences, Error, Result, check_pasted, is_pinned};
 use serde_json::Value;
 pub use variables::{PASTED, pasted_language, write as write_variables};
 
-use crate::{
-    diff::diff_objects,
-    fields::*,
-    marks,
-    naming::{sha256, short_hash},
-};
-
-/// It ignores the status, which Knative writes throughout a rollout, and the notes of who wrote last.
-pub fn version(service: &Value) -> String {
-    let mut content = without_bookkeeping(service);
-    content.sort_all_objects();
-    short_hash(format!("{}{content}", service["metadata"]["uid"]), 20)
-}
+use crate::{diff::diff_objects, fields::*, marks, naming::sha256};
 
 pub fn set_code(service: &mut Value, code: &str) -> Result<()> {
     check_pasted(code)?;
@@ -175,16 +167,6 @@ mod tests {
             "spec": {"template": {"metadata": {"name": "bg-2"}, "spec": {"containers": [{"image": "a"}]}}},
             "status": {"url": "http://a"},
         })
-    }
-
-    #[test]
-    fn the_version_follows_edits_and_not_the_status() {
-        let mut reported = named();
-        let mut edited = named();
-        reported["status"] = json!({});
-        reported["metadata"]["resourceVersion"] = json!("6");
-        set_label(&mut edited, "a", "b");
-        assert_eq!((version(&reported) == version(&named()), version(&edited) == version(&named())), (true, false));
     }
 
     #[test]

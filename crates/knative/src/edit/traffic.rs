@@ -9,13 +9,17 @@ use crate::{
     naming::short_hash,
 };
 
-/// With none written, all of it follows the latest revision.
-pub fn read(service: &Value) -> Vec<TrafficTarget> {
-    let target = |entry: &Value| TrafficTarget {
+/// One entry of the spec's or the status's traffic.
+pub(super) fn target(entry: &Value) -> TrafficTarget {
+    TrafficTarget {
         revision: entry["revisionName"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
         percent: entry["percent"].as_u64().and_then(|percent| percent.try_into().ok()).unwrap_or_default(),
         tag: text(&entry["tag"]).to_owned(),
-    };
+    }
+}
+
+/// With none written, all of it follows the latest revision.
+pub fn read(service: &Value) -> Vec<TrafficTarget> {
     match items(&service["spec"]["traffic"]) {
         [] => vec![TrafficTarget { percent: 100, ..TrafficTarget::default() }],
         targets => targets.iter().map(target).collect(),
@@ -37,7 +41,6 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
     if sum != 100 {
         return Err(Error::invalid(format!("The shares add up to {sum}%."), "Make them add up to 100."));
     }
-    let mut written = Vec::new();
     for (row, target) in
         targets.iter().enumerate().filter(|(_, target)| target.percent > 0 || !target.tag.trim().is_empty())
     {
@@ -62,23 +65,33 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
                 "Choose one of its revisions.",
             ));
         }
-        let mut item = json!({"latestRevision": target.revision.is_none(), "percent": target.percent});
-        set(&mut item, &["revisionName"], target.revision.clone());
-        set(&mut item, &["tag"], Some(tag).filter(|tag| !tag.is_empty()));
-        // An untouched target keeps its own spelling.
-        written.push(
-            before
-                .iter()
-                .position(|old| old == target)
-                .and_then(|position| service["spec"]["traffic"].get(position))
-                .cloned()
-                .unwrap_or(item),
-        );
     }
-    if targets != before {
-        set(service, &["spec", "traffic"], written);
-    }
+    set_targets(service, targets);
     Ok(())
+}
+
+/// A target with no share and no tag means nothing, and is never written.
+fn is_written(target: &TrafficTarget) -> bool {
+    target.percent > 0 || !target.tag.trim().is_empty()
+}
+
+pub(super) fn set_targets(service: &mut Value, targets: &[TrafficTarget]) {
+    let before = read(service);
+    if targets == before {
+        return;
+    }
+    let entry = |target: &TrafficTarget| {
+        let position = before.iter().position(|old| old == target);
+        if let Some(untouched) = position.and_then(|position| service["spec"]["traffic"].get(position)) {
+            return untouched.clone();
+        }
+        let mut entry = json!({"latestRevision": target.revision.is_none(), "percent": target.percent});
+        set(&mut entry, &["revisionName"], target.revision.clone());
+        set(&mut entry, &["tag"], Some(target.tag.trim()).filter(|tag| !tag.is_empty()));
+        entry
+    };
+    let entries: Vec<_> = targets.iter().filter(|target| is_written(target)).map(entry).collect();
+    set(service, &["spec", "traffic"], entries);
 }
 
 /// All live traffic to one revision, or to the latest. Tags stay, with no share.

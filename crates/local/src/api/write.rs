@@ -84,7 +84,7 @@ fn admitted(id: &Id, mut object: Value, old: &Value) -> Result<Option<Value>, Re
     set(&mut object, &["status"], old["status"].clone());
     let refused = objections(&object).into_iter().filter(|objection| objection.is_certain && id.plural == "services");
     let problems: Vec<_> = refused
-        .map(|objection| format!("{}: {}", objection.message.trim_end_matches('.'), field_path(&objection.path)))
+        .map(|objection| format!("{}: {}", objection.message.trim_end_matches('.'), objection.field()))
         .collect();
     if problems.is_empty() {
         return Ok(Some(object));
@@ -94,13 +94,6 @@ fn admitted(id: &Id, mut object: Value, old: &Value) -> Result<Option<Value>, Re
         "BadRequest",
         format!("the local cluster denied the request: validation failed: {}", problems.join("\n")),
     ))
-}
-
-/// As Knative writes it: `spec.traffic[0].tag`.
-fn field_path(path: &[String]) -> String {
-    let parts =
-        path.iter().map(|part| if part.parse::<usize>().is_ok() { format!("[{part}]") } else { format!(".{part}") });
-    parts.collect::<String>().trim_start_matches('.').to_owned()
 }
 
 fn merge_patch(object: &mut Value, patch: &Value) {

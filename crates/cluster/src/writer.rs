@@ -1,0 +1,143 @@
+//! Makes one object what its caller wants, under deploys and the page alike.
+//!
+//! The caller's decision is a pure function of the live object. Where someone else writes first, it is asked again
+//! with what is there then, so a write never overwrites what its decision has not seen.
+
+use funcboard_api::{ErrorKind, Result};
+use funcboard_knative::{
+    edit::{Document, Effect, Provenance},
+    fields::{set, without_bookkeeping},
+    marks,
+    resource::{Resource, SERVICE},
+};
+use serde_json::Value;
+
+use crate::{Cluster, objects::Objects};
+
+/// Knative writes the status several times during a rollout, and each write is a conflict for ours.
+const ATTEMPTS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    objects: Objects<'a>,
+    provenance: &'a Provenance,
+    is_dry_run: bool,
+}
+
+pub struct Written {
+    /// What the last decision was made from.
+    pub before: Option<Value>,
+    /// The server's answer. In a dry run it lacks the author and the commit, which are no part of the change.
+    pub after: Value,
+    pub is_changed: bool,
+    pub makes_revision: bool,
+    /// The template's name, where an earlier revision has it and it was therefore cleared.
+    pub freed_name: Option<String>,
+}
+
+impl Written {
+    fn unchanged(live: &Value) -> Self {
+        Self { is_changed: false, ..Self::changed(Some(live), live.clone()) }
+    }
+
+    fn changed(before: Option<&Value>, after: Value) -> Self {
+        Self { before: before.cloned(), after, is_changed: true, makes_revision: false, freed_name: None }
+    }
+}
+
+impl Cluster {
+    pub fn writer<'a>(&'a self, provenance: &'a Provenance) -> Writer<'a> {
+        Writer { objects: self.objects(), provenance, is_dry_run: false }
+    }
+}
+
+impl Writer<'_> {
+    /// The server then checks each write and answers as it would, and stores nothing.
+    pub fn dry_run(self, is_dry_run: bool) -> Self {
+        Self { is_dry_run, objects: self.objects.dry_run(is_dry_run), ..self }
+    }
+
+    /// Creates or replaces the object. `live` is what the caller has read, and `decide` gives the whole object that
+    /// is wanted instead. An error from `decide` ends the write.
+    pub async fn write(
+        self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+        mut live: Option<Value>,
+        mut decide: impl FnMut(Option<&Value>) -> Result<Value>,
+    ) -> Result<Written> {
+        let mut attempts = 1;
+        loop {
+            let wanted = decide(live.as_ref())?;
+            let error = match self.attempt(resource, live.as_ref(), wanted).await {
+                Ok(written) => return Ok(written),
+                Err(error) => error,
+            };
+            let has_gone = error.kind == ErrorKind::NotFound && live.is_some();
+            let has_lost_race = error.kind == ErrorKind::Conflict || has_gone;
+            if !has_lost_race || attempts == ATTEMPTS {
+                return Err(error);
+            }
+            attempts += 1;
+            live = self.objects.get(resource, namespace, name).await?;
+        }
+    }
+
+    async fn attempt(self, resource: &Resource, live: Option<&Value>, mut wanted: Value) -> Result<Written> {
+        if let Some(live) = live {
+            set(&mut wanted, &["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone());
+            if wanted == *live {
+                return Ok(Written::unchanged(live));
+            }
+        }
+        match live {
+            Some(live) if *resource == SERVICE => self.replace_service(live.clone().into(), wanted.into()).await,
+            None if *resource == SERVICE => self.create_service(wanted.into()).await,
+            Some(live) => self.replace(resource, live, &wanted).await,
+            None => Ok(Written::changed(None, self.objects.create(resource, &wanted).await?)),
+        }
+    }
+
+    async fn replace(self, resource: &Resource, live: &Value, wanted: &Value) -> Result<Written> {
+        let after = self.objects.replace(resource, wanted).await?;
+        let is_changed = differs(live, &after);
+        Ok(Written { is_changed, ..Written::changed(Some(live), after) })
+    }
+
+    async fn create_service(self, mut wanted: Document) -> Result<Written> {
+        wanted.check(None)?;
+        if !self.is_dry_run {
+            wanted.finish(Effect::Revision, self.provenance);
+        }
+        let after = self.objects.create(&SERVICE, &wanted).await?;
+        Ok(Written { makes_revision: true, ..Written::changed(None, after) })
+    }
+
+    async fn replace_service(self, live: Document, mut wanted: Document) -> Result<Written> {
+        let freed_name = wanted.free_revision_name(&live);
+        wanted.check(Some(&live))?;
+        // Only the server knows that 0.5 is 500m, and what its defaults are.
+        let checked = Document::from(self.objects.dry_run(true).replace(&SERVICE, &wanted).await?);
+        if !differs(&live, &checked) {
+            return Ok(Written::unchanged(&live));
+        }
+        let effect = Effect::of(Some(&live), &checked);
+        let after = if self.is_dry_run {
+            checked.into()
+        } else {
+            wanted.finish(effect, self.provenance);
+            self.objects.replace(&SERVICE, &wanted).await?
+        };
+        Ok(Written { makes_revision: effect == Effect::Revision, freed_name, ..Written::changed(Some(&live), after) })
+    }
+}
+
+/// The record of what a deploy wrote counts, although no diff shows it.
+fn differs(live: &Value, written: &Value) -> bool {
+    let content = |object: &Value| {
+        let record = object["metadata"]["annotations"][marks::APPLIED].clone();
+        (without_bookkeeping(object), record)
+    };
+    content(live) != content(written)
+}
