@@ -1,8 +1,9 @@
 # Validates every commit, and deploys review apps, staging and production with Funcboard.
 #
-# Set FUNCBOARD_IMAGE, in the project's CI/CD variables, to where you pushed Funcboard's own image. Tell the
-# environments apart in funcboard.toml, or with a KUBECONFIG and KUBE_NAMESPACE scoped to each. Until you do, they
-# share one namespace: the first to deploy has it, and the others are refused.
+# Set these in the project's CI/CD variables:
+#   FUNCBOARD_IMAGE  where you pushed Funcboard's own image
+#   KUBE_CONTEXT     with GitLab's agent for Kubernetes, PROJECT/PATH:AGENT; or else KUBECONFIG, as a file
+# Either may be scoped to an environment. funcboard.toml gives each environment its own namespace.
 stages: [test, deploy]
 
 .funcboard:
@@ -33,12 +34,17 @@ review:
 stop-review:
   extends: .deploy
   script: funcboard delete
+  needs: []
+  variables:
+    # A shallow fetch asks for the branch, which is gone once it has been merged.
+    GIT_DEPTH: "0"
   environment:
     name: review/$CI_COMMIT_REF_SLUG
     action: stop
   rules:
     - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
       when: manual
+      # Without this, a branch's pipeline would wait for the job, and never pass.
       allow_failure: true
 
 staging:

@@ -17,7 +17,10 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::output::{Output, Runs, keep};
+use crate::{
+    ingress::loopback_client,
+    output::{Output, Runs, keep},
+};
 
 /// Leads the function's process group. A line on its input asks the group to stop; the end of its input kills it,
 /// and the kernel ends that input however the gateway dies. `$1` is the temporary home.
@@ -31,6 +34,8 @@ pub struct Launch {
     pub arguments: Vec<String>,
     pub variables: Vec<(String, String)>,
     pub folder: Option<PathBuf>,
+    /// A path that must answer before the process is ready.
+    pub probe: Option<String>,
 }
 
 /// The error says why nothing can be run.
@@ -149,8 +154,11 @@ impl Supervisor {
         self.changed.notify_one();
         let stdout = child.stdout.take();
         let stderr = child.stderr.take();
-        let (status, ..) =
-            tokio::join!(self.attend(child, watchdog, port), keep(stdout, &output), keep(stderr, &output));
+        let (status, ..) = tokio::join!(
+            self.attend(child, watchdog, port, launch.probe.as_deref()),
+            keep(stdout, &output),
+            keep(stderr, &output)
+        );
         let status = status?;
         let exit_code =
             status.code().unwrap_or(128 + std::os::unix::process::ExitStatusExt::signal(&status).unwrap_or(0));
@@ -160,10 +168,21 @@ impl Supervisor {
     }
 
     /// Waits for the process to end. Dropping the watchdog then kills what it left behind.
-    async fn attend(&self, mut child: Child, mut watchdog: Child, port: u16) -> io::Result<ExitStatus> {
+    async fn attend(
+        &self,
+        mut child: Child,
+        mut watchdog: Child,
+        port: u16,
+        path: Option<&str>,
+    ) -> io::Result<ExitStatus> {
         let probe = async {
             while TcpStream::connect(("127.0.0.1", port)).await.is_err() {
                 sleep(Duration::from_millis(20)).await;
+            }
+            while let Some(path) = path
+                && !answers(port, path).await
+            {
+                sleep(Duration::from_millis(200)).await;
             }
             self.set(Phase::Ready { port });
             std::future::pending().await
@@ -185,6 +204,14 @@ impl Supervisor {
         self.state.send_modify(|state| state.phase = phase);
         self.changed.notify_one();
     }
+}
+
+/// As for Kubernetes, a probe passes with any status from 200 to 399.
+async fn answers(port: u16, path: &str) -> bool {
+    let Ok(client) = loopback_client() else { return false };
+    let url = format!("http://127.0.0.1:{port}/{}", path.trim_start_matches('/'));
+    let reply = client.get(url).header("user-agent", "kube-probe/local").timeout(Duration::from_secs(1)).send().await;
+    reply.is_ok_and(|reply| reply.status().is_success() || reply.status().is_redirection())
 }
 
 /// A port that is merely free could be given out again before the process listens on it. One with a connection in

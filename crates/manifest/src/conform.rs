@@ -16,6 +16,7 @@ pub fn conform(node: &Node, schema: &Value, name: &str, report: &mut Report) -> 
         return None;
     }
     let wanted = type_of(schema);
+    let may_be_boolean = items(&schema["type"]).iter().any(|kind| kind == "boolean");
     let value = match (&node.content, wanted) {
         (Content::Map(_), None | Some("object")) => Some(Value::Object(conform_map(node, schema, name, report))),
         (Content::List(list), None | Some("array")) => Some(
@@ -27,6 +28,7 @@ pub fn conform(node: &Node, schema: &Value, name: &str, report: &mut Report) -> 
         (Content::Scalar { text, .. }, Some("string")) => Some(json!(text)),
         (Content::Scalar { text, .. }, Some("integer")) => text.parse::<u32>().ok().map(Value::from),
         (Content::Scalar { text, .. }, Some("boolean")) => boolean(text).map(Value::from),
+        (Content::Scalar { text, .. }, Some("array")) if may_be_boolean => boolean(text).map(Value::from),
         _ => None,
     };
     let choices: Vec<_> = items(&schema["enum"]).iter().filter_map(Value::as_str).collect();
@@ -34,6 +36,7 @@ pub fn conform(node: &Node, schema: &Value, name: &str, report: &mut Report) -> 
         None => {
             let (what, next_step) = match wanted {
                 Some("object") => ("a map", "Write one KEY: VALUE on each line under it."),
+                Some("array") if may_be_boolean => ("true, false or a list", "Write a list as [one, two]."),
                 Some("array") => ("a list", "Write each item on a line under it, after a hyphen."),
                 Some("integer") => ("a whole number, 0 or more", "Write it with digits alone."),
                 Some("boolean") => ("true or false", "Write one of the two."),
@@ -69,6 +72,11 @@ fn conform_map(node: &Node, schema: &Value, name: &str, report: &mut Report) -> 
             None if schema.get("patternProperties").is_some() && (key.starts_with("x-") || key.starts_with('.')) => {
                 continue;
             }
+            None if key.contains('\u{a0}') => {
+                let message = "This line has a no-break space where YAML needs a plain one.";
+                report.error(entry.at, message, "Type its spaces again.");
+                continue;
+            }
             None => {
                 let known: Vec<_> = entries(&schema["properties"]).map(|(key, _)| key.as_str()).collect();
                 let next_step = suggestion(key, known.iter().copied())
@@ -94,7 +102,7 @@ fn capitalised(name: &str) -> String {
 }
 
 /// As kubectl reads them, by YAML 1.1.
-fn boolean(text: &str) -> Option<bool> {
+pub fn boolean(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true),
         "false" | "no" | "off" => Some(false),

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 type Texts = BTreeMap<String, String>;
+
+/// The words by which `skip` leaves out triggers.
+pub const TRIGGER_KINDS: [&str; 5] = ["schedule", "subscribe", "domains", "paths", "gitlab-hook"];
 
 /// Functions for Funcboard to deploy to Knative.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -21,7 +24,11 @@ pub struct File {
     /// One Knative Service for each, named SERVICE-KEY.
     pub functions: BTreeMap<String, Entry>,
     /// Files or Git addresses whose functions are added.
-    pub include: Vec<String>,
+    #[serde(rename = "include")]
+    _include: Vec<String>,
+    /// Settings for an environment's name, or for a scope such as review/*, which are merged over the rest.
+    #[serde(rename = "environments")]
+    _environments: BTreeMap<String, Block>,
     /// Accepted and ignored.
     #[serde(rename = "repository")]
     _repository: Option<String>,
@@ -31,6 +38,20 @@ pub struct File {
     /// Accepted and ignored.
     #[serde(rename = "kind")]
     _kind: Option<String>,
+}
+
+/// What differs in one environment. Maps are merged by key, lists are replaced, and null removes a setting.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Block {
+    #[serde(rename = "provider")]
+    _provider: Provider,
+    /// Settings of the file's functions. One with a source or an image may also be new.
+    #[serde(rename = "functions")]
+    _functions: BTreeMap<String, Entry>,
+    /// What to leave out: functions' keys, and any of schedule, subscribe, domains, paths and gitlab-hook.
+    #[serde(rename = "skip")]
+    _skip: Vec<String>,
 }
 
 /// What all functions share.
@@ -62,6 +83,21 @@ pub struct Provider {
     pub registry: Option<String>,
     /// A Secret in the cluster with the credentials to push.
     pub registry_secret: Option<String>,
+    /// Each as KEY=VALUE.
+    pub labels: Vec<String>,
+    /// The most requests that one pod gets at a time; 0 is no limit.
+    pub concurrency: Option<u32>,
+    pub scale: Scale,
+    pub resources: Resources,
+    /// The longest that a request may take: seconds, or a duration such as 2m.
+    pub timeout: Option<String>,
+    pub visibility: Option<Visibility>,
+    /// The Kubernetes ServiceAccount that the pods run as.
+    pub service_account: Option<String>,
+    /// A path, such as /healthz, that must answer before a pod gets requests.
+    pub probe: Option<String>,
+    /// Secrets and ConfigMaps to mount, by absolute path.
+    pub files: BTreeMap<String, Mount>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -109,6 +145,16 @@ pub struct Entry {
     /// The longest that a request may take: seconds, or a duration such as 2m.
     pub timeout: Option<String>,
     pub visibility: Option<Visibility>,
+    /// The Kubernetes ServiceAccount that its pods run as.
+    pub service_account: Option<String>,
+    /// A path, such as /healthz, that must answer before a pod gets requests.
+    pub probe: Option<String>,
+    /// Secrets and ConfigMaps to mount, by absolute path.
+    pub files: BTreeMap<String, Mount>,
+    /// true leaves the function out, and a list leaves out those kinds of its triggers.
+    #[serde(rename = "skip")]
+    #[schemars(schema_with = "skip_schema")]
+    pub _skip: Option<Value>,
     /// Times at which the function is called.
     pub schedule: Vec<Schedule>,
     /// The old spelling of schedule.
@@ -121,6 +167,24 @@ pub struct Entry {
     pub paths: Vec<Path>,
     /// The variable of the CI job that holds the secret token of a GitLab webhook.
     pub gitlab_hook: Option<String>,
+}
+
+fn skip_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["array", "boolean"], "items": {"type": "string", "enum": TRIGGER_KINDS}})
+}
+
+/// A folder with a file for each key of a Secret or a ConfigMap.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Mount {
+    /// The name of a Secret in the function's namespace.
+    pub secret: Option<String>,
+    /// The name of a ConfigMap in the function's namespace.
+    pub config_map: Option<String>,
+    /// Only this key, as a file at the path itself.
+    pub key: Option<String>,
+    /// Whether a pod starts although it is missing.
+    pub optional: bool,
 }
 
 /// The number of pods.
@@ -221,11 +285,16 @@ pub fn schema() -> Value {
     schema
 }
 
-/// An editor must not mark `8080` or `true` where text is expected. The first type stays the one that is meant.
+/// An editor must not mark `8080` or `true` where text is expected, nor a variable where a number is. The first type
+/// stays the one that is meant.
 fn allow_unquoted(schema: &mut Value) {
     let Some(fields) = schema.as_object_mut() else { return };
     if fields.get("type").is_some_and(|kind| kind == "string" || kind[0] == "string") && !fields.contains_key("enum") {
         fields.insert("type".into(), json!(["string", "number", "boolean", "null"]));
+    }
+    if fields.get("type").is_some_and(|kind| kind == "integer" || kind[0] == "integer") {
+        fields.insert("type".into(), json!(["integer", "string", "null"]));
+        fields.insert("pattern".into(), json!("^[0-9]+$|\\$\\{env:"));
     }
     fields.values_mut().for_each(allow_unquoted);
 }

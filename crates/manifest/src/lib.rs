@@ -1,14 +1,17 @@
 //! Reads the files that describe functions, and gives the objects that they stand for together with every problem.
 //!
 //! ```text
-//! text -> yaml (a tree with positions) -> conform (against a schema) -> format -> function -> Manifest
-//!                                      `-> objects (Knative's own manifests) ------------------^
+//! text -> yaml (a tree with positions) -> serverless (one environment's) -> function -> Manifest
+//!                                      `-> objects (Knative's own manifests) ------------^
 //! ```
 //!
 //! Nothing here touches the network.
 
 mod conform;
 mod convention;
+mod environment;
+mod files;
+mod foreign;
 mod format;
 mod function;
 mod load;
@@ -22,9 +25,10 @@ mod tests;
 pub mod text;
 mod yaml;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 pub use convention::service_name;
+pub use environment::{Chosen, Configured, LOCAL, LeftOut, LeftOutKind, LeftOutReason, covers, specificity};
 pub use format::schema;
 use funcboard_api::{Defined, FileProblem, FunctionKey, Repository, Severity, TriggerSpec};
 use funcboard_knative::{
@@ -33,6 +37,7 @@ use funcboard_knative::{
 };
 pub use load::{Fetch, Loading, find, load};
 pub use objects::read_service;
+pub use report::listed;
 pub use runtime::{Runtime, Style};
 use serde_json::Value;
 pub use serverless::check_registry;
@@ -46,6 +51,8 @@ pub struct Manifest {
     /// Absent for a file of Knative's own manifests.
     pub service: Option<String>,
     pub namespace: Option<String>,
+    /// The file names a namespace that cannot be used, so nothing says where its functions are.
+    pub has_unusable_namespace: bool,
     pub registry: Option<String>,
     /// A Secret in the cluster with the credentials to push.
     pub registry_secret: Option<String>,
@@ -55,6 +62,17 @@ pub struct Manifest {
     /// Objects of other kinds, applied as they are.
     pub others: Vec<Value>,
     pub problems: Vec<FileProblem>,
+    /// What could not be checked, each with its place.
+    pub notes: Vec<String>,
+    /// The environment that it was read for.
+    pub environment: Option<String>,
+    /// The environments that were checked.
+    pub checked: Vec<String>,
+    /// The names and scopes under `environments`.
+    pub blocks: Vec<String>,
+    pub left_out: Vec<LeftOut>,
+    /// The names of dead-letter Services that the file does not define.
+    pub foreign_dead_letters: Vec<String>,
     /// False if an include was left unread, so that functions may be missing.
     pub is_whole: bool,
     /// It came through a pipe, whose name says nothing of what else has come through it.
@@ -97,10 +115,16 @@ impl Manifest {
         self.problems.iter().any(|problem| problem.severity == Severity::Error)
     }
 
+    /// Whether the file has settings for this environment, other than those for every one.
+    pub fn has_block_for(&self, environment: &str) -> bool {
+        self.blocks.iter().any(|block| block != "*" && covers(block, environment))
+    }
+
     /// The objects, with no cluster and no build.
     pub fn render(&self, registry: Option<&str>, namespace: Option<&str>) -> Vec<Value> {
         let namespace = namespace.or(self.namespace.as_deref());
         let mut objects = Vec::new();
+        let mut prerequisites = HashSet::new();
         for function in &self.functions {
             let mut service = function.service.clone();
             if let Some(registry) = registry.or(self.registry.as_deref()).filter(|_| function.code.is_some()) {
@@ -111,7 +135,7 @@ impl Manifest {
             objects.push(service);
             let key = FunctionKey::new(namespace.unwrap_or("default"), function.name());
             for made in function.triggers.iter().filter_map(|spec| trigger::objects(key.as_ref().ok()?, spec).ok()) {
-                objects.extend(made.prerequisite.filter(|shared| !objects.contains(shared)));
+                objects.extend(made.prerequisite.filter(|shared| prerequisites.insert(shared.to_string())));
                 objects.push(made.own);
             }
         }

@@ -1,21 +1,25 @@
 //! Finds the file, and tells what kind it is.
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
-    rc::Rc,
 };
 
 use funcboard_api::{Error, ErrorKind, Result};
 
 use crate::{
-    GitSource, Manifest, convention, objects,
+    Chosen, Configured, GitSource, Manifest, convention,
+    files::{file_in, folder_of, shown, sole_document},
+    foreign,
+    function::Reading,
+    objects,
     report::Report,
     serverless,
+    source::unreadable_name_in,
     text::{read_standard_input, read_text},
-    yaml::{self, Node, Position},
+    yaml::{Node, Position},
 };
 
-pub const FILE_NAMES: [&str; 2] = ["serverless.yaml", "serverless.yml"];
 const STANDARD_INPUT: &str = "/dev/stdin";
 /// Clones a repository, and gives the folder of the clone.
 pub type Fetch<'a> = &'a dyn Fn(&GitSource) -> Result<PathBuf>;
@@ -26,6 +30,12 @@ pub struct Loading<'a> {
     pub needs_sources: bool,
     /// Without it, a remote include is left out with a warning.
     pub fetch: Option<Fetch<'a>>,
+    pub environment: Chosen<'a>,
+    pub configured: &'a [Configured],
+    /// The values for `${env:NAME}`.
+    pub variables: Option<&'a HashMap<String, String>>,
+    /// Whether an unset variable is an error. Otherwise it is a note, and the objects are not fit to be applied.
+    pub needs_variables: bool,
 }
 
 /// The nearest folder that defines functions, between `from` and the root of its repository.
@@ -34,10 +44,6 @@ pub fn find(from: &Path) -> Option<PathBuf> {
     let folders = || from.ancestors().take(depth + 1);
     let by_convention = || folders().filter(|folder| convention::implied_file(folder).is_some()).last();
     folders().find(|folder| file_in(folder).is_some()).or_else(by_convention).map(Path::to_owned)
-}
-
-pub fn file_in(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
 /// `path` is a file, a folder, or `-`. It fails only where there is nothing to read; the rest is in `problems`.
@@ -69,46 +75,33 @@ fn read(text: &str, file: &Path, is_piped: bool, loading: Loading) -> Manifest {
     let mut manifest =
         Manifest { folder, file: Some(file.to_owned()), is_whole: true, is_piped, ..Manifest::default() };
     let mut report = Report::new(shown(file), text);
-    match documents(text, &mut report).as_deref() {
+    match foreign::documents(text, 0, &mut report).as_deref() {
         None => {}
-        Some(all)
-            if all.iter().any(|document| {
-                document.get(&["kind"]).is_some()
-                    && document.get(&["service"]).or(document.get(&["functions"])).is_none()
-            }) =>
-        {
+        Some(all) if all.iter().any(|document| foreign::refuse(document, &mut report)) => {}
+        Some(all) if all.iter().any(|document| is_object(document)) => {
             objects::read(all, loading, &mut manifest, &mut report);
         }
         Some(all) => {
-            if let Some(tree) = sole_document(all, &mut report) {
+            if let Some(tree) = sole_document(all, 0, &mut report) {
                 serverless::read(tree, loading, &mut manifest, &mut report);
             }
         }
     }
-    manifest.problems.splice(..0, report.finish());
+    manifest.problems = report.finish();
     manifest
 }
 
-/// The first document of a `serverless.yml`. Having none or several is an error, since functions would go unread.
-pub fn sole_document<'a>(documents: &'a [Rc<Node>], report: &mut Report) -> Option<&'a Node> {
-    match documents {
-        [] => report.error(
-            Position::default(),
-            "The file is empty.",
-            "Write service: and functions:, or run funcboard init.",
-        ),
-        [_] => {}
-        [_, second, ..] => report.error(
-            second.at,
-            "serverless.yml holds one document, and this is a second.",
-            "Remove the --- before it, or include it from another file.",
-        ),
-    }
-    documents.first().map(Rc::as_ref)
+/// Whether it is meant as a Kubernetes object. Some releases of `tm` wrote `kind` in `serverless.yml` too.
+fn is_object(document: &Node) -> bool {
+    let has = |key: &str| document.entry(key).is_some();
+    (has("kind") || has("metadata")) && !has("service") && !has("functions")
 }
 
 fn by_convention(folder: &Path, loading: Loading) -> Result<Manifest> {
     let file = convention::implied_file(folder).ok_or_else(|| {
+        if let Some((what, next_step)) = foreign::of_folder(folder) {
+            return Error::invalid(format!("{} is {what}, not yet a manifest.", shown(folder)), next_step);
+        }
         let message = format!("{} has no serverless.yml, no functions/NAME/ folder and no Dockerfile.", shown(folder));
         Error::new(ErrorKind::NotFound, message, "Name the file with -f, or start one with: funcboard init")
     })?;
@@ -119,38 +112,15 @@ fn by_convention(folder: &Path, loading: Loading) -> Result<Manifest> {
         ..Manifest::default()
     };
     let mut report = Report::new(shown(folder), "");
-    serverless::add_functions(&file, (&file, None, folder), loading, &mut manifest, &mut report);
+    if let Some(name) = unreadable_name_in(&folder.join("functions")) {
+        let message = format!("The name of the folder functions/{name} is not UTF-8.");
+        report.error(Position::default(), message, "Rename it.");
+    }
+    for (key, entry) in &file.functions {
+        let needs_sources = loading.needs_sources;
+        let reading = Reading { file: &file, key, entry, folder, written: None, provider: None, needs_sources };
+        manifest.functions.push(reading.function(&mut report));
+    }
     manifest.problems = report.finish();
     Ok(manifest)
-}
-
-pub fn folder_of(file: &Path) -> PathBuf {
-    file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).to_owned()
-}
-
-pub fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let relative = path.strip_prefix(&here).or(path.strip_prefix(".")).unwrap_or(path);
-    if relative == Path::new("") { "This folder".into() } else { relative.display().to_string() }
-}
-
-/// A Helm template is not YAML yet, and the parser's complaint about it would mislead.
-pub fn documents(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
-    let parsed = yaml::parse(text, report);
-    let action =
-        text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')).find_map(|(line, number)| {
-            let start = line.find("{{")?;
-            let is_helm =
-                [".Values", ".Release", ".Chart", "include ", "toYaml"].iter().any(|word| line[start..].contains(word));
-            (is_helm || !report.problems.is_empty())
-                .then(|| Position { line: number, column: line[..start].chars().count() + 1 })
-        });
-    let Some(at) = action else { return parsed };
-    report.problems.clear();
-    report.error(
-        at,
-        "This is a Helm template, not yet a manifest.",
-        "Render it with helm template, and pass the result.",
-    );
-    None
 }

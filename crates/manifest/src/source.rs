@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use funcboard_api::{Error, Result};
 use funcboard_knative::admission::is_image;
 
+use crate::report::is_misspelling;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
     Folder(PathBuf),
@@ -82,9 +84,29 @@ pub fn find(base: &Path, source: &str, directory: Option<&str>, has_runtime: boo
     };
     match candidates.iter().find(|candidate| candidate.is_dir()) {
         Some(found) => Found::Folder(found.components().collect(), file),
-        None if !has_runtime && directory.is_none() && is_image(source) => Found::Image,
+        None if !has_runtime && directory.is_none() && is_image(source) && !is_meant_as_path(base, source) => {
+            Found::Image
+        }
         None => Found::Missing(candidates.into_iter().next_back().unwrap_or(folder)),
     }
+}
+
+/// Most paths are also valid names of images, and a misspelt one would be pulled from Docker Hub.
+fn is_meant_as_path(base: &Path, source: &str) -> bool {
+    let (first, rest) = source.split_once('/').unwrap_or((source, ""));
+    if source.contains([':', '@']) || (first.contains('.') && !rest.is_empty()) {
+        return false;
+    }
+    let is_script = [".js", ".mjs", ".cjs", ".ts", ".py", ".go"].iter().any(|ending| source.ends_with(ending));
+    let is_meant = |name: &String| is_misspelling(first, name) && base.join(name).join(rest).exists();
+    is_script || base.join(first).is_dir() || names_in(base).iter().any(is_meant)
+}
+
+/// A folder that [`names_in`] cannot name, with its bytes escaped.
+pub fn unreadable_name_in(folder: &Path) -> Option<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut unreadable = entries.filter(|entry| entry.file_name().to_str().is_none() && entry.path().is_dir());
+    unreadable.next().map(|entry| entry.file_name().as_encoded_bytes().escape_ascii().to_string())
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {

@@ -13,14 +13,14 @@ fn read_files(files: &[(&str, &[u8])], needs_sources: bool) -> Manifest {
         std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
         std::fs::write(root.join(name), contents).unwrap();
     }
-    load(&root, Loading { needs_sources, fetch: None }).unwrap()
+    load(&root, Loading { needs_sources, ..Loading::default() }).unwrap()
 }
 
 fn read(text: &str) -> Manifest {
     read_files(&[("serverless.yml", text.as_bytes())], false)
 }
 
-fn problems(manifest: &Manifest) -> Vec<String> {
+pub fn problems(manifest: &Manifest) -> Vec<String> {
     manifest
         .problems
         .iter()
@@ -180,6 +180,7 @@ functions:
             "5: There is no key enviroment in one. Did you mean environment?",
             "6: concurrency must be a whole number",
             "7: visibility cannot be \"cluster_local\". Did you mean cluster-local?",
+            "8: Two is public",
             "8: The name \"shop-Two\" has upper-case letters.",
             "9: The Ruby runtime is not supported. Add a Dockerfile",
             "11: PORT is a reserved environment variable.",
@@ -467,4 +468,68 @@ fn what_pasting_leaves_behind_is_named() {
     check_problems("```yaml\nservice: shop\n```\n", &["1: This line is a Markdown fence"]);
     check_problems("service: shop\nfunctions:\n\tone:\n\t\timage: one\n", &["3: This line is indented with a tab."]);
     check_problems("service:\u{a0}shop\n\nfunctions: {}\n", &["1: This line has a no-break space"]);
+}
+
+#[test]
+fn a_misspelt_source_is_not_taken_for_an_image() {
+    for (source, expected) in [
+        ("functions/helo", Some("The source functions/helo does not exist. Did you mean hello?")),
+        ("fuctions/hello", Some("The source fuctions/hello does not exist. Did you mean functions?")),
+        ("functions/hello/indx.js", Some("Did you mean index.js?")),
+        ("handler.py", Some("The source handler.py does not exist.")),
+        ("r.invalid/functions/helo", None),
+        ("functions/helo:1", None),
+        ("library/nginx", None),
+    ] {
+        let text = format!("service: s\nfunctions:\n  a: {{source: '{source}'}}\n");
+        let manifest = read_files(&[("serverless.yml", text.as_bytes()), ("functions/hello/index.js", b"")], true);
+        assert_eq!(manifest.has_errors(), expected.is_some(), "{source}");
+        assert!(problems(&manifest).concat().contains(expected.unwrap_or_default()), "{:?}", problems(&manifest));
+    }
+}
+
+#[test]
+fn braces_in_text_do_not_make_a_template() {
+    let function = "service: s\nfunctions:\n  a:\n    image: i/a\n";
+    check_problems(&format!("{function}    description: 'Hello {{{{name}}}}, include tax'\n"), &[]);
+    check_problems(
+        &format!("{function}   timeout: 1\n    description: \"Hello {{{{name}}}}\"\n"),
+        &["5: This is not valid YAML"],
+    );
+    check_problems(&format!("{function}    description: {{{{name}}}}\n"), &["5: This is a template's placeholder"]);
+    check_problems(&format!("{function}    envs: {{A: ${{env:A}}}}\n"), &["5: Within brackets"]);
+}
+
+#[test]
+fn an_object_that_is_not_what_it_means_to_be_is_named() {
+    let service = "apiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: a, namespace: b}\n\
+        spec: {template: {spec: {containers: [{image: i/a}]}}}\n";
+    for (right, wrong, expected) in [
+        ("kind: Service", "kind: service", "2: serving.knative.dev/v1 has no kind service. Did you mean Service?"),
+        ("kind: Service", "kind: KService", "2: serving.knative.dev/v1 has no kind KService."),
+        ("kind: Service", "kind: Function", "2: serving.knative.dev/v1 has no kind Function."),
+        ("kind: Service", "Kind: Service", "1: This document is not a Kubernetes object."),
+        ("knative.dev", "knative.io", "1: This is written as a Knative Service"),
+        ("serving.knative.dev/", "", "1: This is written as a Knative Service"),
+        ("name: a", "name: 'a-${STAGE}'", "3: The name \"a-${STAGE}\" has a placeholder"),
+        ("namespace: b", "namespace: $NS", "3: The namespace \"$NS\" has a placeholder"),
+    ] {
+        let manifest = read_files(&[("serverless.yml", service.replace(right, wrong).as_bytes())], true);
+        let found = problems(&manifest);
+        assert!(manifest.has_errors(), "{wrong}");
+        assert!(matches!(found.as_slice(), [only] if only.starts_with(expected)), "{found:?}");
+    }
+}
+
+#[test]
+fn another_tools_file_is_named() {
+    for (text, expected) in [
+        ("resources:\n  - a.yaml\n", "1: This is a Kustomization"),
+        ("apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "1: This is a Kustomization"),
+        ("apiVersion: v2\nname: a\nversion: 1.0.0\n", "1: This is a Helm chart"),
+        ("services:\n  web: {image: a}\n", "1: This is a Compose file"),
+        ("provider: {name: openfaas}\nfunctions: {}\n", "1: This is an OpenFaaS stack file"),
+    ] {
+        check_problems(text, &[expected]);
+    }
 }

@@ -52,6 +52,17 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// Names a character that a word processor or a web page has put in place of a plain one.
+pub fn lookalike_in(line: &str) -> Option<&'static str> {
+    line.chars().find_map(|character| match character {
+        '\u{a0}' | '\u{202f}' => Some("a no-break space"),
+        '\u{2000}'..='\u{200a}' | '\u{3000}' => Some("a typographic space"),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => Some("an invisible character"),
+        '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => Some("a curly quote"),
+        _ => None,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,24 +16,20 @@ const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 1_000_000;
 const MAX_EXPANDED_BYTES: usize = 16 * 1024 * 1024;
 
-/// Both count from 1. The default stands for the file as a whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Lines and columns count from 1. The default stands for the main file as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
+    /// The number that the report gave to the file.
+    pub file: usize,
     pub line: usize,
     pub column: usize,
-}
-
-impl From<&Marker> for Position {
-    fn from(marker: &Marker) -> Self {
-        Self { line: marker.line(), column: marker.col() + 1 }
-    }
 }
 
 #[derive(Debug)]
 pub struct Node {
     pub at: Position,
     pub content: Content,
-    cost: Cost,
+    pub cost: Cost,
 }
 
 #[derive(Debug)]
@@ -55,14 +51,81 @@ pub struct Entry {
     pub value: Rc<Node>,
 }
 
+impl Entry {
+    /// The same key, with another value.
+    pub fn with(&self, value: Rc<Node>) -> Self {
+        Self { key: self.key.clone(), at: self.at, value }
+    }
+}
+
+/// The size of a tree with every alias written out.
 #[derive(Clone, Copy, Debug, Default)]
-struct Cost {
-    nodes: usize,
-    bytes: usize,
+pub struct Cost {
+    pub nodes: usize,
+    pub bytes: usize,
     depth: usize,
 }
 
+impl Cost {
+    const OF_CONTAINER: Self = Self { nodes: 1, bytes: 0, depth: 1 };
+
+    fn holding(self, child: Self) -> Self {
+        Self {
+            nodes: self.nodes + child.nodes,
+            bytes: self.bytes + child.bytes,
+            depth: self.depth.max(child.depth + 1),
+        }
+    }
+
+    fn of_text(text: &str) -> Self {
+        Self { nodes: 1, bytes: text.len(), depth: 0 }
+    }
+
+    pub fn is_over_limit(self) -> bool {
+        self.nodes > MAX_NODES || self.bytes > MAX_EXPANDED_BYTES
+    }
+}
+
 impl Node {
+    pub fn scalar(at: Position, text: String, is_plain: bool) -> Rc<Self> {
+        Rc::new(Self { at, cost: Cost::of_text(&text), content: Content::Scalar { text, is_plain } })
+    }
+
+    pub fn list(at: Position, items: Vec<Rc<Self>>) -> Rc<Self> {
+        let cost = items.iter().map(|item| item.cost).fold(Cost::OF_CONTAINER, Cost::holding);
+        Rc::new(Self { at, content: Content::List(items), cost })
+    }
+
+    pub fn map(at: Position, entries: Vec<Entry>) -> Rc<Self> {
+        let costs = entries.iter().flat_map(|entry| [Cost::of_text(&entry.key), entry.value.cost]);
+        let cost = costs.fold(Cost::OF_CONTAINER, Cost::holding);
+        Rc::new(Self { at, content: Content::Map(entries), cost })
+    }
+
+    /// A copy of this map in which `key` has this value.
+    pub fn with(&self, key: &str, value: Rc<Self>) -> Rc<Self> {
+        let mut entries = self.entries().to_vec();
+        match entries.iter_mut().find(|entry| entry.key == key) {
+            Some(entry) => entry.value = value,
+            None => entries.push(Entry { key: key.to_owned(), at: value.at, value }),
+        }
+        Self::map(self.at, entries)
+    }
+
+    /// A copy of this map without these keys.
+    pub fn without(&self, keys: &[&str]) -> Rc<Self> {
+        let keys: HashSet<_> = keys.iter().copied().collect();
+        Self::map(self.at, self.entries().iter().filter(|entry| !keys.contains(entry.key.as_str())).cloned().collect())
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.content, Content::Map(_))
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Content::Scalar { text, .. } = &self.content { Some(text) } else { None }
     }
@@ -82,7 +145,7 @@ impl Node {
 
     fn step(&self, key: &str) -> Option<(Position, &Self)> {
         let item = || self.items().get(key.parse::<usize>().ok()?).map(|item| (item.at, &**item));
-        self.entries().iter().find(|entry| entry.key == key).map(|entry| (entry.at, &*entry.value)).or_else(item)
+        self.entry(key).map(|entry| (entry.at, &*entry.value)).or_else(item)
     }
 
     pub fn get(&self, path: &[&str]) -> Option<&Self> {
@@ -102,12 +165,13 @@ impl Node {
 }
 
 /// The documents that hold something. `None` after a mistake that ends the reading.
-pub fn parse(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
+pub fn parse(text: &str, file: usize, report: &mut Report) -> Option<Vec<Rc<Node>>> {
+    let position = |marker: &Marker| Position { file, line: marker.line(), column: marker.col() + 1 };
     let mut tree = Tree::default();
     for event in Parser::new_from_str(text) {
         let outcome = event
             .map_err(|error| {
-                let at = Position::from(error.marker());
+                let at = position(error.marker());
                 unseen_cause(text, at).unwrap_or((
                     at,
                     format!("This is not valid YAML: {}.", error.info()),
@@ -115,7 +179,7 @@ pub fn parse(text: &str, report: &mut Report) -> Option<Vec<Rc<Node>>> {
                 ))
             })
             .and_then(|(event, span)| {
-                let at = Position::from(&span.start);
+                let at = position(&span.start);
                 tree.take(event, at, report).map_err(|(message, next_step)| (at, message.to_owned(), next_step))
             });
         if let Err((at, message, next_step)) = outcome {
@@ -138,10 +202,20 @@ fn unseen_cause(text: &str, stumbled: Position) -> Option<(Position, String, &'s
             || line.split_once(':').is_some_and(|(_, rest)| rest.starts_with('\u{a0}'))
         {
             ("This line has a no-break space where YAML needs a plain one.", "Type its spaces again.")
+        } else if number == stumbled.line && is_unquoted_in_brackets(line) {
+            ("Within brackets, YAML takes the braces of ${...} for its own.", "Put the value in quotes.")
         } else {
             return None;
         };
-        Some((Position { line: number, column: 1 }, message.to_owned(), next_step))
+        Some((Position { line: number, column: 1, ..stumbled }, message.to_owned(), next_step))
+    })
+}
+
+fn is_unquoted_in_brackets(line: &str) -> bool {
+    line.match_indices("${").any(|(start, _)| {
+        let before = line[..start].replace("${", "");
+        let is_quoted = ['"', '\''].into_iter().any(|quote| before.matches(quote).count() % 2 == 1);
+        before.contains(['[', '{']) && !is_quoted
     })
 }
 
@@ -166,13 +240,9 @@ impl Tree {
     fn take(&mut self, event: Event, at: Position, report: &mut Report) -> Result<(), (&'static str, &'static str)> {
         let (node, anchor, added) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let cost = Cost { nodes: 1, bytes: text.len(), depth: 0 };
+                let cost = Cost::of_text(&text);
                 let is_plain = style == ScalarStyle::Plain && tag.is_none_or(|tag| !tag.to_string().ends_with("str"));
-                (
-                    Rc::new(Node { at, content: Content::Scalar { text: text.into_owned(), is_plain }, cost }),
-                    anchor,
-                    cost,
-                )
+                (Node::scalar(at, text.into_owned(), is_plain), anchor, cost)
             }
             Event::Alias(anchor) => {
                 let node = self
@@ -187,24 +257,19 @@ impl Tree {
             }
             Event::SequenceEnd | Event::MappingEnd => {
                 let Some(Open { at, anchor, children }) = self.open.pop() else { return Ok(()) };
-                let own = Cost { nodes: 1, bytes: 0, depth: 1 };
-                let cost = children.iter().fold(own, |sum, child| Cost {
-                    nodes: sum.nodes + child.cost.nodes,
-                    bytes: sum.bytes + child.cost.bytes,
-                    depth: sum.depth.max(child.cost.depth + 1),
-                });
+                let cost = children.iter().map(|child| child.cost).fold(Cost::OF_CONTAINER, Cost::holding);
                 let content = if matches!(event, Event::MappingEnd) {
                     Content::Map(pair_up(&children, report))
                 } else {
                     Content::List(children)
                 };
-                (Rc::new(Node { at, content, cost }), anchor, own)
+                (Rc::new(Node { at, content, cost }), anchor, Cost::OF_CONTAINER)
             }
             _ => return Ok(()),
         };
         self.spent.nodes += added.nodes;
         self.spent.bytes += added.bytes;
-        if self.spent.nodes > MAX_NODES || self.spent.bytes > MAX_EXPANDED_BYTES {
+        if self.spent.is_over_limit() {
             return Err((
                 "With its aliases written out, the file is over the limit of a million values or 16 MiB.",
                 "Use fewer aliases within aliases.",
@@ -229,7 +294,7 @@ fn pair_up(children: &[Rc<Node>], report: &mut Report) -> Vec<Entry> {
         match &key.content {
             Content::Scalar { text, is_plain: true } if text == "<<" => {
                 let maps = if value.items().is_empty() { std::slice::from_ref(value) } else { value.items() };
-                if !maps.iter().all(|map| matches!(map.content, Content::Map(_))) {
+                if !maps.iter().all(|map| map.is_map()) {
                     report.error(key.at, "Only maps can be merged with <<.", "Point it at the anchor of a map.");
                 }
                 merged.extend(maps.iter().flat_map(|map| map.entries()));

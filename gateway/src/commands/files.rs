@@ -9,10 +9,10 @@ use anyhow::{Result, bail};
 use clap::Args;
 use funcboard_api::{Severity, check_namespace};
 use funcboard_knative::diff::to_yaml;
-use funcboard_manifest::{GitSource, Loading, Manifest, check_registry, find, load, schema};
+use funcboard_manifest::{Chosen, Fetch, GitSource, Loading, Manifest, check_registry, find, listed, load, schema};
 
 use crate::{
-    project::Selection,
+    project::{Configuration, Selection},
     terminal::{counted, output, output_exact_unless_shown, printable, remark},
 };
 
@@ -23,9 +23,11 @@ pub struct FileChoice {
     pub file: Option<PathBuf>,
 }
 
-/// Report every problem in serverless.yml
+/// Report every problem in serverless.yml, in each environment or in the one that -e names
 #[derive(Args)]
-#[command(after_help = "Examples:\n  funcboard validate\n  funcboard validate -f service.yaml")]
+#[command(
+    after_help = "Examples:\n  funcboard validate\n  funcboard validate -e production\n  funcboard validate -f service.yaml"
+)]
 pub struct Validate {
     #[command(flatten)]
     choice: FileChoice,
@@ -33,7 +35,8 @@ pub struct Validate {
 
 /// Print the objects as YAML, with no cluster and no build
 #[derive(Args)]
-#[command(after_help = "Examples:\n  funcboard render\n  funcboard render -f old-v1alpha1.yaml > service.yaml")]
+#[command(after_help = "Examples:\n  funcboard render\n  funcboard render -e review/fix-tax\n  \
+        funcboard render -f old-v1alpha1.yaml > service.yaml")]
 pub struct Render {
     #[command(flatten)]
     choice: FileChoice,
@@ -46,9 +49,78 @@ pub fn parse_registry(text: &str) -> Result<String, funcboard_api::Error> {
     check_registry(text).map(|()| text.to_owned())
 }
 
+/// Why the file is read, which decides how its environment is chosen.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Validate,
+    Render,
+    Cluster,
+}
+
+/// `named` is what `-e` gave, and `of_job` is GitLab's name for the job's environment.
+fn choose<'a>(
+    purpose: Purpose,
+    named: Option<&'a str>,
+    of_job: Option<&'a str>,
+    configuration: &'a Configuration,
+) -> Chosen<'a> {
+    match (purpose, named, of_job) {
+        (Purpose::Validate, None, _) => Chosen::Every,
+        // Without environments in funcboard.toml, -e names a context.
+        (Purpose::Cluster, Some(context), _) if !configuration.has_environments() => {
+            of_job.map_or(Chosen::Implied(context), Chosen::Named)
+        }
+        (_, Some(name), _) | (_, None, Some(name)) => Chosen::Named(name),
+        (_, None, None) => configuration.sole_name().map_or(Chosen::None, Chosen::Implied),
+    }
+}
+
 impl FileChoice {
+    pub fn load_for_deploy(&self, selection: &Selection, fetch: Fetch) -> Result<Manifest> {
+        let loading = Loading { needs_sources: true, fetch: Some(fetch), ..Loading::default() };
+        let (manifest, _) = self.load(Purpose::Cluster, selection, loading)?;
+        check_valid(&manifest)?;
+        Ok(manifest)
+    }
+
+    /// A mistake in a function must not keep a review app running, so the file need only say whose functions they are,
+    /// and where.
+    pub fn load_for_delete(&self, selection: &Selection) -> Result<Manifest> {
+        let (manifest, _) = self.load(Purpose::Cluster, selection, Loading::default())?;
+        if manifest.has_errors() && (manifest.service.is_none() || manifest.has_unusable_namespace) {
+            check_valid(&manifest)?;
+        }
+        Ok(manifest)
+    }
+
+    /// Also gives the namespace, if the flags choose one.
+    pub fn load_for_render(&self, selection: &Selection) -> Result<(Manifest, Option<String>)> {
+        let (manifest, configuration) = self.load(Purpose::Render, selection, Loading::default())?;
+        check_valid(&manifest)?;
+        for left_out in &manifest.left_out {
+            remark(&format!("Left out {left_out}."));
+        }
+        let of_environment = || configuration.namespace_of(selection.environment.as_deref()?);
+        let namespace = selection.namespaces.first().cloned().or_else(of_environment);
+        namespace.as_deref().map(check_namespace).transpose()?;
+        Ok((manifest, namespace))
+    }
+
     /// With its problems, which the caller reports.
-    pub fn load(&self, loading: Loading) -> Result<Manifest> {
+    fn load(&self, purpose: Purpose, selection: &Selection, loading: Loading) -> Result<(Manifest, Configuration)> {
+        let configuration = Configuration::find(selection.config.as_deref())?;
+        let named = selection.environment.as_deref();
+        named.map(|name| configuration.check_name(name)).transpose()?;
+        let variables = funcboard_deploy::process_variables();
+        let of_job = variables.get("CI_ENVIRONMENT_NAME").map(String::as_str).filter(|name| !name.is_empty());
+        let configured = configuration.environments();
+        let loading = Loading {
+            environment: choose(purpose, named, of_job, &configuration),
+            configured: &configured,
+            variables: Some(&variables),
+            needs_variables: purpose != Purpose::Validate,
+            ..loading
+        };
         let here = std::env::current_dir()?;
         let path = match (
             &self.file,
@@ -61,18 +133,12 @@ impl FileChoice {
             (Some(file), None) => file.clone(),
             (None, None) => find(&here).unwrap_or(here),
         };
-        Ok(load(&path, loading)?)
-    }
-
-    pub fn load_valid(&self, loading: Loading) -> Result<Manifest> {
-        let manifest = self.load(loading)?;
-        check_valid(&manifest)?;
-        Ok(manifest)
+        Ok((load(&path, loading)?, configuration))
     }
 }
 
 /// Reports the manifest's problems, and fails if any is an error.
-pub fn check_valid(manifest: &Manifest) -> Result<()> {
+fn check_valid(manifest: &Manifest) -> Result<()> {
     for problem in &manifest.problems {
         remark(&format!("{problem}\n"));
     }
@@ -82,13 +148,20 @@ pub fn check_valid(manifest: &Manifest) -> Result<()> {
     }
 }
 
-pub fn validate(options: &Validate) -> Result<ExitCode> {
-    let manifest = options.choice.load_valid(Loading { needs_sources: true, fetch: None })?;
+pub fn validate(options: &Validate, selection: &Selection) -> Result<ExitCode> {
+    let loading = Loading { needs_sources: true, ..Loading::default() };
+    let (manifest, _) = options.choice.load(Purpose::Validate, selection, loading)?;
+    for note in &manifest.notes {
+        remark(&format!("note: {note}"));
+    }
+    check_valid(&manifest)?;
+    let environments =
+        if manifest.checked.is_empty() { String::new() } else { format!(" for {}", listed(&manifest.checked)) };
     let others = Some(manifest.others.len())
         .filter(|count| *count > 0)
         .map(|count| format!(" and {}", counted(count, "other object")));
     let summary = format!(
-        "{} is valid: {}{}.\n",
+        "{} is valid{environments}: {}{}.\n",
         manifest.summary().file,
         counted(manifest.functions.len(), "function"),
         others.unwrap_or_default()
@@ -98,15 +171,12 @@ pub fn validate(options: &Validate) -> Result<ExitCode> {
 }
 
 pub fn render(options: &Render, selection: &Selection) -> Result<ExitCode> {
-    let namespace = selection.namespaces.first().map(String::as_str);
-    if let Some(namespace) = namespace {
-        check_namespace(namespace)?;
-    }
+    let (manifest, namespace) = options.choice.load_for_render(selection)?;
     let registry = options
         .registry
         .clone()
         .or(std::env::var("CI_REGISTRY_IMAGE").ok().filter(|text| check_registry(text).is_ok()));
-    let objects = options.choice.load_valid(Loading::default())?.render(registry.as_deref(), namespace);
+    let objects = manifest.render(registry.as_deref(), namespace.as_deref());
     output_exact_unless_shown(&objects.iter().map(to_yaml).collect::<Vec<_>>().join("---\n"))?;
     Ok(ExitCode::SUCCESS)
 }

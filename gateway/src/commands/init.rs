@@ -28,15 +28,17 @@ pub fn run(Init { folder }: &Init) -> Result<ExitCode> {
     let existing =
         ["serverless.yml", "serverless.yaml"].map(|name| folder.join(name)).into_iter().find(|file| file.exists());
     ensure!(existing.is_none(), "{} already exists; choose another folder", existing.unwrap_or_default().display());
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    let service = service_name(folder);
     for (name, text) in FILES {
         let file = folder.join(name);
         if file.exists() {
             remark(&format!("{} already exists, and is left as it is.", file.display()));
             continue;
         }
-        let written = file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| {
-            std::fs::write(&file, text.replace("service: starter", &format!("service: {}", service_name(folder))))
-        });
+        let text = text.replace("starter-", &format!("{service}-"));
+        let text = text.replace("service: starter", &format!("service: {service}"));
+        let written = file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&file, text));
         written.with_context(|| format!("cannot write {}", file.display()))?;
         output(format!("{}\n", file.strip_prefix(".").unwrap_or(&file).display()).as_bytes())?;
     }

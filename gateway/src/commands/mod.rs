@@ -33,7 +33,7 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
         Command::Logs(logs) => logs::run(logs, &selection).await,
         Command::Init(init) => init::run(&init),
-        Command::Validate(validate) => files::validate(&validate),
+        Command::Validate(validate) => files::validate(&validate, &selection),
         Command::Render(render) => files::render(&render, &selection),
         Command::Deploy(asked) => deploy::deploy(asked, &selection).await,
         Command::Delete(asked) => deploy::delete(asked, &selection).await,

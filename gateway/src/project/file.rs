@@ -30,11 +30,14 @@ pub struct EnvironmentEntry {
     /// `FILE:LINE: `, to put before a message about this entry; empty when no file defines it.
     pub origin: String,
     pub context: Option<String>,
+    /// The file's own context, where the kubeconfig lacks it and another stands in.
+    pub unknown_context: Option<String>,
     pub namespaces: Namespaces,
     pub ingresses: Ingresses,
     pub metrics: MetricsSetting,
     pub error_limits: ErrorLimits,
     pub is_protected: bool,
+    pub creates_namespace: bool,
 }
 
 impl EnvironmentEntry {
@@ -57,6 +60,8 @@ pub struct RawEnvironment {
     pub name: Spanned<String>,
     context: Option<Spanned<String>>,
     pub namespaces: Option<Spanned<Vec<String>>>,
+    #[serde(default)]
+    create_namespace: bool,
     protected: Option<Spanned<bool>>,
     domains: Option<Spanned<Vec<String>>>,
     ingress: Option<Spanned<String>>,
@@ -204,6 +209,7 @@ impl Reader<'_> {
             origin: self.place(raw.context.as_ref().unwrap_or(&raw.name).span().start),
             name: raw.name.into_inner(),
             context: raw.context.map(Spanned::into_inner),
+            unknown_context: None,
             namespaces: namespaces.unwrap_or_default(),
             ingresses: Ingresses {
                 public: origin(&raw.ingress)?,
@@ -221,6 +227,7 @@ impl Reader<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             is_protected: raw.protected.is_some_and(Spanned::into_inner),
+            creates_namespace: raw.create_namespace,
         })
     }
 
@@ -275,6 +282,9 @@ mod tests {
             ("errors = { failed_percent = 900 }", "3: 900 is not a percentage"),
             ("errors = { degraded_percent = nan }", "3: NaN is not a percentage"),
             ("errors = { degraded_percent = 95 }", "3: degraded_percent (95) is above failed_percent (90)"),
+            ("context =\u{a0}'a'", "3: This line has a no-break space"),
+            ("\u{a0}context = 'a'", "3: This line has a no-break space"),
+            ("context = \u{201c}a\u{201d}", "3: This line has a curly quote"),
             ("protected = true", "3: Only a team's gateway"),
             ("prometheus = 'prom:9090'", "3: expected an HTTP or HTTPS address"),
             ("prometheus = { service = 'prom' }", "3: \"prom\" does not name a Service"),

@@ -62,7 +62,7 @@ impl Credentials {
         let current = self.kubeconfig.current_context.clone().filter(|name| !name.is_empty()).ok_or_else(|| {
             Error::invalid(
                 format!("The kubeconfig {} has no current context.", shown(files)),
-                choose_from(&self.kubeconfig),
+                format!("{} In a GitLab job, set KUBE_CONTEXT to it.", choose_from(&self.kubeconfig)),
             )
         })?;
         let place = locate(files, "current-context");

@@ -1,5 +1,6 @@
 //! Works out the project and its environments from the flags, `funcboard.toml` and the kubeconfig.
 
+mod configuration;
 mod environment;
 mod file;
 mod kubeconfig;
@@ -11,13 +12,16 @@ pub mod workspace;
 
 use std::sync::Arc;
 
+pub use configuration::{Configuration, review_namespace};
 pub use environment::Environment;
 use file::ConfigFile;
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_cluster::Cluster;
 use kubeconfig::Credentials;
-pub use selection::{Selection, no_such_environment};
-use selection::{from_contexts, narrow};
+pub use selection::{Selection, job_context, no_such_environment};
+use selection::{from_contexts, narrow, with_stand_in};
+
+use crate::terminal::remark;
 
 pub struct Project {
     pub name: String,
@@ -28,7 +32,7 @@ impl Project {
     /// `None` when nothing at all points to a cluster. Anything that points to one and is broken is an error.
     pub fn find(selection: &Selection) -> Result<Option<Self>> {
         let file = ConfigFile::find(selection.config.as_deref())?;
-        let configured = file.as_ref().map(|file| file.environments.clone()).unwrap_or_default();
+        let mut configured = file.as_ref().map(|file| file.environments.clone()).unwrap_or_default();
         let Some(credentials) = Credentials::find(selection.kubeconfig.as_deref())? else {
             let expects_cluster =
                 !configured.is_empty() || !selection.contexts.is_empty() || selection.environment.is_some();
@@ -38,12 +42,24 @@ impl Project {
         let entries = if configured.is_empty() {
             from_contexts(selection, &credentials)?
         } else {
+            // A context that was asked for with a flag wins.
+            if let Some(stand_in) = job_context()
+                && selection.contexts.iter().all(|context| *context == stand_in)
+            {
+                with_stand_in(&mut configured, &stand_in, |context| credentials.check_context(context).is_ok());
+            }
             narrow(configured, selection)?
         };
 
         let mut environments = Vec::new();
         let mut faults = Vec::new();
         for entry in entries {
+            if let Some((unknown, stand_in)) = entry.unknown_context.as_ref().zip(entry.context.as_ref()) {
+                remark(&format!(
+                    "The kubeconfig has no context {unknown}, so {} uses KUBE_CONTEXT: {stand_in}",
+                    entry.name
+                ));
+            }
             let (environment, fault) = Environment::new(entry, selection, &credentials)?;
             environments.push(environment.cluster);
             faults.extend(fault);
@@ -71,13 +87,6 @@ impl Project {
         let names: Vec<_> = self.environments.iter().map(|cluster| cluster.name()).collect();
         Err(Error::invalid(why, format!("Choose one with -e: {}.", names.join(", "))))
     }
-}
-
-/// The project's name in `funcboard.toml`, and whether that file defines environments.
-pub fn configured(selection: &Selection) -> Result<(Option<String>, bool)> {
-    Ok(ConfigFile::find(selection.config.as_deref())?
-        .map(|file| (file.project, !file.environments.is_empty()))
-        .unwrap_or_default())
 }
 
 fn no_cluster() -> Error {

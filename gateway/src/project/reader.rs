@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use funcboard_api::{Error, Result};
 use funcboard_cluster::Trust;
+use funcboard_manifest::text::lookalike_in;
 use serde::de;
 use toml::Spanned;
 
@@ -15,12 +16,29 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub fn parse<Raw: de::DeserializeOwned>(&self, manual: &str) -> Result<Raw> {
         toml::from_str(self.text).map_err(|error| {
-            let place = self.place(error.span().unwrap_or_default().start);
+            let start = error.span().unwrap_or_default().start;
+            let place = self.place(start);
+            if let Some((message, next_step)) = self.unseen_cause(start) {
+                return Error::invalid(format!("{place}{message}"), next_step);
+            }
             Error::invalid(
                 format!("{place}{}.", error.message().trim()),
                 format!("Correct that line; {manual} has an example of each key."),
             )
         })
+    }
+
+    /// What pasting leaves behind looks right in an editor, and the parser's message does not name it.
+    fn unseen_cause(&self, offset: usize) -> Option<(String, &'static str)> {
+        if self.text.parse::<toml::Table>().is_ok() {
+            return None;
+        }
+        let start = self.text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+        let line = self.text[start..].lines().next()?.split('#').next()?;
+        if line.starts_with("```") {
+            return Some(("This line is a Markdown fence, not TOML.".into(), "Remove it, and the one at the end."));
+        }
+        Some((format!("This line has {}.", lookalike_in(line)?), "Type its spaces and quotes again."))
     }
 
     pub fn trust(&self, ca_file: Option<PathBuf>, insecure: bool) -> Trust {

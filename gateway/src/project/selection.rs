@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::address::parse_origin;
+use funcboard_manifest::{covers, specificity};
 use url::Url;
 
 use super::{file::EnvironmentEntry, kubeconfig::Credentials};
@@ -40,6 +41,19 @@ pub struct Selection {
     pub prometheus: Option<Url>,
 }
 
+/// The context by which a GitLab job reaches its cluster. The agent's kubeconfig has one for each agent, and no
+/// current one.
+pub fn job_context() -> Option<String> {
+    std::env::var("KUBE_CONTEXT").ok().filter(|context| !context.is_empty())
+}
+
+/// Gives `stand_in` to each environment whose context is absent or unknown, so that one file serves laptops and CI.
+pub fn with_stand_in(entries: &mut [EnvironmentEntry], stand_in: &str, is_known: impl Fn(&str) -> bool) {
+    for entry in entries.iter_mut().filter(|entry| !entry.context.as_deref().is_some_and(&is_known)) {
+        entry.unknown_context = entry.context.replace(stand_in.to_owned());
+    }
+}
+
 pub fn from_contexts(selection: &Selection, credentials: &Credentials) -> Result<Vec<EnvironmentEntry>> {
     let mut contexts = match &selection.environment {
         Some(name) if selection.contexts.is_empty() || selection.contexts.contains(name) => {
@@ -53,7 +67,9 @@ pub fn from_contexts(selection: &Selection, credentials: &Credentials) -> Result
             vec![name.clone()]
         }
         Some(name) => return Err(no_such_environment(name, &selection.contexts)),
-        None if selection.contexts.is_empty() => vec![credentials.current_context()?],
+        None if selection.contexts.is_empty() => {
+            vec![credentials.current_context().or_else(|error| job_context().ok_or(error))?]
+        }
         None => selection.contexts.clone(),
     };
     let mut seen = std::collections::HashSet::new();
@@ -79,14 +95,9 @@ pub fn narrow(mut entries: Vec<EnvironmentEntry>, selection: &Selection) -> Resu
     Ok(entries)
 }
 
-/// As in GitLab, a name wins over a scope such as `review/*`, and a longer scope over a shorter one.
-fn best_scope(scopes: &[String], name: &str) -> Option<usize> {
-    let fit = |scope: &str| match scope.strip_suffix('*') {
-        _ if scope == name => Some(usize::MAX),
-        Some(prefix) if name.starts_with(prefix) => Some(prefix.len()),
-        _ => None,
-    };
-    scopes.iter().enumerate().filter_map(|(index, scope)| Some((fit(scope)?, index))).max().map(|(_, index)| index)
+/// The position of the most specific scope that takes in this name.
+pub fn best_scope(scopes: &[String], name: &str) -> Option<usize> {
+    (0..scopes.len()).filter(|index| covers(&scopes[*index], name)).max_by_key(|index| specificity(&scopes[*index]))
 }
 
 pub fn no_such_environment(name: &str, known: &[String]) -> Error {

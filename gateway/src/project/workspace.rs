@@ -10,9 +10,10 @@ use funcboard_api::{Error, FileProblem, Repository, Result, Severity};
 use funcboard_build::{Clones, source::fingerprint};
 use funcboard_cluster::Cluster;
 use funcboard_deploy::{Action, Deploy, Options, Origin, Progress};
-use funcboard_manifest::{Loading, Location, Manifest, load};
+use funcboard_manifest::{Chosen, LOCAL, Loading, Location, Manifest, load};
 use tokio::sync::watch;
 
+use super::Configuration;
 use crate::terminal::remark;
 
 /// Polling sees every way in which editors and mounts save a file, and costs little: no source is read.
@@ -61,6 +62,7 @@ impl Workspace {
         let outcome = match (loaded, &self.runs_on) {
             // What is running stays, until the file is right again.
             (Ok(manifest), Some(cluster)) if !manifest.has_errors() => {
+                warn_of_files(&manifest);
                 deploy_locally(cluster, &manifest, &self.clones, &[], &announce).await
             }
             (loaded, _) => loaded.map(drop),
@@ -75,7 +77,14 @@ impl Workspace {
 
 /// The manifest, and a text that changes whenever a deploy of it could.
 fn look(path: &Path, with_sources: bool) -> (Result<Manifest>, String) {
-    let loaded = load(path, Loading { needs_sources: true, fetch: None });
+    let variables = funcboard_deploy::process_variables();
+    let loading = Loading { needs_sources: true, variables: Some(&variables), ..Loading::default() };
+    let loaded = if with_sources {
+        load(path, Loading { environment: Chosen::Named(LOCAL), needs_variables: true, ..loading })
+    } else {
+        let configured = Configuration::find(None).unwrap_or_default().environments();
+        load(path, Loading { environment: Chosen::Every, configured: &configured, ..loading })
+    };
     let code = loaded
         .iter()
         .flat_map(|manifest| &manifest.functions)
@@ -86,6 +95,14 @@ fn look(path: &Path, with_sources: bool) -> (Result<Manifest>, String) {
         .collect();
     let seen = format!("{loaded:?}{saved}");
     (loaded, seen)
+}
+
+fn warn_of_files(manifest: &Manifest) {
+    for function in &manifest.functions {
+        if !function.service["spec"]["template"]["spec"]["volumes"].is_null() {
+            remark(&format!("warning: {} runs without its files: the local cluster mounts none.", function.name()));
+        }
+    }
 }
 
 fn as_problem(file: &str, Error { message, next_step, .. }: Error) -> FileProblem {

@@ -16,6 +16,7 @@ async fn each_edit_of_a_repository_is_deployed_and_shows_in_the_browser() {
         .with_variable("CI_COMMIT_SHA", "3f9a1c2aaaa")
         .with_variable("CI_PROJECT_URL", "https://git.invalid/acme/shop");
     site.home.run(&["init"]).await.success();
+    std::fs::remove_file(site.home.path().join("funcboard.toml")).unwrap();
     site.home.write("serverless.yml", "service: shop\nfunctions:\n  hello: {description: Says hello}\n");
     let gateway = site.home.serve(&["-n", &site.namespace]).await;
     let home = &gateway.home;

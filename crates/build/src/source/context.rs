@@ -59,7 +59,8 @@ impl Context {
                         archive.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)?
                     }
                     Content::File { is_executable, .. } => {
-                        let bytes = std::fs::read(source.folder.join(&file.path))?;
+                        let bytes = std::fs::read(source.folder.join(&file.path))
+                            .map_err(|error| io::Error::other(format!("{}: {error}", file.path)))?;
                         let mode = if *is_executable { 0o755 } else { 0o644 };
                         archive.append_data(
                             &mut header(EntryType::Regular, mode, bytes.len()),

@@ -88,23 +88,23 @@ pub fn list(folder: &Path, dockerfile: &str) -> Result<Vec<SourceFile>> {
     for entry in WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_entered) {
         let entry = entry.map_err(|error| unreadable(&error))?;
         let path = relative(&entry);
-        let metadata = entry.path().symlink_metadata().map_err(|error| unreadable(&error))?;
+        let named = |error: std::io::Error| unreadable(&format!("{}: {error}", entry.path().display()));
+        let metadata = entry.path().symlink_metadata().map_err(named)?;
         let content = match metadata.file_type() {
             _ if is_ignored(&path) => continue,
             kind if kind.is_dir() => Content::Folder,
-            kind if kind.is_symlink() => {
-                Content::Link(std::fs::read_link(entry.path()).map_err(|error| unreadable(&error))?)
-            }
+            kind if kind.is_symlink() => Content::Link(std::fs::read_link(entry.path()).map_err(named)?),
             kind if kind.is_file() => {
                 Content::File { size: metadata.len(), is_executable: metadata.permissions().mode() & 0o100 != 0 }
             }
             _ => continue,
         };
-        files.push(SourceFile {
-            path: path.to_string_lossy().into_owned(),
-            content,
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-        });
+        let Some(path) = path.to_str().map(str::to_owned) else {
+            let name = entry.path().as_os_str().as_encoded_bytes().escape_ascii();
+            let message = format!("The name of the file {name} is not UTF-8.");
+            return Err(Error::invalid(message, "Rename it, or leave it out with a pattern in .dockerignore."));
+        };
+        files.push(SourceFile { path, content, modified: (metadata.mtime(), metadata.mtime_nsec()) });
     }
     Ok(files)
 }

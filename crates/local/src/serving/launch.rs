@@ -44,7 +44,9 @@ pub fn launch(spec: &Value, function: &str, revision: &str, site: &Site) -> Resu
         installed("go")?;
         variables.extend(go_caches());
     }
-    Ok(Launch { program, arguments, variables, folder: container["workingDir"].as_str().map(PathBuf::from) })
+    let folder = container["workingDir"].as_str().map(PathBuf::from);
+    let probe = container["readinessProbe"]["httpGet"]["path"].as_str().map(str::to_owned);
+    Ok(Launch { program, arguments, variables, folder, probe })
 }
 
 /// With only its temporary home, Go would compile its standard library for every pod.

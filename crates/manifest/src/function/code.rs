@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use funcboard_api::Severity;
+
 use super::Reading;
 use crate::{
     Code, GitSource, Location, Runtime,
@@ -76,19 +78,26 @@ impl Reading<'_> {
         if !source.contains([':', '.']) {
             let message =
                 format!("There is no folder {source}, so it is taken as the image of that name on Docker Hub.");
-            report.warning(self.source_at(), message, "If an image is meant, write image: in place of source:.");
+            let next_step = if self.folder.join("functions").join(&source).is_dir() {
+                format!("Did you mean functions/{source}? If an image is meant, write image: in place of source:.")
+            } else {
+                "If an image is meant, write image: in place of source:.".into()
+            };
+            report.warning(self.source_at(), message, next_step);
         }
         Material::Image(source)
     }
 
     fn report_missing(&self, folder: &Path, report: &mut Report) {
-        if !self.needs_sources {
+        if !self.needs_sources || report.is_full(Severity::Error) {
             return;
         }
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let neighbours = names_in(folder.parent().unwrap_or(self.folder));
+        let first_missing = folder.ancestors().take_while(|path| !path.exists() && *path != Path::new("")).last();
+        let first_missing = first_missing.unwrap_or(folder);
+        let name = first_missing.file_name().unwrap_or_default().to_string_lossy();
+        let neighbours = names_in(first_missing.parent().unwrap_or(self.folder));
         let close = suggestion(&name, neighbours.iter().map(String::as_str));
-        let next_step = close.unwrap_or("Paths start at the folder of this file.".into());
+        let next_step = close.unwrap_or("Paths start at the folder of this file. For an image, write image:.".into());
         let shown = folder.strip_prefix(self.folder).unwrap_or(folder).display();
         report.error(self.source_at(), format!("The source {shown} does not exist."), next_step);
     }

@@ -1,9 +1,14 @@
 //! One entry of `functions` becomes a Service, its code and its triggers.
 
 mod code;
+mod pod;
 mod triggers;
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+    time::Duration,
+};
 
 use funcboard_api::{Severity, check_name};
 use funcboard_knative::{
@@ -14,9 +19,9 @@ use serde_json::{Value, json};
 use self::code::Material;
 use crate::{
     Function,
-    format::{Entry, File, Visibility},
+    format::{Entry, File, Scale, Visibility},
     report::Report,
-    yaml::{Node, Position},
+    yaml::{self, Node, Position},
 };
 
 /// An entry, with all that it takes to read it.
@@ -25,10 +30,16 @@ pub struct Reading<'a> {
     pub file: &'a File,
     pub key: &'a str,
     pub entry: &'a Entry,
-    /// The folder and the tree of the file that holds the entry.
+    /// The folder of the file that names its source.
     pub folder: &'a Path,
-    pub tree: Option<&'a Node>,
+    /// The entry and the provider as they were written, for the places of problems.
+    pub written: Option<&'a yaml::Entry>,
+    pub provider: Option<&'a Node>,
     pub needs_sources: bool,
+}
+
+pub fn full_name(service: &str, key: &str) -> String {
+    if key.is_empty() { service.to_owned() } else { format!("{service}-{key}") }
 }
 
 pub fn placeholder(registry: &str, name: &str) -> String {
@@ -49,7 +60,7 @@ fn split_pair(item: &str) -> Option<(&str, &str)> {
 impl Reading<'_> {
     pub fn function(&self, report: &mut Report) -> Function {
         let Self { file, key, entry, .. } = *self;
-        let name = self.full_name(key);
+        let name = full_name(&file.service, key);
         let mut service = SERVICE.named(&name);
         let (image, code) = match self.material(report) {
             Some(Material::Image(image)) => (Some(image), None),
@@ -58,7 +69,8 @@ impl Reading<'_> {
         };
         let runtime = code.as_ref().and_then(|code| code.runtime).map(|runtime| runtime.language());
 
-        let mut labels = BTreeMap::from_iter(self.pairs("labels", &entry.labels, report));
+        let mut labels = BTreeMap::from_iter(self.pairs("labels", &file.provider.labels, report));
+        labels.extend(self.pairs("labels", &entry.labels, report));
         labels.insert(marks::SERVICE, &file.service);
         labels.extend(runtime.map(|language| (marks::RUNTIME, language)));
         set(&mut service, &["metadata", "labels"], json!(labels));
@@ -66,7 +78,7 @@ impl Reading<'_> {
         set_label(
             &mut service,
             VISIBILITY_LABEL,
-            (entry.visibility == Some(Visibility::ClusterLocal))
+            (entry.visibility.or(file.provider.visibility) == Some(Visibility::ClusterLocal))
                 .then_some("cluster-local")
                 .or(labels.get(VISIBILITY_LABEL).copied()),
         );
@@ -74,18 +86,18 @@ impl Reading<'_> {
         let description = description.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
         set_annotation(&mut service, marks::DESCRIPTION, Some(description).filter(|text| !text.is_empty()));
 
-        let scale = [("min-scale", entry.scale.min), ("max-scale", entry.scale.max), ("target", entry.scale.target)];
-        let scale =
-            scale.into_iter().filter_map(|(key, value)| Some((format!("{AUTOSCALING}{key}"), value?.to_string())));
-        for (key, value) in file.provider.annotations.clone().into_iter().chain(entry.annotations.clone()).chain(scale)
-        {
+        for (key, value) in self.annotations() {
             set_template_annotation(&mut service, &key, value);
         }
-        set(&mut service, &["spec", "template", "spec", "containerConcurrency"], entry.concurrency);
-        set(&mut service, &["spec", "template", "spec", "timeoutSeconds"], self.timeout(report));
+        let mut spec = json!({});
+        set(&mut spec, &["containerConcurrency"], entry.concurrency.or(file.provider.concurrency));
+        set(&mut spec, &["timeoutSeconds"], self.timeout(report));
         let secret_variables = self.secret_variables(report);
         let image = image.unwrap_or_else(|| placeholder("registry.invalid", &funcboard_knative::naming::slug(&name)));
-        set(&mut service, &CONTAINERS, vec![self.container(&name, image, !secret_variables.is_empty(), report)]);
+        let mut container = self.container(&name, image, !secret_variables.is_empty(), report);
+        self.configure_pod(&mut spec, &mut container, report);
+        set(&mut spec, &["containers"], vec![container]);
+        set(&mut service, &["spec", "template", "spec"], spec);
 
         for objection in objections(&service) {
             let severity = if objection.is_certain { Severity::Error } else { Severity::Warning };
@@ -102,8 +114,24 @@ impl Reading<'_> {
         }
     }
 
-    fn full_name(&self, key: &str) -> String {
-        if key.is_empty() { self.file.service.clone() } else { format!("{}-{key}", self.file.service) }
+    /// The template's annotations. A later one wins over an earlier one of the same key.
+    fn annotations(&self) -> Vec<(String, String)> {
+        let of_scale = |scale: &Scale| {
+            let keys = [("min-scale", scale.min), ("max-scale", scale.max), ("target", scale.target)];
+            keys.into_iter().filter_map(|(key, value)| Some((format!("{AUTOSCALING}{key}"), value?.to_string())))
+        };
+        let provider = &self.file.provider;
+        let own = &self.entry.annotations;
+        // Knative prefers min-scale to minScale, so the provider's would win over a function's older spelling.
+        let defaults = of_scale(&provider.scale).filter(|(key, _)| !own.contains_key(&key.replace("-scale", "Scale")));
+        provider
+            .annotations
+            .clone()
+            .into_iter()
+            .chain(defaults)
+            .chain(own.clone())
+            .chain(of_scale(&self.entry.scale))
+            .collect()
     }
 
     fn container(&self, name: &str, image: String, has_secret_variables: bool, report: &mut Report) -> Value {
@@ -113,26 +141,32 @@ impl Reading<'_> {
         set(&mut container, &["imagePullPolicy"], provider.pull_policy.map(|policy| format!("{policy:?}")));
         let variables: BTreeMap<_, _> =
             [&provider.environment, &provider.envs, &entry.environment, &entry.envs].into_iter().flatten().collect();
-        for (name, value) in variables {
-            set_variable(&mut container, name, value);
-        }
+        let variables = variables.into_iter().map(|(name, value)| json!({"name": name, "value": value}));
+        set_unless_empty(&mut container, &["env"], Value::from_iter(variables));
+
+        let mut sources = Vec::new();
+        let mut seen = HashSet::new();
         for secret in
             [&provider.env_secrets, &provider.secrets, &entry.env_secrets, &entry.secrets].into_iter().flatten()
         {
             if let Err(error) = check_name(secret) {
-                report.refusal(self.first_written(&[&["env-secrets"], &["secrets"]]), error);
+                report.refusal(self.place_of_item(&["env-secrets", "secrets"], secret), error);
             }
-            let reference = json!({"secretRef": {"name": secret, "optional": true}});
-            if !items(&container["envFrom"]).contains(&reference) {
-                push(&mut container, &["envFrom"], reference);
+            if seen.insert(secret) {
+                sources.push(json!({"secretRef": {"name": secret, "optional": true}}));
             }
         }
         if has_secret_variables {
-            push(&mut container, &["envFrom"], json!({"secretRef": {"name": child_name(name, "variables")}}));
+            sources.push(json!({"secretRef": {"name": child_name(name, "variables")}}));
         }
-        for (bound, amounts) in [("requests", &entry.resources.requests), ("limits", &entry.resources.limits)] {
-            set(&mut container, &["resources", bound, "cpu"], amounts.cpu.clone());
-            set(&mut container, &["resources", bound, "memory"], amounts.memory.clone());
+        set_unless_empty(&mut container, &["envFrom"], sources);
+
+        for (bound, own, shared) in [
+            ("requests", &entry.resources.requests, &provider.resources.requests),
+            ("limits", &entry.resources.limits, &provider.resources.limits),
+        ] {
+            set(&mut container, &["resources", bound, "cpu"], own.cpu.clone().or(shared.cpu.clone()));
+            set(&mut container, &["resources", bound, "memory"], own.memory.clone().or(shared.memory.clone()));
         }
         container
     }
@@ -156,11 +190,11 @@ impl Reading<'_> {
     }
 
     fn timeout(&self, report: &mut Report) -> Option<u64> {
-        let written = self.entry.timeout.as_ref()?;
+        let written = self.entry.timeout.as_ref().or(self.file.provider.timeout.as_ref())?;
         let seconds = parse_duration(written).map(|duration| duration.as_secs()).filter(|seconds| *seconds > 0);
         if seconds.is_none() {
             report.error(
-                self.at(&["timeout"]),
+                self.first_written(&[&["timeout"]]),
                 format!("{written:?} is not a timeout."),
                 "Write seconds, or a duration such as 30s or 2m.",
             );
@@ -169,11 +203,11 @@ impl Reading<'_> {
     }
 
     fn pairs<'a>(&self, key: &str, list: &'a [String], report: &mut Report) -> Vec<(&'a str, &'a str)> {
-        let each = list.iter().enumerate().filter_map(|(index, item)| {
+        let each = list.iter().filter_map(|item| {
             let pair = split_pair(item);
             if pair.is_none() {
                 report.warning(
-                    self.at(&[key, &index.to_string()]),
+                    self.place_of_item(&[key], item),
                     format!("{item:?} is skipped: it has no value."),
                     "Write it as KEY=VALUE.",
                 );
@@ -183,19 +217,33 @@ impl Reading<'_> {
         each.collect()
     }
 
-    /// The place of a key of this function.
-    fn at(&self, path: &[&str]) -> Position {
-        self.tree.map(|tree| tree.position(&[&["functions", self.key], path].concat())).unwrap_or_default()
+    /// The place of a key of this function, or as near to it as the file goes.
+    pub fn at(&self, path: &[&str]) -> Position {
+        match self.written {
+            Some(written) if path.first().is_some_and(|key| written.value.entry(key).is_some()) => {
+                written.value.position(path)
+            }
+            Some(written) => written.at,
+            None => Position::default(),
+        }
+    }
+
+    /// The function's own settings, and then the provider's.
+    fn owners(&self) -> impl Iterator<Item = &Node> {
+        self.written.map(|written| &*written.value).into_iter().chain(self.provider)
     }
 
     /// The first of these keys that the function has, or else that the provider has.
     fn first_written(&self, paths: &[&[&str]]) -> Position {
-        let owners: [&[&str]; 2] = [&["functions", self.key], &["provider"]];
-        let mut candidates = owners.iter().flat_map(|owner| paths.iter().map(|path| [*owner, *path].concat()));
-        let written = self
-            .tree
-            .and_then(|tree| candidates.find(|path| tree.get(path).is_some()).map(|path| tree.position(&path)));
-        written.unwrap_or(self.at(&[]))
+        let written_in = |owner: &Node| Some(owner.position(paths.iter().find(|path| owner.get(path).is_some())?));
+        self.owners().find_map(written_in).unwrap_or(self.at(&[]))
+    }
+
+    /// The first item that begins with `text`, in the function's or the provider's lists of these names.
+    fn place_of_item(&self, lists: &[&str], text: &str) -> Position {
+        let lists = self.owners().flat_map(|owner| lists.iter().filter_map(move |key| owner.get(&[key])));
+        let mut items = lists.flat_map(Node::items);
+        items.find(|item| item.text().is_some_and(|item| item.starts_with(text))).map_or(self.at(&[]), |item| item.at)
     }
 
     /// The key that a field of the Service came from.
@@ -206,10 +254,10 @@ impl Reading<'_> {
                 self.first_written(&[&["environment", name], &["envs", name]])
             }
             [.., "annotations", key] => self.first_written(&[&["annotations", key], &["scale", "max"]]),
-            [.., "labels", _] => self.at(&["labels"]),
-            [.., "resources", bound, resource] => self.at(&["resources", bound, resource]),
-            [.., "timeoutSeconds"] => self.at(&["timeout"]),
-            [.., "containerConcurrency"] => self.at(&["concurrency"]),
+            [.., "labels", key] => self.place_of_item(&["labels"], key),
+            [.., "resources", bound, resource] => self.first_written(&[&["resources", bound, resource]]),
+            [.., "timeoutSeconds"] => self.first_written(&[&["timeout"]]),
+            [.., "containerConcurrency"] => self.first_written(&[&["concurrency"]]),
             [.., "image"] => self.at(&["image"]),
             _ => self.at(&[]),
         }

@@ -3,7 +3,7 @@
 use funcboard_api::{FunctionKey, TriggerSpec};
 use funcboard_knative::trigger;
 
-use super::Reading;
+use super::{Reading, full_name};
 use crate::report::Report;
 
 impl Reading<'_> {
@@ -18,10 +18,9 @@ impl Reading<'_> {
             broker: subscription.broker.clone().unwrap_or("default".into()),
             filters: subscription.filter.clone(),
             retries: subscription.retries,
-            dead_letter: subscription
-                .dead_letter
-                .as_ref()
-                .map(|name| if self.file.functions.contains_key(name) { self.full_name(name) } else { name.clone() }),
+            dead_letter: subscription.dead_letter.as_ref().map(|name| {
+                if self.file.functions.contains_key(name) { full_name(&self.file.service, name) } else { name.clone() }
+            }),
         });
         let paths = entry.paths.iter().map(|path| TriggerSpec::Path {
             url: path.url.clone(),

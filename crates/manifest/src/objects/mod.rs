@@ -1,9 +1,10 @@
 //! Files of Kubernetes objects: Knative Services of any age, and whatever stands beside them.
 
+mod identity;
 mod schema;
 mod upgrade;
 
-use std::rc::Rc;
+use std::{collections::HashMap, rc::Rc};
 
 use funcboard_api::{Error, FieldProblem, FormField, Result, Severity};
 use funcboard_knative::{
@@ -13,7 +14,7 @@ use funcboard_knative::{
 };
 use serde_json::Value;
 
-use crate::{Function, Loading, Manifest, conform::conform, load::documents, report::Report, yaml::Node};
+use crate::{Function, Loading, Manifest, conform::conform, foreign::documents, report::Report, yaml::Node};
 
 pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, report: &mut Report) {
     // `kubectl get -o yaml` wraps several objects in a list.
@@ -21,14 +22,22 @@ pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, r
     let each = documents.iter().flat_map(|document| {
         document.get(&["items"]).filter(|_| is_list(document)).map_or(std::slice::from_ref(document), Node::items)
     });
+    // By namespace and name, the place in `services` of the one that is deployed.
+    let mut places = HashMap::new();
+    let mut services = Vec::new();
     for tree in each {
+        if identity::refuse_misspelt(tree, report) {
+            continue;
+        }
+        // What is rendered may yet pass through envsubst.
+        let severity = if loading.needs_sources { Severity::Error } else { Severity::Warning };
+        identity::report_placeholders(tree, severity, report);
         let field = |key| tree.get(&[key]).and_then(Node::text).unwrap_or_default();
         if field("kind") == "Service" && field("apiVersion").starts_with("serving.knative.dev/") {
             let Some(service) = service(tree, loading, report) else { continue };
-            let is_same = |defined: &Function| {
-                defined.name() == name_of(&service) && namespace_of(&defined.service) == namespace_of(&service)
-            };
-            if manifest.functions.iter().any(is_same) {
+            let id = (namespace_of(&service).to_owned(), name_of(&service).to_owned());
+            if let Some(earlier) = places.insert(id, services.len()) {
+                services[earlier] = None;
                 let message =
                     format!("The Service {} appears again; only this later one is deployed.", name_of(&service));
                 report.warning(
@@ -37,8 +46,7 @@ pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, r
                     "If its traffic names the earlier one's revision, deploy them from two files in turn.",
                 );
             }
-            manifest.functions.retain(|defined| !is_same(defined));
-            manifest.functions.push(Function { key: name_of(&service).to_owned(), service, ..Function::default() });
+            services.push(Some(service));
         } else if let Some(object) = conform(tree, &schema::other(field("kind")), "the document", report) {
             if [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
                 .iter()
@@ -53,6 +61,9 @@ pub fn read(documents: &[Rc<Node>], loading: Loading, manifest: &mut Manifest, r
                 manifest.others.push(without_bookkeeping(&object));
             }
         }
+    }
+    for service in services.into_iter().flatten() {
+        manifest.functions.push(Function { key: name_of(&service).to_owned(), service, ..Function::default() });
     }
 }
 
@@ -82,7 +93,7 @@ fn service(tree: &Node, loading: Loading, report: &mut Report) -> Option<Value> 
 pub fn read_service(yaml: &str) -> Result<Value> {
     let yaml = crate::text::decode(yaml.as_bytes())?;
     let mut report = Report::new("", &yaml);
-    let service = match documents(&yaml, &mut report).as_deref() {
+    let service = match documents(&yaml, 0, &mut report).as_deref() {
         Some([only]) => conform(only, &schema::any_service(), "the Service", &mut report),
         _ => None,
     };

@@ -9,11 +9,11 @@ use anyhow::{Result, bail};
 use clap::Args;
 use funcboard_build::{Clones, sweep};
 use funcboard_deploy::{Deploy as Deployment, Options, Origin, Outcome};
-use funcboard_manifest::{Loading, Manifest};
+use funcboard_manifest::Manifest;
 use target::Target;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::files::{FileChoice, check_valid, parse_registry};
+use super::files::{FileChoice, parse_registry};
 use crate::{
     project::Selection,
     terminal::{counted, output, remark, table},
@@ -74,7 +74,7 @@ fn aim(manifest: &Manifest, selection: &Selection) -> Result<(Target, Origin, Op
     remark(&format!("{}: the namespace {} of {}", origin.project, target.namespace, target.cluster.name()));
     let options = Options {
         namespace: target.namespace.clone(),
-        creates_namespace: target.is_review,
+        creates_namespace: target.creates_namespace,
         environment: target.environment.clone(),
         kaniko_image: variables.get("FUNCBOARD_KANIKO_IMAGE").cloned(),
         run_id: format!("{:x}-{:x}", funcboard_cluster::now(), std::process::id()),
@@ -86,8 +86,7 @@ fn aim(manifest: &Manifest, selection: &Selection) -> Result<(Target, Origin, Op
 
 pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
     let clones = Clones::default();
-    let manifest =
-        asked.choice.load_valid(Loading { needs_sources: true, fetch: Some(&|source| clones.fetch(source)) })?;
+    let manifest = asked.choice.load_for_deploy(selection, &|source| clones.fetch(source))?;
     if asked.prune && manifest.is_piped {
         bail!("piped input never prunes; save it to a file, or remove functions with funcboard delete");
     }
@@ -139,12 +138,8 @@ fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Resu
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// A mistake in a function must not keep a review app running, so the file need only say whose functions they are.
 pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
-    let manifest = asked.choice.load(Loading::default())?;
-    if manifest.service.is_none() && manifest.has_errors() {
-        check_valid(&manifest)?;
-    }
+    let manifest = asked.choice.load_for_delete(selection)?;
     let (target, origin, options) = aim(&manifest, selection)?;
     let options = Options { functions: asked.functions, is_dry_run: asked.dry_run, ..options };
     let deployment = Deployment {

@@ -5,16 +5,15 @@ use std::{collections::HashMap, sync::Arc};
 use funcboard_api::{Error, Result, check_namespace};
 use funcboard_cluster::Cluster;
 use funcboard_deploy::Environment;
-use funcboard_knative::naming::{child_name, slug};
 use funcboard_manifest::Manifest;
 
-use crate::project::{Project, Selection, configured};
+use crate::project::{Configuration, Project, Selection, job_context, review_namespace};
 
 pub struct Target {
     pub cluster: Arc<Cluster>,
     pub namespace: String,
-    /// The namespace is this one review app's own, and is made if need be.
-    pub is_review: bool,
+    /// The namespace is made if need be: it is one review app's own, or `funcboard.toml` asks for that.
+    pub creates_namespace: bool,
     pub environment: Option<Environment>,
     /// Its name in `funcboard.toml`.
     pub project: Option<String>,
@@ -23,24 +22,31 @@ pub struct Target {
 impl Target {
     pub fn find(selection: &Selection, manifest: &Manifest, variables: &HashMap<String, String>) -> Result<Self> {
         let variable = |name: &str| variables.get(name).filter(|value| !value.is_empty()).cloned();
-        let (project, has_environments) = configured(selection)?;
+        let configuration = Configuration::find(selection.config.as_deref())?;
+        let has_environments = configuration.has_environments();
         let mut selection = selection.clone();
         // Without a file the environments are contexts, and GitLab has already chosen the kubeconfig for the job's.
         selection.environment = selection.environment.or(variable("CI_ENVIRONMENT_NAME").filter(|_| has_environments));
         if selection.contexts.is_empty() && selection.environment.is_none() {
-            selection.contexts.extend(variable("KUBE_CONTEXT"));
+            selection.contexts.extend(job_context());
         }
         if selection.namespaces.len() > 1 {
             return Err(Error::invalid("A deploy goes to one namespace.", "Pass -n once."));
         }
         let found = Project::require(&selection)?;
         let cluster = found.sole_environment("There are several environments.")?;
+        if has_environments && manifest.environment.is_none() && manifest.has_block_for(cluster.name()) {
+            let message = format!("The file has settings for {}, which this command does not name.", cluster.name());
+            return Err(Error::invalid(message, format!("Pass -e {}.", cluster.name())));
+        }
         let settings = cluster.settings();
         let given = selection.namespaces.first().cloned().or(variable("KUBE_NAMESPACE"));
         let of_review =
             review_namespace(cluster.name(), selection.environment.as_deref(), settings.namespaces.patterns());
         // Without a file, -e names a context, and each person has their own names for those.
         let name = if has_environments { selection.environment.clone() } else { variable("CI_ENVIRONMENT_NAME") };
+        // An environment that only the file's block names is recorded too, so that no other strips its settings.
+        let name = name.or(manifest.environment.clone());
         // A scope such as review/* is not one environment.
         let environment = name.filter(|name| !name.ends_with('*')).map(|name| {
             let is_the_jobs = variable("CI_ENVIRONMENT_NAME").as_ref() == Some(&name);
@@ -66,40 +72,7 @@ impl Target {
             )
         })?;
         check_namespace(&namespace)?;
-        Ok(Self { cluster: cluster.clone(), namespace, is_review, environment, project })
-    }
-}
-
-/// `review/fix-tax`, in the scope `review/*` with the namespaces `shop-review-*`, is `shop-review-fix-tax`.
-fn review_namespace(scope: &str, name: Option<&str>, patterns: &[String]) -> Option<String> {
-    let own = name?.strip_prefix(scope.strip_suffix('*')?).filter(|own| *own != "*")?;
-    let prefix = patterns.iter().find_map(|pattern| pattern.strip_suffix('*'))?;
-    // Two branches can have one slug, and stopping either must not delete the other.
-    let plain = slug(own);
-    let suffix =
-        if plain == own { plain } else { slug(&format!("{plain}-{}", funcboard_knative::naming::short_hash(own, 6))) };
-    let whole = format!("{prefix}{suffix}");
-    Some(if whole.len() <= 63 { whole } else { child_name(&whole, "app") })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_review_app_has_a_namespace_of_its_own() {
-        let of = |name: &str| review_namespace("review/*", Some(name), &["shop-review-*".into()]);
-        assert_eq!(of("review/fix-tax").unwrap(), "shop-review-fix-tax");
-        assert_ne!(of("review/fix/tax"), of("review/fix-tax"));
-        for name in ["review/Ünï", "review/__", &format!("review/{}", "a".repeat(99))] {
-            assert!(
-                check_namespace(&of(name).unwrap()).is_ok() && of(name).unwrap().starts_with("shop-review-"),
-                "{name}"
-            );
-        }
-        assert_eq!(
-            (of("review/*"), review_namespace("production", Some("production"), &["shop-*".into()])),
-            (None, None)
-        );
+        let creates_namespace = is_review || configuration.creates(cluster.name(), &namespace);
+        Ok(Self { cluster: cluster.clone(), namespace, creates_namespace, environment, project: configuration.project })
     }
 }

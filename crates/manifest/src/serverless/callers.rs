@@ -1,0 +1,110 @@
+//! Checks of who calls each function, which need all of an environment's functions at once.
+
+use std::collections::{HashMap, HashSet};
+
+use funcboard_api::{Severity, check_name};
+use funcboard_knative::object::VISIBILITY_LABEL;
+
+use crate::{
+    format::{Entry, File},
+    function::Reading,
+    report::{Report, is_misspelling},
+};
+
+/// More than this many exposed functions get one warning between them.
+const MAX_EXPOSED_NAMED: usize = 5;
+
+/// Gives the dead-letter functions that the file does not define. `skipped` has the keys of those that are left out.
+pub fn check_dead_letters(file: &File, all: &[Reading], skipped: &HashSet<&str>, report: &mut Report) -> Vec<String> {
+    let prefix = format!("{}-", file.service);
+    let mut foreign = Vec::new();
+    for reading in all {
+        for (index, subscription) in reading.entry.subscribe.iter().enumerate() {
+            let Some(name) = subscription.dead_letter.as_deref() else { continue };
+            let key = name.strip_prefix(&prefix).unwrap_or(name);
+            let is_defined = file.functions.contains_key(name) || file.functions.contains_key(key);
+            if is_defined || check_name(name).is_err() || report.is_full(Severity::Error) {
+                continue;
+            }
+            let at = reading.at(&["subscribe", &index.to_string(), "dead-letter"]);
+            if skipped.contains(name) || skipped.contains(key) {
+                let message = format!("The dead-letter function {name} is skipped, so events for it would be lost.");
+                report.error(at, message, "Skip this subscription too, or keep that function.");
+            } else if let Some(close) = file.functions.keys().find(|known| is_misspelling(key, known)) {
+                report.error(at, format!("The file has no function {name}."), format!("Did you mean {close}?"));
+            } else {
+                report.warning(
+                    at,
+                    format!("The file has no function {name}, so a Service of that name must be in the namespace."),
+                    "For one of this file's functions, write its key.",
+                );
+                foreign.push(name.to_owned());
+            }
+        }
+    }
+    foreign.sort();
+    foreign.dedup();
+    foreign
+}
+
+pub fn check_domains(all: &[Reading], report: &mut Report) {
+    let mut owners = HashMap::new();
+    for reading in all {
+        for (index, host) in reading.entry.domains.iter().enumerate() {
+            let owner = *owners.entry(host).or_insert(reading.key);
+            if owner != reading.key {
+                report.error(
+                    reading.at(&["domains", &index.to_string()]),
+                    format!("The domain {host} already leads to {owner}."),
+                    "Keep it in one function, or share the host with paths.",
+                );
+            }
+        }
+    }
+}
+
+/// Warns of functions that are public by default, though only triggers are said to call them. `addressed` has the keys
+/// of those with a domain or a path in any environment.
+pub fn check_exposure(file: &File, all: &[Reading], addressed: &HashSet<&str>, report: &mut Report) {
+    let says_visibility = |entry: &Entry| {
+        let mut labels = file.provider.labels.iter().chain(&entry.labels);
+        entry.visibility.or(file.provider.visibility).is_some()
+            || labels.any(|label| label.starts_with(VISIBILITY_LABEL))
+    };
+    let undecided = all.iter().filter(|reading| !says_visibility(reading.entry) && !addressed.contains(reading.key));
+    let exposed: Vec<_> = undecided.filter_map(|reading| Some((reading, bypassed(reading.entry)?))).collect();
+    if let Some((first, _)) = exposed.first()
+        && exposed.len() > MAX_EXPOSED_NAMED
+    {
+        let others = exposed.len() - 1;
+        return report.warning(
+            first.at(&[]),
+            format!(
+                "{} and {others} other functions are public, so anyone can call them as their triggers do.",
+                first.key
+            ),
+            "Add visibility: cluster-local to each, or to provider. If they are meant to be public, write \
+             visibility: public.",
+        );
+    }
+    for (reading, bypassed) in exposed {
+        report.warning(
+            reading.at(&[]),
+            format!("{} is public, so anyone can call it {bypassed}.", reading.key),
+            "Add visibility: cluster-local to it. If it is meant to be public, write visibility: public.",
+        );
+    }
+}
+
+/// What a caller from outside would get round, if the function has a trigger.
+fn bypassed(entry: &Entry) -> Option<&'static str> {
+    if entry.gitlab_hook.is_some() {
+        Some("without its webhook's token")
+    } else if !entry.subscribe.is_empty() {
+        Some("with an event that no broker sent")
+    } else if !entry.schedule.is_empty() || !entry.events.is_empty() {
+        Some("outside its schedule")
+    } else {
+        None
+    }
+}
