@@ -89,6 +89,8 @@ pub enum ErrorReason {
     ServiceAccountNotFound,
     /// No connection was made, so the request was not sent.
     NotConnected,
+    /// A function of that name is being built.
+    BuildUnderWay,
     /// The build did not end in the time that it had.
     BuildTimedOut,
     /// The image was built, but no gateway went on to create the function.

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use funcboard_api::{BuildProgress, Error, ErrorKind, FormField, GitBuild, NewFunction, Result, check_name};
-use funcboard_build::{Build, BuildPod, Input, Pods, State, no_such_login, sweep};
+use funcboard_api::{BuildProgress, Error, ErrorKind, ErrorReason, FormField, GitBuild, NewFunction, Result, check_name};
+use funcboard_build::{Build, BuildPod, Input, LABEL, Pods, State, no_such_login, sweep};
 use funcboard_cluster::now;
 use funcboard_knative::{
     fields::*,
@@ -58,6 +58,7 @@ impl Function {
         change_container(&mut service, |container| set(container, &["image"], build.image.as_str()));
         self.create_service(self.cluster.objects().dry_run(true), &service, new).await?;
         self.check_login_exists(&build).await?;
+        self.check_no_build_under_way().await?;
         sweep(&self.cluster, self.key.namespace(), &build.run_id).await;
         let pod = build.start(&self.cluster, &[(REQUEST, &json!(new).to_string())]).await?;
         Ok(StartedBuild { function: self.clone(), pod, author: author.map(str::to_owned) })
@@ -146,6 +147,18 @@ impl Function {
             timeout: BUILD_TIMEOUT,
             run_id: self.key.name().to_owned(),
         })
+    }
+
+    /// A new build takes the place of the last, which may be someone else's.
+    async fn check_no_build_under_way(&self) -> Result<()> {
+        let Some(BuildProgress { failure: None, .. }) = self.build_progress().await? else { return Ok(()) };
+        let (namespace, name) = (self.key.namespace(), self.key.name());
+        let error = Error::new(
+            ErrorKind::Conflict,
+            format!("A function {name} is already being built."),
+            format!("Choose another name, or stop that build with: kubectl delete pods -n {namespace} -l {LABEL}={name}"),
+        );
+        Err(error.because(ErrorReason::BuildUnderWay).at(FormField::Name))
     }
 
     /// The gateway reads no Secret, but a dry run that would create one shows that it is missing.

@@ -41,7 +41,7 @@ fn choose(list: &FunctionList, namespace: Option<&str>, name: &str) -> Result<(u
         } else {
             problem.next_step
         };
-        return Err(Error::new(problem.kind, format!("{}: {}", environment.name, problem.message), next_step));
+        return Err(Error { message: format!("{}: {}", environment.name, problem.message), next_step, ..problem });
     }
     match matches.as_slice() {
         [only] => Ok((

@@ -1,11 +1,20 @@
 //! The documents themselves.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use funcboard_tests::gateway::Home;
 use serde_json::{Value, json};
 
 use super::{checker::operations, validator::Document};
+
+#[tokio::test]
+async fn the_published_documents_are_fresh() {
+    for (name, file) in [("openapi", "docs/openapi.json"), ("stream", "docs/stream.schema.json")] {
+        let published = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file)).unwrap();
+        let is_fresh = serde_json::from_slice::<Value>(&published).unwrap() == Document::printed(name).await.json;
+        assert!(is_fresh, "run: funcboard schema {name} > {file}");
+    }
+}
 
 #[tokio::test]
 async fn every_route_that_is_served_is_described() {

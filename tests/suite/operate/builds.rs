@@ -23,9 +23,7 @@ pub struct PageBuild {
 impl PageBuild {
     pub async fn start(server: &'static ApiServer, gateway: &Gateway, namespace: &str) -> Self {
         let mut build = Self { server, namespace: namespace.to_owned(), pod_path: String::new() };
-        let git = json!({"url": "https://git.invalid/a.git", "registry": "r.invalid/team"});
-        let new = json!({"variables": [{"name": "LEVEL", "value": "debug"}], "from": {"git": git}});
-        gateway.post::<()>(&build.route("/create"), new).await.unwrap();
+        gateway.post::<()>(&build.route("/create"), request()).await.unwrap();
         let pods = build.pods().await;
         build.pod_path = format!("{}/{}", collection(namespace, "pods"), name_of(&pods[0]));
         build
@@ -74,6 +72,11 @@ impl PageBuild {
     }
 }
 
+fn request() -> Value {
+    let git = json!({"url": "https://git.invalid/a.git", "registry": "r.invalid/team"});
+    json!({"variables": [{"name": "LEVEL", "value": "debug"}], "from": {"git": git}})
+}
+
 async fn begin() -> (PageBuild, Gateway) {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
@@ -104,6 +107,18 @@ async fn a_failed_build_is_audited_as_one() {
     let (build, gateway) = begin().await;
     build.end(1, 0).await;
     until_audited(&gateway, &["build started", "Upstream"]).await;
+}
+
+#[tokio::test]
+async fn a_build_is_replaced_only_once_it_has_failed() {
+    let (build, gateway) = begin().await;
+    let refusal = gateway.post::<()>(&build.route("/create"), request()).await.unwrap_err();
+    assert_eq!(refusal.reason, Some(ErrorReason::BuildUnderWay));
+
+    build.end(1, 0).await;
+    gateway.post::<()>(&build.route("/create"), request()).await.unwrap();
+    let progress = gateway.get::<Option<BuildProgress>>(&build.route("/build")).await.unwrap();
+    assert_eq!(progress.unwrap().failure, None);
 }
 
 #[tokio::test]
