@@ -75,6 +75,8 @@ pub enum ErrorReason {
     AlreadyExists,
     /// The object has changed since it was read.
     Modified,
+    /// A newer deploy, or a deletion, has overtaken this deploy.
+    Superseded,
     /// The API server no longer has the version that was asked for.
     Expired,
     /// The namespace's Pod Security level forbids the pod.

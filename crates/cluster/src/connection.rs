@@ -1,4 +1,4 @@
-//! Requests to one API server. None is ever repeated here: callers decide what is safe to try again.
+//! Requests to one API server. None that it may have acted on is repeated here: callers decide what is safe to repeat.
 
 use std::{sync::Arc, time::Duration};
 
@@ -34,6 +34,7 @@ pub struct Connection {
     /// Shared, so that a credential plugin runs once however many requests wait for it or give up.
     client: Mutex<Option<PendingClient>>,
     record: Mutex<Record>,
+    pub(crate) busy_notice: crate::patience::BusyNotice,
 }
 
 #[derive(Default)]
@@ -64,7 +65,12 @@ impl Connection {
     }
 
     fn new(connect: impl Fn() -> BoxFuture<'static, Result<Client>> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { connect: Box::new(connect), client: Mutex::default(), record: Mutex::default() })
+        Arc::new(Self {
+            connect: Box::new(connect),
+            client: Mutex::default(),
+            record: Mutex::default(),
+            busy_notice: Default::default(),
+        })
     }
 
     async fn client(&self) -> Result<Client> {
@@ -114,6 +120,19 @@ impl Connection {
 
     /// The body of a successful reply, still streaming.
     pub async fn open(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body> {
+        let first_sent = Instant::now();
+        loop {
+            let error = match self.open_once(method.clone(), path, body).await {
+                Err(error) if error.kind == ErrorKind::Busy => error,
+                opened => return opened,
+            };
+            if !self.busy_notice.wait(self.retry_after(), first_sent).await {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn open_once(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body> {
         let media_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, media_type);
         let request = request

@@ -10,6 +10,7 @@ mod machine;
 pub mod metrics;
 pub mod objects;
 mod outbound;
+mod patience;
 mod policy;
 mod reads;
 mod scope;

@@ -94,8 +94,19 @@ impl Objects<'_> {
 
     /// Deletes this very object, and not a later namesake. One that has already gone is no failure.
     pub async fn delete(self, resource: &Resource, object: &Value) -> Result<()> {
+        self.delete_with_same(&["uid"], resource, object).await
+    }
+
+    /// The same, but a conflict if anything has written the object since it was read.
+    pub async fn delete_version(self, resource: &Resource, object: &Value) -> Result<()> {
+        self.delete_with_same(&["uid", "resourceVersion"], resource, object).await
+    }
+
+    async fn delete_with_same(self, fields: &[&str], resource: &Resource, object: &Value) -> Result<()> {
         let mut options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
-        set(&mut options, &["preconditions", "uid"], object["metadata"]["uid"].clone());
+        for &field in fields {
+            set(&mut options, &["preconditions", field], object["metadata"][field].clone());
+        }
         // With a body, the server takes its options from there alone.
         set(&mut options, &["dryRun"], self.is_dry_run.then(|| vec!["All"]));
         unless_missing(

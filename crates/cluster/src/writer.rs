@@ -22,6 +22,7 @@ pub struct Writer<'a> {
     objects: Objects<'a>,
     provenance: &'a Provenance,
     is_dry_run: bool,
+    keeps_revision_name: bool,
 }
 
 pub struct Written {
@@ -47,7 +48,7 @@ impl Written {
 
 impl Cluster {
     pub fn writer<'a>(&'a self, provenance: &'a Provenance) -> Writer<'a> {
-        Writer { objects: self.objects(), provenance, is_dry_run: false }
+        Writer { objects: self.objects(), provenance, is_dry_run: false, keeps_revision_name: false }
     }
 }
 
@@ -55,6 +56,11 @@ impl Writer<'_> {
     /// The server then checks each write and answers as it would, and stores nothing.
     pub fn dry_run(self, is_dry_run: bool) -> Self {
         Self { is_dry_run, objects: self.objects.dry_run(is_dry_run), ..self }
+    }
+
+    /// For a name that the caller has chosen. If an earlier revision has it, Knative refuses the change.
+    pub fn keeping_revision_name(self, keeps_revision_name: bool) -> Self {
+        Self { keeps_revision_name, ..self }
     }
 
     /// Creates or replaces the object. `live` is what the caller has read, and `decide` gives the whole object that
@@ -115,7 +121,7 @@ impl Writer<'_> {
     }
 
     async fn replace_service(self, live: Document, mut wanted: Document) -> Result<Written> {
-        let freed_name = wanted.free_revision_name(&live);
+        let freed_name = if self.keeps_revision_name { None } else { wanted.free_revision_name(&live) };
         wanted.check(Some(&live))?;
         // Only the server knows that 0.5 is 500m, and what its defaults are.
         let checked = Document::from(self.objects.dry_run(true).replace(&SERVICE, &wanted).await?);
@@ -133,10 +139,10 @@ impl Writer<'_> {
     }
 }
 
-/// The record of what a deploy wrote counts, although no diff shows it.
+/// The record of which deploy wrote what counts, although no diff shows it.
 fn differs(live: &Value, written: &Value) -> bool {
     let content = |object: &Value| {
-        let record = object["metadata"]["annotations"][marks::APPLIED].clone();
+        let record = [marks::APPLIED, marks::DEPLOY].map(|key| object["metadata"]["annotations"][key].clone());
         (without_bookkeeping(object), record)
     };
     content(live) != content(written)

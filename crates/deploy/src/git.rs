@@ -7,11 +7,16 @@ use std::{
 
 use funcboard_build::git;
 
+/// The file that piped input is recorded as.
+pub const PIPE: &str = "stdin";
+
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     pub project: String,
-    /// The repository's root, or else the manifest's folder.
+    /// The repository's root, or else the project's folder as far as that is known.
     pub root: PathBuf,
+    /// Whether `root` has a `.git`.
+    pub is_repository: bool,
     pub web_url: Option<String>,
     pub commit: Option<String>,
     pub author: Option<String>,
@@ -26,11 +31,17 @@ impl Origin {
         };
         let remote =
             known("CI_PROJECT_URL", &["config", "--get", "remote.origin.url"]).and_then(|remote| web_address(&remote));
-        let root = folder.ancestors().find(|each| each.join(".git").exists()).unwrap_or(&folder).to_owned();
-        let from_folder = || root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let repository = folder.ancestors().find(|each| each.join(".git").exists());
         let path = variables.get("CI_PROJECT_PATH").cloned().or(remote.as_ref().map(|(_, path)| path.clone()));
+        let project = project.or(path);
+        let root = match (repository, &project) {
+            (Some(repository), _) => repository.to_owned(),
+            (None, Some(_)) => project_folder(&folder, variables),
+            (None, None) => folder.clone(),
+        };
         Self {
-            project: project.or(path).unwrap_or_else(from_folder),
+            project: project.unwrap_or_else(|| root.file_name().unwrap_or_default().to_string_lossy().into_owned()),
+            is_repository: repository.is_some(),
             web_url: remote.map(|(origin, path)| format!("{origin}/{path}")),
             commit: known("CI_COMMIT_SHA", &["rev-parse", "HEAD"]),
             author: known("CI_COMMIT_AUTHOR", &["log", "-1", "--format=%an"])
@@ -45,6 +56,38 @@ impl Origin {
         let relative = path.strip_prefix(&self.root).ok().or(path.file_name().map(Path::new)).unwrap_or(&path);
         Some(relative.to_string_lossy().into_owned()).filter(|text| !text.is_empty()).unwrap_or(".".into())
     }
+
+    /// What a manifest's owner label is made from. Outside a repository no path is the same on every machine.
+    pub(crate) fn name_as_owner(&self, file: &Path) -> String {
+        let relative = self.relative(file);
+        if self.is_repository { relative } else { relative.rsplit('/').next().unwrap_or_default().to_owned() }
+    }
+
+    /// Whether a path that a deploy has recorded leads to a file that exists and is not `own`.
+    pub(crate) fn is_other_file(&self, recorded: &str, own: Option<&Path>) -> bool {
+        // Nothing says that no more will come through a pipe.
+        if recorded == PIPE {
+            return true;
+        }
+        // Outside a repository, the deploy that recorded it may have taken a higher folder for the root.
+        let roots = self.root.ancestors().take(if self.is_repository { 1 } else { usize::MAX });
+        if let Some(found) = roots.map(|root| root.join(recorded)).find(|path| path.is_file()) {
+            return found.canonicalize().ok() != own.and_then(|own| own.canonicalize().ok());
+        }
+        // A sparse checkout lacks files that the commit has.
+        git(&self.root, &["ls-files", "-t", "--", recorded]).is_ok_and(|listed| listed.starts_with("S "))
+    }
+}
+
+/// The folder that holds all files of a project which is named and has no repository.
+fn project_folder(folder: &Path, variables: &HashMap<String, String>) -> PathBuf {
+    let of_job = variables.get("CI_PROJECT_DIR").map(PathBuf::from);
+    let configured = folder.ancestors().find(|each| each.join("funcboard.toml").is_file()).map(Path::to_owned);
+    let candidates = [of_job, configured, std::env::current_dir().ok()].into_iter().flatten();
+    candidates
+        .filter_map(|each| each.canonicalize().ok())
+        .find(|each| folder.starts_with(each))
+        .unwrap_or(folder.into())
 }
 
 /// The origin and path of a remote's web page. A remote's address can hold a token, which this leaves behind.

@@ -1,36 +1,45 @@
-//! Makes a cluster run what a manifest defines: plan, build, apply, wait, prune.
+//! Makes a cluster run what a manifest defines.
 //!
-//! Nothing is written until the whole plan has been accepted by the server, and nothing is deleted until everything
-//! else has worked. Each step reads the cluster first, so running a deploy again finishes one that was interrupted.
+//! ```text
+//! manifest -> desired objects --+-> Plan -> check -> Order -> execute -> Outcome
+//! cluster  -> live objects -----'   pure   dry runs   pure    one writer
+//! ```
+//!
+//! `render`, `--dry-run` and a real deploy all show or run the same [`Plan`]. Nothing is written until the server has
+//! accepted it, and what worked goes only once its successor works. Every plan starts from what the cluster has, so
+//! running a deploy again finishes one that was interrupted.
 
-mod apply;
 mod credentials;
-mod deliver;
+mod desired;
 mod environment;
+mod execute;
+#[cfg(test)]
+mod fixtures;
 mod git;
 mod lineage;
+mod live;
 mod merge;
-mod owned;
+mod object;
 mod ownership;
-mod prepare;
-mod prune;
-mod pull;
-mod removal;
-mod run;
-mod secret_use;
-mod triggers;
-mod variables;
-mod wait;
+mod plan;
+#[cfg(test)]
+mod properties;
+mod remote;
+mod render;
+mod scope;
+mod stamp;
 
 use std::{collections::HashMap, ffi::OsString, sync::Arc};
 
-pub use apply::{Action, Step};
 pub use environment::Environment;
-use funcboard_api::Function;
+use funcboard_api::{Error, Function};
 use funcboard_build::Clones;
 use funcboard_cluster::Cluster;
 use funcboard_manifest::Manifest;
 pub use git::Origin;
+pub use object::Object;
+pub use plan::{Action, Plan, Step};
+pub use render::{Rendered, render};
 
 pub struct Deploy<'a> {
     pub cluster: &'a Arc<Cluster>,
@@ -38,8 +47,10 @@ pub struct Deploy<'a> {
     pub origin: &'a Origin,
     pub clones: &'a Clones,
     pub options: Options,
-    pub report: &'a (dyn Fn(Progress) + Sync),
+    pub report: &'a Report<'a>,
 }
+
+pub type Report<'a> = dyn Fn(Progress) + Sync + 'a;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -51,11 +62,12 @@ pub struct Options {
     /// Keys or full names. With any, nothing else is touched.
     pub functions: Vec<String>,
     pub is_dry_run: bool,
+    /// Without it, a function counts as ready once it is written.
     pub waits: bool,
     pub allows_empty: bool,
     /// Take over namesakes that something else made.
     pub adopts: bool,
-    /// Also prune what other manifests deployed under this file's name.
+    /// Also prune what other files deployed for this `service`, or other manifests under this file's name.
     pub prunes_all: bool,
     pub registry: Option<String>,
     pub kaniko_image: Option<String>,
@@ -68,20 +80,32 @@ pub struct Options {
 }
 
 pub enum Progress<'a> {
-    /// Everything that is about to happen.
-    Plan(Vec<&'a Step>),
+    /// Everything that is about to happen. Another follows if an older deploy changes the cluster meanwhile.
+    Plan(&'a Plan),
     Warning(String),
     /// A function, and what has just happened to it.
     Note(&'a str, String),
+    /// A function, and the image whose build is starting.
+    Building(&'a str, &'a str),
     BuildLog(&'a str, &'a str),
 }
 
 #[derive(Default)]
 pub struct Outcome {
+    /// Its steps say whether they were carried out.
+    pub plan: Plan,
     /// As they stand at the end, if the deploy waited.
     pub functions: Vec<Arc<Function>>,
     /// A function, and why it was not deployed or does not work.
-    pub failures: Vec<(String, funcboard_api::Error)>,
+    pub failures: Vec<(String, Error)>,
+    /// What ended the whole deploy early, such as a newer one.
+    pub stopped_by: Option<Error>,
+}
+
+impl Outcome {
+    pub fn has_succeeded(&self) -> bool {
+        self.failures.is_empty() && self.stopped_by.is_none()
+    }
 }
 
 /// For [`Options::variables`]. One that is not Unicode is left out.

@@ -3,10 +3,12 @@
 //! A manifest continues the earlier ones with which it shares a Service, and prunes only what those deployed. One that
 //! shares none marks its objects with a new ID, so that its later deploys do not prune the others' either.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use funcboard_knative::{fields::text, marks};
+use funcboard_knative::{fields::text, marks, resource::SERVICE};
 use serde_json::Value;
+
+use crate::{live::Live, object::Key, scope::Scope};
 
 /// The IDs of the manifests that this one continues. The first manifest under a name has the empty ID.
 #[derive(Debug, PartialEq)]
@@ -17,8 +19,32 @@ fn id_of(live: &Value) -> &str {
 }
 
 impl Lineage {
+    /// A `serverless.yml` has none, and nor has piped input.
+    pub fn in_cluster(scope: &Scope, live: &Live, new_id: &str) -> Option<Self> {
+        if scope.has_service() || scope.manifest.is_piped {
+            return None;
+        }
+        let functions = scope.manifest.functions.iter();
+        let services: HashSet<_> =
+            functions.map(|each| Key::new(&SERVICE, scope.namespace_for(&each.service), each.name())).collect();
+        let mut deployed = Vec::new();
+        let mut shared = Vec::new();
+        for (key, object) in &live.objects {
+            if !live.has_listed(object) || !scope.has_deployed(live, object) {
+                continue;
+            }
+            deployed.push(&object.value);
+            // A manifest with no Service can be known only by its other objects.
+            let is_shared = if services.is_empty() { scope.declares(key) } else { services.contains(key) };
+            if is_shared {
+                shared.push(&object.value);
+            }
+        }
+        Some(Self::of(&deployed, &shared, new_id))
+    }
+
     /// `deployed` is all that the file's name has deployed, and `shared` the part that identifies this manifest.
-    pub fn of(deployed: &[&Value], shared: &[&Value], new_id: &str) -> Self {
+    fn of(deployed: &[&Value], shared: &[&Value], new_id: &str) -> Self {
         if deployed.is_empty() {
             return Self(BTreeSet::from([String::new()]));
         }

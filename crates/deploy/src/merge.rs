@@ -3,6 +3,8 @@
 //! What the last deploy wrote is kept on the object as a *shape*: its keys without their values. A field in the shape
 //! that is no longer wanted goes. A field in neither belongs to someone else, and stays.
 
+use std::collections::{HashMap, HashSet};
+
 use funcboard_knative::{
     fields::{entries, is_empty, items, serving_position, set_annotation, text},
     marks,
@@ -21,9 +23,9 @@ pub fn recorded(wanted: &Value) -> Value {
 }
 
 /// `assumed` stands for the last deploy where the object has no record of one.
-pub fn merged(live: &Value, wanted: &Value, assumed: &Value) -> Value {
+pub fn merged(live: &Value, wanted: &Value, assumed: impl FnOnce() -> Value) -> Value {
     let record = serde_json::from_str(text(&live["metadata"]["annotations"][marks::APPLIED]));
-    with_record(merge("", live, &record.unwrap_or_else(|_| shape("", assumed)), wanted), wanted)
+    with_record(merge("", live, &record.unwrap_or_else(|_| shape("", &assumed())), wanted), wanted)
 }
 
 fn with_record(mut object: Value, wanted: &Value) -> Value {
@@ -54,10 +56,11 @@ fn identity(item: &Value) -> String {
 
 /// Each item under its identity. A repeat is numbered.
 fn keyed(list: &Value) -> Vec<(String, &Value)> {
-    let mut found: Vec<(String, &Value)> = Vec::new();
+    let mut found = Vec::new();
+    let mut taken = HashSet::new();
     for item in items(list) {
         let mut key = identity(item);
-        while found.iter().any(|(earlier, _)| *earlier == key) {
+        while !taken.insert(key.clone()) {
             key.push('+');
         }
         found.push((key, item));
@@ -112,19 +115,21 @@ fn merge_list(key: &str, live: &Value, last: &Value, wanted: &Value) -> Value {
     if key == "containers" {
         name_as_written(&mut present, last, &wishes);
     }
-    let is_kept = |name: &String| wishes.iter().any(|(wish, _)| wish == name) || last.get(name).is_none();
+    let wished: HashSet<_> = wishes.iter().map(|(name, _)| name).collect();
+    let by_name: HashMap<_, _> = present.iter().map(|(name, item)| (name, *item)).collect();
+    let is_kept = |name: &String| wished.contains(name) || last.get(name).is_none();
     // Our items take the places that ours had, in the order now wanted, since a variable may refer to an earlier one.
-    let mut ours = wishes.iter().map(|(name, wish)| match present.iter().find(|(each, _)| each == name) {
-        Some((_, item)) if key == "containers" => {
+    let mut ours = wishes.iter().map(|(name, wish)| match by_name.get(name).copied() {
+        Some(item) if key == "containers" => {
             merge("", item, last.get(name).or(last.get("")).unwrap_or(&Value::Null), wish)
         }
         // Go leaves out an empty value.
-        Some((_, item)) if wish["value"] == "" && entries(item).count() == 1 => (*item).clone(),
+        Some(item) if wish["value"] == "" && entries(item).count() == 1 => item.clone(),
         _ => (*wish).clone(),
     });
     let mut list = Vec::new();
     for (name, item) in present.iter().filter(|(name, _)| is_kept(name)) {
-        list.extend(if wishes.iter().any(|(wish, _)| wish == name) { ours.next() } else { Some((*item).clone()) });
+        list.extend(if wished.contains(name) { ours.next() } else { Some((*item).clone()) });
     }
     list.extend(ours);
     Value::Array(list)
@@ -197,7 +202,7 @@ mod tests {
                 "traffic": [{"latestRevision": true, "percent": 100}],
             },
         });
-        merged(&defaults, wanted, &Value::Null)
+        merged(&defaults, wanted, || Value::Null)
     }
 
     fn variables(service: &Value) -> Vec<&str> {
@@ -210,7 +215,7 @@ mod tests {
         let mut live = defaulted(&file);
         change_container(&mut live, |container| container["env"] = json!([{"name": "EMPTY"}]));
         assert_eq!(container_of(&live)["name"], "user-container");
-        assert_eq!(merged(&live, &file, &Value::Null), live);
+        assert_eq!(merged(&live, &file, || Value::Null), live);
     }
 
     #[test]
@@ -233,7 +238,7 @@ mod tests {
 
         let mut second = wanted(json!({"image": "b", "env": env(&["B", "C"])}), json!({}));
         set(&mut second, &["spec", "template", "metadata"], Value::Null);
-        let after = merged(&live, &second, &Value::Null);
+        let after = merged(&live, &second, || Value::Null);
         assert_eq!(variables(&after), ["B", "THEIRS", "C"]);
         assert_eq!(at(&after, &TEMPLATE_ANNOTATIONS), &json!({"theirs": "1"}));
         assert_eq!((&container_of(&after)["image"], container_of(&after).get("resources")), (&json!("b"), None));
@@ -241,7 +246,7 @@ mod tests {
             (&after["spec"]["traffic"], &at(&after, &CONTAINERS)[0]),
             (&live["spec"]["traffic"], &at(&live, &CONTAINERS)[0])
         );
-        assert_eq!(merged(&after, &second, &Value::Null), after);
+        assert_eq!(merged(&after, &second, || Value::Null), after);
     }
 
     #[test]
@@ -251,8 +256,8 @@ mod tests {
         let mut live = defaulted(&file);
         assert_eq!(container_of(&live)["readinessProbe"].get("tcpSocket"), None);
         change_container(&mut live, |container| container["readinessProbe"]["successThreshold"] = json!(1));
-        assert_eq!(merged(&live, &file, &Value::Null), live);
-        let after = merged(&live, &probed(json!({"httpGet": {"path": "/"}})), &Value::Null);
+        assert_eq!(merged(&live, &file, || Value::Null), live);
+        let after = merged(&live, &probed(json!({"httpGet": {"path": "/"}})), || Value::Null);
         assert_eq!(container_of(&after)["readinessProbe"], json!({"httpGet": {"path": "/"}}));
     }
 
@@ -271,9 +276,9 @@ mod tests {
             let data = std::env::var("FUNCBOARD_TEST_DATA").unwrap();
             let reply = std::fs::read(format!("{data}/knative/recorded/admission/defaulted.response.json")).unwrap();
             let file = wanted(json!({"image": "a", "env": [{"name": "A", "value": "1"}]}), json!({"a": "b"}));
-            let live = merged(&serde_json::from_slice(&reply).unwrap(), &file, &Value::Null);
+            let live = merged(&serde_json::from_slice(&reply).unwrap(), &file, || Value::Null);
             assert_eq!(container_of(&live)["name"], "user-container");
-            assert_eq!(merged(&live, &file, &Value::Null), live);
+            assert_eq!(merged(&live, &file, || Value::Null), live);
         }
     }
 }

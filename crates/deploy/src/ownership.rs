@@ -2,60 +2,55 @@
 
 use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::{fields::*, marks, naming::short_hash, resource::SERVICE};
+use funcboard_manifest::Manifest;
 use serde_json::{Value, json};
 
-use crate::{Deploy, Environment};
+use crate::{Environment, Object, Options, Origin, environment, git::PIPE, live::Live, object::annotation};
 
-impl Deploy<'_> {
+/// Who a deploy is, as far as the right to change an object goes.
+pub struct Claim<'a> {
     /// The value of the owner label.
-    pub(crate) fn owner(&self) -> String {
-        owner_label(&self.origin.project, &self.manifest.service.clone().or_else(|| self.file()).unwrap_or_default())
-    }
-
+    pub owner: String,
+    /// Owner labels that earlier versions wrote for the same input.
+    former_owners: Vec<String>,
+    /// Absent for a file of Kubernetes objects.
+    pub service: Option<&'a str>,
     /// The manifest's path from the repository's root.
-    pub(crate) fn file(&self) -> Option<String> {
-        if self.manifest.is_piped {
-            return Some("stdin".into());
-        }
-        self.manifest.file.as_ref().map(|file| self.origin.relative(file))
-    }
-
-    /// Piped input used to be named after its device, and outside CI its project after that device's folder.
-    fn former_owners(&self) -> Vec<String> {
-        let (true, Some(device)) = (self.manifest.is_piped, &self.manifest.file) else { return Vec::new() };
-        let device = device.canonicalize().unwrap_or(device.clone());
-        let file = device.file_name().unwrap_or_default().to_string_lossy();
-        let name = self.manifest.service.as_deref().unwrap_or(&file);
-        [self.origin.project.as_str(), "dev", "fd"].map(|project| owner_label(project, name)).into()
-    }
-
-    pub(crate) fn claim(&self) -> Claim<'_> {
-        Claim {
-            owner: self.owner(),
-            former_owners: self.former_owners(),
-            service: self.manifest.service.as_deref(),
-            environment: self.options.environment.as_ref(),
-            adopts: self.options.adopts,
-        }
-    }
+    pub file: Option<String>,
+    pub environment: Option<&'a Environment>,
+    adopts: bool,
 }
 
 fn owner_label(project: &str, service_or_file: &str) -> String {
     short_hash(format!("{project}\n{service_or_file}"), 20)
 }
 
-/// Who a deploy is, as far as the right to change an object goes.
-pub struct Claim<'a> {
-    pub owner: String,
-    /// Owner labels that earlier versions wrote for the same input.
-    pub former_owners: Vec<String>,
-    /// Absent for a file of Kubernetes objects.
-    pub service: Option<&'a str>,
-    pub environment: Option<&'a Environment>,
-    pub adopts: bool,
+/// Piped input used to be named after its device, and outside CI its project after that device's folder.
+fn former_owners(manifest: &Manifest, origin: &Origin) -> Vec<String> {
+    let (true, Some(device)) = (manifest.is_piped, &manifest.file) else { return Vec::new() };
+    let device = device.canonicalize().unwrap_or(device.clone());
+    let file = device.file_name().unwrap_or_default().to_string_lossy();
+    let name = manifest.service.as_deref().unwrap_or(&file);
+    [origin.project.as_str(), "dev", "fd"].map(|project| owner_label(project, name)).into()
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
+    pub fn new(manifest: &'a Manifest, origin: &Origin, options: &'a Options) -> Self {
+        let (file, file_as_owner) = match &manifest.file {
+            _ if manifest.is_piped => (Some(PIPE.to_owned()), PIPE.to_owned()),
+            Some(file) => (Some(origin.relative(file)), origin.name_as_owner(file)),
+            None => (None, String::new()),
+        };
+        Self {
+            owner: owner_label(&origin.project, manifest.service.as_deref().unwrap_or(&file_as_owner)),
+            former_owners: former_owners(manifest, origin),
+            service: manifest.service.as_deref(),
+            file,
+            environment: options.environment.as_ref(),
+            adopts: options.adopts,
+        }
+    }
+
     pub fn owns(&self, live: &Value) -> bool {
         let owner = &live["metadata"]["labels"][marks::OWNER];
         *owner == self.owner || self.former_owners.iter().any(|former| owner == former)
@@ -70,28 +65,48 @@ impl Claim<'_> {
     }
 
     /// Fails if writing `wanted` over its namesake would take that from someone.
-    pub fn check_may_take(&self, live: &Value, wanted: &Value) -> Result<()> {
+    pub fn check_may_take(&self, live: &Live, namesake: &Object, wanted: &Value) -> Result<()> {
         if self.adopts {
             return Ok(());
         }
         let refusal = |whose: String, next_step| {
-            let message = format!("The {} {} already exists, and {whose}.", text(&live["kind"]), name_of(live));
+            let message = format!("The {} already exists, and {whose}.", namesake.title());
             Err(Error::new(ErrorKind::Conflict, message, next_step))
         };
-        if let Some(whose) = self.other_owner(live, wanted) {
+        if let Some(whose) = self.other_owner(&namesake.value, wanted) {
             return refusal(whose, "Choose another name or namespace, or take it over with --adopt.");
         }
-        if let Some(whose) = self.other_environment(live) {
+        if let Some(whose) = self.other_environment(live, namesake) {
             let next_step = "Give each environment a namespace of its own, with KUBE_NAMESPACE or in funcboard.toml. \
                 If the object is meant to change hands, pass --adopt.";
             return refusal(whose, next_step);
         }
+        // Every file of a `service` pulls with the same Secret, which belongs to no function.
+        if !namesake.function().is_empty()
+            && let Some(file) = self.other_file(live, namesake)
+        {
+            let next_step = "Give each file a service or a namespace of its own. \
+                If the function has moved to this file, pass --adopt.";
+            return refusal(format!("was deployed from {file}"), next_step);
+        }
         Ok(())
     }
 
-    /// Says which environment's the object is, unless this deploy may change it.
-    pub fn other_environment(&self, live: &Value) -> Option<String> {
-        self.environment?.other_than(live)
+    /// Says which environment's the object is, unless this deploy may change it. One that names none is its function's.
+    pub fn other_environment(&self, live: &Live, object: &Object) -> Option<String> {
+        let recording = match environment::recorded(&object.value) {
+            Some(_) => &object.value,
+            None => live.function_of(object).unwrap_or(&object.value),
+        };
+        self.environment?.other_than(recording)
+    }
+
+    /// The other file of this `service` that the object's function was deployed from, while that file exists.
+    pub fn other_file<'b>(&self, live: &'b Live, object: &'b Object) -> Option<&'b str> {
+        // A manifest's path is part of its owner label.
+        self.service?;
+        let file = annotation(live.function_of(object).unwrap_or(&object.value), marks::FILE)?;
+        live.other_files.get(file).map(String::as_str)
     }
 
     /// Says whose the object is, unless it is this deploy's to take.
@@ -103,7 +118,7 @@ impl Claim<'_> {
         let source =
             serde_json::from_value(live["metadata"].clone()).ok().and_then(|metadata| marks::source(&metadata));
         if labels.get(marks::OWNER).is_some() {
-            let project = live["metadata"]["annotations"][marks::PROJECT].as_str().unwrap_or("another project");
+            let project = annotation(live, marks::PROJECT).unwrap_or("another project");
             let file = source.map_or("a file".into(), |source| source.owner);
             return Some(format!("was deployed from {file} of {project}, not from this project and service"));
         }
@@ -124,9 +139,8 @@ impl Claim<'_> {
 
 /// What stands for the last deploy on an object that Funcboard did not make.
 pub fn assumed_last(live: &Value) -> Value {
-    if let Ok(applied) =
-        serde_json::from_str(text(&live["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"]))
-    {
+    let by_kubectl = annotation(live, "kubectl.kubernetes.io/last-applied-configuration");
+    if let Ok(applied) = serde_json::from_str(by_kubectl.unwrap_or_default()) {
         return without_bookkeeping(&applied);
     }
     // `tm` replaced a Service whole, so all that it could write is the file's.
@@ -141,20 +155,12 @@ pub fn assumed_last(live: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use funcboard_knative::resource::{CONFIG_MAP, DOMAIN_MAPPING, NAMESPACE, Resource};
+    use funcboard_knative::resource::{CONFIG_MAP, DOMAIN_MAPPING, NAMESPACE};
 
     use super::*;
 
-    fn object(resource: &Resource, labels: Value) -> Value {
-        let mut object = resource.named("a");
-        object["metadata"]["labels"] = labels;
-        object
-    }
-
-    impl<'a> Claim<'a> {
-        pub fn of(owner: &str, service: Option<&'a str>) -> Self {
-            Self { owner: owner.into(), former_owners: Vec::new(), service, environment: None, adopts: false }
-        }
+    fn claim(service: Option<&str>, adopts: bool) -> Claim<'_> {
+        Claim { owner: "us".into(), former_owners: Vec::new(), service, file: None, environment: None, adopts }
     }
 
     #[test]
@@ -175,9 +181,10 @@ mod tests {
             (None, &NAMESPACE, json!({}), false),
             (None, &CONFIG_MAP, json!({}), false),
         ] {
-            let live = object(resource, labels);
-            assert_eq!(Claim::of("us", service).check_may_take(&live, &wanted).is_ok(), is_taken, "{service:?} {live}");
-            assert_eq!(Claim { adopts: true, ..Claim::of("us", service) }.check_may_take(&live, &wanted), Ok(()));
+            let mut namesake = Object::new(resource, resource.named("a"));
+            namesake.value["metadata"]["labels"] = labels;
+            let may_take = |adopts| claim(service, adopts).check_may_take(&Live::default(), &namesake, &wanted).is_ok();
+            assert_eq!((may_take(false), may_take(true)), (is_taken, true), "{service:?} {}", namesake.value);
         }
     }
 }

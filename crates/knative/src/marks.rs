@@ -34,6 +34,12 @@ pub const CREATOR: &str = "funcboard.dev/creator";
 pub const MANIFEST: &str = "funcboard.dev/manifest";
 /// The environment that deployed it, such as `production` or `review/fix-tax`.
 pub const ENVIRONMENT: &str = "funcboard.dev/environment";
+/// The deploy that wrote it last, as its time in milliseconds and an ID. `-unwanted` follows if it means to delete it.
+pub const DEPLOY: &str = "funcboard.dev/deploy";
+/// On a manifest's Service: the other namespaces in which that manifest has Services, with commas between them.
+pub const NAMESPACES: &str = "funcboard.dev/namespaces";
+/// On a function's Secret and on its template. It changes with the values, and says nothing about them.
+pub const SECRETS: &str = "funcboard.dev/secrets";
 /// Which fields the last deploy wrote, without their values.
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.

@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use funcboard_api::{Severity, check_namespace};
+use funcboard_deploy::{Options, Origin, Rendered};
 use funcboard_knative::diff::to_yaml;
 use funcboard_manifest::{Chosen, Fetch, GitSource, Loading, Manifest, check_registry, find, listed, load, schema};
 
@@ -176,9 +177,26 @@ pub fn render(options: &Render, selection: &Selection) -> Result<ExitCode> {
         .registry
         .clone()
         .or(std::env::var("CI_REGISTRY_IMAGE").ok().filter(|text| check_registry(text).is_ok()));
-    let objects = manifest.render(registry.as_deref(), namespace.as_deref());
-    output_exact_unless_shown(&objects.iter().map(to_yaml).collect::<Vec<_>>().join("---\n"))?;
+    let namespace = namespace.or(manifest.namespace.clone());
+    print_objects(&manifest, selection, namespace, registry)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What a first deploy would write. The notes are comments, so that they stay with the YAML.
+fn print_objects(
+    manifest: &Manifest,
+    selection: &Selection,
+    namespace: Option<String>,
+    registry: Option<String>,
+) -> Result<()> {
+    let variables = funcboard_deploy::process_variables();
+    let (project, _) = crate::project::configured(selection)?;
+    let origin = Origin::of(&manifest.folder, project, &variables);
+    let options = Options { namespace: namespace.unwrap_or_default(), registry, variables, ..Options::default() };
+    let Rendered { objects, notes } = funcboard_deploy::render(manifest, &origin, &options)?;
+    let comments: String = notes.iter().map(|note| format!("# {}\n", note.replace(char::is_control, " "))).collect();
+    let documents: Vec<_> = objects.iter().map(to_yaml).collect();
+    Ok(output_exact_unless_shown(&format!("{comments}{}", documents.join("---\n")))?)
 }
 
 pub fn print_schema() -> Result<ExitCode> {

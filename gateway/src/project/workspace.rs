@@ -119,12 +119,19 @@ fn as_problem(file: &str, Error { message, next_step, .. }: Error) -> FileProble
 
 fn announce(progress: Progress) {
     let steps = match progress {
-        Progress::Plan(steps) => steps,
+        Progress::Plan(plan) => &plan.steps,
         Progress::Warning(text) => return remark(&format!("warning: {text}")),
         _ => return,
     };
-    for step in steps.iter().filter(|step| step.resource.kind == "Service" && step.action != Action::Unchanged) {
-        remark(&format!("{} {}", if step.action == Action::Delete { "Removing" } else { "Deploying" }, step.name()));
+    for step in steps
+        .iter()
+        .filter(|step| step.object.is_function() && !matches!(step.action, Action::Unchanged | Action::Keep))
+    {
+        remark(&format!(
+            "{} {}",
+            if step.action == Action::Delete { "Removing" } else { "Deploying" },
+            step.object.name()
+        ));
     }
 }
 
@@ -147,5 +154,5 @@ pub async fn deploy_locally(
     };
     let origin = Origin::of(&manifest.folder, None, &Default::default());
     let outcome = Deploy { cluster, manifest, origin: &origin, clones, options, report }.run().await?;
-    outcome.failures.into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
+    outcome.stopped_by.or(outcome.failures.into_iter().next().map(|(_, error)| error)).map_or(Ok(()), Err)
 }

@@ -25,7 +25,7 @@ async fn init_writes_a_repository_that_renders_and_overwrites_nothing() {
     assert_eq!(std::fs::read_to_string(home.path().join("shop/.gitlab-ci.yml")).unwrap(), "mine");
     assert_contains(home.run(&["init", "shop"]).await.failure(), "already exists");
     let rendered = home.run(&["render", "-f", "shop", "--registry", "r.invalid/team"]).await.success().stdout;
-    assert_contains(&rendered, "r.invalid/team/shop-hello:unbuilt");
+    assert_contains(&rendered, "FUNCBOARD_FILE_1");
     home.write("rendered.yaml", rendered);
     home.run(&["validate", "-f", "rendered.yaml"]).await.success();
 }

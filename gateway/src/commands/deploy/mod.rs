@@ -1,23 +1,36 @@
 //! `funcboard deploy` and `funcboard delete`
 
+mod json;
+mod markdown;
 mod progress;
+mod supervise;
 mod target;
 
-use std::process::ExitCode;
+use std::{
+    process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use anyhow::{Result, bail};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use funcboard_build::{Clones, sweep};
-use funcboard_deploy::{Deploy as Deployment, Options, Origin, Outcome};
+use funcboard_deploy::{Action, Deploy as Deployment, Options, Origin, Outcome, Progress};
 use funcboard_manifest::Manifest;
+use supervise::supervise;
 use target::Target;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::files::{FileChoice, parse_registry};
 use crate::{
     project::Selection,
-    terminal::{counted, output, remark, table},
+    terminal::{self, counted, output, printable, remark, table},
 };
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
 
 /// Build and deploy the functions of serverless.yml, and delete those that it no longer has
 #[derive(Args)]
@@ -47,9 +60,12 @@ pub struct Deploy {
     /// Take over objects of the same name that something else made
     #[arg(long)]
     adopt: bool,
-    /// Also delete what other manifests deployed under this file's name
+    /// Also delete what other files deployed for this service, or other manifests under this file's name
     #[arg(long, conflicts_with = "functions")]
     prune: bool,
+    /// The form of the plan and its outcome
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
 }
 
 /// Delete what a deploy of this file made
@@ -64,6 +80,9 @@ pub struct Delete {
     /// Stop at the plan
     #[arg(long)]
     dry_run: bool,
+    /// The form of the plan and its outcome
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
 }
 
 /// Finds where the manifest goes, and says so.
@@ -102,40 +121,46 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
         kaniko_image: asked.kaniko_image.or(options.kaniko_image),
         ..options
     };
-    let deployment = Deployment {
-        cluster: &target.cluster,
-        manifest: &manifest,
-        origin: &origin,
-        clones: &clones,
-        options,
-        report: &progress::print,
+    let format = asked.output;
+    let has_built = AtomicBool::new(false);
+    let report = |progress: Progress| {
+        has_built.fetch_or(matches!(progress, Progress::Building(..)), Relaxed);
+        progress::print(progress, format);
     };
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let outcome = tokio::select! {
-        outcome = deployment.run() => Some(outcome?),
-        _ = terminate.recv() => None,
-        _ = interrupt.recv() => None,
+    let Target { cluster, namespace, .. } = &target;
+    let deployment =
+        Deployment { cluster, manifest: &manifest, origin: &origin, clones: &clones, options, report: &report };
+    let options = &deployment.options;
+    let remove_builds = async {
+        if has_built.load(Relaxed) {
+            sweep(cluster, namespace, &options.run_id).await;
+        }
     };
-    let Some(outcome) = outcome else {
-        sweep(&target.cluster, &target.namespace, &deployment.options.run_id).await;
-        bail!("interrupted; run the same command again to finish");
-    };
-    conclude(&outcome, asked.dry_run)
+    let outcome = supervise(cluster, deployment.run(), remove_builds).await?;
+    if options.is_dry_run {
+        remark(&progress::dry_run_verdict(&outcome.plan));
+    }
+    conclude(outcome, options, format)
 }
 
-fn conclude(Outcome { functions, failures }: &Outcome, is_dry_run: bool) -> Result<ExitCode> {
-    let rows = functions.iter().map(|function| {
+fn conclude(outcome: Outcome, options: &Options, format: Format) -> Result<ExitCode> {
+    let rows = outcome.functions.iter().map(|function| {
         vec![function.name.clone(), function.status_word().to_owned(), function.url.clone().unwrap_or_default()]
     });
-    output(table(&rows.collect::<Vec<_>>()).as_bytes())?;
-    for (name, error) in failures {
+    let result = match format {
+        Format::Text => table(&rows.collect::<Vec<_>>()),
+        Format::Json => terminal::json(&json::document(options, &outcome))?,
+        Format::Markdown => printable(&markdown::document(options, &outcome)),
+    };
+    output(result.as_bytes())?;
+    for (name, error) in &outcome.failures {
         remark(&format!("error: {name}: {}\n  {}", error.message, error.next_step));
     }
-    if is_dry_run {
-        remark("This was a dry run: the server accepted the plan, and nothing was changed.");
+    match outcome.stopped_by {
+        Some(error) => Err(error.into()),
+        None if outcome.failures.is_empty() => Ok(ExitCode::SUCCESS),
+        None => Ok(ExitCode::FAILURE),
     }
-    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
@@ -148,12 +173,14 @@ pub async fn delete(asked: Delete, selection: &Selection) -> Result<ExitCode> {
         origin: &origin,
         clones: &Clones::default(),
         options,
-        report: &progress::print,
+        report: &|progress| progress::print(progress, asked.output),
     };
-    remark(&match deployment.delete().await? {
-        0 => "Nothing that this file deployed is there to delete.".to_owned(),
+    let outcome = supervise(&target.cluster, deployment.delete(), async {}).await?;
+    let deletions: Vec<_> = outcome.plan.steps.iter().filter(|step| step.action == Action::Delete).collect();
+    remark(&match deletions.iter().filter(|step| step.is_done).count() {
+        _ if deletions.is_empty() => "Nothing that this file deployed is there to delete.".to_owned(),
         _ if asked.dry_run => "This was a dry run: nothing was deleted.".to_owned(),
         count => format!("Deleted {}.", counted(count, "object")),
     });
-    Ok(ExitCode::SUCCESS)
+    conclude(outcome, &deployment.options, asked.output)
 }

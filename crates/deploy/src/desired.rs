@@ -1,0 +1,112 @@
+//! The objects that a file stands for, whatever a cluster has.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use funcboard_api::{Error, FunctionKey, Result};
+use funcboard_knative::{
+    edit,
+    fields::*,
+    marks,
+    resource::{NAMESPACE, Resource, SERVICE},
+    trigger,
+};
+use funcboard_manifest::{Code, Function, Location};
+use serde_json::{Map, Value, json};
+
+use crate::{Object, credentials, scope::Scope};
+
+const MIN_HOOK_TOKEN: usize = 16;
+
+#[derive(Default)]
+pub struct Desired {
+    /// Shared with others: made where they are missing, and then never changed or deleted.
+    pub prerequisites: Vec<Object>,
+    /// A manifest's objects other than Services.
+    pub others: Vec<Object>,
+    pub functions: Vec<DesiredFunction>,
+}
+
+pub struct DesiredFunction {
+    pub service: Object,
+    /// Its image is built from its code. The Service names the tag, which is a hash of the code.
+    pub is_built: bool,
+    /// The `data` of the Secret with its secret variables.
+    pub variables: Option<Value>,
+    pub triggers: Vec<Object>,
+}
+
+/// Makes a Service run a function's code, and says whether its image has to be built.
+pub type Carry<'a> = dyn FnMut(&Function, &Code, &mut Value) -> Result<bool> + 'a;
+
+/// `carry` is the only part that reads files.
+pub fn desire(scope: &Scope, carry: &mut Carry) -> Result<Desired> {
+    let mut desired = Desired::default();
+    if scope.options.creates_namespace {
+        desired.prerequisites.push(Object::new(&NAMESPACE, NAMESPACE.named(&scope.options.namespace)));
+    }
+    if !scope.is_named() {
+        desired.others.clone_from(&scope.others);
+    }
+    for function in &scope.selected {
+        let (service, is_built) = service(scope, function, carry)?;
+        let namespace = service.namespace();
+        // `render` may have no namespace, and a path's route needs one all the same.
+        let key = FunctionKey::new(if namespace.is_empty() { "default" } else { namespace }, function.name())?;
+        let mut triggers = Vec::new();
+        for spec in &function.triggers {
+            let made = trigger::objects(&key, spec)?;
+            triggers.push(of_known_kind(made.own, namespace)?);
+            if let Some(prerequisite) = made.prerequisite {
+                desired.prerequisites.push(of_known_kind(prerequisite, namespace)?);
+            }
+        }
+        let variables = variables(scope, function)?;
+        desired.functions.push(DesiredFunction { service, is_built, variables, triggers });
+    }
+    Ok(desired)
+}
+
+fn service(scope: &Scope, function: &Function, carry: &mut Carry) -> Result<(Object, bool)> {
+    let origin = scope.origin;
+    let mut service = function.service.clone();
+    set_annotation(&mut service, marks::PROJECT, origin.project.as_str());
+    set_annotation(&mut service, marks::REPOSITORY, origin.web_url.clone());
+    set_annotation(&mut service, marks::FILE, scope.claim.file.clone());
+    if let Some(variable) = &function.hook_variable {
+        let token = credentials::required(scope.options, function, variable)?.trim();
+        if token.len() < MIN_HOOK_TOKEN {
+            return Err(Error::invalid(
+                format!("The webhook token in {variable} is too short."),
+                "Use at least 16 random characters.",
+            ));
+        }
+        edit::set_hook(&mut service, Some(token));
+    }
+    let mut is_built = false;
+    if let Some(code) = &function.code {
+        if let Location::Folder(folder) = &code.location {
+            set_annotation(&mut service, marks::SOURCE, origin.relative(folder));
+        }
+        is_built = carry(function, code, &mut service)
+            .map_err(|error| Error { message: format!("{}: {}", function.name(), error.message), ..error })?;
+    }
+    Ok((Object::placed(&SERVICE, service, &scope.options.namespace), is_built))
+}
+
+fn variables(scope: &Scope, function: &Function) -> Result<Option<Value>> {
+    if function.secret_variables.is_empty() {
+        return Ok(None);
+    }
+    let mut data = Map::new();
+    for name in &function.secret_variables {
+        let value = credentials::required(scope.options, function, name)?;
+        data.insert(name.clone(), json!(BASE64_STANDARD.encode(value)));
+    }
+    Ok(Some(Value::Object(data)))
+}
+
+fn of_known_kind(value: Value, namespace: &str) -> Result<Object> {
+    let resource = Resource::of(&value).ok_or_else(|| {
+        Error::invalid(format!("A trigger cannot be a {}.", text(&value["kind"])), "Remove it from the file.")
+    })?;
+    Ok(Object::placed(resource, value, namespace))
+}

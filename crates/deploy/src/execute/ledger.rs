@@ -1,0 +1,150 @@
+//! Carries out single steps, each under its precondition, and remembers how it has left their objects.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use funcboard_api::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{api::Api, check::explained, survey::survey_own};
+use crate::{
+    Action, Plan, Step,
+    live::Live,
+    object::is_being_deleted,
+    plan::{Role, check_is_as_planned, check_is_current, check_may_delete},
+    scope::Scope,
+    stamp::Stamp,
+};
+
+/// Each status that a controller writes is a conflict for a deletion.
+const DELETE_ATTEMPTS: usize = 8;
+
+pub struct Ledger<'a> {
+    pub api: &'a dyn Api,
+    pub scope: &'a Scope<'a>,
+    pub plan: &'a Plan,
+    pub stamp: &'a Stamp,
+    /// By position in the plan. `None` is an object that has been deleted.
+    written: Mutex<HashMap<usize, Option<Value>>>,
+    done: Mutex<HashSet<usize>>,
+    /// Something has been done or awaited since the last look at the cluster.
+    is_stale: AtomicBool,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(api: &'a dyn Api, scope: &'a Scope<'a>, plan: &'a Plan, stamp: &'a Stamp) -> Self {
+        let has_been_checked = plan.steps.iter().any(|step| step.changes_something() || step.action == Action::Delete);
+        let is_stale = AtomicBool::new(has_been_checked);
+        Self { api, scope, plan, stamp, written: Mutex::default(), done: Mutex::default(), is_stale }
+    }
+
+    pub fn step(&self, index: usize) -> &'a Step {
+        &self.plan.steps[index]
+    }
+
+    /// A step's object as the plan saw it, or as this deploy has left it.
+    pub fn expected(&self, index: usize) -> Option<Value> {
+        self.written.lock().get(&index).unwrap_or(&self.step(index).live).clone()
+    }
+
+    pub fn expect(&self, index: usize, object: Option<Value>) {
+        self.written.lock().insert(index, object);
+        self.note_delay();
+    }
+
+    pub fn is_done(&self, index: usize) -> bool {
+        self.done.lock().contains(&index)
+    }
+
+    pub fn into_done(self) -> HashSet<usize> {
+        self.done.into_inner()
+    }
+
+    pub fn note_delay(&self) {
+        self.is_stale.store(true, Relaxed);
+    }
+
+    /// Fails if another deploy has overlapped this one.
+    pub async fn look_again(&self) -> Result<Live> {
+        let live = survey_own(self.api, self.scope).await?;
+        check_is_current(self.plan, self.scope, &self.written.lock(), &live, self.stamp)?;
+        self.is_stale.store(false, Relaxed);
+        Ok(live)
+    }
+
+    /// The same, unless nothing has happened since the last look.
+    pub async fn confirm(&self) -> Result<()> {
+        if self.is_stale.load(Relaxed) {
+            self.look_again().await?;
+        }
+        Ok(())
+    }
+
+    /// `step` is the plan's, or a copy with what was not known then: a built image, or the UID of a trigger's function.
+    pub async fn write(&self, index: usize, step: &Step) -> Result<()> {
+        let expected = self.expected(index);
+        let decide = |found: Option<&Value>| -> Result<Value> {
+            check_is_as_planned(step, expected.as_ref(), found, self.stamp)?;
+            let mut object = step.written_over(found);
+            if step.role != Role::Prerequisite {
+                self.stamp.put_on(&mut object);
+            }
+            Ok(object)
+        };
+        self.note_delay();
+        let written = self.api.write(&step.object, expected.clone(), false, &decide).await;
+        self.expect(index, Some(written.map_err(|error| explained(step, error))?.after));
+        if step.changes_something() {
+            self.done.lock().insert(index);
+        }
+        Ok(())
+    }
+
+    /// Marks an object that is to be deleted.
+    pub async fn announce(&self, index: usize) -> Result<()> {
+        let step = self.step(index);
+        let decide = |found: Option<&Value>| -> Result<Value> {
+            check_is_as_planned(step, step.live.as_ref(), found, self.stamp)?;
+            let gone = || Error::new(ErrorKind::NotFound, "It has already gone.", "Do nothing.");
+            let mut object = found.cloned().ok_or_else(gone)?;
+            self.stamp.put_on_unwanted(&mut object);
+            Ok(object)
+        };
+        let written = self.api.write(&step.object, step.live.clone(), false, &decide).await?;
+        self.expect(index, Some(written.after));
+        Ok(())
+    }
+
+    /// Deletes the version that was planned, or a trigger that this deploy has created and takes back.
+    pub async fn delete(&self, index: usize) -> Result<()> {
+        let step = self.step(index);
+        let Some(expected) = self.expected(index) else { return Ok(()) };
+        let mut found = expected.clone();
+        for attempt in 1.. {
+            if step.role == Role::Unwanted {
+                check_may_delete(step, &expected, &found, self.stamp)?;
+            } else {
+                check_is_as_planned(step, Some(&expected), Some(&found), self.stamp)?;
+            }
+            match self.api.delete(&step.object.resource, &found, false).await {
+                Ok(()) => break,
+                Err(error) if error.kind == ErrorKind::Conflict && attempt < DELETE_ATTEMPTS => {}
+                Err(error) => return Err(explained(step, error)),
+            }
+            match self.api.get(&step.object).await? {
+                Some(now) if !is_being_deleted(&now) => found = now,
+                _ => break,
+            }
+        }
+        self.expect(index, None);
+        if step.role == Role::Unwanted {
+            self.done.lock().insert(index);
+        } else {
+            self.done.lock().remove(&index);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! What happens to one object.
+
+use funcboard_api::DiffLine;
+use funcboard_knative::{fields::set_annotation, marks};
+use serde_json::Value;
+
+use crate::{Object, merge, object::Key, ownership::assumed_last};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Change,
+    Unchanged,
+    Delete,
+    /// It is no longer wanted, and stays for the reason in the step's remark.
+    Keep,
+}
+
+/// Why an object is in the plan, which decides when it is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Shared with others: made where it is missing, and then never changed or deleted.
+    Prerequisite,
+    /// A pull secret, or a manifest's object that is neither a function nor a trigger.
+    Shared,
+    /// The Secret with a function's secret variables.
+    Variables,
+    Function,
+    /// A function's own trigger, which Kubernetes deletes together with it.
+    Trigger,
+    /// A trigger that a manifest spells out.
+    DeclaredTrigger,
+    Unwanted,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlannedBuild {
+    /// With a tag, and no digest.
+    pub image: String,
+    /// The name and key of the Secret to push with, unless the job has credentials.
+    pub login_secret: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// What is wanted, or what is to be deleted or kept.
+    pub object: Object,
+    pub action: Action,
+    /// What the plan says beside the action, such as that the function will be built.
+    pub remark: Option<String>,
+    /// Of a change, once the server has checked it. It is empty where only a deploy's own record changes.
+    pub diff: Vec<DiffLine>,
+    pub makes_revision: bool,
+    /// The server could not check it, since its namespace is yet to be made.
+    pub is_unchecked: bool,
+    /// The object has been written or deleted.
+    pub is_done: bool,
+    pub(crate) role: Role,
+    /// The Service that it is or belongs to.
+    pub(crate) function: Option<Key>,
+    /// The object as the plan saw it.
+    pub(crate) live: Option<Value>,
+    pub(crate) build: Option<PlannedBuild>,
+    /// Recorded on creation, where only its creator may delete the object.
+    pub(crate) creator: Option<String>,
+}
+
+impl Step {
+    /// The action follows from what is there.
+    pub(crate) fn wanted(role: Role, object: Object, live: Option<&Value>) -> Self {
+        let mut step = Self::new(role, object, Action::Create, live.cloned());
+        if let Some(live) = live {
+            step.action = Action::Change;
+            if step.written_over(Some(live)) == *live {
+                step.action = Action::Unchanged;
+            }
+        }
+        step
+    }
+
+    pub(crate) fn unwanted(object: &Object) -> Self {
+        Self::new(Role::Unwanted, object.clone(), Action::Delete, Some(object.value.clone()))
+    }
+
+    pub(crate) fn new(role: Role, object: Object, action: Action, live: Option<Value>) -> Self {
+        let is_shared = matches!(role, Role::Prerequisite | Role::Shared);
+        Self {
+            function: if is_shared { None } else { object.function_key() },
+            object,
+            action,
+            remark: None,
+            diff: Vec::new(),
+            makes_revision: false,
+            is_unchecked: false,
+            is_done: false,
+            role,
+            live,
+            build: None,
+            creator: None,
+        }
+    }
+
+    pub(crate) fn keep(&mut self, reason: impl Into<String>) {
+        self.action = Action::Keep;
+        self.remark = Some(reason.into());
+    }
+
+    /// The action as a user sees it, to whom a deploy's own record is no change.
+    pub fn visible_action(&self) -> Action {
+        if self.action == Action::Change && self.diff.is_empty() { Action::Unchanged } else { self.action }
+    }
+
+    /// The name of the function that the object is or belongs to.
+    pub fn function_name(&self) -> Option<&str> {
+        self.function.as_ref().map(|key| key.name.as_str())
+    }
+
+    pub(crate) fn changes_something(&self) -> bool {
+        matches!(self.action, Action::Create | Action::Change)
+    }
+
+    /// The whole object to store in the place of `live`, which may have been edited since the plan.
+    pub(crate) fn written_over(&self, live: Option<&Value>) -> Value {
+        match live {
+            Some(live) if self.role == Role::Prerequisite || !self.changes_something() => live.clone(),
+            Some(live) => merge::merged(live, &self.object.value, || assumed_last(live)),
+            None => {
+                let mut object = merge::recorded(&self.object.value);
+                set_annotation(&mut object, marks::CREATOR, self.creator.clone());
+                object
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! A deploy's connection to a real cluster, and to the files that it is made from.
+
+mod triggers;
+mod wait;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use funcboard_api::{Error, ErrorKind, Result};
+use funcboard_build::{
+    Build, Input, Pods, carry, confinement,
+    source::{Context, Source},
+    sweep,
+};
+use funcboard_cluster::{Cluster, writer::Written};
+use funcboard_knative::{
+    edit::Provenance,
+    fields::{change_container, set, text},
+    resource::Resource,
+};
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use crate::{
+    Deploy, Object, Outcome, Progress,
+    credentials::Login,
+    desired::{Desired, desire},
+    execute::{
+        self,
+        api::{Api, AwaitedFunction, AwaitedTrigger, Decide, Verdict},
+    },
+    plan::PlannedBuild,
+    scope::Scope,
+    stamp::Stamp,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// A function's build context. It is compressed only if its image turns out not to exist.
+struct Packed {
+    context: Context,
+    archive: OnceLock<Result<Vec<u8>>>,
+}
+
+struct Remote<'a> {
+    deploy: &'a Deploy<'a>,
+    /// Finds what the deploy owns.
+    selector: String,
+    provenance: Provenance,
+    /// By the function's name.
+    contexts: HashMap<String, Packed>,
+    /// The cluster, with watches over the deploy's namespaces alone.
+    watched: Arc<Cluster>,
+    /// Set once the build pods of earlier runs have been removed.
+    has_swept: OnceCell<()>,
+}
+
+impl Deploy<'_> {
+    /// An error means that there was no plan, and so nothing was changed.
+    pub async fn run(&self) -> Result<Outcome> {
+        let scope = self.scope(true).await?;
+        scope.check_named()?;
+        let has_code = scope.selected.iter().any(|function| function.code.is_some());
+        let user = if has_code { confinement::user_in(self.cluster).await? } else { None };
+        let (desired, contexts) = self.read_sources(&scope, Pods { user, run_in_place: self.options.runs_in_place })?;
+        let remote = Remote::new(self, &scope, contexts);
+        execute::run(&remote, &scope, Some(&desired), Stamp::now(), self.report).await
+    }
+
+    /// Deletes what a deploy of this file made, even where the file no longer has it.
+    pub async fn delete(&self) -> Result<Outcome> {
+        let scope = self.scope(false).await?;
+        let remote = Remote::new(self, &scope, HashMap::new());
+        execute::run(&remote, &scope, None, Stamp::now(), self.report).await
+    }
+
+    /// Unless it `needs_all_kinds`, an object is left out where the cluster does not have its kind.
+    async fn scope(&self, needs_all_kinds: bool) -> Result<Scope<'_>> {
+        let kind_of = |object: &Value| (text(&object["apiVersion"]).to_owned(), text(&object["kind"]).to_owned());
+        let others = if self.options.functions.is_empty() { &self.manifest.others[..] } else { &[] };
+        let mut resources = HashMap::new();
+        for object in others {
+            let kind = kind_of(object);
+            if resources.contains_key(&kind) {
+                continue;
+            }
+            let resource = match self.cluster.objects().resource_of(object).await {
+                Err(error) if error.kind == ErrorKind::NoKnative && !needs_all_kinds => None,
+                resource => Some(resource?),
+            };
+            resources.insert(kind, resource);
+        }
+        let resource_of = |object: &Value| resources.get(&kind_of(object)).cloned().flatten();
+        let mut scope = Scope::new(self.manifest, self.origin, &self.options, resource_of);
+
+        // A manifest that names its namespaces need not be allowed the default one.
+        let default = &self.options.namespace;
+        let functions = &self.manifest.functions;
+        let needs_default =
+            functions.is_empty() || functions.iter().any(|f| scope.namespace_for(&f.service) == default);
+        if !needs_default && self.cluster.check_in_scope(default).is_err() {
+            scope.namespaces.remove(default);
+        }
+        let of_others = scope.others.iter().map(Object::namespace).filter(|namespace| !namespace.is_empty());
+        for namespace in scope.namespaces.iter().map(String::as_str).chain(of_others) {
+            self.cluster.check_in_scope(namespace)?;
+        }
+        Ok(scope)
+    }
+
+    fn read_sources(&self, scope: &Scope, pods: Pods) -> Result<(Desired, HashMap<String, Packed>)> {
+        let mut contexts = HashMap::new();
+        let desired = desire(scope, &mut |function, code, service| {
+            let source = Source::read(code, &function.key, self.clones)?;
+            let Some(context) = carry(&source, service, pods)? else { return Ok(false) };
+            let image = format!("{}/{}:{}", scope.registry()?, function.name(), context.hash);
+            change_container(service, |container| set(container, &["image"], image));
+            contexts.insert(function.name().to_owned(), Packed { context, archive: OnceLock::new() });
+            Ok(true)
+        })?;
+        Ok((desired, contexts))
+    }
+}
+
+impl<'a> Remote<'a> {
+    fn new(deploy: &'a Deploy<'a>, scope: &Scope, contexts: HashMap<String, Packed>) -> Self {
+        let origin = deploy.origin;
+        let namespaces = scope.selected.iter().map(|function| scope.namespace_for(&function.service));
+        Self {
+            deploy,
+            selector: scope.claim.selector(),
+            provenance: Provenance::Deploy { commit: origin.commit.clone(), author: origin.author.clone() },
+            contexts,
+            watched: deploy.cluster.within(namespaces),
+            has_swept: OnceCell::new(),
+        }
+    }
+
+    /// For one build, and for one wait.
+    fn timeout(&self) -> Duration {
+        self.deploy.manifest.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    fn report(&self, progress: Progress) {
+        (self.deploy.report)(progress);
+    }
+
+    /// The name of the function's Dockerfile, and its compressed build context.
+    fn archive(&self, service: &Object) -> Result<(&str, &[u8])> {
+        let packed = self.contexts.get(service.name());
+        let packed =
+            packed.ok_or_else(|| Error::invalid("It has no source to build.", "Give it a source or an image."))?;
+        let archive = packed.archive.get_or_init(|| packed.context.compressed());
+        Ok((packed.context.dockerfile.as_str(), archive.as_deref().map_err(Clone::clone)?))
+    }
+
+    async fn run_build(&self, service: &Object, planned: &PlannedBuild) -> Result<String> {
+        let Deploy { cluster, options, .. } = self.deploy;
+        let name = service.name();
+        let (dockerfile, archive) = self.archive(service)?;
+        let login = Login::find(options, "CI_REGISTRY", &planned.image);
+        let build = Build {
+            function: name.to_owned(),
+            namespace: service.namespace().to_owned(),
+            input: Input::Archive(archive.to_vec()),
+            dockerfile: dockerfile.to_owned(),
+            image: planned.image.clone(),
+            kaniko_image: options.kaniko_image.clone(),
+            login: login.as_ref().map(|login| login.secret("login")),
+            login_secret: planned.login_secret.clone(),
+            hidden: login.map(|login| login.secrets()).unwrap_or_default(),
+            timeout: self.timeout(),
+            run_id: options.run_id.clone(),
+        };
+        self.has_swept.get_or_init(|| sweep(cluster, &options.namespace, &options.run_id)).await;
+        self.report(Progress::Building(name, &planned.image));
+        build.run(cluster, &|line| self.report(Progress::BuildLog(name, line))).await
+    }
+}
+
+impl Api for Remote<'_> {
+    fn covers(&self, namespace: &str) -> bool {
+        self.deploy.cluster.check_in_scope(namespace).is_ok()
+    }
+
+    fn is_other_file(&self, recorded: &str) -> bool {
+        let manifest = self.deploy.manifest;
+        let own = if manifest.is_piped { None } else { manifest.file.as_deref() };
+        self.deploy.origin.is_other_file(recorded, own)
+    }
+
+    fn get<'a>(&'a self, object: &'a Object) -> BoxFuture<'a, Result<Option<Value>>> {
+        self.deploy.cluster.objects().get(&object.resource, object.namespace(), object.name()).boxed()
+    }
+
+    fn list<'a>(
+        &'a self,
+        resource: &'a Resource,
+        namespace: &'a str,
+        selector: &'a str,
+    ) -> BoxFuture<'a, Result<Option<Vec<Value>>>> {
+        self.deploy.cluster.objects().list(resource, namespace, selector).boxed()
+    }
+
+    fn write<'a>(
+        &'a self,
+        object: &'a Object,
+        live: Option<Value>,
+        is_dry_run: bool,
+        decide: &'a Decide<'a>,
+    ) -> BoxFuture<'a, Result<Written>> {
+        // A manifest's traffic may refer to the name that it gives its revision.
+        let names_revision = !object.value["spec"]["template"]["metadata"]["name"].is_null();
+        let writer = self.deploy.cluster.writer(&self.provenance).dry_run(is_dry_run);
+        let writer = writer.keeping_revision_name(names_revision);
+        writer.write(&object.resource, object.namespace(), object.name(), live, decide).boxed()
+    }
+
+    fn delete<'a>(&'a self, resource: &'a Resource, live: &'a Value, is_dry_run: bool) -> BoxFuture<'a, Result<()>> {
+        let objects = self.deploy.cluster.objects();
+        if is_dry_run {
+            return objects.dry_run(true).delete(resource, live).boxed();
+        }
+        objects.delete_version(resource, live).boxed()
+    }
+
+    fn check_build(&self, service: &Object) -> Result<()> {
+        self.archive(service).map(drop)
+    }
+
+    fn build<'a>(&'a self, service: &'a Object, build: &'a PlannedBuild) -> BoxFuture<'a, Result<String>> {
+        self.run_build(service, build).boxed()
+    }
+
+    fn await_functions<'a>(
+        &'a self,
+        awaited: &'a [AwaitedFunction],
+        since: Instant,
+    ) -> BoxFuture<'a, Option<Vec<Verdict>>> {
+        wait::wait(self, awaited, since).boxed()
+    }
+
+    fn await_triggers<'a>(
+        &'a self,
+        awaited: &'a mut Vec<AwaitedTrigger<'_>>,
+        since: Instant,
+    ) -> BoxFuture<'a, Vec<(usize, Result<()>)>> {
+        triggers::wait(self, awaited, since).boxed()
+    }
+}

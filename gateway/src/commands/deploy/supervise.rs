@@ -1,0 +1,56 @@
+//! Ends a deploy early when the user interrupts it or the API server falls silent, and has it wait while that is busy.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use funcboard_api::Error;
+use funcboard_cluster::Cluster;
+use funcboard_deploy::Outcome;
+use parking_lot::Mutex;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::terminal::remark;
+
+/// Many requests are turned away at once, and one line is enough for them.
+const QUIET_BETWEEN_NOTICES: Duration = Duration::from_secs(10);
+/// What is not removed in this time is swept up by a later build.
+const CLEANING_PATIENCE: Duration = Duration::from_secs(5);
+
+/// `clean_up` runs after an interruption, until a second one.
+pub async fn supervise(
+    cluster: &Arc<Cluster>,
+    work: impl Future<Output = Result<Outcome, Error>>,
+    clean_up: impl Future<Output = ()>,
+) -> Result<Outcome> {
+    let last_notice = Mutex::new(None::<Instant>);
+    cluster.wait_while_busy(move |wait| {
+        let mut last_notice = last_notice.lock();
+        if last_notice.is_none_or(|at| at.elapsed() > QUIET_BETWEEN_NOTICES) {
+            *last_notice = Some(Instant::now());
+            remark(&format!("The API server is busy, and has asked for a wait of {} s.", wait.as_secs()));
+        }
+    });
+    // It has a task of its own, since reading a large source holds up this one.
+    let watched = cluster.clone();
+    let silence = AbortOnDropHandle::new(tokio::spawn(async move { watched.until_silent().await }));
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    tokio::select! {
+        outcome = work => return Ok(outcome?),
+        Ok(error) = silence => {
+            let next_step = format!("{} Then run the same command again to finish.", error.next_step);
+            return Err(Error { next_step, ..error }.into());
+        }
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tokio::select! {
+        _ = tokio::time::timeout(CLEANING_PATIENCE, clean_up) => {}
+        _ = interrupt.recv() => {}
+    }
+    Err(anyhow!("interrupted; run the same command again to finish"))
+}
