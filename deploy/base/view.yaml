@@ -24,7 +24,7 @@ rules:
     resources: [pingsources, apiserversources, containersources, sinkbindings]
     verbs: [list]
   - apiGroups: [eventing.knative.dev]
-    resources: [triggers]
+    resources: [triggers, brokers]
     verbs: [list]
   - apiGroups: [messaging.knative.dev]
     resources: [subscriptions]

@@ -3,7 +3,7 @@ kind: ClusterRole
 metadata:
   name: funcboard-edit
 rules:
-  # patch is also the right to invoke.
+  # patch is also the right to invoke, and to publish.
   - apiGroups: [serving.knative.dev]
     resources: [services]
     verbs: [create, update, patch, delete]
@@ -20,16 +20,16 @@ rules:
     verbs: [get, create, delete]
   - apiGroups: [sources.knative.dev]
     resources: [pingsources]
-    verbs: [get, create, delete]
+    verbs: [get, create, update, delete]
   - apiGroups: [eventing.knative.dev]
     resources: [triggers]
-    verbs: [get, create, delete]
+    verbs: [get, create, update, delete]
   - apiGroups: [eventing.knative.dev]
     resources: [brokers]
     verbs: [get, create]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes]
-    verbs: [get, create, delete]
+    verbs: [get, create, update, delete]
 ---
 # One for each namespace in team.toml.
 apiVersion: rbac.authorization.k8s.io/v1

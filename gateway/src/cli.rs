@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::{
-    commands::{deploy, doctor, files, init, install, invoke, list, logs, schema, serve},
+    commands::{deploy, doctor, files, init, install, invoke, list, logs, publish, schema, serve},
     project::Selection,
 };
 
@@ -31,6 +31,7 @@ pub enum Command {
     Serve(serve::Serve),
     List(list::List),
     Invoke(invoke::Invoke),
+    Publish(publish::Publish),
     Logs(logs::Logs),
     Init(init::Init),
     Validate(files::Validate),

@@ -53,6 +53,11 @@ pub fn day(time: UnixTime) -> String {
     format!("{} {:02}", MONTHS[date.get_month() as usize % 12], date.get_date())
 }
 
+/// Such as `Dec 25, 09:00:00 UTC+1`, for a time that is shown beside one in another zone.
+pub fn zoned(time: UnixTime) -> String {
+    format!("{} {}", day_and_time(time), crate::model::format::zone(zone_offset(time)))
+}
+
 pub fn day_and_time(time: UnixTime) -> String {
     format!("{}, {}", day(time), time_of_day(time))
 }

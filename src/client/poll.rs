@@ -70,6 +70,12 @@ impl<Answer: DeserializeOwned + PartialEq + Send + Sync + 'static> Polled<Answer
         self.loader.retry_while(Box::new(move || self.answer.read_untracked().as_ref().is_some_and(is_outage)));
     }
 
+    /// Also loads as often as the answer allows, for as long as the calling component is drawn.
+    pub fn hasten(self, seconds: fn(&Answer) -> i64) {
+        let seconds = move || self.answer.read_untracked().as_ref().map_or(RETRY_SECONDS, seconds).max(1);
+        self.loader.repeat_while(Box::new(seconds), Box::new(|| true));
+    }
+
     /// Loads again, and ends once the answer or the error is from after this call.
     pub async fn catch_up(self) {
         while let Some(path) = self.loader.path.try_get_untracked().flatten() {
@@ -140,14 +146,18 @@ impl Loader {
     }
 
     fn retry_while(self, has_failed: Box<dyn Fn() -> bool + Send + Sync>) {
+        self.repeat_while(Box::new(|| RETRY_SECONDS), has_failed);
+    }
+
+    fn repeat_while(self, seconds: Box<dyn Fn() -> i64 + Send + Sync>, is_wanted: Box<dyn Fn() -> bool + Send + Sync>) {
         let clock = use_clock();
-        let round = Memo::new(move |_| clock.get() / RETRY_SECONDS);
-        let retry = move |_: &i64, _: Option<&i64>, _| {
-            if has_failed() && !self.is_loading.get_value() && !document().hidden() {
+        let round = Memo::new(move |_| clock.get() / seconds());
+        let repeat = move |_: &i64, _: Option<&i64>, _| {
+            if is_wanted() && !self.is_loading.get_value() && !document().hidden() {
                 self.refreshed.notify();
             }
         };
-        Effect::watch(move || round.get(), retry, false);
+        Effect::watch(move || round.get(), repeat, false);
     }
 
     fn run(self, seconds: Box<dyn Fn() -> i64 + Send + Sync>, load: Callback<(String, u32)>) {

@@ -51,6 +51,16 @@ pub fn ago(then: UnixTime, now: UnixTime) -> String {
     }
 }
 
+/// `offset` is in seconds east of UTC.
+pub fn zone(offset: i64) -> String {
+    let sign = if offset < 0 { '-' } else { '+' };
+    match (offset.abs() / 3_600, offset.abs() / 60 % 60) {
+        (0, 0) => "UTC".into(),
+        (hours, 0) => format!("UTC{sign}{hours}"),
+        (hours, minutes) => format!("UTC{sign}{hours}:{minutes:02}"),
+    }
+}
+
 pub fn pods(counts: PodCounts) -> String {
     let present = PodState::ALL.into_iter().filter(|state| counts.of(*state) > 0);
     let parts: Vec<_> = present.map(|state| format!("{} {}", counts.of(state), state.word())).collect();
@@ -90,6 +100,11 @@ mod tests {
     fn figures_are_short_and_small_ones_are_not_zero() {
         let shown = [0.0, 0.000_28, 0.4, 3.12, 9.97, 48.4, 7_200.0, 1_002_003.0].map(figure);
         assert_eq!(shown, ["0", "0.00028", "0.4", "3.1", "10", "48", "7,200", "1,002,003"]);
+    }
+
+    #[test]
+    fn a_zone_is_named_by_its_offset() {
+        assert_eq!([0, 3_600, -12_600].map(zone), ["UTC", "UTC+1", "UTC-3:30"]);
     }
 
     #[test]

@@ -134,6 +134,7 @@ pub fn gap_title(reason: NoDataReason) -> &'static str {
         NoDataReason::NoPodSeries => "No autoscaler metrics",
         NoDataReason::NoActivatorSeries => "No activator metrics",
         NoDataReason::NoUsageSeries => "No pod metrics",
+        NoDataReason::NoEventingSeries => "No delivery metrics",
         NoDataReason::NoRequests => "No requests",
     }
 }

@@ -1,5 +1,6 @@
 //! The app's decisions, as pure functions. Nothing here knows the browser, so it is tested natively.
 
+pub mod activity;
 pub mod board;
 pub mod chart;
 pub mod choices;
@@ -10,6 +11,7 @@ pub mod draft;
 pub mod editing;
 pub mod entrance;
 pub mod environment;
+pub mod flow;
 pub mod format;
 pub mod json;
 pub mod links;
@@ -22,5 +24,6 @@ pub mod rows;
 pub mod tab;
 pub mod traffic;
 pub mod trigger_form;
+pub mod trigger_list;
 pub mod upgrade;
 pub mod window;

@@ -1,11 +1,19 @@
-//! The form for a new trigger.
+//! The forms for a trigger, new or edited, and for an event to publish.
 
 use std::collections::BTreeMap;
 
-use funcboard_api::{Edit, Error, Result, Right, TriggerSpec};
+use funcboard_api::{
+    Broker, Edit, Error, HOOK_KIND, Payload, Publication, Result, Right, Trigger, TriggerSpec, parse_attributes,
+};
 
 /// What is typed, by the field's key.
 pub type Typed = BTreeMap<String, String>;
+
+/// The key of a webhook's kinds of event, which are separated by commas.
+pub const EVENTS: &str = "events";
+/// The key of the choice to replace a webhook's token. Any text means yes.
+pub const NEW_TOKEN: &str = "new_token";
+const DEFAULT_BROKER: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TriggerType {
@@ -49,13 +57,11 @@ impl TriggerType {
 
     pub fn purpose(self) -> &'static str {
         match self {
-            Self::Schedule => "Calls the function at set times. The review says them in words.",
-            Self::Subscription => "Delivers a broker's events. The broker is created if need be.",
-            Self::Hook => {
-                "A webhook that turns pushes, tags, merge requests, issues, comments and pipelines into CloudEvents."
-            }
+            Self::Schedule => "Calls the function at set times.",
+            Self::Subscription => "Delivers a broker's events. The broker is created if it does not exist.",
+            Self::Hook => "Turns a GitLab project's pushes, merge requests and other events into CloudEvents.",
             Self::Domain => "Serves the function at a domain name of your own.",
-            Self::Path => "Serves the function at a path of a host that several share.",
+            Self::Path => "Serves the function at a path of a host that several functions share.",
         }
     }
 
@@ -64,12 +70,12 @@ impl TriggerType {
             Self::Schedule => &[
                 FieldSpec { key: "cron", label: "Cron", example: "0 9 * * MON-FRI" },
                 FieldSpec { key: "timezone", label: "Time zone", example: "UTC" },
-                FieldSpec { key: "data", label: "Data", example: "{}" },
+                FieldSpec { key: "data", label: "Data", example: "none" },
             ],
             Self::Subscription => &[
                 FieldSpec { key: "broker", label: "Broker", example: "default" },
                 FieldSpec { key: "filters", label: "Filters", example: "type=order.paid, source=/shop" },
-                FieldSpec { key: "retries", label: "Retries", example: "0" },
+                FieldSpec { key: "retries", label: "Retries", example: "" },
                 FieldSpec { key: "dead_letter", label: "Dead-letter function", example: "none" },
             ],
             Self::Hook => &[],
@@ -89,31 +95,47 @@ impl TriggerType {
         }
     }
 
-    pub fn edit(self, typed: &Typed) -> Result<Edit> {
-        let given = |key: &str| typed.get(key).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
-        let text = |key| given(key).unwrap_or_default();
-        let filter = |pair: &str| {
-            let (name, value) = pair.split_once('=').ok_or_else(|| {
-                Error::invalid(format!("{pair:?} is not a filter."), "Write it as NAME=VALUE.").at("filters")
-            })?;
-            Ok((name.trim().to_owned(), value.trim().to_owned()))
-        };
-        Ok(Edit::AddTrigger(match self {
-            Self::Hook => return Ok(Edit::Hook(true)),
+    /// The titles of the reviews that add one, and that change one.
+    pub fn titles(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Schedule => ("Add the schedule", "Change the schedule"),
+            Self::Subscription => ("Add the subscription", "Change the subscription"),
+            Self::Hook => ("Add the webhook", "Change the webhook"),
+            Self::Domain => ("Add the domain", "Change the domain"),
+            Self::Path => ("Add the path", "Change the path"),
+        }
+    }
+
+    pub fn addition(self, typed: &Typed) -> Result<Edit> {
+        Ok(match self.spec(typed)? {
+            Some(spec) => Edit::AddTrigger(spec),
+            None => Edit::SetHook { events: hook_events(typed), new_token: true },
+        })
+    }
+
+    /// `version` is the trigger's that the form began from.
+    pub fn change(self, trigger: &Trigger, version: String, typed: &Typed) -> Result<Edit> {
+        Ok(match self.spec(typed)? {
+            Some(spec) => Edit::ChangeTrigger { kind: trigger.kind.clone(), name: trigger.name.clone(), version, spec },
+            None => Edit::SetHook { events: hook_events(typed), new_token: given(typed, NEW_TOKEN).is_some() },
+        })
+    }
+
+    /// A webhook is no object of its own, and has no spec.
+    fn spec(self, typed: &Typed) -> Result<Option<TriggerSpec>> {
+        let text = |key| given(typed, key).unwrap_or_default();
+        Ok(Some(match self {
+            Self::Hook => return Ok(None),
             Self::Schedule => {
-                TriggerSpec::Schedule { cron: text("cron"), timezone: given("timezone"), data: text("data") }
+                TriggerSpec::Schedule { cron: text("cron"), timezone: given(typed, "timezone"), data: data(typed) }
             }
             Self::Subscription => TriggerSpec::Subscription {
-                broker: given("broker").unwrap_or("default".into()),
-                filters: text("filters")
-                    .split(',')
-                    .filter(|pair| !pair.trim().is_empty())
-                    .map(filter)
-                    .collect::<Result<_>>()?,
-                retries: given("retries").map_or(Ok(0), |count| count.parse()).map_err(|_| {
+                broker: given(typed, "broker").unwrap_or(DEFAULT_BROKER.into()),
+                filters: pairs(typed, "filters")?,
+                retries: given(typed, "retries").map(|count| count.parse()).transpose().map_err(|_| {
                     Error::invalid("This is not a number of retries.", "Write a whole number.").at("retries")
                 })?,
-                dead_letter: given("dead_letter"),
+                dead_letter: given(typed, "dead_letter"),
             },
             Self::Domain => TriggerSpec::Domain { host: text("host").to_lowercase() },
             Self::Path => TriggerSpec::Path { url: text("url"), gateway: text("gateway"), ingress: None },
@@ -121,20 +143,177 @@ impl TriggerType {
     }
 }
 
+pub fn given(typed: &Typed, key: &str) -> Option<String> {
+    let text = typed.get(key)?.trim();
+    if text.is_empty() { None } else { Some(text.to_owned()) }
+}
+
+/// Data is sent as typed, with any space around it.
+fn data(typed: &Typed) -> String {
+    given(typed, "data").and(typed.get("data")).cloned().unwrap_or_default()
+}
+
+/// Commas separate the pairs. Where a value holds a comma, there is one pair to a line instead.
+fn pairs(typed: &Typed, key: &str) -> Result<Typed> {
+    let text = typed.get(key).map_or("", String::as_str);
+    let separator = if text.contains('\n') { '\n' } else { ',' };
+    parse_attributes(text.split(separator)).map_err(|error| error.at(key))
+}
+
+fn written(pairs: &Typed) -> String {
+    let lines: Vec<_> = pairs.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    if pairs.values().any(|value| value.contains(',')) { lines.join("\n") + "\n" } else { lines.join(", ") }
+}
+
+pub fn hook_events(typed: &Typed) -> Vec<String> {
+    given(typed, EVENTS).map_or(Vec::new(), |kinds| kinds.split(',').map(str::to_owned).collect())
+}
+
+pub fn choose_hook_event(typed: &mut Typed, kind: &str, is_chosen: bool) {
+    let mut kinds = hook_events(typed);
+    kinds.retain(|each| each != kind);
+    if is_chosen {
+        kinds.push(kind.to_owned());
+    }
+    typed.insert(EVENTS.into(), kinds.join(","));
+}
+
+/// The form that edits a trigger, filled in. It gives `None` for one that the form cannot show.
+pub fn filled(trigger: &Trigger) -> Option<(TriggerType, Typed)> {
+    let (kind, fields) = match trigger.spec.clone() {
+        _ if trigger.kind == HOOK_KIND => {
+            (TriggerType::Hook, vec![(EVENTS, trigger.hook_events.join(",")), (NEW_TOKEN, String::new())])
+        }
+        None => return None,
+        Some(TriggerSpec::Schedule { cron, timezone, data }) => {
+            (TriggerType::Schedule, vec![("cron", cron), ("timezone", timezone.unwrap_or_default()), ("data", data)])
+        }
+        Some(TriggerSpec::Subscription { broker, filters, retries, dead_letter }) => {
+            let fields = vec![
+                ("broker", broker),
+                ("filters", written(&filters)),
+                ("retries", retries.map(|count| count.to_string()).unwrap_or_default()),
+                ("dead_letter", dead_letter.unwrap_or_default()),
+            ];
+            (TriggerType::Subscription, fields)
+        }
+        Some(TriggerSpec::Domain { host }) => (TriggerType::Domain, vec![("host", host)]),
+        Some(TriggerSpec::Path { url, gateway, .. }) => (TriggerType::Path, vec![("url", url), ("gateway", gateway)]),
+    };
+    let mut typed = Typed::new();
+    for (key, text) in fields {
+        typed.insert(key.to_owned(), text);
+    }
+    Some((kind, typed))
+}
+
+/// The fields that the user changed, on top of what someone else has made of the trigger.
+pub fn rebase(base: &Typed, typed: &Typed, theirs: &Typed) -> Typed {
+    let mut merged = theirs.clone();
+    for (key, text) in typed {
+        if base.get(key) != Some(text) {
+            merged.insert(key.clone(), text.clone());
+        }
+    }
+    merged
+}
+
+/// What an empty "Retries" means. `brokers` are those of the function's namespace.
+pub fn inherited_retries(typed: &Typed, brokers: &[Broker]) -> String {
+    if given(typed, "retries").is_some() {
+        return String::new();
+    }
+    if given(typed, "dead_letter").is_some() {
+        return "Left empty, there are none: a dead letter replaces the broker's retries.".into();
+    }
+    let name = given(typed, "broker").unwrap_or(DEFAULT_BROKER.into());
+    match brokers.iter().find(|broker| broker.key.name() == name) {
+        Some(broker) => format!("Left empty, it is the broker's number: {}.", broker.retries),
+        None => "Left empty, it is the broker's number. Knative's default is 10.".into(),
+    }
+}
+
+pub fn publication(typed: &Typed) -> Result<Publication> {
+    Ok(Publication {
+        event_type: given(typed, "type").unwrap_or_default(),
+        attributes: pairs(typed, "attributes")?,
+        data: Payload::Text(data(typed)),
+    })
+}
+
+/// Gives the event the attributes that this subscription asks for. Its data stays.
+pub fn aim_at(typed: &mut Typed, trigger: &Trigger) {
+    let Some(invocation) = &trigger.event else { return };
+    let Some(event) = &invocation.event else { return };
+    let mut attributes = Typed::new();
+    attributes.insert("source".into(), event.source.clone());
+    for (header, value) in &invocation.headers {
+        match header.strip_prefix("ce-") {
+            None | Some("specversion") => {}
+            Some(name) => _ = attributes.insert(name.to_owned(), value.clone()),
+        }
+    }
+    typed.insert("type".into(), event.event_type.clone());
+    typed.insert("attributes".into(), written(&attributes));
+}
+
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::model::trigger_list::tests::trigger;
+
+    fn typed(fields: &[(&str, &str)]) -> Typed {
+        fields.iter().map(|(key, text)| ((*key).to_owned(), (*text).to_owned())).collect()
+    }
 
     #[test]
     fn a_mistake_in_a_subscription_names_its_field() {
-        let edit = |key: &str, text: &str| TriggerType::Subscription.edit(&Typed::from([(key.into(), text.into())]));
-        for (key, text) in [("filters", "type=a, b"), ("retries", "-1")] {
-            assert_eq!(edit(key, text).err().unwrap().fields[0].field, key);
+        for (key, text) in [("filters", "type=a, b"), ("filters", "type=a, type=b"), ("retries", "-1")] {
+            let error = TriggerType::Subscription.addition(&typed(&[(key, text)])).unwrap_err();
+            assert_eq!(error.fields[0].id, key, "{text}");
         }
-        let Ok(Edit::AddTrigger(TriggerSpec::Subscription { broker, filters, .. })) = edit("filters", " type = a=b, ")
-        else {
-            panic!("it was refused")
-        };
-        assert_eq!((broker.as_str(), filters), ("default", Typed::from([("type".into(), "a=b".into())])));
+    }
+
+    #[test]
+    fn an_empty_subscription_leaves_everything_to_the_default_broker() {
+        let spec = TriggerType::Subscription.spec(&typed(&[("filters", " type = a=b, ")])).unwrap();
+        let expected = json!({"subscription": {"broker": "default", "filters": {"type": "a=b"}}});
+        assert_eq!(spec, serde_json::from_value(expected).unwrap());
+    }
+
+    #[test]
+    fn a_form_that_is_not_touched_gives_the_spec_that_filled_it() {
+        for spec in [
+            json!({"schedule": {"cron": "@daily", "timezone": "Asia/Tokyo", "data": " a\nb\n"}}),
+            json!({"subscription": {"broker": "b", "filters": {"type": "a", "region": ""}, "retries": 0}}),
+            json!({"subscription": {"broker": "b", "filters": {"subject": "a, b=c"}, "dead_letter": "dead"}}),
+            json!({"domain": {"host": "a.example.com"}}),
+            json!({"path": {"url": "example.com/a", "gateway": "g/public"}}),
+        ] {
+            let trigger = trigger(json!({"spec": spec}));
+            let (kind, typed) = filled(&trigger).unwrap();
+            assert_eq!(kind.spec(&typed).unwrap(), trigger.spec);
+        }
+    }
+
+    #[test]
+    fn after_a_conflict_both_peoples_changes_are_in_the_form() {
+        let form = |cron, data| typed(&[("cron", cron), ("data", data)]);
+        assert_eq!(rebase(&form("a", "a"), &form("mine", "a"), &form("a", "theirs")), form("mine", "theirs"));
+    }
+
+    #[test]
+    fn empty_retries_are_explained_with_the_number_that_will_apply() {
+        let broker = json!({"key": "shop/orders", "cause": "", "retries": 4, "sources": []});
+        let brokers = [serde_json::from_value(broker).unwrap()];
+        for (fields, part) in [
+            (&[("broker", "orders")][..], "number: 4"),
+            (&[("broker", "new")], "default is 10"),
+            (&[("broker", "orders"), ("dead_letter", "dead")], "there are none"),
+        ] {
+            assert!(inherited_retries(&typed(fields), &brokers).contains(part), "{fields:?}");
+        }
     }
 }

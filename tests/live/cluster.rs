@@ -21,6 +21,7 @@ pub enum Need {
     Eventing,
     Prometheus,
     Registry,
+    ScrapedEventing,
 }
 
 impl fmt::Display for Need {
@@ -29,6 +30,7 @@ impl fmt::Display for Need {
             Self::Eventing => "Knative Eventing",
             Self::Prometheus => "Prometheus",
             Self::Registry => "--registry",
+            Self::ScrapedEventing => "Knative Eventing and Prometheus",
         })
     }
 }
@@ -82,6 +84,9 @@ impl Cluster {
             if !services.contains("prometheus") {
                 lacking.push(Need::Prometheus);
             }
+        }
+        if lacking.contains(&Need::Eventing) || lacking.contains(&Need::Prometheus) {
+            lacking.push(Need::ScrapedEventing);
         }
         if self.options.registry.is_none() {
             lacking.push(Need::Registry);

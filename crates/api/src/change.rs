@@ -38,12 +38,26 @@ pub enum Edit {
         value: String,
     },
     AddTrigger(TriggerSpec),
+    /// Edits a trigger in place. `version` is the [`crate::Trigger`]'s that the user saw.
+    ChangeTrigger {
+        kind: String,
+        name: String,
+        version: String,
+        spec: TriggerSpec,
+    },
     RemoveTrigger {
         kind: String,
         name: String,
     },
     /// Makes a new token for GitLab's webhooks, or removes it.
     Hook(bool),
+    /// Limits GitLab's webhooks to these kinds of event, or with none lifts the limit.
+    SetHook {
+        events: Vec<String>,
+        /// Also makes a new token, which a function that has no webhook yet needs.
+        #[serde(default)]
+        new_token: bool,
+    },
     DeleteRevision(String),
     Delete,
 }
@@ -60,7 +74,8 @@ impl Edit {
             Self::Yaml(_) => "edit yaml",
             Self::Code(_) => "edit code",
             Self::Secret { .. } => "set secret",
-            Self::AddTrigger(_) | Self::Hook(true) => "add trigger",
+            Self::AddTrigger(_) | Self::Hook(true) | Self::SetHook { new_token: true, .. } => "add trigger",
+            Self::ChangeTrigger { .. } | Self::SetHook { .. } => "change trigger",
             Self::RemoveTrigger { .. } | Self::Hook(false) => "remove trigger",
             Self::DeleteRevision(_) => "delete revision",
             Self::Delete => "delete",
@@ -71,8 +86,10 @@ impl Edit {
         match self {
             Self::Secret { .. } => Right::WriteSecret,
             Self::AddTrigger(TriggerSpec::Domain { .. }) => Right::AddDomain,
-            Self::RemoveTrigger { kind, .. } if kind == "DomainMapping" => Right::AddDomain,
-            Self::AddTrigger(_) | Self::RemoveTrigger { .. } => Right::AddTrigger,
+            Self::ChangeTrigger { kind, .. } | Self::RemoveTrigger { kind, .. } if kind == "DomainMapping" => {
+                Right::AddDomain
+            }
+            Self::AddTrigger(_) | Self::ChangeTrigger { .. } | Self::RemoveTrigger { .. } => Right::AddTrigger,
             Self::DeleteRevision(_) => Right::DeleteRevision,
             Self::Delete => Right::Delete,
             _ => Right::Edit,

@@ -2,9 +2,11 @@
 //!
 //! Times are whole seconds since the Unix epoch. Readers ignore fields that they do not know.
 
+mod broker;
 mod change;
 mod creation;
 mod definition;
+mod deliveries;
 mod detail;
 mod diff;
 mod environment;
@@ -21,9 +23,11 @@ mod setup;
 mod stream;
 mod trigger;
 
+pub use broker::*;
 pub use change::*;
 pub use creation::*;
 pub use definition::*;
+pub use deliveries::*;
 pub use detail::*;
 pub use diff::*;
 pub use environment::*;

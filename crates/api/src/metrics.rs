@@ -204,6 +204,8 @@ pub enum NoDataReason {
     NoPodSeries,
     NoActivatorSeries,
     NoUsageSeries,
+    /// Eventing's metrics are not scraped, or do not count a trigger's deliveries.
+    NoEventingSeries,
     /// Requests would have been counted, and there were none.
     NoRequests,
 }

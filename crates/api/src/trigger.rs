@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FunctionKey, Invocation, UnixTime};
+use crate::{Broker, Error, FunctionKey, Invocation, UnixTime};
 
 /// A trigger as a user asks for it, on the page or in `serverless.yml`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,8 +23,9 @@ pub enum TriggerSpec {
         /// Attributes that an event must have, with these very values.
         #[serde(default)]
         filters: BTreeMap<String, String>,
+        /// When it is absent and there is no dead letter, the broker's own number holds.
         #[serde(default)]
-        retries: u32,
+        retries: Option<u32>,
         /// The function that gets the events that could not be delivered.
         dead_letter: Option<String>,
     },
@@ -52,6 +53,12 @@ pub struct Triggers {
     pub has_routes: bool,
     /// Why some may be missing.
     pub problems: Vec<Error>,
+    /// The brokers of the same namespaces. It is empty where the caller may not list them.
+    #[serde(default)]
+    pub brokers: Vec<Broker>,
+    /// How soon it is reasonable to ask again. It grows with the number of lists that the answer took.
+    #[serde(default)]
+    pub poll_seconds: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,9 +83,53 @@ pub struct Trigger {
     pub is_removable: bool,
     /// A deploy made it, and the next one would make it again.
     pub is_from_file: bool,
+    /// Its object's namespace, which need not be the function's.
+    #[serde(default)]
+    pub namespace: String,
+    /// It is present where the page's form can show all that matters of the trigger, and so can edit it.
+    #[serde(default)]
+    pub spec: Option<TriggerSpec>,
+    /// It changes with the trigger's definition, and an edit carries it. A webhook's changes with its token.
+    #[serde(default)]
+    pub version: String,
+    /// The data that a schedule sends.
+    #[serde(default)]
+    pub data: Option<String>,
+    /// The broker that the events come from.
+    #[serde(default)]
+    pub broker: Option<FunctionKey>,
+    /// The function that gets the events which this trigger could not deliver.
+    #[serde(default)]
+    pub dead_letter: Option<FunctionKey>,
+    /// The row stands for the function's part as the dead letter of the trigger that it names.
+    #[serde(default)]
+    pub is_dead_letter: bool,
+    /// The kinds of event that a webhook is limited to. With none, it passes on all.
+    #[serde(default)]
+    pub hook_events: Vec<String>,
 }
 
 pub const HOOK_KIND: &str = "GitLab";
+
+/// The kinds of GitLab event that a webhook passes on. Each has the end of its CloudEvent's type, and its label.
+pub const HOOK_EVENTS: [(&str, &str); 16] = [
+    ("push", "Pushes"),
+    ("tag_push", "Tags"),
+    ("merge_request", "Merge requests"),
+    ("issue", "Issues"),
+    ("confidential_issue", "Confidential issues"),
+    ("note", "Comments"),
+    ("confidential_note", "Confidential comments"),
+    ("pipeline", "Pipelines"),
+    ("job", "Jobs"),
+    ("deployment", "Deployments"),
+    ("release", "Releases"),
+    ("wiki_page", "Wiki pages"),
+    ("feature_flag", "Feature flags"),
+    ("member", "Members"),
+    ("subgroup", "Subgroups"),
+    ("resource_access_token", "Access tokens"),
+];
 
 /// One of the mock events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

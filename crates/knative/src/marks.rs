@@ -46,6 +46,8 @@ pub const APPLIED: &str = "funcboard.dev/applied";
 pub const RESTART: &str = "funcboard.dev/restart";
 /// The SHA-256 of the token that GitLab's webhooks must present. A label of the same key makes it findable.
 pub const HOOK: &str = "funcboard.dev/hook";
+/// The kinds of event that the webhook passes on, separated by commas. Without it, it passes on all.
+pub const HOOK_EVENTS: &str = "funcboard.dev/hook-events";
 
 /// What will deploy this Service again, and so undo an edit.
 pub fn source(service: &Metadata) -> Option<Source> {

@@ -40,8 +40,11 @@ impl LocalCluster {
         let ledger = Arc::new(Ledger::default());
         let serving = Serving::new(store.clone(), ledger.clone(), public.local_addr()?.port(), own_program);
         let mut tasks = JoinSet::new();
-        let eventing =
-            Eventing::new(store.clone(), ingresses.private.clone().ok_or(std::io::ErrorKind::AddrNotAvailable)?)?;
+        let eventing = Eventing::new(
+            store.clone(),
+            ledger.clone(),
+            ingresses.private.clone().ok_or(std::io::ErrorKind::AddrNotAvailable)?,
+        )?;
         for (listener, eventing) in [(public, None), (private, Some(eventing.clone()))] {
             tasks.spawn(Ingress::new(serving.routes(), ledger.clone(), eventing)?.serve(listener));
         }

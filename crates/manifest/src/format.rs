@@ -167,6 +167,8 @@ pub struct Entry {
     pub paths: Vec<Path>,
     /// The variable of the CI job that holds the secret token of a GitLab webhook.
     pub gitlab_hook: Option<String>,
+    /// The kinds of event that the webhook passes on, such as push or merge_request. With none, it passes on all.
+    pub gitlab_events: Vec<String>,
 }
 
 fn skip_schema(_: &mut SchemaGenerator) -> Schema {
@@ -257,7 +259,8 @@ pub struct Subscription {
     pub broker: Option<String>,
     /// Attributes that an event must have, such as its type.
     pub filter: Texts,
-    pub retries: u32,
+    /// How often a failed delivery is tried again. With neither this nor dead-letter, the broker decides.
+    pub retries: Option<u32>,
     /// The function, by key or full name, that gets what could not be delivered.
     pub dead_letter: Option<String>,
 }

@@ -533,3 +533,21 @@ fn another_tools_file_is_named() {
         check_problems(text, &[expected]);
     }
 }
+
+#[test]
+fn a_webhook_is_limited_to_the_kinds_that_the_file_names() {
+    let file = |kinds| {
+        format!(
+            "service: s\nfunctions:\n  a: {{image: r.invalid/a, visibility: cluster-local, gitlab-hook: T, gitlab-events: [{kinds}]}}\n"
+        )
+    };
+    let manifest = read(&file("release, push"));
+    assert_eq!(manifest.functions[0].service["metadata"]["annotations"]["funcboard.dev/hook-events"], "push,release");
+    check_problems(&file("tag"), &["3: \"tag\" is not a kind of GitLab event."]);
+}
+
+#[test]
+fn a_schedule_that_never_runs_is_questioned() {
+    let file = "service: s\nfunctions:\n  a: {image: r.invalid/a, visibility: cluster-local, schedule: [{cron: 0 0 30 2 *}]}\n";
+    check_problems(file, &["3: The schedule 0 0 30 2 * never runs"]);
+}

@@ -8,6 +8,7 @@ use funcboard_knative::{
     fields::*,
     marks,
     resource::{REVISION, SERVICE},
+    trigger::hook,
 };
 use serde_json::Value;
 
@@ -39,6 +40,9 @@ impl Function {
             }
             match &change.edit {
                 Edit::AddTrigger(spec) => return self.add_trigger(objects, &service, spec).await,
+                Edit::ChangeTrigger { kind, name, version, spec } => {
+                    return self.change_trigger(objects, &service, (kind, name, version), spec).await;
+                }
                 Edit::RemoveTrigger { kind, name } => return self.remove_trigger(objects, kind, name).await,
                 Edit::DeleteRevision(name) => {
                     traffic::check_unused(&service, name)?;
@@ -92,7 +96,15 @@ impl Function {
                 token = is_on.then(random_secret).transpose()?;
                 edit::set_hook(&mut edited, token.as_deref());
             }
-            Edit::AddTrigger(_) | Edit::RemoveTrigger { .. } | Edit::DeleteRevision(_) | Edit::Delete => {}
+            Edit::SetHook { events, new_token } => {
+                token = new_token.then(random_secret).transpose()?;
+                hook::set(&mut edited, token.as_deref(), events)?;
+            }
+            Edit::AddTrigger(_)
+            | Edit::ChangeTrigger { .. }
+            | Edit::RemoveTrigger { .. }
+            | Edit::DeleteRevision(_)
+            | Edit::Delete => {}
         }
         if edited == *service {
             return Ok(Differences::default());
@@ -109,6 +121,7 @@ impl Function {
             Edit::Hook(true) => {
                 summary.push("A new token is made for GitLab's webhooks, and any earlier one stops working.".into())
             }
+            Edit::SetHook { new_token, .. } => summary.extend(hook::summary(service, &edited, *new_token)),
             Edit::Hook(false) => summary.push("GitLab's webhooks are refused from now on.".into()),
             _ => {}
         }

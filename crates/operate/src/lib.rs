@@ -19,7 +19,7 @@ use funcboard_knative::{
     resource::{REVISION, SERVICE},
 };
 use serde_json::Value;
-pub use trigger::triggers_of_environment;
+pub use trigger::{deliveries_of_environment, triggers_of_environment};
 
 /// A function, which need not exist, in a namespace that its environment covers.
 #[derive(Clone)]

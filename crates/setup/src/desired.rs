@@ -72,15 +72,19 @@ pub fn parse_domain(typed: &str) -> Result<String> {
 
 /// The settings go in before anything is created, so Knative never runs without them.
 pub fn configure_serving(objects: &mut Vec<Value>, domain: Option<&str>) {
-    set(settings(objects, "config-network"), &["data", "ingress-class"], KOURIER_CLASS);
+    set(settings(objects, Part::Serving, "config-network"), &["data", "ingress-class"], KOURIER_CLASS);
     for key in ["metrics-protocol", "request-metrics-protocol"] {
-        set(settings(objects, "config-observability"), &["data", key], "prometheus");
+        set(settings(objects, Part::Serving, "config-observability"), &["data", key], "prometheus");
     }
     if let Some(domain) = domain {
-        let domains = settings(objects, "config-domain");
+        let domains = settings(objects, Part::Serving, "config-domain");
         set(domains, &["data", domain], "");
         set_annotation(domains, DOMAIN, domain);
     }
+}
+
+pub fn configure_eventing(objects: &mut Vec<Value>) {
+    set(settings(objects, Part::Eventing, "config-observability"), &["data", "metrics-protocol"], "prometheus");
 }
 
 fn config_map(part: Part, name: &str) -> Value {
@@ -89,8 +93,8 @@ fn config_map(part: Part, name: &str) -> Value {
     map
 }
 
-fn settings<'a>(objects: &'a mut Vec<Value>, name: &str) -> &'a mut Value {
-    let blank = config_map(Part::Serving, name);
+fn settings<'a>(objects: &'a mut Vec<Value>, part: Part, name: &str) -> &'a mut Value {
+    let blank = config_map(part, name);
     let found = objects.iter().rposition(|object| identity(object) == identity(&blank));
     let position = found.unwrap_or(objects.len());
     if found.is_none() {

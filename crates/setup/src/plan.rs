@@ -17,7 +17,7 @@ use crate::{
     progress::takes_definitions,
     release::{File, Source},
     rights::{AT_ONCE, Right, lacking},
-    settings::add_settings,
+    settings::{add_eventing_settings, add_settings},
 };
 
 const KUBERNETES: Check = Check("Kubernetes");
@@ -151,8 +151,9 @@ impl Installation {
         let mut titles = Vec::new();
         let mut advice = Vec::new();
         for (part, title, mut released) in offer.parts {
-            if part == Part::Serving {
-                advice = add_settings(objects, &mut released, domain.clone()).await?;
+            match part {
+                Part::Serving => advice.extend(add_settings(objects, &mut released, domain.clone()).await?),
+                Part::Eventing => advice.push(add_eventing_settings(objects, &mut released).await?),
             }
             self.add(objects, part, arrange(part, released)).await?;
             titles.push((part, title));

@@ -1,4 +1,4 @@
-//! Serving's domain and metrics, as a plan sets them up.
+//! Serving's domain, and the metrics of both parts, as a plan sets them up.
 
 use funcboard_api::{ErrorKind, Result, SetupCheck};
 use funcboard_cluster::objects::Objects;
@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::{
     check::Check,
-    desired::configure_serving,
+    desired::{configure_eventing, configure_serving},
     part::{DOMAIN, Part},
-    scrape::{POD_MONITOR, PROMETHEUS, SCRAPE_CONFIG, monitors},
+    scrape::{EVENTING_SCRAPE_CONFIG, POD_MONITOR, PROMETHEUS, SCRAPE_CONFIG, eventing_monitors, monitors},
 };
 
 /// Configures Serving, and says what is left for the user to do about the domain and the metrics.
@@ -48,4 +48,22 @@ pub async fn add_settings(
         }
     };
     Ok(vec![domain, metrics])
+}
+
+/// Switches Eventing's metrics on, and says what is left for the user to do about them.
+pub async fn add_eventing_settings(objects: Objects<'_>, released: &mut Vec<Value>) -> Result<SetupCheck> {
+    const CHECK: Check = Check("Delivery metrics");
+    configure_eventing(released);
+    if objects.is_served(&POD_MONITOR).await? {
+        let prometheuses = objects.list(&PROMETHEUS, "", "").await.ok().flatten().unwrap_or_default();
+        released.extend(eventing_monitors(&prometheuses));
+        return Ok(CHECK.ok(
+            "Eventing's metrics are switched on, and three PodMonitors have the Prometheus Operator scrape them.",
+        ));
+    }
+    Ok(SetupCheck {
+        fix: "To see what triggers deliver, add this job to Prometheus's configuration.".into(),
+        snippet: EVENTING_SCRAPE_CONFIG.into(),
+        ..CHECK.ok("Eventing's metrics are switched on.")
+    })
 }

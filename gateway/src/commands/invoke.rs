@@ -90,17 +90,24 @@ fn invocation(options: &Invoke) -> Result<Invocation> {
         ..CloudEvent::default()
     });
     let mock = options.event.as_deref().map(funcboard_knative::trigger::events::named).transpose()?.unwrap_or_default();
+    let mut headers: Vec<_> = options.headers.iter().map(|line| parse_header(line)).collect::<Result<_, _>>()?;
+    for (name, value) in mock.headers {
+        if headers.iter().all(|(typed, _)| !typed.eq_ignore_ascii_case(&name)) {
+            headers.push((name, value));
+        }
+    }
     Ok(Invocation {
         method: options.method.clone().unwrap_or_else(|| if options.data.is_some() { "POST" } else { "GET" }.into()),
         path: options.path.clone(),
-        headers: options.headers.iter().map(|line| parse_header(line)).collect::<Result<_, _>>()?,
+        headers,
         body: options.data.as_deref().map(body).transpose()?.unwrap_or(mock.body),
         event: event.or(mock.event),
         tag: options.tag.clone(),
     })
 }
 
-fn body(data: &str) -> Result<Payload> {
+/// The argument of `--data`.
+pub(super) fn body(data: &str) -> Result<Payload> {
     let Some(path) = data.strip_prefix('@') else { return Ok(Payload::Text(data.to_owned())) };
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes);

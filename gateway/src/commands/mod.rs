@@ -9,6 +9,7 @@ pub mod install;
 pub mod invoke;
 pub mod list;
 pub mod logs;
+pub mod publish;
 pub mod schema;
 pub mod serve;
 
@@ -31,6 +32,7 @@ pub async fn run(Cli { command, serve, selection }: Cli) -> Result<ExitCode> {
         Command::InstallKnative(install) => install::run(install, &selection).await,
         Command::List(list) => list::run(&list, &selection).await,
         Command::Invoke(invoke) => invoke::run(invoke, &selection).await,
+        Command::Publish(publish) => publish::run(publish, &selection).await,
         Command::Logs(logs) => logs::run(logs, &selection).await,
         Command::Init(init) => init::run(&init),
         Command::Validate(validate) => files::validate(&validate, &selection),

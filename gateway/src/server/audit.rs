@@ -1,6 +1,6 @@
 //! One log line for each write and invocation. It never holds a path, a header or a body.
 
-use funcboard_api::{Differences, Error, FunctionKey, InstallPlan, Reply, Result};
+use funcboard_api::{Differences, Error, FunctionKey, InstallPlan, Published, Reply, Result};
 
 use super::{Gateway, Hosted, caller::Caller};
 
@@ -37,6 +37,12 @@ impl Outcome for Reply {
     }
 }
 
+impl Outcome for Published {
+    fn word(&self) -> String {
+        self.status.to_string()
+    }
+}
+
 /// Logs when it is dropped, so that a request abandoned by its caller is recorded too.
 pub struct Audit<'a> {
     action: &'a str,
@@ -45,6 +51,7 @@ pub struct Audit<'a> {
     project: Option<&'a str>,
     environment: &'a str,
     function: Option<&'a FunctionKey>,
+    broker: Option<&'a FunctionKey>,
     outcome: String,
 }
 
@@ -57,11 +64,25 @@ impl<'a> Audit<'a> {
 
     pub fn by(who: &'a str, action: &'a str, project: &'a Hosted, environment: &'a str) -> Self {
         let project = project.team_name();
-        Self { action, who, subject: None, project, environment, function: None, outcome: "cancelled".into() }
+        Self {
+            action,
+            who,
+            subject: None,
+            project,
+            environment,
+            function: None,
+            broker: None,
+            outcome: "cancelled".into(),
+        }
     }
 
     pub fn of(mut self, function: &'a FunctionKey) -> Self {
         self.function = Some(function);
+        self
+    }
+
+    pub fn of_broker(mut self, broker: &'a FunctionKey) -> Self {
+        self.broker = Some(broker);
         self
     }
 
@@ -76,8 +97,9 @@ impl<'a> Audit<'a> {
 
 impl Drop for Audit<'_> {
     fn drop(&mut self) {
-        let Self { action, who, subject, project, environment, function, outcome } = self;
+        let Self { action, who, subject, project, environment, function, broker, outcome } = self;
+        let broker = broker.map(tracing::field::display);
         let function = function.map(tracing::field::display);
-        tracing::info!(who, subject, project, environment, function, outcome, "{action}");
+        tracing::info!(who, subject, project, environment, function, broker, outcome, "{action}");
     }
 }

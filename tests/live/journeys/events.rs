@@ -1,5 +1,6 @@
 //! Events through Knative's own sources and broker.
 
+use funcboard_api::{Deliveries, TriggerDeliveries};
 use funcboard_tests::{contains, equals};
 use serde_json::{Value, json};
 
@@ -12,18 +13,11 @@ use crate::{
 /// Longer than all of a trigger's retries take.
 const RETRIES_SECONDS: u64 = 15;
 const LOGS_EVENTS: &str = "module.exports = (data, { cloudEvent }) => { console.log('got', cloudEvent.type, data) }";
-/// A broker's address works only inside the cluster.
-const PUBLISHER: &str = "module.exports = async ({ broker }) => {
-    const headers = { 'ce-specversion': '1.0', 'ce-id': '1', 'ce-source': '/live', 'ce-type': 'order.paid' };
-    const reply = await fetch(broker, { method: 'POST', headers, body: '{\"order\": 7}' });
-    return `the broker said ${reply.status}`;
-}";
 
 /// Deploys these subscribers and a dead-letter function, and publishes one event as soon as the deploy has ended.
 async fn publish_to(sandbox: &Sandbox<'_>, subscribers: &[&str]) {
-    sandbox.write("functions/publisher/index.js", PUBLISHER);
     sandbox.write("functions/dead/index.js", LOGS_EVENTS);
-    let mut functions = json!({"publisher": always_on(), "dead": always_on()});
+    let mut functions = json!({"dead": always_on()});
     for key in subscribers {
         functions[key] = always_on();
         functions[key]["subscribe"] =
@@ -31,10 +25,16 @@ async fn publish_to(sandbox: &Sandbox<'_>, subscribers: &[&str]) {
     }
     sandbox.calmly(sandbox.deploy_all(functions)).await.success();
 
-    let broker: Value = serde_json::from_str(&sandbox.kubectl(&["get", "broker", "orders", "-o=json"]).await).unwrap();
-    let body = json!({"broker": broker["status"]["address"]["url"]}).to_string();
-    let reply = sandbox.funcboard(&["invoke", "shop-publisher", "-d", &body]).await.success();
-    assert_eq!(reply.stdout, "the broker said 202");
+    let said =
+        sandbox.funcboard(&["publish", "orders", "order.paid", "-d", r#"{"order": 7}"#, "-o=json"]).await.success();
+    let published: Value = serde_json::from_str(&said.stdout).unwrap();
+    assert_eq!(published["subscribers"].as_array().unwrap().len(), subscribers.len(), "{published}");
+}
+
+/// What the one trigger of [`FUNCTION`] has delivered.
+async fn deliveries(sandbox: &Sandbox<'_>) -> TriggerDeliveries {
+    let route = format!("{}/deliveries?range=15m", sandbox.route(FUNCTION));
+    sandbox.gateway.get::<Deliveries>(&route).await.unwrap().triggers.remove(0)
 }
 
 /// Waits until each function has logged the event so many times, and checks that no more follow.
@@ -78,4 +78,44 @@ pub async fn a_schedule_fires(sandbox: &Sandbox<'_>) {
     sandbox.calmly(sandbox.deploy(LOGS_EVENTS, keys)).await.success();
     let expected = "got dev.knative.sources.ping { period: 'day' }";
     until("the schedule fires", async || contains(sandbox.logs(FUNCTION).await, expected)).await;
+}
+
+pub async fn a_published_event_is_retried_and_counted_as_a_dead_letter(sandbox: &Sandbox<'_>) {
+    let fails = "module.exports = (data, { cloudEvent }) => {
+        console.log('got', cloudEvent.type);
+        if (data.fail) throw Error('no stock');
+    }";
+    sandbox.write("functions/main/index.js", fails);
+    publish_to(sandbox, &["main"]).await;
+    let ignored = sandbox.funcboard(&["publish", "orders", "order.lost"]).await.success();
+    assert!(ignored.stdout.contains("It passes no trigger's filter"), "{}", ignored.stdout);
+
+    let page = sandbox.browse(&format!("{}?tab=triggers", sandbox.page(FUNCTION))).await;
+    page.sees_in("region", "Brokers", "broker-ingress.knative-eventing").await;
+    page.click("button", "Publish for shop-main").await;
+    page.fill("textbox", "Event data", r#"{"fail": true}"#).await;
+    page.click("button", "Publish event").await;
+    page.sees_in("dialog", "Publish an event", ["Published event", "It passes the filter of shop-main."]).await;
+    page.click("button", "Close").await;
+
+    runs_are(sandbox, &[(FUNCTION, 4), ("shop-dead", 1)]).await;
+    until("the deliveries are counted", async || {
+        let TriggerDeliveries { delivered, failed, dead_letters, .. } = deliveries(sandbox).await;
+        equals([delivered, failed, dead_letters], [Some(1), Some(3), Some(1)])
+    })
+    .await;
+    page.sees_in("region", "Triggers", ["1 delivered, 3 failed attempts", "shop-dead got 1 dead letter"]).await;
+}
+
+pub async fn a_schedules_runs_are_counted(sandbox: &Sandbox<'_>) {
+    let mut keys = always_on();
+    keys["schedule"] = json!([{"cron": "*/20 * * * * *", "jsondata": "[1, 2]"}]);
+    sandbox.calmly(sandbox.deploy(LOGS_EVENTS, keys)).await.success();
+    until("each run is counted", async || {
+        let runs = sandbox.logs(FUNCTION).await.matches("got dev.knative.sources.ping [ 1, 2 ]").count() as u64;
+        let TriggerDeliveries { delivered, failed, last_run, .. } = deliveries(sandbox).await;
+        let last_run = last_run.map(|run| (run.at % 20, run.is_delivered));
+        equals((delivered, failed, last_run), (Some(runs.max(2)), Some(0), Some((0, true))))
+    })
+    .await;
 }

@@ -48,6 +48,8 @@ pub const ALL: &[Journey] = &[
     journey!(healthy::a_stray_500_and_many_404s_are_no_fault, Some(Need::Prometheus)),
     journey!(healthy::an_old_namesakes_faults_are_not_its_own, Some(Need::Prometheus)),
     journey!(healthy::traffic_is_split_and_rolled_back),
+    journey!(events::a_published_event_is_retried_and_counted_as_a_dead_letter, Some(Need::ScrapedEventing)),
+    journey!(events::a_schedules_runs_are_counted, Some(Need::ScrapedEventing)),
     journey!(events::a_subscriber_runs_exactly_once, Some(Need::Eventing)),
     journey!(events::what_keeps_failing_becomes_a_dead_letter, Some(Need::Eventing)),
     journey!(starting::a_crash_loop_and_its_mending),

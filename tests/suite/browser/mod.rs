@@ -6,4 +6,5 @@ mod journeys;
 mod list;
 mod operating;
 mod test_panel;
+mod triggers;
 mod upgrade;

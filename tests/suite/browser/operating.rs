@@ -144,7 +144,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.fill("textbox", "Cron", "* * * * * *").await;
     browser.fill("textbox", "Data", "tick").await;
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the trigger", "Schedule: Every second").await;
+    confirm(&browser, "Add the schedule", "Schedule: Every second").await;
     gateway.until_logged("local", "default/s-sink", "got dev.knative.sources.ping tick").await;
 
     browser.click("button", "Pub/sub").await;
@@ -152,7 +152,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
         browser.fill("textbox", label, text).await;
     }
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the trigger", "Events with type = s-sender.reply").await;
+    confirm(&browser, "Add the subscription", "Events with type = s-sender.reply").await;
     browser.click("button", "Fire now: Events with…").await;
     browser.sees("The function answered 204").await;
     let private = gateway
@@ -181,8 +181,8 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.click("button", "GitLab").await;
     browser.sees("That needs a team deployment").await;
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the trigger", "A new token is made").await;
-    let shown = async |label: &str| browser.sees_in("group", label, label).await.lines().last().unwrap().to_owned();
+    confirm(&browser, "Add the webhook", "A new token is made").await;
+    let shown = async |label: &str| browser.sees_in("group", label, "").await.trim().lines().last().unwrap().to_owned();
     let url = shown("Webhook URL").await;
     let token = shown("Secret token").await;
     let hook = gateway

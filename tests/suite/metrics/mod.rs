@@ -1,6 +1,7 @@
 //! Charts from a real Prometheus whose past is known, so that totals are exact.
 
 mod cold_starts;
+mod deliveries;
 mod long_ranges;
 mod recent;
 

@@ -56,13 +56,14 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
         "-copy/definition",
         "/differences?from=hello-00001&to=hello-00002",
         "/triggers",
+        "/deliveries?range=5m",
         "/build",
     ] {
         checker.succeeds(get(&function.route(action))).await;
     }
     let objects = format!("kubernetes/namespaces/{namespace}/services");
     let sparklines = format!("sparklines?functions={namespace}/hello");
-    for route in ["triggers", &sparklines, &objects, &format!("{objects}/hello")] {
+    for route in ["triggers", "deliveries", &sparklines, &objects, &format!("{objects}/hello")] {
         checker.succeeds(get(&format!("{ENVIRONMENT}/{route}"))).await;
     }
     for route in ["/functions", "/events"] {
@@ -73,7 +74,9 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
     }
 
     let is_elsewhere = |path: &str| {
-        is_of_setup(path) || path.starts_with("/auth/") || path.ends_with("/namespaces") || path.ends_with("/stream")
+        is_of_setup(path)
+            || path.starts_with("/auth/")
+            || ["/namespaces", "/stream", "/publish"].iter().any(|end| path.ends_with(end))
     };
     checker.assert_covered(|path| !is_elsewhere(path));
 }
@@ -124,11 +127,18 @@ async fn the_examples_functions_are_answered_as_described() {
     for function in functions {
         let [environment, namespace, name] =
             ["environment", "namespace", "name"].map(|key| function[key].as_str().unwrap());
-        for action in ["", "/metrics", "/comparison", "/definition", "/triggers"] {
+        for action in ["", "/metrics", "/comparison", "/definition", "/triggers", "/deliveries"] {
             let route = format!("/environments/{environment}/namespaces/{namespace}/functions/{name}{action}");
             checker.succeeds(gateway.request(Method::GET, &route)).await;
         }
     }
+    let route = "/environments/production/namespaces/production/brokers/default/publish";
+    let event = json!({"type": "shop.order.paid", "attributes": {"subject": "7"}, "data": {"text": "{}"}});
+    funcboard_tests::eventually(async || {
+        gateway.post::<Value>(route, event.clone()).await.map_err(|error| error.message)
+    })
+    .await;
+    checker.succeeds(gateway.request(Method::POST, route).json(&event)).await;
 }
 
 #[tokio::test]

@@ -3,5 +3,6 @@
 pub mod builds;
 mod edits;
 mod logs;
+mod publishing;
 mod revisions;
 mod triggers;

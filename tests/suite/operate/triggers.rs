@@ -1,6 +1,6 @@
 //! Triggers: the objects that the page makes, what it finds, and GitLab's webhooks.
 
-use funcboard_api::{ErrorKind, Invocation, Triggers};
+use funcboard_api::{ErrorKind, Invocation, Trigger, Triggers};
 use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, knative::collection, *};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -37,7 +37,9 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
         json!({"path": {"url": "example.com/api/thumbnail", "gateway": "gateways/public"}}),
     ] {
         fixture.change(json!({"add_trigger": spec})).await.unwrap();
-        assert_contains(fixture.change(json!({"add_trigger": spec})).await.unwrap_err().message, "already exists");
+        let twice = fixture.change(json!({"add_trigger": spec})).await.unwrap_err();
+        assert_contains(&twice.message, "already");
+        assert_eq!(twice.fields.len(), 1, "{twice:?}");
     }
     let reference =
         |name: &str| json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": name}});
@@ -70,7 +72,7 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
     assert_eq!((spec("domainmappings").await, fixture.all("brokers").await.len()), (reference("shop"), 1));
     assert_eq!(
         spec("httproutes").await["rules"][0]["filters"][0]["urlRewrite"]["hostname"],
-        format!("shop.{namespace}.svc.cluster.local")
+        format!("shop.{namespace}.svc")
     );
     let grant = fixture
         .server
@@ -122,6 +124,54 @@ async fn every_kind_is_accepted_listed_with_its_status_and_removed() {
 }
 
 #[tokio::test]
+async fn an_edit_keeps_the_object_unless_knative_needs_a_new_one() {
+    let fixture = Fixture::new("shop").await;
+    let subscription =
+        |broker: &str, retries: Option<u32>| json!({"subscription": {"broker": broker, "retries": retries}});
+    let rows = async || fixture.gateway.get::<Triggers>(&fixture.function.route("/triggers")).await.unwrap().triggers;
+    let edit = async |row: &Trigger, spec: Value| {
+        let edit = json!({"kind": row.kind, "name": row.name, "version": row.version, "spec": spec});
+        fixture.change(json!({"change_trigger": edit})).await
+    };
+    fixture.change(json!({"add_trigger": subscription("orders", None)})).await.unwrap();
+    let first = rows().await.remove(0);
+
+    edit(&first, subscription("orders", Some(0))).await.unwrap();
+    let object = fixture.all("triggers").await.remove(0);
+    assert_eq!((&object["metadata"]["name"], &object["spec"]["delivery"]), (&json!(first.name), &json!({"retry": 0})));
+    assert_eq!(edit(&first, subscription("orders", Some(5))).await.unwrap_err().kind, ErrorKind::Conflict);
+
+    let moved = edit(&rows().await[0], subscription("payments", Some(0))).await.unwrap();
+    assert_contains(moved.warnings.concat(), "makes a new one");
+    assert_eq!(Vec::from_iter(rows().await.into_iter().map(|row| row.via)), [Some("Broker payments".into())]);
+
+    // The name that a spec gives is still in use by the trigger that was edited away from it.
+    edit(&rows().await[0], subscription("payments", Some(1))).await.unwrap();
+    fixture.change(json!({"add_trigger": subscription("payments", Some(0))})).await.unwrap();
+    assert_eq!(rows().await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_domain_or_path_of_another_function_is_refused_at_its_field() {
+    let fixture = Fixture::new("shop").await;
+    let namespace = &fixture.function.namespace;
+    let other = fixture.server.deploy(namespace, "other").await;
+    let ingress_namespace = json!({"metadata": {"name": "kourier-system"}}).to_string();
+    let _ = fixture.server.send(Method::POST, "/api/v1/namespaces", "application/json", ingress_namespace).await;
+    let definition: Value = fixture.gateway.get(&other.route("/definition")).await.unwrap();
+    for (spec, field) in [
+        (json!({"domain": {"host": format!("{namespace}.example.com")}}), "host"),
+        (json!({"path": {"url": "example.com/api", "gateway": "gateways/public"}}), "url"),
+    ] {
+        fixture.change(json!({"add_trigger": spec})).await.unwrap();
+        let change = json!({"version": definition["version"], "edit": {"add_trigger": spec}});
+        let refusal = fixture.gateway.post::<Value>(&other.route("/change"), change).await.unwrap_err();
+        assert_contains(&refusal.message, "already leads to shop");
+        assert_eq!(refusal.fields[0].id, field);
+    }
+}
+
+#[tokio::test]
 async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function() {
     let fixture = Fixture::new("shop").await;
     let other = fixture.server.deploy(&fixture.function.namespace, "other").await;
@@ -158,7 +208,7 @@ async fn a_webhook_takes_only_its_own_token_and_is_answered_before_the_function(
         fixture.gateway.anonymous(Method::GET, "/functions").bearer_auth(&token).send().await.unwrap().status(),
         401
     );
-    assert_eq!((send(own(), &token, "wiki_page").await, fixture.ingress.received().len()), (200, 0));
+    assert_eq!((send(own(), &token, "emoji").await, fixture.ingress.received().len()), (200, 0));
 
     for (count, kind) in (1..).zip(["push", "tag_push", "merge_request", "issue", "note", "pipeline"]) {
         assert_eq!(send(own(), &token, kind).await, 202);

@@ -157,13 +157,14 @@ fn marks(objects: &Objects) -> Facts {
             if let Some(record) = applied {
                 *record = serde_json::from_str(record.as_str().unwrap()).unwrap();
             }
-            // These are random, or follow the wrapper's code, and so only have to be there.
+            // These are random, or follow the wrapper's code or the host that a path leads to, and so only have to be there.
             for pointer in [
                 "/own/ownerReferences/0/uid",
                 "/own/annotations/funcboard.dev~1secrets",
                 "/template/annotations/funcboard.dev~1secrets",
                 "/own/annotations/funcboard.dev~1applied/metadata/ownerReferences",
                 "/own/annotations/funcboard.dev~1applied/spec/template/spec/containers//command",
+                "/own/annotations/funcboard.dev~1applied/spec/rules",
             ] {
                 if let Some(varying) = marks.pointer_mut(pointer) {
                     *varying = Value::Null;
@@ -196,6 +197,17 @@ async fn a_later_deploy_keeps_every_released_object_and_adds_no_twin() {
     let before = shop.identities().await;
     shop.deploy(MANIFEST).await;
     assert_eq!(shop.identities().await, before);
+}
+
+#[tokio::test]
+async fn a_later_deploy_gives_a_released_path_the_host_that_every_cluster_domain_has() {
+    let shop = Shop::as_released().await;
+    shop.deploy(MANIFEST).await;
+    let route = shop.objects().await["httproutes"].values().next().unwrap().clone();
+    assert_eq!(
+        route["spec"]["rules"][0]["filters"][0]["urlRewrite"]["hostname"],
+        format!("shop-hello.{}.svc", shop.namespace)
+    );
 }
 
 #[tokio::test]

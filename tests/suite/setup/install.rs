@@ -79,8 +79,10 @@ async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
     let (added, ()) = tokio::join!(install(&home, &["--eventing"]), starting);
     assert_contains(
         added.success().stdout,
-        "Knative Eventing 1.22.2 with the in-memory channel and the channel broker: create 7",
+        "Knative Eventing 1.22.2 with the in-memory channel and the channel broker: create 8",
     );
+    let observability = server.get("/api/v1/namespaces/knative-eventing/configmaps/config-observability").await;
+    assert_eq!(observability["data"]["metrics-protocol"], "prometheus");
 
     // A new domain replaces the old, and a deleted workload comes back.
     server.delete("/apis/apps/v1/namespaces/kourier-system/deployments/gateway").await;
@@ -169,7 +171,7 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
     eventually(async || server.send(reqwest::Method::POST, &path, "application/json", prometheus.to_string()).await)
         .await;
     release.save(&limited, "saved");
-    let said = install(&limited, &["--from", "saved", "--no-wait"]).await.success().stdout;
+    let said = install(&limited, &["--from", "saved", "--no-wait", "--eventing"]).await.success().stdout;
     assert_contains(said, "there is no checksum for serving-crds.yaml");
     let monitors = server.get(&format!("{operator}/knative-serving/podmonitors?labelSelector=release%3Dstack")).await;
     let ports: Vec<_> = monitors["items"]
@@ -179,6 +181,8 @@ async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written
         .map(|monitor| &monitor["spec"]["podMetricsEndpoints"][0]["port"])
         .collect();
     assert_eq!(ports, ["metrics", "metrics", "http-usermetric"]);
+    let monitors = server.get(&format!("{operator}/knative-eventing/podmonitors?labelSelector=release%3Dstack")).await;
+    assert_eq!(monitors["items"].as_array().unwrap().len(), 3);
     let labels = &server.get("/api/v1/namespaces/knative-serving").await["metadata"]["labels"];
     assert_eq!(labels, &json!({"kubernetes.io/metadata.name": "knative-serving"}));
 }

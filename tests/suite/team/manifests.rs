@@ -82,6 +82,18 @@ async fn each_form_grants_what_the_product_needs_and_no_more() {
     let Triggers { triggers, .. } = mia.get(&function.route("/triggers")).await.unwrap();
     assert_eq!(triggers.len(), 4);
     for trigger in triggers {
+        let mut spec = json!(trigger.spec);
+        for (pointer, value) in [
+            ("/schedule/cron", json!("@daily")),
+            ("/subscription/retries", json!(1)),
+            ("/path/url", json!("example.com/b")),
+        ] {
+            if let Some(field) = spec.pointer_mut(pointer) {
+                *field = value;
+            }
+        }
+        let edit = json!({"kind": trigger.kind, "name": trigger.name, "version": trigger.version, "spec": spec});
+        mia.change(&hello, json!({"change_trigger": edit})).await.unwrap();
         mia.change(&hello, json!({"remove_trigger": {"kind": trigger.kind, "name": trigger.name}})).await.unwrap();
     }
     mia.change(&function.route("-two"), json!("delete")).await.unwrap();

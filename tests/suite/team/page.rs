@@ -99,7 +99,7 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     let hooked = json!({"metadata": {"labels": {HOOK: "gitlab"}, "annotations": {HOOK: "a hash"}}});
     world.server.patch(&world.checkout.path(), hooked).await;
     browser.click("link", "Triggers").await;
-    browser.click("button", "Fire now: Pushes, tags, merge requests, issues, comments and pipelines").await;
+    browser.click("button", "Fire now: Every kind of event").await;
     browser.sees("The function answered 200").await;
 
     browser.click("button", "Account of dev").await;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::world::*;
 
 /// For each of [`CALLERS`]: `+` is let through, `?` is asked who it is (401), and `-` is refused (403).
-const TABLE: [(&str, &str); 32] = [
+const TABLE: [(&str, &str); 35] = [
     ("GET /healthz", "+++++++"),
     ("GET /readyz", "+++++++"),
     ("GET /auth/sign-in", "+++++++"),
@@ -23,6 +23,8 @@ const TABLE: [(&str, &str); 32] = [
     ("POST ENV/namespaces", "?---+++"),
     ("GET ENV/sparklines", "?---+++"),
     ("GET ENV/triggers", "?---+++"),
+    ("GET ENV/deliveries", "?---+++"),
+    ("POST ENV/namespaces/{namespace}/brokers/{name}/publish", "?----++"),
     ("GET ENV/kubernetes/namespaces/{namespace}/{plural}", "?---+++"),
     ("GET ENV/kubernetes/namespaces/{namespace}/{plural}/{name}", "?---+++"),
     ("GET ENV/doctor", "?---+++"),
@@ -35,6 +37,7 @@ const TABLE: [(&str, &str); 32] = [
     ("GET FUNCTION/definition", "?---+++"),
     ("GET FUNCTION/differences", "?---+++"),
     ("GET FUNCTION/triggers", "?---+++"),
+    ("GET FUNCTION/deliveries", "?---+++"),
     ("GET FUNCTION/build", "?---+++"),
     ("POST FUNCTION/invoke", "?----++"),
     ("POST FUNCTION/invoke-both", "?----++"),

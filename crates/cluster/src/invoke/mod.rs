@@ -3,6 +3,7 @@
 mod direct;
 mod ingress;
 mod permission;
+mod publish;
 mod recent;
 mod reply;
 mod route;

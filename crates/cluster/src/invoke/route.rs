@@ -69,8 +69,8 @@ impl Cluster {
             }
         }
         let private_host = target.private_host()?;
-        if let (Some(ingress), Some(host)) = (private, &private_host) {
-            return through(ingress, host.clone());
+        if let (Some(ingress), Some(host)) = (private, private_host.clone().or(target.usual_private_host_of_tag())) {
+            return through(ingress, host);
         }
         let found = self.find_ingress_services().await;
         match (found.private.zip(private_host), found.public, public) {
@@ -80,7 +80,10 @@ impl Cluster {
             }
             // The one ingress that was configured may be the private one; its 404 says so if it is not.
             (None, _, Some(ingress)) => through(ingress, target.host()?),
-            _ => Err(no_way(target, domains.as_deref(), found.refusal)),
+            _ => match found.private.zip(target.usual_private_host_of_tag()) {
+                Some((service, host)) => Ok(Route::ServiceProxy { service, host }),
+                None => Err(no_way(target, domains.as_deref(), found.refusal)),
+            },
         }
     }
 

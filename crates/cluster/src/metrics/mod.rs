@@ -1,5 +1,6 @@
 //! Charts and sparklines for functions that the caller has been able to read, and recent requests for verdicts.
 
+mod deliveries;
 mod discovery;
 mod function;
 mod prometheus;

@@ -124,6 +124,9 @@ pub fn revision_differences(old: &Value, new: &Value) -> Differences {
 pub fn set_hook(service: &mut Value, token: Option<&str>) {
     set_annotation(service, marks::HOOK, token.map(sha256));
     set_label(service, marks::HOOK, token.map(|_| "gitlab"));
+    if token.is_none() {
+        set_annotation(service, marks::HOOK_EVENTS, Value::Null);
+    }
 }
 
 /// Has the function read this key: by a new variable, or by new pods if it reads it already.

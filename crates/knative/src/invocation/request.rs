@@ -99,6 +99,13 @@ impl Request {
         Ok(request)
     }
 
+    /// A published event must reach its subscribers as any other does.
+    pub fn without_test_headers(mut self) -> Self {
+        self.headers.remove("prefer");
+        self.headers.remove(SHOW_BODY);
+        self
+    }
+
     /// A request through the API server carries the gateway's credential, so it must stay under the proxy's path.
     pub fn check_for_service_proxy(&self) -> Result<()> {
         let refuse = |what: String| {

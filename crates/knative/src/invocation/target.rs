@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use funcboard_api::{Error, ErrorKind, FunctionKey, Result};
+use funcboard_api::{Error, ErrorKind, FunctionKey, Result, check_namespace};
 use url::Url;
 
 use crate::{
@@ -75,6 +75,13 @@ impl Target {
         url.map(|url| self.own_host(url)).transpose()
     }
 
+    /// The Host that the private ingress has for a tag under Knative's default template, unless that would be hashed.
+    pub fn usual_private_host_of_tag(&self) -> Option<String> {
+        let label = format!("{}-{}", self.tag.as_ref()?, self.function.name());
+        check_namespace(&label).ok()?;
+        Some(format!("{label}.{}.svc", self.function.namespace()))
+    }
+
     fn own_host(&self, url: &Url) -> Result<String> {
         let host = url.host_str().unwrap_or_default();
         check_own_host(host, &self.function, self.tag.as_deref())?;
@@ -122,6 +129,12 @@ mod tests {
             (12, Some(true), None)
         );
         assert!(target(&split(), Some("nope")).unwrap_err().next_step.contains("canary"));
+    }
+
+    #[test]
+    fn a_public_tag_has_a_private_host_in_any_cluster_domain() {
+        let host = target(&split(), Some("canary")).unwrap().usual_private_host_of_tag();
+        assert_eq!(host.as_deref(), Some("canary-a.demo.svc"));
     }
 
     #[test]

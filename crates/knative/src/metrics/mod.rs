@@ -1,6 +1,7 @@
 //! The catalogue of metric queries, their PromQL, and the charts made from their answers.
 
 mod charts;
+pub mod eventing;
 mod promql;
 pub mod recent;
 pub mod revisions;
@@ -92,6 +93,10 @@ pub enum Query {
     Usage(FunctionKey, Vec<String>, Usage, Split),
     /// One series for each [`Finding`] that holds within the window, labelled [`FINDING`]. Never empty.
     Findings(Vec<FunctionKey>),
+    /// What Eventing has sent in the window before each point, in these namespaces. [`eventing`] gives the labels.
+    Deliveries(Vec<String>),
+    /// The time within the window at which each schedule of these namespaces was last seen to run, by [`STATUS`].
+    LastRuns(Vec<String>),
 }
 
 /// What explains a total or an empty chart.

@@ -3,7 +3,7 @@
 use funcboard_api::FunctionKey;
 
 use super::{
-    COUNTER, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, STATUS, Split, Timing,
+    COUNTER, FINDING, Finding, NAME, NAMESPACE, Query, REVISION, STATUS, Split, Timing, eventing,
     recent::{ERROR_MINUTES, ERRORS_SEEN, HISTORY_MINUTES, MINUTE_BITS},
     series::{Counters, MEMORY_SECONDS, Part, Scheme, Subject, peak, relabelled, sum_by, with_label},
     usage,
@@ -32,6 +32,8 @@ pub fn promql(query: &Query, window: i64) -> String {
         }
         Query::Usage(function, revisions, what, split) => usage::promql(function, revisions, *what, *split, window),
         Query::Findings(functions) => findings(&Subject::of(functions), window),
+        Query::Deliveries(namespaces) => eventing::deliveries(namespaces, window),
+        Query::LastRuns(namespaces) => eventing::last_runs(namespaces, window),
     }
 }
 

@@ -14,7 +14,7 @@ pub const MEMORY_SECONDS: i64 = 3_600;
 /// A process that is older than this when it is first scraped was not simply being discovered.
 const DISCOVERY_SECONDS: i64 = 300;
 /// Labels that differ when two jobs, or two Prometheus replicas, scrape the same pod.
-const SCRAPER_LABELS: &str = "job,endpoint,service,container,prometheus,prometheus_replica,replica";
+pub const SCRAPER_LABELS: &str = "job,endpoint,service,container,prometheus,prometheus_replica,replica";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scheme {
@@ -203,10 +203,7 @@ impl Counters<'_> {
     /// As [`Self::growth`], but what an old process had counted before Prometheus began to scrape it is left out.
     pub fn watched_growth(&self) -> String {
         let window = self.window;
-        let newly_watched = format!(
-            "(process_start_time_seconds < time() - {} unless process_start_time_seconds offset {window}s)",
-            window + DISCOVERY_SECONDS
-        );
+        let newly_watched = newly_watched(window);
         let first =
             self.each(|selector| format!("min_over_time({selector}[{window}s]) and on(job,instance) {newly_watched}"));
         self.growth_from(&format!("({} or {first})", self.before()))
@@ -230,6 +227,14 @@ impl Counters<'_> {
         let schemes: Vec<_> = self.schemes.iter().map(of_scheme).collect();
         format!("max without({SCRAPER_LABELS})({})", schemes.join(" or "))
     }
+}
+
+/// The processes that had long been running when Prometheus, within the window, began to scrape them.
+pub fn newly_watched(window: i64) -> String {
+    format!(
+        "(process_start_time_seconds < time() - {} unless process_start_time_seconds offset {window}s)",
+        window + DISCOVERY_SECONDS
+    )
 }
 
 pub fn with_label(series: &str, label: &str, value: &str) -> String {

@@ -3,9 +3,10 @@
 use funcboard_api::{CloudEvent, Error, ErrorKind, Invocation, NamedEvent, Payload, Result};
 use serde_json::{Value, json};
 
+use super::hook::Hook;
 use crate::fields::{entries, name_of, namespace_of, text};
 
-/// Our name for each hook, and its `object_kind`.
+/// Our name for each mock hook, and its `object_kind`.
 const HOOKS: [(&str, &str); 6] = [
     ("gitlab-push", "push"),
     ("gitlab-tag", "tag_push"),
@@ -15,24 +16,9 @@ const HOOKS: [(&str, &str); 6] = [
     ("gitlab-pipeline", "pipeline"),
 ];
 
-fn event(event_type: &str, source: &str, body: Payload) -> Invocation {
+pub(super) fn event(event_type: &str, source: &str, body: Payload) -> Invocation {
     let event = CloudEvent { event_type: event_type.into(), source: source.into(), ..CloudEvent::default() };
     Invocation { method: "POST".into(), body, event: Some(event), ..Invocation::default() }
-}
-
-/// The types are those of Knative's GitLabSource, so a function written for that works unchanged.
-/// `None` for a kind of hook that is not passed on.
-pub fn from_gitlab(body: &[u8], id: Option<&str>) -> Result<Option<Invocation>> {
-    let hook: Value = serde_json::from_slice(body)
-        .map_err(|_| Error::invalid("The hook is not JSON.", "Remove the webhook's custom template."))?;
-    // GitLab calls some issues work items.
-    let kind = text(&hook["object_kind"]).replace("work_item", "issue");
-    let source = hook["project"]["web_url"].as_str().filter(|url| !url.trim().is_empty()).unwrap_or("/gitlab");
-    let mut invocation = event(&format!("dev.knative.sources.gitlab.{kind}"), source, Payload::from_bytes(body));
-    if let Some(event) = &mut invocation.event {
-        event.id = id.map(str::to_owned);
-    }
-    Ok(HOOKS.iter().any(|(_, known)| *known == kind).then_some(invocation))
 }
 
 pub fn ping(source: &Value) -> Invocation {
@@ -50,7 +36,7 @@ pub fn passing(filters: &[(&str, &str)]) -> Invocation {
     let wanted = |name, otherwise| {
         filters.iter().find(|(each, value)| *each == name && !value.is_empty()).map_or(otherwise, |(_, value)| *value)
     };
-    let others = filters.iter().filter(|(name, _)| !["type", "source"].contains(name));
+    let others = filters.iter().filter(|(name, value)| !value.is_empty() && !["type", "source"].contains(name));
     let headers = others.map(|(name, value)| (format!("ce-{name}"), (*value).to_owned())).collect();
     Invocation {
         headers,
@@ -146,10 +132,17 @@ fn mock_hook(kind: &str) -> Value {
     hook
 }
 
+/// A mock event of a kind that this webhook passes on, if there is one.
+pub fn passed_on_by(hook: &Hook) -> Option<Invocation> {
+    HOOKS.iter().find_map(|(_, kind)| mock_event(hook, kind))
+}
+
+fn mock_event(hook: &Hook, kind: &str) -> Option<Invocation> {
+    hook.event(format!("{:#}", mock_hook(kind)).as_bytes(), None, None).ok()?
+}
+
 pub fn library() -> Vec<NamedEvent> {
-    let hooks = HOOKS.iter().filter_map(|(name, kind)| {
-        Some((*name, from_gitlab(format!("{:#}", mock_hook(kind)).as_bytes(), None).ok()??))
-    });
+    let hooks = HOOKS.iter().filter_map(|(name, kind)| Some((*name, mock_event(&Hook::default(), kind)?)));
     let tick = ping(&json!({"metadata": {"namespace": "default", "name": "example"}}));
     let custom = event("dev.funcboard.test", "/funcboard", Payload::Text(r#"{"hello": "world"}"#.into()));
     hooks

@@ -1,11 +1,19 @@
 //! Triggers: the objects that a [`TriggerSpec`] stands for.
 
+pub mod broker;
+pub mod deliveries;
 mod describe;
+mod destination;
+pub mod edit;
 pub mod events;
+pub mod filter;
+pub mod hook;
+mod readiness;
 pub mod schedule;
 
-pub use describe::{Readiness, describe, readiness};
+pub use describe::describe;
 use funcboard_api::{Error, FunctionKey, Result, TriggerSpec, check_name, check_namespace};
+pub use readiness::{Readiness, readiness};
 use serde_json::{Value, json};
 
 use crate::{
@@ -41,8 +49,7 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
             source["spec"] = json!({"schedule": cron.trim(), "sink": sink(function.name())});
             set(&mut source, &["spec", "timezone"], timezone.clone());
             if !data.is_empty() {
-                let is_json = serde_json::from_str::<Value>(data).is_ok();
-                set(&mut source, &["spec", "contentType"], if is_json { "application/json" } else { "text/plain" });
+                set(&mut source, &["spec", "contentType"], media_type(data));
                 set(&mut source, &["spec", "data"], data.as_str());
             }
             (source, None)
@@ -51,16 +58,23 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
             check_namespace(broker).map_err(|error| {
                 Error { message: format!("{broker:?} cannot be a broker's name."), ..error }.at("broker")
             })?;
-            filters.keys().try_for_each(|name| check_attribute(name))?;
-            if *retries > MAX_RETRIES {
+            filters.keys().try_for_each(|name| check_attribute(name).map_err(|error| error.at("filters")))?;
+            if let Some(retries) = retries
+                && *retries > MAX_RETRIES
+            {
                 return Err(Error::invalid(format!("{retries} retries are too many."), "Use up to 100.").at("retries"));
             }
             let mut trigger = named(&TRIGGER, "events");
             trigger["spec"] = json!({"broker": broker, "subscriber": sink(function.name())});
             set_unless_empty(&mut trigger, &["spec", "filter", "attributes"], json!(filters));
-            if *retries > 0 {
-                trigger["spec"]["delivery"] =
-                    json!({"retry": retries, "backoffPolicy": "exponential", "backoffDelay": "PT0.5S"});
+            match retries {
+                None => {}
+                // Without a `delivery` of its own, a trigger has the broker's retries.
+                Some(0) => trigger["spec"]["delivery"] = json!({"retry": 0}),
+                Some(retries) => {
+                    trigger["spec"]["delivery"] =
+                        json!({"retry": retries, "backoffPolicy": "exponential", "backoffDelay": "PT0.5S"});
+                }
             }
             if let Some(name) = dead_letter {
                 check_name(name).map_err(|error| error.at("dead_letter"))?;
@@ -88,6 +102,24 @@ pub fn objects(function: &FunctionKey, spec: &TriggerSpec) -> Result<TriggerObje
     Ok(TriggerObjects { own, prerequisite })
 }
 
+/// Why a trigger that is valid is probably not what was meant.
+pub fn warning(spec: &TriggerSpec) -> Option<String> {
+    let TriggerSpec::Schedule { cron, timezone, .. } = spec else { return None };
+    if schedule::Schedule::parse(cron, timezone.as_deref()).ok()?.ever_runs() {
+        return None;
+    }
+    Some(format!("The schedule {cron} never runs, because no month that it names has such a day."))
+}
+
+/// PingSource refuses any JSON but an object under the bare type, and does not look at it under any other.
+fn media_type(data: &str) -> &'static str {
+    match serde_json::from_str(data) {
+        Ok(Value::Object(_)) => "application/json",
+        Ok(_) => "application/json; charset=utf-8",
+        Err(_) => "text/plain",
+    }
+}
+
 /// Tells a function's triggers apart in their names. Clusters hold objects under these names, and a deploy would
 /// replace any whose hash changed. So the keys, their order and the nulls are fixed, and a field that is added to a
 /// spec may join them only when it is set.
@@ -97,6 +129,7 @@ fn identity_hash(spec: &TriggerSpec) -> String {
             json!({"schedule": {"cron": cron, "timezone": timezone, "data": data}})
         }
         TriggerSpec::Subscription { broker, filters, retries, dead_letter } => {
+            let retries = retries.unwrap_or(0);
             json!({
                 "subscription": {"broker": broker, "filters": filters, "retries": retries, "dead_letter": dead_letter},
             })
@@ -139,7 +172,8 @@ fn path_route(
     };
     let gateway = parse(gateway, "gateway")?;
     let ingress = parse(ingress, "ingress")?;
-    let private_host = format!("{}.{}.svc.cluster.local", function.name(), function.namespace());
+    // The ingress knows this short form too, and it does not depend on the cluster's domain.
+    let private_host = format!("{}.{}.svc", function.name(), function.namespace());
     route["spec"] = json!({
         "parentRefs": [{"namespace": gateway.namespace(), "name": gateway.name()}],
         "hostnames": [host],
@@ -181,6 +215,52 @@ fn check_attribute(name: &str) -> Result<()> {
     Err(Error::invalid(
         format!("{name:?} is not the name of a CloudEvent attribute."),
         "Use lower-case letters and digits, as in type or source.",
-    )
-    .at("filters"))
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn made(spec: Value) -> Value {
+        objects(&FunctionKey::new("demo", "a").unwrap(), &serde_json::from_value(spec).unwrap()).unwrap().own
+    }
+
+    #[test]
+    fn no_retries_are_written_down_and_absent_ones_are_left_to_the_broker() {
+        let delivery =
+            |retries| made(json!({"subscription": {"broker": "b", "retries": retries}}))["spec"]["delivery"].clone();
+        assert_eq!([delivery(Some(0)), delivery(None)], [json!({"retry": 0}), Value::Null]);
+    }
+
+    #[test]
+    fn no_retries_and_absent_ones_keep_the_name_that_both_have_always_had() {
+        let released = r#"{"subscription":{"broker":"b","filters":{},"retries":0,"dead_letter":null}}"#;
+        for retries in [Some(0), None] {
+            let trigger = made(json!({"subscription": {"broker": "b", "retries": retries}}));
+            assert_eq!(trigger["metadata"]["name"], format!("a-events-{}", short_hash(released, 6)));
+        }
+    }
+
+    #[test]
+    fn only_an_object_has_the_type_that_ping_source_checks() {
+        for (data, expected) in [
+            (r#"{"a": 1}"#, "application/json"),
+            ("[1,2]", "application/json; charset=utf-8"),
+            ("7", "application/json; charset=utf-8"),
+            ("tick", "text/plain"),
+        ] {
+            assert_eq!(made(json!({"schedule": {"cron": "@daily", "data": data}}))["spec"]["contentType"], expected);
+        }
+    }
+
+    #[test]
+    fn only_a_day_that_never_comes_is_questioned() {
+        for (cron, is_questioned) in
+            [("0 0 30 2 *", true), ("0 0 31 4,6 *", true), ("0 0 29 2 *", false), ("0 0 30 2 MON", false)]
+        {
+            let spec = TriggerSpec::Schedule { cron: cron.into(), timezone: None, data: String::new() };
+            assert_eq!(warning(&spec).is_some(), is_questioned, "{cron}");
+        }
+    }
 }

@@ -6,6 +6,7 @@ use croner::{
 };
 use funcboard_api::{Error, Result, UnixTime};
 use jiff::{Timestamp, tz::TimeZone};
+use serde_json::Value;
 
 pub struct Schedule {
     cron: Cron,
@@ -20,6 +21,9 @@ impl Schedule {
         };
         let prefixed =
             cron.trim().trim_start_matches("CRON_").strip_prefix("TZ=").and_then(|rest| rest.split_once(' '));
+        if prefixed.is_some() && timezone.is_some() {
+            return Err(Error::invalid("The time zone is given twice.", "Take it out of the cron text.").at("timezone"));
+        }
         let (timezone, pattern) = prefixed.map_or((timezone, cron.trim()), |(zone, rest)| (Some(zone), rest.trim()));
         let zone = timezone.map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|_| {
             Error::invalid(
@@ -35,12 +39,25 @@ impl Schedule {
         }
         let pattern = match pattern {
             "@midnight" => "@daily".to_owned(),
-            _ if pattern.starts_with('@') => pattern.to_owned(),
-            _ => in_go_grammar(pattern).map_err(refuse)?.replace('?', "*"),
+            "@yearly" | "@annually" | "@monthly" | "@weekly" | "@daily" | "@hourly" => pattern.to_owned(),
+            _ if pattern.starts_with('@') => {
+                return Err(refuse("Knative knows only @hourly, @daily, @weekly, @monthly and @yearly"));
+            }
+            _ => {
+                let pattern = in_go_grammar(pattern).map_err(refuse)?;
+                check_ranges(pattern)?;
+                pattern.replace('?', "*")
+            }
         };
         let parser =
             CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true).build();
         Ok(Self { cron: parser.parse(&pattern).map_err(|error| refuse(&error.to_string()))?, zone })
+    }
+
+    /// A PingSource's, unless Knative would refuse it.
+    pub fn of(source: &Value) -> Option<Self> {
+        let spec = &source["spec"];
+        Self::parse(spec["schedule"].as_str()?, spec["timezone"].as_str().filter(|zone| !zone.is_empty())).ok()
     }
 
     pub fn in_words(&self) -> String {
@@ -55,6 +72,32 @@ impl Schedule {
         let start = Timestamp::from_second(time).ok().map(|time| time.to_zoned_datetime(self.zone.clone()));
         start.into_iter().flat_map(|start| self.cron.iter_after(start)).map(|run| run.timestamp().as_second())
     }
+
+    pub fn ever_runs(&self) -> bool {
+        self.runs_after(0).next().is_some()
+    }
+}
+
+/// Knative refuses a range that runs backwards. Sunday is 0 there, so no range of days ends with it.
+fn check_ranges(pattern: &str) -> Result<()> {
+    const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let number = |word: &str| {
+        let position = |names: &[&str]| names.iter().position(|name| name.eq_ignore_ascii_case(word));
+        word.parse().ok().or(position(&DAYS)).or(position(&MONTHS).map(|month| month + 1))
+    };
+    for part in pattern.split_whitespace().flat_map(|field| field.split(',')) {
+        let range = part.split('/').next().unwrap_or(part);
+        if let Some((first, last)) = range.split_once('-')
+            && let (Some(first), Some(last)) = (number(first), number(last))
+            && first > last
+        {
+            let next_step = "Split it in two, as in SAT,SUN or 22-23,0-2. Knative's week begins on Sunday.";
+            return Err(Error::invalid(format!("Knative refuses the range {range}, which runs backwards."), next_step)
+                .at("cron"));
+        }
+    }
+    Ok(())
 }
 
 /// croner takes more than the Go library behind PingSource does.
@@ -87,15 +130,30 @@ mod tests {
             "5/10 * * * *",
             "0 9 ? * MON-FRI",
             "*/2 * * * * *",
+            "0 9 * JAN-MAR SUN-SAT",
+            "0 9 * * SAT,SUN",
             "@hourly",
             "@midnight",
             "CRON_TZ=Asia/Tokyo 0 9 * * *",
         ] {
             assert!(Schedule::parse(cron, None).is_ok(), "{cron}");
         }
-        for cron in
-            ["", "* * * *", "0 0 L * *", "0 0 * * 7", "0 0 * * 1#2", "61 * * * *", "@every 5m", "rate(1 minute)"]
-        {
+        for cron in [
+            "",
+            "* * * *",
+            "0 0 L * *",
+            "0 0 * * 7",
+            "0 0 * * 1#2",
+            "61 * * * *",
+            "@every 5m",
+            "rate(1 minute)",
+            "0 9 * * SAT-SUN",
+            "0 9 * * mon-sun/2",
+            "0 22-2 * * *",
+            "0 0 1 NOV-FEB *",
+            "@DAILY",
+            "*/0 * * * *",
+        ] {
             assert!(Schedule::parse(cron, None).is_err(), "{cron}");
         }
     }

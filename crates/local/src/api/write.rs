@@ -75,6 +75,9 @@ impl Writer<'_> {
 }
 
 fn admitted(id: &Id, mut object: Value, old: &Value) -> Result<Option<Value>, Refusal> {
+    if id.plural == "brokers" && object["spec"]["delivery"].is_null() {
+        set(&mut object, &["spec", "delivery"], crate::eventing::default_delivery());
+    }
     let generation = old["metadata"]["generation"].as_u64().unwrap_or_default()
         + u64::from(old.is_null() || object["spec"] != old["spec"]);
     set(&mut object, &["metadata", "generation"], generation);

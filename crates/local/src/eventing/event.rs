@@ -4,7 +4,10 @@ use axum::{
     body::Bytes,
     http::{HeaderMap, HeaderName, HeaderValue, header},
 };
-use funcboard_knative::fields::{entries, text};
+use funcboard_knative::{
+    fields::{entries, text},
+    trigger::filter,
+};
 use serde_json::Value;
 
 /// In binary mode.
@@ -33,10 +36,7 @@ impl Event {
         {
             let own =
                 headers.iter().filter(|(name, _)| name.as_str().starts_with("ce-") || *name == header::CONTENT_TYPE);
-            return Self::new(
-                own.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned()))),
-                body,
-            );
+            return Self::new(own.map(|(name, value)| (name.to_string(), text_of(value))), body);
         }
         let envelope: Value = serde_json::from_slice(&body).ok()?;
         let media_type = envelope["datacontenttype"].as_str().unwrap_or("application/json");
@@ -49,12 +49,18 @@ impl Event {
         Self::new(attributes.chain([("content-type".into(), media_type.into())]), data.unwrap_or_default().into())
     }
 
-    pub fn passes(&self, filter: &Value) -> bool {
-        let attribute = |name| {
-            self.headers
-                .get(format!("ce-{name}"))
-                .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy())
-        };
-        entries(filter).all(|(name, wanted)| wanted == "" || attribute(name).is_some_and(|value| *wanted == *value))
+    /// A filter in CloudEvents SQL is not evaluated here, and lets nothing through.
+    pub fn passes(&self, trigger: &Value) -> bool {
+        let attributes = self.headers.iter().filter_map(|(name, value)| {
+            let name =
+                if name == header::CONTENT_TYPE { "datacontenttype" } else { name.as_str().strip_prefix("ce-")? };
+            Some((name.to_owned(), text_of(value)))
+        });
+        filter::passes(&trigger["spec"], &attributes.collect()) == Some(true)
     }
+}
+
+/// As in Eventing, an attribute's header is its text in UTF-8, with no escapes.
+fn text_of(value: &HeaderValue) -> String {
+    String::from_utf8_lossy(value.as_bytes()).into_owned()
 }

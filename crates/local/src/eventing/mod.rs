@@ -11,7 +11,8 @@ use axum::{
 use funcboard_knative::{
     fields::{name_of, namespace_of, set, text},
     invocation::Delivery,
-    trigger::schedule::Schedule,
+    metrics::eventing::Counter,
+    trigger::{deliveries::channel_of, schedule::Schedule},
 };
 use serde_json::{Value, json};
 use url::Url;
@@ -20,6 +21,7 @@ use self::event::Event;
 use crate::{
     api::{Id, Store},
     ingress::loopback_client,
+    ledger::{Attempt, Ledger},
     timestamp,
 };
 
@@ -29,6 +31,7 @@ const MAX_HOPS: u8 = 16;
 #[derive(Clone)]
 pub struct Eventing {
     store: Arc<Store>,
+    ledger: Arc<Ledger>,
     private_ingress: Url,
     client: reqwest::Client,
 }
@@ -39,19 +42,21 @@ struct Answer {
     reply: Option<Event>,
 }
 
-/// How often a trigger's event is tried again, and the wait before the first retry, which then doubles.
-fn retry_policy(trigger: &Value) -> (u64, Duration) {
-    let delivery = &trigger["spec"]["delivery"];
-    if delivery.is_null() {
-        // A trigger that says nothing has its broker's policy, and this is Knative's default for that.
-        return (10, Duration::from_millis(200));
-    }
-    (delivery["retry"].as_u64().unwrap_or_default(), Duration::from_millis(500))
+/// Knative gives a new broker this policy, unless it has one.
+pub fn default_delivery() -> Value {
+    json!({"retry": 10, "backoffPolicy": "exponential", "backoffDelay": "PT0.2S"})
+}
+
+/// The wait before a retry, counted from 0.
+fn backoff(delivery: &Value, retry: u64) -> Duration {
+    let delay = text(&delivery["backoffDelay"]).parse::<jiff::SignedDuration>().unwrap_or_default().unsigned_abs();
+    let factor = if delivery["backoffPolicy"] == "linear" { retry.min(64) as u32 } else { 1 << retry.min(6) };
+    delay.saturating_mul(factor)
 }
 
 impl Eventing {
-    pub fn new(store: Arc<Store>, private_ingress: Url) -> std::io::Result<Self> {
-        Ok(Self { store, private_ingress, client: loopback_client()? })
+    pub fn new(store: Arc<Store>, ledger: Arc<Ledger>, private_ingress: Url) -> std::io::Result<Self> {
+        Ok(Self { store, ledger, private_ingress, client: loopback_client()? })
     }
 
     pub async fn run(self) {
@@ -93,7 +98,9 @@ impl Eventing {
         let eventing = self.clone();
         let source = source.clone();
         if let Some(event) = Event::new(attributes, text(&source["spec"]["data"]).to_owned().into()) {
-            tokio::spawn(async move { eventing.send(&source, &source["spec"]["sink"], &event, false).await });
+            tokio::spawn(async move {
+                eventing.send_and_count(&source, &source["spec"]["sink"], &event, Counter::Run).await
+            });
         }
     }
 
@@ -113,9 +120,7 @@ impl Eventing {
 
     fn publish(&self, namespace: &str, broker: &str, event: &Event, hops: u8) {
         let wants = |trigger: &Arc<Value>| {
-            namespace_of(trigger) == namespace
-                && trigger["spec"]["broker"] == broker
-                && event.passes(&trigger["spec"]["filter"]["attributes"])
+            namespace_of(trigger) == namespace && trigger["spec"]["broker"] == broker && event.passes(trigger)
         };
         for trigger in self.store.list("triggers").0.into_iter().filter(wants) {
             tokio::spawn(self.clone().deliver(trigger, event.clone(), hops));
@@ -124,10 +129,21 @@ impl Eventing {
 
     async fn deliver(self, trigger: Arc<Value>, event: Event, hops: u8) {
         let spec = &trigger["spec"];
-        let Answer { delivery, reply } = self.send_with_retries(&trigger, &spec["subscriber"], &event, true).await;
-        let dead_letter = &spec["delivery"]["deadLetterSink"];
+        let broker = self.store.get(&Id {
+            plural: "brokers",
+            namespace: namespace_of(&trigger).into(),
+            name: text(&spec["broker"]).into(),
+        });
+        // A trigger's own policy replaces the whole of its broker's.
+        let policy = match (&spec["delivery"], &broker) {
+            (Value::Null, Some(broker)) => &broker["spec"]["delivery"],
+            (own, _) => own,
+        };
+        let Answer { delivery, reply } =
+            self.send_with_retries(&trigger, policy, &spec["subscriber"], &event, Counter::Attempt).await;
+        let dead_letter = &policy["deadLetterSink"];
         if !delivery.is_success() && !dead_letter.is_null() {
-            self.send_with_retries(&trigger, dead_letter, &event, false).await;
+            self.send_with_retries(&trigger, policy, dead_letter, &event, Counter::DeadLetter).await;
         }
         if let Some(reply) = reply
             && hops < MAX_HOPS
@@ -139,26 +155,42 @@ impl Eventing {
     async fn send_with_retries(
         &self,
         trigger: &Value,
+        policy: &Value,
         destination: &Value,
         event: &Event,
-        takes_reply: bool,
+        counter: Counter,
     ) -> Answer {
-        let (retries, delay) = retry_policy(trigger);
-        let mut answer = self.send(trigger, destination, event, takes_reply).await;
-        for retry in 0..retries {
+        let mut answer = self.send_and_count(trigger, destination, event, counter).await;
+        for retry in 0..policy["retry"].as_u64().unwrap_or(0) {
             if !answer.delivery.is_retried() {
                 break;
             }
-            tokio::time::sleep(delay * (1 << retry.min(6))).await;
-            answer = self.send(trigger, destination, event, takes_reply).await;
+            tokio::time::sleep(backoff(policy, retry)).await;
+            answer = self.send_and_count(trigger, destination, event, counter).await;
         }
         answer
     }
 
-    /// Only a subscriber is asked for a reply. Of a schedule's target or a dead letter, only the status counts.
-    async fn send(&self, owner: &Value, destination: &Value, event: &Event, takes_reply: bool) -> Answer {
-        let unanswered = |delivery| Answer { delivery, reply: None };
+    async fn send_and_count(&self, owner: &Value, destination: &Value, event: &Event, counter: Counter) -> Answer {
         let address = self.resolve(owner, destination).and_then(|address| Url::parse(&address).ok());
+        let answer = self.send(address.as_ref(), event, counter == Counter::Attempt).await;
+        self.ledger.record_attempt(Attempt {
+            counter,
+            namespace: namespace_of(owner).to_owned(),
+            name: if counter == Counter::DeadLetter {
+                channel_of(text(&owner["spec"]["broker"]))
+            } else {
+                name_of(owner).to_owned()
+            },
+            target: address.as_ref().and_then(Url::host_str).unwrap_or_default().to_owned(),
+            is_success: answer.delivery.is_success(),
+        });
+        answer
+    }
+
+    /// Only a subscriber is asked for a reply. Of a schedule's target or a dead letter, only the status counts.
+    async fn send(&self, address: Option<&Url>, event: &Event, takes_reply: bool) -> Answer {
+        let unanswered = |delivery| Answer { delivery, reply: None };
         let Some(address) = address else { return unanswered(Delivery::Refused) };
         let Ok(url) = self.private_ingress.join(address.path()) else { return unanswered(Delivery::Refused) };
         let mut request = self

@@ -1,6 +1,7 @@
 //! What the local cluster has served and used, as a source for the same charts that Prometheus feeds.
 
 mod account;
+mod deliveries;
 mod processes;
 
 use std::{
@@ -9,6 +10,8 @@ use std::{
 };
 
 use account::{Account, Gauges, Served, quantile};
+pub use deliveries::Attempt;
+use deliveries::Attempts;
 use funcboard_api::{FunctionKey, Result};
 use funcboard_cluster::{metrics::MetricsSource, now};
 use funcboard_knative::metrics::*;
@@ -18,7 +21,10 @@ use parking_lot::Mutex;
 const RESOLUTION_SECONDS: i64 = 5;
 
 #[derive(Default)]
-pub struct Ledger(Mutex<HashMap<FunctionKey, Account>>);
+pub struct Ledger {
+    accounts: Mutex<HashMap<FunctionKey, Account>>,
+    attempts: Mutex<Attempts>,
+}
 
 /// How long a request took.
 pub struct Durations {
@@ -29,13 +35,17 @@ pub struct Durations {
 
 impl Ledger {
     fn with_account(&self, function: &FunctionKey, change: impl FnOnce(&mut Account)) {
-        change(self.0.lock().entry(function.clone()).or_insert_with(|| Account::new(now())));
+        change(self.accounts.lock().entry(function.clone()).or_insert_with(|| Account::new(now())));
     }
 
     pub fn record_request(&self, function: &FunctionKey, revision: &str, status: u16, durations: Durations) {
         self.with_account(function, |account| {
             account.add_request(Served { at: now(), revision: revision.into(), status, durations })
         });
+    }
+
+    pub fn record_attempt(&self, attempt: Attempt) {
+        self.attempts.lock().record(attempt, now());
     }
 
     /// `pods` are those requested and those ready.
@@ -52,7 +62,7 @@ impl Ledger {
     }
 
     fn answer(&self, query: &Query, sampling: Sampling) -> Vec<Samples> {
-        let accounts = self.0.lock();
+        let accounts = self.accounts.lock();
         let of = |key: &FunctionKey, answer: &dyn Fn(&Account) -> Vec<Samples>| {
             accounts.get(key).map(answer).unwrap_or_default()
         };
@@ -91,6 +101,9 @@ impl Ledger {
                     account.mean(group, sampling, &|gauges, each| gauges.usage(each, Usage::Cpu))
                 })
             }),
+            // The caller picks out the triggers that it has read.
+            Query::Deliveries(_) => self.attempts.lock().counts(sampling),
+            Query::LastRuns(_) => self.attempts.lock().last_runs(sampling),
             Query::Findings(_) => {
                 findings(&[Finding::RequestsAreCounted, Finding::PodsAreCounted, Finding::ActivatorIsScraped])
             }
@@ -203,7 +216,7 @@ mod tests {
             let durations = Durations { with_wait: in_pod.unwrap_or_default() + Duration::from_secs(2), in_pod };
             account.add_request(Served { at: NOW - age, revision: revision.into(), status, durations });
         }
-        Ledger(Mutex::new([(key(), account)].into()))
+        Ledger { accounts: Mutex::new([(key(), account)].into()), ..Ledger::default() }
     }
 
     #[test]

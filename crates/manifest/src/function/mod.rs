@@ -104,6 +104,7 @@ impl Reading<'_> {
             report.add(severity, self.origin_of(&service, &objection.path), objection.message, objection.next_step);
         }
         let triggers = self.triggers(report);
+        self.limit_hook(&mut service, report);
         Function {
             key: key.to_owned(),
             service,

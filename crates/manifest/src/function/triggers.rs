@@ -2,6 +2,7 @@
 
 use funcboard_api::{FunctionKey, TriggerSpec};
 use funcboard_knative::trigger;
+use serde_json::Value;
 
 use super::{Reading, full_name};
 use crate::report::Report;
@@ -45,13 +46,29 @@ impl Reading<'_> {
             ("paths", paths.collect()),
         ];
         let mut triggers = Vec::new();
+        let mut names = Vec::new();
         for (key, (index, spec)) in
             by_key.into_iter().flat_map(|(key, specs)| specs.into_iter().enumerate().map(move |spec| (key, spec)))
         {
             // Whether a trigger is valid does not depend on whose it is.
             match FunctionKey::new("any", "any").and_then(|function| trigger::objects(&function, &spec)) {
                 Ok(_) if triggers.contains(&spec) => {}
-                Ok(_) => triggers.push(spec),
+                // No retries and the broker's retries give one name.
+                Ok(made) if names.contains(&made.own["metadata"]["name"]) => {
+                    let at = self.at(&[key, &index.to_string()]);
+                    report.error(at, "This differs from an earlier one only in its retries.", "Remove one of the two.");
+                }
+                Ok(made) => {
+                    if let Some(warning) = trigger::warning(&spec) {
+                        report.warning(
+                            self.at(&[key, &index.to_string()]),
+                            warning,
+                            "Choose a day that the month has.",
+                        );
+                    }
+                    names.push(made.own["metadata"]["name"].clone());
+                    triggers.push(spec);
+                }
                 Err(error) => {
                     let field = error.fields.first().map_or("", |problem| &problem.id).to_owned();
                     report.refusal(self.at(&[key, &index.to_string(), &field]), error);
@@ -59,5 +76,19 @@ impl Reading<'_> {
             }
         }
         triggers
+    }
+
+    pub(super) fn limit_hook(&self, service: &mut Value, report: &mut Report) {
+        let events = &self.entry.gitlab_events;
+        if events.is_empty() {
+            return;
+        }
+        let at = self.at(&["gitlab-events"]);
+        // An environment may have skipped the webhook, so its absence is no error.
+        let mut unused = Value::Null;
+        let limited = if self.entry.gitlab_hook.is_some() { service } else { &mut unused };
+        if let Err(error) = trigger::hook::set_events(limited, events) {
+            report.refusal(at, error);
+        }
     }
 }

@@ -2,20 +2,29 @@
 
 use funcboard_api::{Error, ErrorKind, Result, Triggers};
 use funcboard_cluster::Cluster;
-use funcboard_knative::{ingress, marks, resource::*, trigger::describe};
+use funcboard_knative::{
+    fields::namespace_of,
+    ingress, marks,
+    resource::*,
+    trigger::{broker, describe},
+};
 use futures_util::{StreamExt, stream};
+use serde_json::Value;
 
 use crate::Function;
 
 static API_SERVER_SOURCE: Resource = namespaced("sources.knative.dev/v1", "ApiServerSource", "apiserversources");
 static CONTAINER_SOURCE: Resource = namespaced("sources.knative.dev/v1", "ContainerSource", "containersources");
 static SINK_BINDING: Resource = namespaced("sources.knative.dev/v1", "SinkBinding", "sinkbindings");
+/// How many lists one open page may cost the API server, as long as it need not wait over 15 s for its next answer.
+const LISTS_A_SECOND: usize = 5;
+
 impl Function {
     /// Those in its own namespace.
     pub async fn triggers(&self) -> Result<Triggers> {
         let service = self.service().await?;
         let mut found = find(&self.cluster, &[self.key.namespace().to_owned()], false).await?;
-        found.triggers.extend(describe(&service, 0));
+        found.triggers.extend(describe(&service, &[], 0));
         found.triggers.retain(|trigger| trigger.function == self.key);
         add_dns_records(&self.cluster, &mut found).await;
         Ok(found)
@@ -35,7 +44,15 @@ async fn find(cluster: &Cluster, namespaces: &[String], with_hooks: bool) -> Res
     let mut found = Triggers { has_eventing: has_eventing?, has_routes: has_routes?, ..Triggers::default() };
     let mut kinds = vec![&DOMAIN_MAPPING];
     if found.has_eventing {
-        kinds.extend([&PING_SOURCE, &TRIGGER, &SUBSCRIPTION, &API_SERVER_SOURCE, &CONTAINER_SOURCE, &SINK_BINDING]);
+        kinds.extend([
+            &PING_SOURCE,
+            &TRIGGER,
+            &SUBSCRIPTION,
+            &API_SERVER_SOURCE,
+            &CONTAINER_SOURCE,
+            &SINK_BINDING,
+            &BROKER,
+        ]);
     }
     if found.has_routes {
         kinds.push(&HTTP_ROUTE);
@@ -48,39 +65,59 @@ async fn find(cluster: &Cluster, namespaces: &[String], with_hooks: bool) -> Res
             kinds.push(other);
         }
     }
-    let searches = kinds.iter().flat_map(|kind| namespaces.iter().map(move |namespace| (*kind, namespace)));
-    let lists: Vec<_> = searches
-        .map(async |(kind, namespace)| {
-            (kind, objects.list(kind, namespace, if *kind == SERVICE { marks::HOOK } else { "" }).await)
-        })
-        .collect();
-    let mut forbidden = Vec::new();
-    for (kind, list) in stream::iter(lists).buffered(8).collect::<Vec<_>>().await {
-        match list {
-            Ok(list) => {
-                let covered = list
-                    .iter()
-                    .flatten()
-                    .filter(|object| cluster.check_in_scope(funcboard_knative::fields::namespace_of(object)).is_ok());
-                found.triggers.extend(covered.flat_map(|object| describe(object, funcboard_cluster::now())));
-            }
-            Err(error) if error.kind == ErrorKind::Forbidden => forbidden.push(kind.plural.as_ref()),
-            Err(error) if found.problems.contains(&error) => {}
-            Err(error) => found.problems.push(error),
-        }
-    }
-    forbidden.dedup();
-    if !forbidden.is_empty() {
-        let message = format!("Some triggers may be missing: you may not list {}.", forbidden.join(", "));
-        found.problems.push(Error::new(
-            ErrorKind::Forbidden,
-            message,
-            "Ask the cluster's administrator for that right.",
-        ));
-    }
+    let Listed { objects, problems } = Listed::of(cluster, &kinds, namespaces).await;
+    let (brokers, objects): (Vec<_>, Vec<_>) = objects.iter().partition(|object| BROKER.is_kind_of(object));
+    found.brokers = brokers.into_iter().filter_map(|each| broker::describe(each, objects.iter().copied())).collect();
+    found.triggers =
+        objects.iter().flat_map(|object| describe(object, &found.brokers, funcboard_cluster::now())).collect();
     found.triggers.retain(|trigger| cluster.check_in_scope(trigger.function.namespace()).is_ok());
     found.triggers.sort_by(|a, b| a.function.cmp(&b.function));
+    found.problems = problems;
+    found.poll_seconds = ((kinds.len() * namespaces.len() / LISTS_A_SECOND) as i64).clamp(2, 15);
     Ok(found)
+}
+
+/// The objects of some kinds within the environment, and why some may be missing.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub objects: Vec<Value>,
+    pub problems: Vec<Error>,
+}
+
+impl Listed {
+    pub async fn of(cluster: &Cluster, kinds: &[&Resource], namespaces: &[String]) -> Self {
+        let searches = kinds.iter().flat_map(|kind| namespaces.iter().map(move |namespace| (*kind, namespace)));
+        let lists: Vec<_> = searches
+            .map(async |(kind, namespace)| {
+                (kind, cluster.objects().list(kind, namespace, if *kind == SERVICE { marks::HOOK } else { "" }).await)
+            })
+            .collect();
+        let mut listed = Self::default();
+        let mut forbidden = Vec::new();
+        for (kind, list) in stream::iter(lists).buffered(8).collect::<Vec<_>>().await {
+            match list {
+                Ok(list) => {
+                    let is_covered = |object: &Value| cluster.check_in_scope(namespace_of(object)).is_ok();
+                    listed.objects.extend(list.into_iter().flatten().filter(is_covered));
+                }
+                // No trigger is missing for want of its broker.
+                Err(error) if error.kind == ErrorKind::Forbidden && *kind == BROKER => {}
+                Err(error) if error.kind == ErrorKind::Forbidden => forbidden.push(kind.plural.as_ref()),
+                Err(error) if listed.problems.contains(&error) => {}
+                Err(error) => listed.problems.push(error),
+            }
+        }
+        forbidden.dedup();
+        if !forbidden.is_empty() {
+            let message = format!("Some triggers may be missing: you may not list {}.", forbidden.join(", "));
+            listed.problems.push(Error::new(
+                ErrorKind::Forbidden,
+                message,
+                "Ask the cluster's administrator for that right.",
+            ));
+        }
+        listed
+    }
 }
 
 /// Kinds such as KafkaSource, where the caller may see which there are.

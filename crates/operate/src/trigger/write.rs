@@ -1,18 +1,65 @@
-//! Adds and removes a function's triggers.
+//! Adds, changes and removes a function's triggers.
 
-use funcboard_api::{Differences, Error, ErrorKind, Result, TriggerSpec};
+use funcboard_api::{DiffLine, Differences, Error, ErrorKind, Result, Trigger, TriggerSpec};
 use funcboard_cluster::objects::{Objects, not_served};
 use funcboard_knative::{
     diff::diff_objects,
     edit::undo_warning,
     fields::*,
-    ingress, marks,
-    resource::{DOMAIN_CLAIM, DOMAIN_MAPPING, SERVICE, TRIGGER_KINDS},
-    trigger::{TriggerObjects, describe, objects as objects_for},
+    ingress,
+    naming::child_name,
+    resource::{DOMAIN_MAPPING, Resource, SERVICE, TRIGGER_KINDS},
+    trigger::{self, TriggerObjects, describe, edit},
 };
 use serde_json::Value;
 
 use crate::Function;
+
+/// A controller that writes a status between our read and our write is no reason to trouble the user.
+const ATTEMPTS: usize = 5;
+
+/// One of the function's triggers, as it is in the cluster.
+struct Found {
+    resource: &'static Resource,
+    object: Value,
+    row: Trigger,
+}
+
+/// Such as `Schedule: At 09:00 · 0 9 * * * in UTC`.
+fn in_words(object: &Value) -> Option<String> {
+    // The status is of the object before the change.
+    let row = describe(&without_bookkeeping(object), &[], funcboard_cluster::now()).into_iter().next()?;
+    Some([vec![format!("{}: {}", row.label, row.title)], row.details].concat().join(" · "))
+}
+
+/// The field of the form at which a trigger as a whole is refused.
+fn main_field(spec: &TriggerSpec) -> &'static str {
+    match spec {
+        TriggerSpec::Schedule { .. } => "cron",
+        TriggerSpec::Subscription { .. } => "filters",
+        TriggerSpec::Domain { .. } => "host",
+        TriggerSpec::Path { .. } => "url",
+    }
+}
+
+/// Whether two paths are one address of one Gateway.
+fn is_same_address(a: Option<&TriggerSpec>, b: Option<&TriggerSpec>) -> bool {
+    match (a, b) {
+        (
+            Some(TriggerSpec::Path { url, gateway, .. }),
+            Some(TriggerSpec::Path { url: other_url, gateway: other_gateway, .. }),
+        ) => url == other_url && gateway == other_gateway,
+        _ => false,
+    }
+}
+
+fn conflict() -> Error {
+    Error::new(
+        ErrorKind::Conflict,
+        "The trigger has changed since you began this edit.",
+        "Your input is kept. Review it again, against what is there now.",
+    )
+}
 
 impl Function {
     pub(crate) async fn add_trigger(
@@ -22,51 +69,182 @@ impl Function {
         spec: &TriggerSpec,
     ) -> Result<Differences> {
         let spec = self.completed(spec).await?;
-        let TriggerObjects { mut own, prerequisite } = objects_for(&self.key, &spec)?;
+        let TriggerObjects { mut own, prerequisite } = trigger::objects(&self.key, &spec)?;
         set(&mut own, &["metadata", "namespace"], self.key.namespace());
         set_owner(&mut own, service);
         let resource = objects.resource_of(&own).await?;
+        let neighbours = self.neighbours(&resource).await?;
+        self.check_is_new(&own, &spec, &neighbours)?;
+        // A trigger keeps its name when it is edited, so the name of this spec can be in use for another.
+        let name = name_of(&own).to_owned();
+        let mut names = std::iter::once(name.clone()).chain((2..).map(|number| child_name(&name, &number.to_string())));
+        set(&mut own, &["metadata", "name"], names.find(|name| neighbours.iter().all(|other| name_of(other) != name)));
+
         // Nothing shared is made for a trigger that will be refused.
         objects.dry_run(true).create(&resource, &own).await.map_err(|error| match error.kind {
             ErrorKind::NotFound => not_served(&resource.api_version, &resource.kind),
-            ErrorKind::Conflict => Error::invalid(
-                format!("The {} {} already exists.", resource.kind, name_of(&own)),
-                "Remove that one first.",
-            ),
+            ErrorKind::Conflict if resource == DOMAIN_MAPPING => {
+                Error::invalid("This domain is already in use.", "Choose another.").at("host")
+            }
+            ErrorKind::Conflict => {
+                Error::invalid("This trigger already exists.", "Remove that one first.").at(main_field(&spec))
+            }
             _ => error,
         })?;
-        let mut differences = Differences::default();
+        let mut differences =
+            Differences { warnings: Vec::from_iter(trigger::warning(&spec)), ..Differences::default() };
         if let Some(shared) = prerequisite {
             self.ensure(objects, shared, &mut differences).await?;
         }
         let created = objects.create(&resource, &own).await?;
-        for row in describe(&created, funcboard_cluster::now()).into_iter().take(1) {
-            differences
-                .summary
-                .insert(0, [vec![format!("{}: {}", row.label, row.title)], row.details].concat().join(" · "));
-        }
+        differences.summary.splice(..0, in_words(&created));
         differences.diff.splice(..0, diff_objects(&Value::Null, &created));
+        Ok(differences)
+    }
+
+    /// The namespace's objects of a kind. Writing needs no right to list them, and the API server has the last word.
+    async fn neighbours(&self, resource: &Resource) -> Result<Vec<Value>> {
+        match self.cluster.objects().list(resource, self.key.namespace(), "").await {
+            Err(error) if error.kind == ErrorKind::Forbidden => Ok(Vec::new()),
+            listed => Ok(listed?.unwrap_or_default()),
+        }
+    }
+
+    /// Two equal triggers would deliver everything twice.
+    fn check_is_new(&self, wanted: &Value, spec: &TriggerSpec, neighbours: &[Value]) -> Result<()> {
+        let wanted_spec = edit::spec_of(wanted);
+        for other in neighbours {
+            let row = describe(other, &[], 0).into_iter().find(|row| !row.is_dead_letter);
+            let error = match (spec, row) {
+                (TriggerSpec::Domain { host }, row) if name_of(other) == host => {
+                    let owner = row.map_or("something else".to_owned(), |row| row.function.name().to_owned());
+                    Error::invalid(
+                        format!("{host} already leads to {owner}."),
+                        "Choose another domain, or remove it there first.",
+                    )
+                }
+                (TriggerSpec::Path { url, .. }, Some(row))
+                    if is_same_address(row.spec.as_ref(), wanted_spec.as_ref()) =>
+                {
+                    Error::invalid(
+                        format!("{url} already leads to {}.", row.function.name()),
+                        "Choose another path, or remove it there first.",
+                    )
+                }
+                (_, Some(row)) if row.function == self.key && row.spec == wanted_spec => {
+                    Error::invalid("This trigger already exists.", "Edit that one, or change something here.")
+                }
+                _ => continue,
+            };
+            return Err(error.at(main_field(spec)));
+        }
+        Ok(())
+    }
+
+    /// `version` is the trigger's that the user saw.
+    pub(crate) async fn change_trigger(
+        &self,
+        objects: Objects<'_>,
+        service: &Value,
+        (kind, name, version): (&str, &str, &str),
+        spec: &TriggerSpec,
+    ) -> Result<Differences> {
+        for _ in 0..ATTEMPTS {
+            let found = self.find_trigger(kind, name).await?;
+            if found.row.version != version {
+                break;
+            }
+            match self.change_found(objects, service, found, spec).await {
+                Err(error) if error.kind == ErrorKind::Conflict => {}
+                outcome => return outcome,
+            }
+        }
+        Err(conflict())
+    }
+
+    async fn change_found(
+        &self,
+        objects: Objects<'_>,
+        service: &Value,
+        found: Found,
+        spec: &TriggerSpec,
+    ) -> Result<Differences> {
+        let mut wanted = trigger::objects(&self.key, spec)?.own;
+        set(&mut wanted, &["metadata", "namespace"], self.key.namespace());
+        if found.row.spec.is_none() || !found.resource.is_kind_of(&wanted) {
+            return Err(Error::invalid(
+                "This trigger cannot be changed into that here.",
+                "Remove it and add another, or edit it with kubectl.",
+            ));
+        }
+        let Some(edited) = edit::edited(&found.object, &wanted) else {
+            return self.replace_trigger(objects, service, found, spec).await;
+        };
+        if edited == found.object {
+            return Ok(Differences::default());
+        }
+        self.check_dead_letter(spec).await?;
+        let mut neighbours = self.neighbours(found.resource).await?;
+        neighbours.retain(|other| name_of(other) != found.row.name);
+        self.check_is_new(&edited, spec, &neighbours)?;
+        let written = objects.replace(found.resource, &edited).await?;
+        Ok(Differences {
+            summary: Vec::from_iter(in_words(&written)),
+            warnings: trigger::warning(spec).into_iter().chain(undo_warning(&found.object)).collect(),
+            diff: diff_objects(&found.object, &written),
+            ..Differences::default()
+        })
+    }
+
+    /// The new one comes first, so a failure midway leaves both and never neither.
+    async fn replace_trigger(
+        &self,
+        objects: Objects<'_>,
+        service: &Value,
+        found: Found,
+        spec: &TriggerSpec,
+    ) -> Result<Differences> {
+        objects.dry_run(true).delete(found.resource, &found.object).await?;
+        let mut differences = self.add_trigger(objects, service, spec).await?;
+        let removed = self.remove_found(objects, &found).await.map_err(|error| {
+            let message = format!("The new trigger was added, and the old one is still there. {}", error.message);
+            Error::new(ErrorKind::Upstream, message, "Remove the old one.")
+        })?;
+        differences.summary.extend(removed.summary);
+        differences.diff.push(DiffLine::Gap);
+        differences.diff.extend(removed.diff);
+        differences.warnings.push(match spec {
+            TriggerSpec::Domain { .. } => format!("{} stops working at once, even if the new domain is not ready yet.", found.row.name),
+            _ => "Knative cannot move a trigger to another broker, so this makes a new one, with only what the form shows.".into(),
+        });
+        if found.row.is_from_file {
+            differences.warnings.push(
+                "The repository defines the old trigger, so its next deploy brings that back beside the new one."
+                    .into(),
+            );
+        }
         Ok(differences)
     }
 
     /// Checks and fills in what only the cluster knows.
     async fn completed(&self, spec: &TriggerSpec) -> Result<TriggerSpec> {
-        match spec.clone() {
-            TriggerSpec::Subscription { dead_letter: Some(name), .. }
-                if self.cluster.objects().get(&SERVICE, self.key.namespace(), &name).await?.is_none() =>
-            {
-                Err(Error::invalid(
-                    format!("There is no function {name} in this namespace."),
-                    "Choose another for the dead letters.",
-                )
-                .at("dead_letter"))
+        self.check_dead_letter(spec).await?;
+        let TriggerSpec::Path { url, gateway, ingress } = spec.clone() else { return Ok(spec.clone()) };
+        // A grant is written into the ingress's namespace, so a request cannot name just any.
+        Ok(TriggerSpec::Path { url, gateway, ingress: Some(self.private_ingress(ingress).await?) })
+    }
+
+    async fn check_dead_letter(&self, spec: &TriggerSpec) -> Result<()> {
+        let TriggerSpec::Subscription { dead_letter: Some(name), .. } = spec else { return Ok(()) };
+        let found = self.cluster.objects().get(&SERVICE, self.key.namespace(), name).await;
+        match found {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => {
+                let message = format!("There is no function {name} in this namespace.");
+                Err(Error::invalid(message, "Choose another for the dead letters.").at("dead_letter"))
             }
-            TriggerSpec::Path { url, gateway, ingress } => {
-                // A grant is written into the ingress's namespace, so a request cannot name just any.
-                let ingress = self.private_ingress(ingress).await?;
-                Ok(TriggerSpec::Path { url, gateway, ingress: Some(ingress) })
-            }
-            spec => Ok(spec),
+            Err(error) if error.kind == ErrorKind::Invalid => Err(error.at("dead_letter")),
+            Err(error) => Err(error),
         }
     }
 
@@ -83,75 +261,32 @@ impl Function {
         Err(Error::invalid(message, "Name another one in serverless.yml.").at("ingress"))
     }
 
-    /// Makes what the trigger shares with others, unless it is there.
-    async fn ensure(&self, objects: Objects<'_>, mut shared: Value, differences: &mut Differences) -> Result<()> {
-        let resource = objects.resource_of(&shared).await?;
-        let namespace =
-            Some(namespace_of(&shared)).filter(|own| !own.is_empty()).unwrap_or(self.key.namespace()).to_owned();
-        set(&mut shared, &["metadata", "namespace"], resource.is_namespaced.then_some(namespace.as_str()));
-        set_label(&mut shared, marks::FUNCTION, (resource == DOMAIN_CLAIM).then_some(self.key.name()));
-        let what = format!("{} {}", resource.kind, name_of(&shared));
-        let made = match objects.get(&resource, &namespace, name_of(&shared)).await {
-            Ok(Some(claim)) if resource == DOMAIN_CLAIM && claim["spec"] != shared["spec"] => {
-                return Err(Error::invalid(
-                    "Another namespace has claimed this domain.",
-                    "Choose another, or ask the cluster's administrator.",
-                )
-                .at("host"));
-            }
-            Ok(Some(_)) => return Ok(()),
-            Ok(None) => objects.create(&resource, &shared).await,
-            Err(error) => Err(error),
-        };
-        match made {
-            Ok(made) => {
-                differences.summary.push(format!("The {what} is created."));
-                differences
-                    .diff
-                    .extend([funcboard_api::DiffLine::Gap].into_iter().chain(diff_objects(&Value::Null, &made)));
-            }
-            Err(error) if error.kind == ErrorKind::NotFound && resource == DOMAIN_CLAIM => {}
-            Err(error) if error.kind == ErrorKind::Forbidden => {
-                differences.warnings.push(format!(
-                    "You may not create the {what}. Unless it exists or the cluster \
-                    makes it, have an administrator apply: {shared}"
-                ));
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
+    pub(crate) async fn remove_trigger(&self, objects: Objects<'_>, kind: &str, name: &str) -> Result<Differences> {
+        self.remove_found(objects, &self.find_trigger(kind, name).await?).await
     }
 
-    pub(crate) async fn remove_trigger(&self, objects: Objects<'_>, kind: &str, name: &str) -> Result<Differences> {
-        let missing = || {
-            Error::new(
-                ErrorKind::NotFound,
-                format!("{} has no trigger {name} that can be removed here.", self.key.name()),
-                "Reload the page.",
-            )
-        };
-        let resource = TRIGGER_KINDS.into_iter().find(|resource| resource.kind == kind).ok_or_else(missing)?;
-        let object = objects.get(resource, self.key.namespace(), name).await?.ok_or_else(missing)?;
-        let row = describe(&object, 0)
-            .into_iter()
-            .find(|row| row.function == self.key && row.is_removable)
-            .ok_or_else(missing)?;
-        objects.delete(resource, &object).await?;
-        if *resource == DOMAIN_MAPPING {
-            let is_ours = |claim: &Value| {
-                claim["metadata"]["labels"].get(marks::FUNCTION).is_some()
-                    && claim["spec"]["namespace"] == self.key.namespace()
-            };
-            if let Some(claim) = objects.get(&DOMAIN_CLAIM, "", name).await.ok().flatten().filter(is_ours) {
-                objects.delete(&DOMAIN_CLAIM, &claim).await?;
-            }
+    async fn remove_found(&self, objects: Objects<'_>, Found { resource, object, row }: &Found) -> Result<Differences> {
+        objects.delete(resource, object).await?;
+        if **resource == DOMAIN_MAPPING {
+            self.release_claim(objects, &row.name).await?;
         }
-        let warnings = undo_warning(&object).into_iter().collect();
         Ok(Differences {
             summary: vec![format!("Removes {}: {}", row.label, row.title)],
-            warnings,
-            diff: diff_objects(&object, &Value::Null),
+            warnings: Vec::from_iter(undo_warning(object)),
+            diff: diff_objects(object, &Value::Null),
             ..Differences::default()
         })
+    }
+
+    /// Never another function's.
+    async fn find_trigger(&self, kind: &str, name: &str) -> Result<Found> {
+        let missing = || {
+            let message = format!("{} has no trigger {name} that can be changed here.", self.key.name());
+            Error::new(ErrorKind::NotFound, message, "Someone may have removed it.")
+        };
+        let resource = TRIGGER_KINDS.into_iter().find(|resource| resource.kind == kind).ok_or_else(missing)?;
+        let object = self.cluster.objects().get(resource, self.key.namespace(), name).await?.ok_or_else(missing)?;
+        let row = describe(&object, &[], 0).into_iter().find(|row| row.function == self.key && row.is_removable);
+        Ok(Found { resource, row: row.ok_or_else(missing)?, object })
     }
 }

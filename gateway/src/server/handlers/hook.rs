@@ -8,7 +8,6 @@ use axum::{
     http::StatusCode,
 };
 use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_large};
-use funcboard_knative::trigger::events::from_gitlab;
 use funcboard_operate::Function;
 
 use crate::server::{Gateway, Hosted, audit::Audit, failure::Failure, limits::EVERYONE};
@@ -35,12 +34,12 @@ pub async fn gitlab(
     let function = Function::new(&cluster, &key).map_err(|_| wrong_token())?;
     let unchecked =
         |error: Error| Error::new(error.kind, "The token cannot be checked now.", "Look at the function's page.");
-    if !function.accepts_hook_token(token).await.map_err(unchecked)? {
-        return Err(wrong_token().into());
-    }
+    let hook = function.hook(token).await.map_err(unchecked)?.ok_or_else(wrong_token)?;
     gateway.check_not_read_only()?;
     let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| body_too_large())?;
-    let Some(event) = from_gitlab(&body, header("idempotency-key").or(header("x-gitlab-event-uuid")))? else {
+    let Some(event) =
+        hook.event(&body, header("x-gitlab-event"), header("idempotency-key").or(header("x-gitlab-event-uuid")))?
+    else {
         return Ok((StatusCode::OK, "This kind of hook is not passed on.\n"));
     };
     gateway.work.clone().spawn(async move {

@@ -105,6 +105,7 @@ fn id(method: &str, path: &str) -> String {
     let path = path
         .trim_start_matches("/api/v1")
         .replace("/environments/{environment}/namespaces/{namespace}/functions/{name}", "/function")
+        .replace("/environments/{environment}/namespaces/{namespace}/brokers/{name}", "/broker")
         .replace("/environments/{environment}", "/environment")
         .replace("/namespaces/{namespace}/{plural}/{name}", "/object")
         .replace("/namespaces/{namespace}/{plural}", "/objects");

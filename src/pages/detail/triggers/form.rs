@@ -1,12 +1,19 @@
-//! The form for a new trigger of one type.
+//! The forms that add a trigger and that edit one.
 
-use funcboard_api::{Differences, Result};
+use funcboard_api::{Differences, ErrorKind, HOOK_EVENTS, Result, Trigger};
 use leptos::prelude::*;
 
+use super::token::HookToken;
 use crate::{
-    client::{address::href, storage::Shelf},
-    components::{CopyButton, Field, Notice, Refusal, Refused, Tone, submitting},
-    model::trigger_form::{FieldSpec, TriggerType, Typed},
+    client::storage::Shelf,
+    components::{Check, Field, Refusal, Refused, submitting},
+    model::{
+        editing::Editing,
+        trigger_form::{
+            FieldSpec, NEW_TOKEN, TriggerType, Typed, choose_hook_event, filled, given, hook_events, inherited_retries,
+            rebase,
+        },
+    },
     pages::detail::{
         Subject,
         change::{Changer, Proposal, ReviewButton},
@@ -16,32 +23,26 @@ use crate::{
 #[component]
 pub fn TriggerForm(kind: TriggerType) -> impl IntoView {
     let changer = expect_context::<Changer>();
+    let token = use_context::<HookToken>();
     let typed = Shelf::Tab.signal::<Typed>(expect_context::<Subject>().storage_key(kind.code()));
     let refusal = Refusal::default();
-    let token = RwSignal::new(None);
-    let on_end = Callback::new(move |outcome: Result<Differences>| {
-        if let Ok(done) = outcome {
+    let clear = Callback::new(move |outcome: Result<Differences>| {
+        if outcome.is_ok() {
             typed.set(Typed::new());
-            token.set(done.token);
         }
     });
-    let submit = submitting(move || match kind.edit(&typed.get_untracked()) {
+    let on_end = HookToken::hearing(token, kind, clear);
+    let submit = submitting(move || match kind.addition(&typed.read_untracked()) {
         Ok(edit) => {
-            let proposal = Proposal::new("Add the trigger", edit);
+            let proposal = Proposal::new(kind.titles().0, edit);
             changer.propose(Proposal { refusal: Some(refusal), on_end: Some(on_end), ..proposal });
         }
         Err(error) => refusal.0.set(Some(error)),
     });
-    let field = move |&FieldSpec { key, label, example }| {
-        let value = Signal::derive(move || typed.read().get(key).cloned().unwrap_or_default());
-        let on_input = move |text| _ = typed.write().insert(key.into(), text);
-        view! { <Field label key example refusal value on_input /> }
-    };
     let label = if kind == TriggerType::Domain { "Review domain" } else { "Review trigger" };
     view! {
         <form class="stack" on:submit=submit>
-            {kind.fields().iter().map(field).collect_view()}
-            {(kind == TriggerType::Hook).then(|| view! { <HookDetails token /> })}
+            <Fields kind typed on_change=move |new| typed.set(new) refusal />
             <Refused refusal />
             <div class="actions">
                 <ReviewButton label right=kind.right() />
@@ -50,38 +51,115 @@ pub fn TriggerForm(kind: TriggerType) -> impl IntoView {
     }
 }
 
+/// What has been typed into a trigger's form. It survives a reload, and a visit to another tab.
+pub fn draft_of(trigger: &Trigger) -> RwSignal<Editing<Typed>> {
+    let key = expect_context::<Subject>().storage_key(&format!("trigger/{}/{}", trigger.kind, trigger.name));
+    Shelf::Tab.signal(key)
+}
+
 #[component]
-fn HookDetails(token: RwSignal<Option<String>>) -> impl IntoView {
-    let location = window().location();
-    let url = location.origin().unwrap_or_default() + &href(&expect_context::<Subject>().api("hooks/gitlab"));
-    let is_loopback =
-        location.hostname().is_ok_and(|host| host == "localhost" || host == "[::1]" || host.starts_with("127."));
-    let new_token = |text| {
-        view! {
-            <Copyable label="Secret token" text />
-            <p class="strong">"Paste both into GitLab, under Settings, Webhooks. The token is not shown again."</p>
+pub fn EditForm(
+    kind: TriggerType,
+    trigger: Memo<Trigger>,
+    draft: RwSignal<Editing<Typed>>,
+    on_close: Callback<()>,
+) -> impl IntoView {
+    let changer = expect_context::<Changer>();
+    let refusal = Refusal::default();
+    let theirs = Memo::new(move |_| trigger.with(|trigger| Some((trigger.version.clone(), filled(trigger)?.1))));
+    let follow = move || {
+        if let Some((version, typed)) = theirs.get_untracked() {
+            draft.write().follow(&version, typed, rebase);
         }
     };
+    follow();
+    let standing = Memo::new(move |_| draft.with(|draft| (draft.is_touched(), draft.has_conflicted)));
+    Effect::new(move || {
+        standing.get();
+        theirs.track();
+        follow();
+    });
+
+    let close = Callback::new(move |outcome: Result<Differences>| match outcome {
+        Ok(_) => on_close.run(()),
+        Err(error) => draft.write().has_conflicted |= error.kind == ErrorKind::Conflict,
+    });
+    let on_end = HookToken::hearing(use_context(), kind, close);
+    let submit = submitting(move || {
+        let Editing { version, typed, .. } = draft.get_untracked();
+        match kind.change(&trigger.get_untracked(), version, &typed) {
+            Ok(edit) => {
+                let proposal = Proposal::new(kind.titles().1, edit);
+                changer.propose(Proposal { refusal: Some(refusal), on_end: Some(on_end), ..proposal });
+            }
+            Err(error) => refusal.0.set(Some(error)),
+        }
+    });
+    let typed = Signal::derive(move || draft.read().typed.clone());
+    let new_token = (kind == TriggerType::Hook).then(|| {
+        let choose =
+            move |is_on: bool| _ = draft.write().typed.insert(NEW_TOKEN.into(), if is_on { "yes" } else { "" }.into());
+        let value = Signal::derive(move || given(&typed.read(), NEW_TOKEN).is_some());
+        view! { <Check label="Replace the token" value on_change=choose /> }
+    });
     view! {
-        <Show when=move || is_loopback>
-            <Notice tone=Tone::Info>
-                "This gateway is on your own machine, where GitLab cannot reach it. That needs a team deployment."
-            </Notice>
-        </Show>
-        <Copyable label="Webhook URL" text=url />
-        {move || token.get().map(new_token)}
+        <form class="stack" aria-label=kind.titles().1 on:submit=submit>
+            <Fields kind typed on_change=move |new| draft.write().typed = new refusal />
+            {new_token}
+            <Refused refusal />
+            <div class="actions">
+                <ReviewButton label="Review changes" right=kind.right() />
+                <button type="button" class="button" on:click=move |_| on_close.run(())>
+                    "Discard"
+                </button>
+            </div>
+        </form>
     }
 }
 
 #[component]
-fn Copyable(label: &'static str, text: String) -> impl IntoView {
-    view! {
-        <div class="field" role="group" aria-label=label>
-            <span>{label}</span>
-            <span class="endpoint">
-                <code class="grow">{text.clone()}</code>
-                <CopyButton label=format!("Copy the {label}") text />
-            </span>
-        </div>
+fn Fields(
+    kind: TriggerType,
+    #[prop(into)] typed: Signal<Typed>,
+    #[prop(into)] on_change: Callback<(Typed,)>,
+    refusal: Refusal,
+) -> impl IntoView {
+    let triggers = expect_context::<Subject>().triggers.answer;
+    let inherited = move || {
+        let found = triggers.read();
+        inherited_retries(&typed.read(), found.as_ref().map_or(&[], |found| &found.brokers))
+    };
+    let field = move |&FieldSpec { key, label, example }| {
+        let value = Signal::derive(move || typed.read().get(key).cloned().unwrap_or_default());
+        let on_input = move |text| {
+            let mut changed = typed.get_untracked();
+            changed.insert(key.into(), text);
+            on_change.run((changed,));
+        };
+        view! {
+            <div>
+                <Field label key example refusal value on_input />
+                {(key == "retries").then(|| view! { <p class="muted hint">{inherited}</p> })}
+            </div>
+        }
+    };
+    let event = move |(kind, label): (&'static str, &'static str)| {
+        let value = Signal::derive(move || hook_events(&typed.read()).iter().any(|chosen| chosen == kind));
+        let choose = move |is_chosen| {
+            let mut changed = typed.get_untracked();
+            choose_hook_event(&mut changed, kind, is_chosen);
+            on_change.run((changed,));
+        };
+        view! { <Check label value on_change=choose /> }
+    };
+    if kind != TriggerType::Hook {
+        return kind.fields().iter().map(field).collect_view().into_any();
     }
+    view! {
+        <fieldset class="kinds">
+            <legend class="muted hint">"Only these events. With none chosen, all are passed on."</legend>
+            {HOOK_EVENTS.into_iter().map(event).collect_view()}
+        </fieldset>
+    }
+    .into_any()
 }

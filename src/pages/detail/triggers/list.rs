@@ -1,53 +1,101 @@
-//! The function's triggers, each with the way to remove it.
+//! The function's triggers, each with the ways to edit and remove it.
 
 use funcboard_api::{Edit, HOOK_KIND, Right, Trigger, Triggers};
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 
+use super::form::{EditForm, draft_of};
 use crate::{
-    components::{Loaded, Problem, Tone, TriggerRow},
+    components::{Counts, Loaded, Problem, Publisher, Tone, TriggerRow, follow_trigger},
+    model::{editing::Editing, trigger_form::filled, trigger_list::identities},
     pages::detail::{Subject, change::Action, invoke::TestState},
     reactive::Each,
 };
 
 /// With `only`, those of that kind.
 #[component]
-pub fn TriggerList(#[prop(optional)] only: Option<&'static str>) -> impl IntoView {
+pub fn TriggerList(
+    #[prop(optional)] only: Option<&'static str>,
+    #[prop(optional)] counts: Option<Counts>,
+    #[prop(optional)] publisher: Option<Publisher>,
+) -> impl IntoView {
     let polled = expect_context::<Subject>().triggers;
-    let is_listed = move |trigger: &Trigger| only.is_none_or(|kind| trigger.kind == kind);
+    let is_listed = move |trigger: &&Trigger| only.is_none_or(|kind| trigger.kind == kind);
     let remarks = move |Triggers { triggers, problems, .. }| {
         let problems = problems.into_iter().filter(|_| only.is_none());
         view! {
-            {(!triggers.iter().any(is_listed)).then(|| view! { <p class="muted">"None yet."</p> })}
+            {(triggers.iter().find(is_listed).is_none()).then(|| view! { <p class="muted">"None yet."</p> })}
             {problems.map(|error| view! { <Problem error tone=Tone::Neutral /> }).collect_view()}
         }
     };
-    // Keyed apart from the rest, so that a change to one trigger leaves what another has answered on the page.
-    let listed = move || polled.answer.get().unwrap_or_default().triggers.into_iter().filter(is_listed);
-    let looks = |trigger: &Trigger| {
-        let Trigger { name, label, title, is_ready, details, next_runs, .. } = trigger.clone();
-        (name, label, title, is_ready, details, next_runs)
-    };
+    let listed = move || identities(polled.answer.read().iter().flat_map(|found| &found.triggers).filter(is_listed));
+    let row =
+        move |identity| follow_trigger(polled, identity).map(|trigger| view! { <Row trigger counts publisher /> });
     view! {
         <Loaded polled what="triggers" children=remarks />
         <ul class="rows flush">
-            <Each of=listed key=looks let(trigger)>
-                <Row trigger />
-            </Each>
+            <Each of=listed key=String::clone children=row />
         </ul>
     }
 }
 
 #[component]
-fn Row(trigger: Trigger) -> impl IntoView {
+fn Row(trigger: Memo<Trigger>, counts: Option<Counts>, publisher: Option<Publisher>) -> impl IntoView {
     let subject = expect_context::<Subject>();
-    let Trigger { kind, name, title, is_from_file, is_removable, .. } = trigger.clone();
-    let edit = if kind == HOOK_KIND { Edit::Hook(false) } else { Edit::RemoveTrigger { kind, name } };
+    let first = trigger.get_untracked();
     let environment = subject.address.get_value().environment;
-    let firing = expect_context::<TestState>().firing(&trigger);
+    let firing = expect_context::<TestState>().firing(&first);
+    let Trigger { kind, name, is_removable, .. } = first;
+    let removal = if kind == HOOK_KIND { Edit::Hook(false) } else { Edit::RemoveTrigger { kind, name } };
+    let title = Memo::new(move |_| trigger.read().title.clone());
+    let remove = move || view! { <Action title="Remove" of=title.get() edit=removal.clone() class="link" /> };
     view! {
-        <TriggerRow trigger environment denied=subject.denied(Right::Invoke) firing>
-            {is_from_file.then(|| view! { <span class="chip">"from the repository"</span> })}
-            {is_removable.then(|| view! { <Action title="Remove" of=title edit class="link" /> })}
+        <TriggerRow trigger environment denied=subject.denied(Right::Invoke) firing counts publisher>
+            <span class="chip" hidden=move || !trigger.read().is_from_file>
+                "from the repository"
+            </span>
+            {is_removable.then(|| view! { <Editable trigger title>{remove}</Editable> })}
         </TriggerRow>
+    }
+}
+
+/// Its children come between the button and the form.
+#[component]
+fn Editable(trigger: Memo<Trigger>, title: Memo<String>, children: Children) -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let kind = Memo::new(move |_| filled(&trigger.read()).map(|(kind, _)| kind));
+    let draft = draft_of(&trigger.get_untracked());
+    let is_open = RwSignal::new(draft.read_untracked().is_touched());
+    let button = NodeRef::<html::Button>::new();
+    let on_close = Callback::new(move |()| {
+        is_open.set(false);
+        draft.set(Editing::default());
+        // A review's dialog keeps the focus until it has gone.
+        request_animation_frame(move || {
+            if let Some(button) = button.try_get_untracked().flatten() {
+                let _ = button.focus();
+            }
+        });
+    });
+    let denied = kind.get_untracked().map_or(Signal::stored(None), |kind| subject.denied(kind.right()));
+    let form = move || {
+        let kind = kind.get()?;
+        is_open.get().then(|| view! { <EditForm kind trigger draft on_close /> })
+    };
+    view! {
+        <button
+            node_ref=button
+            type="button"
+            class="link"
+            aria-label=move || format!("Edit {}", title.get())
+            aria-expanded=move || is_open.get().to_string()
+            hidden=move || kind.get().is_none()
+            disabled=move || denied.read().is_some()
+            title=denied
+            on:click=move |_| is_open.set(!is_open.get_untracked())
+        >
+            "Edit"
+        </button>
+        {children()}
+        {form}
     }
 }

@@ -1,37 +1,97 @@
-//! The Triggers tab: what feeds a function, and the form for one more.
+//! The Triggers tab: what feeds a function, what it has delivered, and the form for one more.
 
 mod diagram;
 mod form;
 mod list;
+mod token;
 
 use diagram::Diagram;
 pub use form::TriggerForm;
+use funcboard_api::{Edit, HOOK_KIND, Right, Setting, Settings};
 use leptos::prelude::*;
 pub use list::TriggerList;
+use token::{HookToken, NewToken};
 
-use super::Subject;
+use super::{Subject, change::Action};
 use crate::{
     client::address::use_query,
-    components::{Card, Endpoint, Notice, Segments, Tone},
-    model::trigger_form::TriggerType,
+    components::{
+        BrokerRows, Card, Counts, CountsProblem, DeliveryRange, Endpoint, Notice, PublishDialog, Publisher, Segments,
+        Tone, use_delivery_range,
+    },
+    model::{tab::Tab, trigger_form::TriggerType, trigger_list::exposure},
     pages::no_eventing::NoEventing,
 };
 
 #[component]
 pub fn TriggersTab() -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let triggers = subject.triggers;
+    triggers.hasten(|found| found.poll_seconds);
+    let address = subject.address.get_value();
+    let range = use_delivery_range();
+    let counts = Counts::follow(address.api("deliveries"), range, triggers);
+    let publisher = Publisher::new(address.environment.clone(), subject.denied(Right::Invoke), counts);
+    let token = HookToken::new(triggers);
+    provide_context(token);
+
+    let page = address.tab(Tab::Triggers) + "&";
+    let brokers = Memo::new(move |_| {
+        let mut found = triggers.answer.get().unwrap_or_default();
+        found.brokers.retain(|broker| found.triggers.iter().any(|row| row.broker.as_ref() == Some(&broker.key)));
+        found.brokers
+    });
     view! {
         <div class="beside">
             <div class="stack">
                 <Diagram />
                 <Card title="HTTP">
                     <Endpoints />
+                    <Exposure />
                 </Card>
-                <Card title="Triggers">
-                    <TriggerList />
+                <Card title="Triggers" tools=move || view! { <DeliveryRange range page /> }>
+                    <NewToken token />
+                    <TriggerList counts publisher />
+                    <CountsProblem counts />
                 </Card>
+                <Show when=move || !brokers.read().is_empty()>
+                    <Card title="Brokers" is_flush=true>
+                        <BrokerRows brokers publisher />
+                    </Card>
+                </Show>
             </div>
             <NewTrigger />
         </div>
+        <PublishDialog publisher />
+    }
+}
+
+#[component]
+fn Exposure() -> impl IntoView {
+    let Subject { detail, triggers, .. } = expect_context();
+    let warning = Memo::new(move |_| {
+        let detail = detail.read();
+        Some((exposure(&detail.function, &triggers.answer.read().as_ref()?.triggers)?, detail.source.is_some()))
+    });
+    move || {
+        let (warning, is_from_file) = warning.get()?;
+        let fix = if is_from_file {
+            view! {
+                "make it cluster-local in its repository. In serverless.yml, that is "
+                <code>"visibility: cluster-local"</code>
+            }
+            .into_any()
+        } else {
+            let values = [(Setting::Visibility, "cluster-local".to_owned())].into();
+            let edit = Edit::Settings(Settings { values, ..Settings::default() });
+            view! { <Action title="Make it cluster-local" edit class="link" /> }.into_any()
+        };
+        Some(view! {
+            <Notice tone=Tone::Warning>
+                <p>{warning}</p>
+                <p>"If only its triggers should call it: " {fix}</p>
+            </Notice>
+        })
     }
 }
 
@@ -64,7 +124,14 @@ fn NewTrigger() -> impl IntoView {
     let chosen = RwSignal::new(asked.unwrap_or(TriggerType::Schedule));
     let lacks_eventing = Memo::new(move |_| triggers.answer.read().as_ref().is_some_and(|found| !found.has_eventing));
     let lacks_routes = Memo::new(move |_| triggers.answer.read().as_ref().is_some_and(|found| !found.has_routes));
+    let has_hook = Memo::new(move |_| {
+        triggers.answer.read().iter().flat_map(|found| &found.triggers).any(|trigger| trigger.kind == HOOK_KIND)
+    });
     let form = move || match chosen.get() {
+        TriggerType::Hook if has_hook.get() => {
+            let why = "This function has a webhook. Edit it to choose its events or replace its token.";
+            view! { <p class="muted">{why}</p> }.into_any()
+        }
         TriggerType::Schedule | TriggerType::Subscription if lacks_eventing.get() => {
             view! { <NoEventing environment=address.get_value().environment /> }.into_any()
         }
@@ -86,7 +153,16 @@ fn NewTrigger() -> impl IntoView {
                 chosen=move || chosen.get()
                 on_choose=move |kind| chosen.set(kind)
             />
+            <Show when=move || chosen.get() == TriggerType::Hook && is_on_loopback()>
+                <Notice tone=Tone::Info>
+                    "This gateway is on your own machine, where GitLab cannot reach it. That needs a team deployment."
+                </Notice>
+            </Show>
             {form}
         </Card>
     }
+}
+
+fn is_on_loopback() -> bool {
+    window().location().hostname().is_ok_and(|host| host == "localhost" || host == "[::1]" || host.starts_with("127."))
 }

@@ -1,0 +1,65 @@
+//! What a trigger shares with others: a broker, a domain's claim or a grant.
+
+use funcboard_api::{Differences, Error, ErrorKind, Result};
+use funcboard_cluster::objects::Objects;
+use funcboard_knative::{diff::diff_objects, fields::*, marks, resource::DOMAIN_CLAIM};
+use serde_json::Value;
+
+use crate::Function;
+
+impl Function {
+    /// Makes what the trigger shares with others, unless it is there.
+    pub(super) async fn ensure(
+        &self,
+        objects: Objects<'_>,
+        mut shared: Value,
+        differences: &mut Differences,
+    ) -> Result<()> {
+        let resource = objects.resource_of(&shared).await?;
+        let namespace =
+            Some(namespace_of(&shared)).filter(|own| !own.is_empty()).unwrap_or(self.key.namespace()).to_owned();
+        set(&mut shared, &["metadata", "namespace"], resource.is_namespaced.then_some(namespace.as_str()));
+        set_label(&mut shared, marks::FUNCTION, (resource == DOMAIN_CLAIM).then_some(self.key.name()));
+        let what = format!("{} {}", resource.kind, name_of(&shared));
+        let made = match objects.get(&resource, &namespace, name_of(&shared)).await {
+            Ok(Some(claim)) if resource == DOMAIN_CLAIM && claim["spec"] != shared["spec"] => {
+                return Err(Error::invalid(
+                    "Another namespace has claimed this domain.",
+                    "Choose another, or ask the cluster's administrator.",
+                )
+                .at("host"));
+            }
+            Ok(Some(_)) => return Ok(()),
+            Ok(None) => objects.create(&resource, &shared).await,
+            Err(error) => Err(error),
+        };
+        match made {
+            Ok(made) => {
+                differences.summary.push(format!("The {what} is created."));
+                differences
+                    .diff
+                    .extend([funcboard_api::DiffLine::Gap].into_iter().chain(diff_objects(&Value::Null, &made)));
+            }
+            Err(error) if error.kind == ErrorKind::NotFound && resource == DOMAIN_CLAIM => {}
+            Err(error) if error.kind == ErrorKind::Forbidden => {
+                differences.warnings.push(format!(
+                    "You may not create the {what}. Unless it exists or the cluster \
+                    makes it, have an administrator apply: {shared}"
+                ));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Gives up a domain that no longer leads anywhere, if it was claimed from the page.
+    pub(super) async fn release_claim(&self, objects: Objects<'_>, host: &str) -> Result<()> {
+        let Ok(Some(claim)) = objects.get(&DOMAIN_CLAIM, "", host).await else { return Ok(()) };
+        if claim["metadata"]["labels"].get(marks::FUNCTION).is_some()
+            && claim["spec"]["namespace"] == self.key.namespace()
+        {
+            objects.delete(&DOMAIN_CLAIM, &claim).await?;
+        }
+        Ok(())
+    }
+}
