@@ -4,6 +4,7 @@
 // Code that was not built into an image comes in FUNCBOARD_FILE_n, or in FUNCTION if FUNCBOARD_PASTED names its file.
 "use strict";
 
+const { AsyncLocalStorage } = require("node:async_hooks");
 const { spawn } = require("node:child_process");
 const { randomUUID } = require("node:crypto");
 const { accessSync, constants, mkdirSync, mkdtempSync, readFileSync, writeFileSync } = require("node:fs");
@@ -11,6 +12,7 @@ const { createServer } = require("node:http");
 const { createRequire } = require("node:module");
 const { tmpdir } = require("node:os");
 const { basename, dirname, join, resolve } = require("node:path");
+const { unescape } = require("node:querystring");
 const { pathToFileURL } = require("node:url");
 
 /** @typedef {{ method: string, path: string, query: Record<string, string>, headers: import("node:http").IncomingHttpHeaders, cloudEvent: Record<string, unknown> | undefined }} Context */
@@ -20,6 +22,28 @@ const { pathToFileURL } = require("node:url");
 
 const MAX_BODY_BYTES = 10 * 1024 * 1024;
 const { env } = process;
+
+/** The call that the running code works for. Only a test call has an ID, and only until it is answered, since a timer
+ * or a connection that it has started may go on to work for others.
+ * @type {AsyncLocalStorage<{ id?: string } | undefined>} */
+const testCall = new AsyncLocalStorage();
+
+/** Puts a test call's ID on each line that it logs, so that the test panel can tell them from others. JSON stays JSON.
+ * @param {NodeJS.WriteStream} stream */
+function markTestLines(stream) {
+  const write = /** @type {(chunk: string | Uint8Array, ...rest: unknown[]) => boolean} */ (stream.write.bind(stream));
+  let isMidLine = false;
+  /** @param {string | Uint8Array} chunk @param {unknown[]} rest */
+  stream.write = (chunk, ...rest) => {
+    const id = testCall.getStore()?.id;
+    const goesOn = isMidLine;
+    if (chunk?.length) isMidLine = chunk.at(-1) !== (typeof chunk === "string" ? "\n" : 10);
+    if (!id || typeof chunk !== "string" || typeof rest[0] === "string") return write(chunk, ...rest);
+    /** @param {string} line */
+    const marked = (line) => (line.startsWith('{"') ? `{"funcboard_call":"${id}",${line.slice(1)}` : `[call ${id}] ${line}`);
+    return write(chunk.replaceAll(/[^\n]+/g, (line, offset) => (goesOn && offset === 0 ? line : marked(line))), ...rest);
+  };
+}
 
 class BadRequest extends Error {
   /** @param {number} status @param {string} message */
@@ -36,6 +60,13 @@ function parseJson(bytes) {
   } catch {
     throw new BadRequest(400, "The body is not valid JSON.");
   }
+}
+
+/** Knative sends UTF-8, which node reads as Latin-1. Other senders percent-encode.
+ * @param {string} header */
+function attributeText(header) {
+  const text = Buffer.from(header, "latin1").toString();
+  return unescape(text.includes("\ufffd") ? header : text);
 }
 
 /** A function sees a CloudEvent's data as the body, in either mode.
@@ -60,7 +91,7 @@ async function readCall(request) {
     body = encoded ? Buffer.from(encoded, "base64") : Buffer.from(text ?? "");
   } else if (headers["ce-id"]) {
     const attributes = Object.entries(headers).filter(([name]) => name.startsWith("ce-"));
-    cloudEvent = Object.fromEntries(attributes.map(([name, value]) => [name.slice(3), require("node:querystring").unescape(String(value))]));
+    cloudEvent = Object.fromEntries(attributes.map(([name, value]) => [name.slice(3), attributeText(String(value))]));
   }
   const url = new URL(`http://function${request.url}`);
   const query = Object.fromEntries(url.searchParams);
@@ -192,7 +223,9 @@ async function stdio() {
   return ({ context, body }) =>
     new Promise((succeed, fail) => {
       const request = { Http_Method: context.method, Http_Path: context.path, Http_Query: String(new URLSearchParams(context.query)) };
-      const child = spawn(process.execPath, command, { env: { ...env, ...request }, stdio: ["pipe", "pipe", "inherit"] });
+      const child = spawn(process.execPath, command, { env: { ...env, ...request }, stdio: "pipe" });
+      const call = testCall.getStore();
+      child.stderr.setEncoding("utf8").on("data", (text) => testCall.run(call, () => process.stderr.write(text)));
       /** @type {Buffer[]} */
       const output = [];
       child.stdout.on("data", (chunk) => output.push(chunk));
@@ -208,10 +241,13 @@ async function stdio() {
 async function main() {
   ensureHome();
   unpack();
+  markTestLines(process.stdout);
+  markTestLines(process.stderr);
   /** @type {Record<string, () => Promise<Handler>>} */
   const styles = { plain, lambda, stdio };
   const handle = await /** @type {() => Promise<Handler>} */ (callable(styles[env.FUNCBOARD_STYLE ?? "plain"], "FUNCBOARD_STYLE"))();
-  const server = createServer(async (request, response) => {
+  /** @param {import("node:http").IncomingMessage} request @param {import("node:http").ServerResponse} response */
+  const serve = async (request, response) => {
     /** @param {Reply} answer */
     const send = (answer) => response.writeHead(answer.status, answer.headers).end(answer.body);
     try {
@@ -223,6 +259,12 @@ async function main() {
       console.error(error);
       send(textReply(500, "The function failed; see its log.\n"));
     }
+  };
+  const server = createServer((request, response) => {
+    const call = { id: String(request.headers["funcboard-call"]).match(/^[0-9a-f]{12}$/)?.[0] };
+    // Tracking costs every later promise a little, so it begins only with the first test call.
+    if (!call.id) return void serve(request, response);
+    void testCall.run(call, serve, request, response).finally(() => (call.id = undefined));
   });
   server.listen(Number(env.PORT ?? 8080), env.FUNCBOARD_HOST, () => console.log(`listening on port ${env.PORT ?? 8080}`));
   process.once("SIGTERM", () => {

@@ -20,16 +20,51 @@ import threading
 import traceback
 import uuid
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import parse_qsl, unquote, urlencode
 
 MAX_BODY_BYTES = 10 * 1024 * 1024
 TEXT = {"Content-Type": "text/plain; charset=utf-8"}
 
 Reply = tuple[int, dict[str, str], bytes]
+
+
+# The ID of the test call that the running code works for.
+test_call: ContextVar[str] = ContextVar("test_call", default="")
+
+
+class MarkedLog:
+    """Puts a test call's ID on each line that it logs, so that the test panel can tell them from others."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        # print writes a line in pieces. A test call's are held until it ends, so that no other thread's come between.
+        self.thread = threading.local()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        call = test_call.get()
+        if not call:
+            return self.stream.write(text)
+        *lines, self.thread.pending = (getattr(self.thread, "pending", "") + text).split("\n")
+        for line in lines:
+            # JSON stays JSON.
+            marked = f'{{"funcboard_call":"{call}",{line[1:]}' if line.startswith('{"') else f"[call {call}] {line}"
+            self.stream.write(marked + "\n")
+        return len(text)
+
+    def end_line(self) -> None:
+        if getattr(self.thread, "pending", ""):
+            self.write("\n")
+
+
+LOGS = MarkedLog(sys.stdout), MarkedLog(sys.stderr)
 
 
 class BadRequest(Exception):
@@ -60,10 +95,18 @@ def parse_json(body: bytes) -> Any:
         raise BadRequest(400, "The body is not valid JSON.") from None
 
 
+def attribute_text(header: str) -> str:
+    """Knative sends UTF-8, which Python reads as Latin-1. Other senders percent-encode."""
+    try:
+        return unquote(header.encode("latin-1").decode())
+    except UnicodeError:
+        return unquote(header)
+
+
 def unwrap_event(headers: dict[str, str], body: bytes) -> tuple[dict[str, Any] | None, bytes]:
     """A function sees a CloudEvent's data as the body, in either mode."""
     if not headers.get("content-type", "").startswith("application/cloudevents+json"):
-        attributes = {name[3:]: unquote(value) for name, value in headers.items() if name.startswith("ce-")}
+        attributes = {name[3:]: attribute_text(value) for name, value in headers.items() if name.startswith("ce-")}
         return (attributes if "id" in attributes else None), body
     event = parse_json(body)
     if not isinstance(event, dict):
@@ -138,7 +181,13 @@ def stdio_style() -> Handler:
 
     def handle(body: bytes, context: Context) -> Reply:
         request = {"Http_Method": context.method, "Http_Path": context.path, "Http_Query": urlencode(context.query)}
-        done = subprocess.run(command, input=body, stdout=subprocess.PIPE, env=os.environ | request, check=True)
+        # A test call's errors pass through here, to be marked. Others go straight to the log.
+        errors = subprocess.PIPE if test_call.get() else None
+        variables = os.environ | request
+        done = subprocess.run(command, input=body, stdout=subprocess.PIPE, stderr=errors, env=variables, check=False)
+        if done.stderr:
+            sys.stderr.write(done.stderr.decode(errors="replace"))
+        done.check_returncode()
         return 200, TEXT, done.stdout
 
     return handle
@@ -176,7 +225,11 @@ def request_handler(handle: Handler) -> type[BaseHTTPRequestHandler]:
                 return 500, TEXT, b"The function failed; see its log.\n"
 
         def serve(self) -> None:
+            call = self.headers.get("Funcboard-Call", "")
+            test_call.set(call if re.fullmatch("[0-9a-f]{12}", call) else "")
             status, headers, body = self.answer()
+            for log in LOGS:
+                log.end_line()
             self.send_response(status)
             for name, value in (headers | {"Content-Length": str(len(body))}).items():
                 self.send_header(name, str(value))
@@ -217,6 +270,13 @@ def load() -> Handler:
         traceback.print_exc()
         # The diagnosis quotes the last line that names an error.
         sys.exit(f"{type(error).__name__}: {error}")
+    except Exception as error:
+        own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(os.getcwd())]
+        if not own:
+            raise
+        traceback.print_exc()
+        summary = f"{type(error).__name__}: {error}".splitlines()[0]
+        sys.exit(f"{summary} ({os.path.basename(own[-1].filename)}, line {own[-1].lineno})")
 
 
 def main() -> None:
@@ -226,6 +286,7 @@ def main() -> None:
     unpack()
     sys.path.insert(0, os.getcwd())
     sys.dont_write_bytecode = True
+    sys.stdout, sys.stderr = LOGS
     handle = load()
     port = int(os.environ.get("PORT", "8080"))
     # Leaving the block waits for the requests in flight.

@@ -106,6 +106,45 @@ async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
 }
 
 #[tokio::test]
+async fn only_a_test_calls_own_lines_carry_its_id_and_attributes_arrive_as_they_were_typed() {
+    let home = Home::empty();
+    home.write("serverless.yml", "service: s\nfunctions:\n  node: {}\n  python: {}\n");
+    // The slow call is still running while the other comes and goes.
+    let node = r#"module.exports = async (_, { path, cloudEvent }) => {
+        console.log("begun", path)
+        if (path === "/slow") await new Promise((done) => globalThis.release = done); else globalThis.release()
+        console.error(JSON.stringify({ ended: path }))
+        return { subject: cloudEvent?.subject }
+    }"#;
+    let python = r#"import json, sys, threading
+released = threading.Event()
+def handler(event, context):
+    print("begun", context.path)
+    released.wait() if context.path == "/slow" else released.set()
+    print(json.dumps({"ended": context.path}, separators=",:"), file=sys.stderr)
+    return {"subject": (context.cloud_event or {}).get("subject")}
+"#;
+    home.write("functions/node/index.js", node);
+    home.write("functions/python/function.py", python);
+    let gateway = home.serve(&["--local", "."]).await;
+    gateway.until_all_are_ready().await;
+    for name in ["s-node", "s-python"] {
+        let route = format!("/environments/local/namespaces/default/functions/{name}");
+        let until_logged = async |part| gateway.until_logged("local", &format!("default/{name}"), part).await;
+        let slow = gateway.invoke(&route, json!({"path": "/slow", "headers": [["Funcboard-Call", "0123456789ab"]]}));
+        let other = async {
+            until_logged("[call 0123456789ab] begun /slow\n").await;
+            let event = json!({"type": "t", "source": "s", "subject": "größe 100%"});
+            gateway.invoke(&route, json!({"path": "/other", "event": event})).await.unwrap()
+        };
+        let (_, other) = tokio::join!(slow, other);
+        assert_eq!(serde_json::from_str::<Value>(other.text().unwrap()).unwrap()["subject"], "größe 100%");
+        until_logged("\nbegun /other\n").await;
+        until_logged("{\"funcboard_call\":\"0123456789ab\",\"ended\":\"/slow\"}\n").await;
+    }
+}
+
+#[tokio::test]
 async fn every_runtime_keeps_its_body_from_a_broker_and_from_no_one_else() {
     let gateway = every_runtime().await;
     let event = [("ce-specversion", "1.0"), ("ce-id", "1"), ("ce-source", "s"), ("ce-type", "t")];
