@@ -140,6 +140,12 @@ async fn answer(
             member.write_all(&vec![b'a'; 1024 * 1024]).unwrap();
             ([("content-encoding", "gzip")], member.finish().unwrap().repeat(200)).into_response()
         }
+        "/latin1-deflate" => {
+            let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+            encoder.write_all(b"caf\xe9 ouvert").unwrap();
+            let headers = [("content-encoding", "deflate"), ("content-type", "text/plain; charset=iso-8859-1")];
+            (headers, encoder.finish().unwrap()).into_response()
+        }
         "/hang" => {
             record.hanging.fetch_add(1, Ordering::SeqCst);
             let _hanging = Hanging(record);

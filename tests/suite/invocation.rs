@@ -185,6 +185,8 @@ async fn the_curl_command_sends_what_the_gateway_sends() {
     let invocations = [
         json!({"path": "/a[1]?b={c}&d='e'"}),
         json!({"method": "HEAD"}),
+        json!({"method": "HEAD", "body": {"text": "a"}}),
+        json!({"headers": [["Accept-Encoding", "gzip"]]}),
         json!({"method": "PATCH", "headers": awkward, "body": {"text": "@file\n'$HOME' \\ !"}}),
         json!({"method": "GET", "body": {"base64": "AP8NCg=="}}),
         json!({
@@ -199,12 +201,25 @@ async fn the_curl_command_sends_what_the_gateway_sends() {
         fixture.gateway.home.run_program("sh", &["-c", &command]).await.success();
         let mut by_curl = fixture.ingress.last();
         assert!(by_curl.headers.remove("user-agent").is_some(), "{command}");
+        by_curl.headers.remove("connection");
         assert_eq!(
             (by_curl.method, by_curl.path, by_curl.headers, by_curl.body),
             (by_gateway.method, by_gateway.path, by_gateway.headers, by_gateway.body),
             "{command}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_compressed_reply_has_the_same_bytes_from_the_gateway_and_from_curl() {
+    let fixture = Fixture::new("hello").await;
+    let invocation = json!({"path": "/latin1-deflate"});
+    let reply = fixture.send(invocation.clone()).await.unwrap();
+    assert_eq!(reply.text(), Some("café ouvert"));
+    let CurlCommand { command } = fixture.gateway.post(&fixture.function.route("/curl"), invocation).await.unwrap();
+    let home = &fixture.gateway.home;
+    home.run_program("sh", &["-c", &format!("{command} >reply")]).await.success();
+    assert_eq!(std::fs::read(home.path().join("reply")).unwrap(), reply.body.to_bytes().unwrap());
 }
 
 #[tokio::test]

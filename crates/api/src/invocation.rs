@@ -120,6 +120,9 @@ pub struct Reply {
     pub reason: String,
     pub headers: Vec<(String, String)>,
     pub body: Payload,
+    /// The body's text, where that is in another charset than UTF-8. The body itself keeps its bytes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoded_text: Option<String>,
     /// Bytes read, after decoding.
     pub size: usize,
     pub cut: Option<Cut>,
@@ -134,6 +137,16 @@ pub struct Reply {
     /// The request was an event, and a broker would take this reply as a failure, whatever its status.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_undelivered: bool,
+}
+
+impl Reply {
+    /// The body for people to read, unless it is binary.
+    pub fn text(&self) -> Option<&str> {
+        match &self.body {
+            Payload::Text(text) => Some(text),
+            Payload::Base64(_) => self.decoded_text.as_deref(),
+        }
+    }
 }
 
 /// Why a body is not whole.

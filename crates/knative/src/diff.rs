@@ -65,11 +65,11 @@ pub fn diff_replies(old: &Reply, new: &Reply) -> Vec<DiffLine> {
         };
         let headers =
             reply.headers.iter().filter(|(name, _)| is_telling(name)).map(|(name, value)| format!("{name}: {value}\n"));
-        let body = match &reply.body {
-            Payload::Text(text) if text.len() <= MAX_BYTES => {
-                serde_json::from_str::<Value>(text).map_or(text.clone(), |json| format!("{json:#}"))
+        let body = match (reply.text(), &reply.body) {
+            (Some(text), _) if text.len() <= MAX_BYTES => {
+                serde_json::from_str::<Value>(text).map_or(text.to_owned(), |json| format!("{json:#}"))
             }
-            Payload::Text(all) | Payload::Base64(all) => {
+            (_, Payload::Text(all) | Payload::Base64(all)) => {
                 format!("({} bytes, hash {})", reply.size, crate::naming::short_hash(all, 12))
             }
         };

@@ -69,13 +69,11 @@ pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {
     for (name, value) in reply.headers.iter().filter(|_| options.include) {
         remark(&format!("{name}: {value}"));
     }
-    match &reply.body {
-        body if !std::io::stdout().is_terminal() => output(&body.to_bytes()?)?,
-        Payload::Text(text) if text.is_empty() => {}
-        Payload::Text(text) => output(format!("{}\n", printable(text.trim_end_matches('\n'))).as_bytes())?,
-        Payload::Base64(_) => {
-            remark(&format!("The body is {} bytes of binary data; redirect the output to a file.", reply.size))
-        }
+    match reply.text() {
+        _ if !std::io::stdout().is_terminal() => output(&reply.body.to_bytes()?)?,
+        Some("") => {}
+        Some(text) => output(format!("{}\n", printable(text.trim_end_matches('\n'))).as_bytes())?,
+        None => remark(&format!("The body is {} bytes of binary data; redirect the output to a file.", reply.size)),
     }
     reply.note.as_deref().into_iter().chain(reply.cut.map(|cut| cut.explanation())).for_each(remark);
     let has_failed = reply.status >= 400 || reply.cut.is_some() || reply.is_undelivered;

@@ -1,6 +1,7 @@
 //! Calls a function, once.
 
 mod direct;
+mod encoding;
 mod ingress;
 mod permission;
 mod publish;
@@ -11,7 +12,7 @@ mod service_proxy;
 
 use std::time::Instant;
 
-use funcboard_api::{Error, ErrorKind, FunctionKey, Invocation, Reply, Result};
+use funcboard_api::{Error, ErrorKind, FunctionKey, Invocation, Payload, Reply, Result};
 use funcboard_knative::{
     family::Family,
     invocation::{Request, Target, curl_command, event_type, explained},
@@ -124,14 +125,20 @@ impl Prepared<'_> {
         if let Route::ServiceProxy { service, .. } = &route {
             cluster.check_proxy_reply(service, head.status, &bytes)?;
         }
-        let (bytes, cut) = reply::decode(&head.headers, bytes, cut);
+        let (bytes, cut) = encoding::decompress(&head.headers, bytes, cut);
+        let body = Payload::from_bytes(&bytes);
+        let decoded_text = match body {
+            Payload::Text(_) => None,
+            Payload::Base64(_) => encoding::text(&head.headers, &bytes),
+        };
         let headers = reply::headers(&head.headers, matches!(route, Route::ServiceProxy { .. }));
         let reply = Reply {
             status: head.status.as_u16(),
             reason: head.status.canonical_reason().unwrap_or_default().to_owned(),
             event_type: event_type(&headers, &bytes),
             headers,
-            body: funcboard_api::Payload::from_bytes(&bytes),
+            body,
+            decoded_text,
             size: bytes.len(),
             cut,
             milliseconds,

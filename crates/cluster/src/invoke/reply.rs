@@ -1,11 +1,9 @@
 //! Reads a function's reply within the limits of size and time.
 
-use std::io::Read;
-
 use bytes::Bytes;
 use funcboard_api::{Cut, MAX_BODY_BYTES};
 use futures_util::{StreamExt, stream::BoxStream};
-use http::{HeaderMap, header::CONTENT_ENCODING};
+use http::HeaderMap;
 use tokio::time::{Instant, timeout_at};
 
 type Chunks = BoxStream<'static, Result<Bytes, ()>>;
@@ -25,23 +23,8 @@ pub async fn read(mut chunks: Chunks, deadline: Instant) -> (Vec<u8>, Option<Cut
     cut_to_size(bytes)
 }
 
-/// The limit applies again after decoding, since a small gzip stream can hold gigabytes.
-pub fn decode(headers: &HeaderMap, bytes: Vec<u8>, cut: Option<Cut>) -> (Vec<u8>, Option<Cut>) {
-    if headers.get(CONTENT_ENCODING).is_none_or(|encoding| encoding != "gzip") {
-        return (bytes, cut);
-    }
-    let mut decoded = Vec::new();
-    match flate2::read::MultiGzDecoder::new(bytes.as_slice()).take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut decoded)
-    {
-        Ok(size) if size > MAX_BODY_BYTES => cut_to_size(decoded),
-        Ok(_) => (decoded, cut),
-        Err(_) if decoded.is_empty() => (bytes, cut),
-        Err(_) => (decoded, cut.or(Some(Cut::Broken))),
-    }
-}
-
 /// Text stays text: the cut never falls within a character.
-fn cut_to_size(mut bytes: Vec<u8>) -> (Vec<u8>, Option<Cut>) {
+pub fn cut_to_size(mut bytes: Vec<u8>) -> (Vec<u8>, Option<Cut>) {
     bytes.truncate(MAX_BODY_BYTES);
     if let Err(error) = std::str::from_utf8(&bytes)
         && error.error_len().is_none()

@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use funcboard_api::Payload;
-use http::Method;
+use http::{Method, header::ACCEPT_ENCODING};
 
 use super::Request;
 
@@ -12,7 +12,11 @@ const MAX_INLINE_BYTES: usize = 32 * 1024;
 /// `connect_to` is the `HOST:PORT` to dial in place of the origin's own. `options` are passed on as they are.
 pub fn curl_command(request: &Request, origin: &str, connect_to: Option<&str>, options: &[String]) -> String {
     let mut words: Vec<String> = match request.method {
-        Method::HEAD => vec!["--head".into()],
+        Method::HEAD if request.body.is_empty() => vec!["--head".into()],
+        // curl takes no body with --head. Without --head it would wait for the reply's, unless the connection ends.
+        Method::HEAD => {
+            ["-X", "HEAD", "--include", "--ignore-content-length", "-H", "'Connection: close'"].map(String::from).into()
+        }
         Method::GET if request.body.is_empty() => vec![],
         ref method => vec!["-X".into(), shell_quote(method.as_str())],
     };
@@ -26,6 +30,11 @@ pub fn curl_command(request: &Request, origin: &str, connect_to: Option<&str>, o
         let value = String::from_utf8_lossy(value.as_bytes());
         let line = if value.is_empty() { format!("{name};") } else { format!("{name}: {value}") };
         words.extend(["-H".into(), shell_quote(&line)]);
+    }
+    // The reply is decoded, as the gateway decodes it. The empty header keeps curl from adding one to the request.
+    words.push("--compressed".into());
+    if !request.headers.contains_key(ACCEPT_ENCODING) {
+        words.extend(["-H".into(), "Accept-Encoding:".into()]);
     }
     with_body(words.join(" "), &request.body)
 }

@@ -1,7 +1,6 @@
 //! Explains replies whose status alone could mislead.
 
-use funcboard_api::{Payload, Reply, Way};
-use percent_encoding::percent_decode_str;
+use funcboard_api::{Reply, Way};
 
 use super::{Delivery, Sender};
 
@@ -11,7 +10,7 @@ pub fn event_type(headers: &[(String, String)], body: &[u8]) -> Option<String> {
     if header("content-type").is_some_and(|value| value.starts_with("application/cloudevents+json")) {
         return Some(serde_json::from_slice::<serde_json::Value>(body).ok()?.get("type")?.as_str()?.to_owned());
     }
-    header("ce-type").map(|value| percent_decode_str(value).decode_utf8_lossy().into_owned())
+    header("ce-type").map(str::to_owned)
 }
 
 /// The reply with its note, and with what a broker would make of it. `body` is the reply's, as bytes.
@@ -52,10 +51,7 @@ fn event_note(delivery: Delivery, sender: Sender) -> Option<String> {
 }
 
 fn status_note(reply: &Reply) -> Option<String> {
-    let text = match &reply.body {
-        Payload::Text(text) => text.trim(),
-        Payload::Base64(_) => "(binary)",
-    };
+    let text = reply.text().map_or("(binary)", str::trim);
     // Envoy, which all three ingresses are built on, answers an unknown Host with a bare 404.
     let is_bare = text.is_empty() && !reply.headers.iter().any(|(name, _)| name == "x-envoy-upstream-service-time");
     match reply.status {

@@ -44,8 +44,6 @@ const NOT_IN_PATH: &AsciiSet = &CONTROLS
     .add(b'}')
     .add(b'^')
     .add(b'|');
-/// From the CloudEvents HTTP binding.
-const NOT_IN_ATTRIBUTE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -158,9 +156,10 @@ impl Request {
         self.headers.entry("prefer").or_insert(HeaderValue::from_static("reply"));
         self.headers.entry(SHOW_BODY).or_insert(HeaderValue::from_static("true"));
         match event.mode {
+            // The CloudEvents binding asks for percent-encoding. Go's SDK, and so Knative Eventing, sends plain UTF-8,
+            // and a function must get from a test what it would get from a broker.
             EventMode::Binary => attributes.into_iter().try_for_each(|(name, value)| {
-                let (name, value) =
-                    header(&format!("ce-{name}"), &utf8_percent_encode(value, NOT_IN_ATTRIBUTE).to_string())?;
+                let (name, value) = header(&format!("ce-{name}"), value)?;
                 self.headers.insert(name, value);
                 Ok(())
             }),
@@ -358,10 +357,10 @@ mod tests {
     #[test]
     fn a_binary_event_is_headers_around_the_body() {
         let request = event(EventMode::Binary, b"{\"a\": 1}");
-        let header = |name| request.headers[name].to_str().unwrap();
+        let header = |name| std::str::from_utf8(request.headers[name].as_bytes()).unwrap();
         assert_eq!(
             ["ce-specversion", "ce-id", "ce-type", "ce-source", "ce-region", "content-type"].map(header),
-            ["1.0", "fresh", "order%20paid%20100%25", "/sh%C3%B6p", "eu", "application/json"]
+            ["1.0", "fresh", "order paid 100%", "/shöp", "eu", "application/json"]
         );
         assert_eq!((request.method, request.body.as_slice()), (Method::POST, b"{\"a\": 1}".as_slice()));
     }
