@@ -6,6 +6,7 @@ pub mod access;
 pub mod address;
 pub mod call;
 pub mod clock;
+pub mod draft;
 pub mod export;
 pub mod http;
 pub mod poll;

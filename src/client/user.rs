@@ -17,7 +17,7 @@ fn prefix() -> String {
     format!("funcboard{}/", team().map(|team| team.root).unwrap_or_default())
 }
 
-fn noted_user(shelf: Shelf) -> Option<String> {
+pub(super) fn noted_user(shelf: Shelf) -> Option<String> {
     shelf.storage()?.get_item(&format!("{}user", prefix())).ok()?
 }
 

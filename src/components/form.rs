@@ -111,32 +111,6 @@ pub fn Submit(
     }
 }
 
-/// A plain text area with line numbers. Tab leaves it, as everywhere else.
-#[component]
-pub fn Editor(
-    label: &'static str,
-    #[prop(into)] value: Signal<String>,
-    #[prop(into)] on_input: Callback<(String,)>,
-) -> impl IntoView {
-    let lines = Memo::new(move |_| value.read().matches('\n').count().clamp(11, 5_000) + 1);
-    view! {
-        <div class="editor">
-            <pre aria-hidden="true">
-                {move || (1..=lines.get()).map(|number| format!("{number}\n")).collect::<String>()}
-            </pre>
-            <textarea
-                aria-label=label
-                wrap="off"
-                spellcheck="false"
-                autocapitalize="off"
-                rows=move || lines.get() + 1
-                prop:value=value
-                on:input=move |event| on_input.run((event_target_value(&event),))
-            ></textarea>
-        </div>
-    }
-}
-
 #[component]
 pub fn Select(
     #[prop(into)] label: String,

@@ -11,6 +11,9 @@ pub struct Editing<T> {
     pub typed: T,
     /// The user has been told of a conflict, so the form may move on to the newer version.
     pub has_conflicted: bool,
+    /// What is typed began from a part that has been changed since, so saving it may undo that change.
+    #[serde(default)]
+    pub needs_review: bool,
 }
 
 /// Gives what was typed on top of what is there now, from the base, what was typed, and what is there now.
@@ -30,7 +33,15 @@ impl<T: Clone + PartialEq> Editing<T> {
         } else {
             return;
         };
-        *self = Self { version: version.to_owned(), base: theirs, typed, has_conflicted: false };
+        let needs_review = typed != theirs && (self.needs_review || theirs != self.base);
+        *self = Self { version: version.to_owned(), base: theirs, typed, has_conflicted: false, needs_review };
+    }
+
+    /// The user may have typed on during the save. That stays, and moves on to the version that the save has made.
+    pub fn note_saved(&mut self, sent: T) {
+        self.base = sent;
+        self.has_conflicted = self.is_touched();
+        self.needs_review = false;
     }
 }
 
@@ -104,6 +115,18 @@ mod tests {
         form.has_conflicted = true;
         form.follow("2", theirs, rebase_settings);
         assert_eq!((form.version.as_str(), &form.typed), ("2", &settings("60", "b", "A=2 C=9 E=1 D=1")));
+    }
+
+    #[test]
+    fn what_is_typed_during_a_save_stays_and_needs_a_review_only_if_it_would_undo_something() {
+        for (theirs, needs_review) in [("sent", false), ("another's", true)] {
+            let mut form = Editing::default();
+            form.follow("1", "old", keep_typed);
+            form.typed = "sent, and more";
+            form.note_saved("sent");
+            form.follow("2", theirs, keep_typed);
+            assert_eq!((form.version.as_str(), form.typed, form.needs_review), ("2", "sent, and more", needs_review));
+        }
     }
 
     #[test]

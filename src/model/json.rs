@@ -3,9 +3,12 @@
 /// Deeper levels are indented no further, which bounds the result's size.
 const MAX_INDENT: usize = 32;
 
-/// `None` if the text is not JSON.
-pub fn indented(text: &str) -> Option<String> {
-    serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
+pub fn is_json(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
+/// `text` is JSON, or the start of it.
+pub fn indented(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     let mut depth = 0usize;
     let mut in_string = false;
@@ -25,7 +28,7 @@ pub fn indented(text: &str) -> Option<String> {
             continue;
         }
         let closes = matches!(character, '}' | ']');
-        depth -= usize::from(closes);
+        depth = depth.saturating_sub(usize::from(closes));
         // An empty object or array stays on one line.
         if closes != has_just_opened {
             new_line(&mut out, depth);
@@ -40,7 +43,7 @@ pub fn indented(text: &str) -> Option<String> {
             _ => {}
         }
     }
-    Some(out)
+    out
 }
 
 #[cfg(test)]
@@ -51,7 +54,6 @@ mod tests {
     fn only_white_space_changes() {
         let text = r#" {"z":12345678901234567890.10,"a":[ ],"s":"\\\" {,:} \\","n":[1,{}]} "#;
         let expected = "{\n  \"z\": 12345678901234567890.10,\n  \"a\": [],\n  \"s\": \"\\\\\\\" {,:} \\\\\",\n  \"n\": [\n    1,\n    {}\n  ]\n}";
-        assert_eq!(indented(text).unwrap(), expected);
-        assert_eq!(indented("{\"cut\": "), None);
+        assert_eq!(indented(text), expected);
     }
 }

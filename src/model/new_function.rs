@@ -28,6 +28,14 @@ func process(w http.ResponseWriter, r *http.Request) {
 }
 "#;
 
+fn example(language: Language) -> &'static str {
+    match language {
+        Language::Node => NODE_EXAMPLE,
+        Language::Python => PYTHON_EXAMPLE,
+        Language::Go => GO_EXAMPLE,
+    }
+}
+
 pub const LANGUAGES: [(Language, &str); 3] =
     [(Language::Node, "node.js"), (Language::Python, "Python"), (Language::Go, "Go")];
 pub const SOURCES: [(Source, &str); 3] = [(Source::Code, "Code"), (Source::Image, "Image"), (Source::Git, "Git")];
@@ -51,7 +59,7 @@ pub struct NewDraft {
     pub description: String,
     pub source: Source,
     pub language: Language,
-    /// For each language that was typed in, so that looking at another loses nothing.
+    /// The code, under the language that it is taken to be in. A draft from an earlier version may hold several.
     typed_code: Vec<(Language, String)>,
     pub image: String,
     pub git: GitBuild,
@@ -65,12 +73,19 @@ impl NewDraft {
     }
 
     pub fn code(&self) -> &str {
-        let example = match self.language {
-            Language::Node => NODE_EXAMPLE,
-            Language::Python => PYTHON_EXAMPLE,
-            Language::Go => GO_EXAMPLE,
-        };
-        self.typed_code.iter().find(|(language, _)| *language == self.language).map_or(example, |(_, code)| code)
+        let typed = self.typed_code.iter().find(|(language, _)| *language == self.language);
+        typed.map_or(example(self.language), |(_, code)| code)
+    }
+
+    /// The user's own code stays in the editor. Only an example, or nothing, gives way to the new language's example.
+    pub fn choose_language(&mut self, chosen: Language) {
+        self.typed_code.retain(|(language, code)| !code.trim().is_empty() && code != example(*language));
+        if self.typed_code.iter().all(|(language, _)| *language != chosen)
+            && let Some((language, _)) = self.typed_code.iter_mut().find(|(language, _)| *language == self.language)
+        {
+            *language = chosen;
+        }
+        self.language = chosen;
     }
 
     pub fn set_code(&mut self, code: String) {
@@ -117,12 +132,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn looking_at_another_language_loses_no_code() {
-        let mut draft = NewDraft::default();
-        draft.set_code("mine".into());
-        draft.language = Language::Go;
-        assert_eq!(draft.code(), GO_EXAMPLE);
-        draft.language = Language::Node;
-        assert_eq!(draft.code(), "mine");
+    fn choosing_a_language_replaces_only_an_example_or_nothing() {
+        for (typed, expected) in [("mine", "mine"), (NODE_EXAMPLE, PYTHON_EXAMPLE), (" \n", PYTHON_EXAMPLE)] {
+            let mut draft = NewDraft::default();
+            draft.set_code(typed.into());
+            draft.choose_language(Language::Go);
+            draft.choose_language(Language::Python);
+            assert_eq!(draft.code(), expected);
+        }
+    }
+
+    #[test]
+    fn a_stored_draft_with_code_in_two_languages_keeps_both() {
+        let mut draft: NewDraft = serde_json::from_str(r#"{"typed_code": [["node", "n"], ["go", "g"]]}"#).unwrap();
+        let shown = [Language::Go, Language::Node].map(|language| {
+            draft.choose_language(language);
+            draft.code().to_owned()
+        });
+        assert_eq!(shown, ["g", "n"]);
     }
 }

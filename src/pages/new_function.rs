@@ -5,12 +5,16 @@ use leptos::prelude::*;
 
 use super::LiveList;
 use crate::{
-    client::{address::use_address_bar, call::Call, http, storage::Shelf},
-    components::{Card, Crumb, Editor, Field, Page, Refusal, Refused, Segments, Select, Submit, Variables, submitting},
+    client::{address::use_address_bar, call::Call, draft::kept_draft, http},
+    components::{
+        Card, Crumb, Editor, Field, Page, Refusal, Refused, Segments, Select, Submit, Variables, on_save_key,
+        submitting,
+    },
     model::{
         choices,
         links::Address,
         new_function::{LANGUAGES, NewDraft, SOURCES, Source},
+        syntax::Syntax,
     },
 };
 
@@ -27,7 +31,7 @@ pub fn NewFunctionPage() -> impl IntoView {
     let session = expect_context::<Session>();
     let list = expect_context::<LiveList>();
     list.want();
-    let draft = Shelf::Tab.signal::<NewDraft>(KEPT_AS.into());
+    let draft = kept_draft::<NewDraft>(KEPT_AS.into());
     let refusal = Refusal::default();
     let form = Form { draft, refusal };
 
@@ -48,7 +52,7 @@ pub fn NewFunctionPage() -> impl IntoView {
 
     let creating = Call::new();
     let address_bar = use_address_bar();
-    let submit = submitting(move || {
+    let deploy = move || {
         let request = draft.read_untracked().request(&usual_namespace.read_untracked());
         let environment = environment.get_untracked();
         let create = async move {
@@ -59,17 +63,22 @@ pub fn NewFunctionPage() -> impl IntoView {
         };
         creating.send_then(create, move |outcome| match outcome {
             Ok(address) => {
-                Shelf::Tab.save(KEPT_AS, &NewDraft::default());
+                draft.set(NewDraft::default());
                 address_bar.open(&address.page());
             }
             Err(error) => refusal.0.set(Some(error)),
         });
+    };
+    on_save_key(move || {
+        if denied.read_untracked().is_none() && draft.read_untracked().source == Source::Code {
+            deploy();
+        }
     });
 
     view! {
         <Page crumbs=vec![Crumb("New function".into(), "/new".into())]>
             <h1>"New function"</h1>
-            <form class="stack narrow" on:submit=submit>
+            <form class="stack narrow" on:submit=submitting(deploy)>
                 <Card title="Function">
                     <div class="fields">
                         <Text form label="Name" key=FormField::Name example="hello" part=|draft| &mut draft.name />
@@ -135,10 +144,12 @@ fn CodeFields(draft: RwSignal<NewDraft>) -> impl IntoView {
             label="Runtime"
             choices=LANGUAGES
             chosen=move || draft.read().language
-            on_choose=move |language| draft.write().language = language
+            on_choose=move |language| draft.write().choose_language(language)
         />
         <Editor
             label="Code"
+            syntax=Signal::derive(move || Syntax::of_language(draft.read().language))
+            save_hint="Ctrl+S deploys.".to_owned()
             value=Signal::derive(move || draft.read().code().to_owned())
             on_input=move |code| draft.write().set_code(code)
         />

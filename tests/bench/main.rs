@@ -28,9 +28,10 @@ At the largest size:
   deploy     100 unchanged functions, beside kubectl apply
   crowded    the page of a function with 1,000 revisions and 500 pods
   flood      the logs of a function that writes 5,000 lines a second
+  editor     typing in 64 KiB of code, beside a bare text area
   soak       ten minutes of churn and use; the only part that runs only when named";
 
-const PARTS: [&str; 8] = ["open", "interact", "viewers", "invoke", "deploy", "crowded", "flood", "soak"];
+const PARTS: [&str; 9] = ["open", "interact", "viewers", "invoke", "deploy", "crowded", "flood", "editor", "soak"];
 /// Each figure is the median of this many runs, or a percentile of all their samples.
 pub const RUNS: usize = 5;
 
@@ -88,6 +89,7 @@ async fn main() -> ExitCode {
                 "deploy" => parts::deploy::measure(&fleet, &mut figures).await,
                 "crowded" => parts::crowded::measure(&fleet, &mut figures).await,
                 "flood" => parts::flood::measure(&mut figures).await,
+                "editor" => parts::editor::measure(&mut figures).await,
                 _ => parts::soak::measure(&fleet, &mut figures).await,
             }
             // A later part may fail, or be interrupted.

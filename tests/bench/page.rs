@@ -59,9 +59,10 @@ impl Page {
         self.browser.script(&format!("document.querySelector({selector:?}).focus()")).await;
     }
 
-    /// A character, or else Backspace.
+    /// A character, or else Backspace. A carriage return is Enter.
     pub async fn press(&self, character: Option<char>, read: &str) -> f64 {
         let down = match character {
+            Some('\r') => json!({"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}),
             Some(character) => json!({"type": "keyDown", "key": character, "text": character}),
             None => json!({"type": "rawKeyDown", "key": "Backspace", "windowsVirtualKeyCode": 8}),
         };

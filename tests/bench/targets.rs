@@ -2,7 +2,7 @@
 
 use crate::{
     figures::{Figures, Measure, number},
-    parts::{crowded, deploy, flood, interact, invoke, open, soak, viewers},
+    parts::{crowded, deploy, editor, flood, interact, invoke, open, soak, viewers},
 };
 
 enum Basis {
@@ -46,6 +46,7 @@ const TARGETS: &[(&str, Measure, Basis, f64)] = &[
     ("1,000 revisions and 500 pods: a keystroke, p95", crowded::KEYSTROKE, Itself(" ms"), 50.0),
     ("1,000 revisions and 500 pods: a change to the screen, p95", crowded::CHANGE, Itself(" ms"), 200.0),
     ("A minute of 5,000 log lines a second: the page's memory", flood::LATE, Against(flood::EARLY), 1.1),
+    ("Typing in 64 KiB of code, p95, against a bare text area", editor::EDITOR, Against(editor::BARE), 2.0),
     ("Soak, minute 10 against minute 2: the gateway's memory", soak::GATEWAY[2], Against(soak::GATEWAY[0]), 1.1),
     ("Soak, minute 10 against minute 2: the page's memory", soak::PAGE[2], Against(soak::PAGE[0]), 1.1),
 ];

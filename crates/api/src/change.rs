@@ -31,6 +31,8 @@ pub enum Edit {
     Redeploy,
     Yaml(String),
     Code(String),
+    /// New texts, by path, for files that travel in the Service. A repository's files are refused.
+    Files(std::collections::BTreeMap<String, String>),
     /// Sets one key of a Secret, and has the function read it.
     Secret {
         name: String,
@@ -72,7 +74,7 @@ impl Edit {
             Self::FollowLatest => "follow latest",
             Self::Redeploy => "redeploy",
             Self::Yaml(_) => "edit yaml",
-            Self::Code(_) => "edit code",
+            Self::Code(_) | Self::Files(_) => "edit code",
             Self::Secret { .. } => "set secret",
             Self::AddTrigger(_) | Self::Hook(true) | Self::SetHook { new_token: true, .. } => "add trigger",
             Self::ChangeTrigger { .. } | Self::SetHook { .. } => "change trigger",

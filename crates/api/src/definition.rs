@@ -16,6 +16,9 @@ pub struct Definition {
     /// What was asked for, which need not be what happens yet.
     pub traffic: Vec<TrafficTarget>,
     pub pasted: Option<Pasted>,
+    /// The files that travel in the Service, for a function that was deployed with no build.
+    #[serde(default)]
+    pub files: Vec<CarriedFile>,
     /// What the caller may not do, and why.
     pub denied: BTreeMap<Right, String>,
 }
@@ -171,6 +174,17 @@ pub struct Pasted {
     pub file: String,
     /// Its entry in `serverless.yml`.
     pub entry: String,
+}
+
+/// A file of a function that travels in its Service.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct CarriedFile {
+    /// Its path from the function's folder.
+    pub path: String,
+    pub text: String,
+    /// Its page on the repository's default branch, where that is known.
+    pub edit_url: Option<String>,
 }
 
 #[cfg(test)]

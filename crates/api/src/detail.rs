@@ -13,6 +13,9 @@ pub struct Detail {
     pub source: Option<Source>,
     pub scale: Scale,
     pub tags: Vec<Tag>,
+    /// No share of the traffic follows the latest revision, so a new one would get none.
+    #[serde(default)]
+    pub is_pinned: bool,
     /// Newest first.
     pub revisions: Vec<Revision>,
     pub conditions: Vec<Condition>,

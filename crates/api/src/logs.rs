@@ -14,6 +14,9 @@ pub struct LogSelection {
     pub container: Option<String>,
     /// The run before each container's last restart.
     pub previous: bool,
+    /// How many earlier lines of each pod to begin with. The default, and the most, is 1,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tail: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

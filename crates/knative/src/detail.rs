@@ -25,6 +25,7 @@ pub fn detail(environment: &str, entry: &Entry, context: Context) -> Detail {
         source: marks::source(&service.metadata),
         scale: scale(&service.spec.template.metadata),
         tags: tags(service),
+        is_pinned: is_pinned(service),
         revisions: family.revisions.iter().map(|each| revision(Evidence::new(family, context), each)).collect(),
         conditions: conditions(family),
         events: events(family),
@@ -50,6 +51,15 @@ fn warnings(service: &Service, is_internal: bool) -> Vec<String> {
     }
     let effect = if is_internal || service.status.url.is_none() { "" } else { ", so this function is public" };
     vec![format!("Knative no longer reads the label {OLD_VISIBILITY_LABEL}{effect}. Use {VISIBILITY_LABEL} instead.")]
+}
+
+fn is_pinned(service: &Service) -> bool {
+    let target = |target: &crate::object::TrafficTarget| api::TrafficTarget {
+        revision: target.revision_name.clone(),
+        percent: target.percent,
+        tag: String::new(),
+    };
+    api::is_pinned(&Vec::from_iter(service.spec.traffic.iter().map(target)))
 }
 
 fn tags(service: &Service) -> Vec<api::Tag> {

@@ -4,6 +4,7 @@
 
 pub mod address;
 pub mod admission;
+pub mod carried;
 pub mod detail;
 pub mod diff;
 pub mod edit;

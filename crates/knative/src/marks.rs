@@ -54,7 +54,7 @@ pub fn source(service: &Metadata) -> Option<Source> {
     let text = |key| service.annotation(key).filter(|text| !text.is_empty()).map(str::to_owned);
     if service.label(OWNER).is_some() {
         let path = text(SOURCE).or(text(FILE));
-        let url = path.as_deref().and_then(|path| browse_url(service, "tree", &format!("/{path}")));
+        let url = path.as_deref().and_then(|path| browse_url(service, "tree", service.annotation(COMMIT)?, path));
         return Some(Source {
             owner: text(FILE).unwrap_or("the repository".into()),
             path,
@@ -74,12 +74,17 @@ pub fn source(service: &Metadata) -> Option<Source> {
     Some(Source { owner, ..Source::default() })
 }
 
+/// One of a function's files on the repository's default branch. At a commit, the file could not be edited.
+pub fn file_url(service: &Metadata, path: &str) -> Option<String> {
+    browse_url(service, "blob", "HEAD", &format!("{}/{path}", service.annotation(SOURCE)?))
+}
+
 /// GitLab, GitHub and Gitea all answer `REPOSITORY/VIEW/COMMIT`.
-fn browse_url(object: &Metadata, view: &str, rest: &str) -> Option<String> {
+fn browse_url(object: &Metadata, view: &str, commit: &str, rest: &str) -> Option<String> {
     let mut url =
         url::Url::parse(object.annotation(REPOSITORY)?).ok().filter(|url| url.scheme().starts_with("http"))?;
     let path = rest.split('/').filter(|segment| !matches!(*segment, "" | "."));
-    url.path_segments_mut().ok()?.pop_if_empty().extend([view, object.annotation(COMMIT)?]).extend(path);
+    url.path_segments_mut().ok()?.pop_if_empty().extend([view, commit]).extend(path);
     Some(url.into())
 }
 

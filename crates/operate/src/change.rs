@@ -88,6 +88,7 @@ impl Function {
             Edit::Redeploy => set_template_annotation(&mut edited, marks::RESTART, now),
             Edit::Yaml(typed) => edit::replace_with(&mut edited, funcboard_manifest::read_service(typed)?)?,
             Edit::Code(code) => edit::set_code(&mut edited, code)?,
+            Edit::Files(texts) => funcboard_knative::carried::set_files(&mut edited, texts)?,
             Edit::Secret { name, key, value } => {
                 check_secret(name, key, value)?;
                 edit::use_secret(&mut edited, name, key, &now);

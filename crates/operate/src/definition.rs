@@ -23,6 +23,7 @@ impl Function {
             settings: settings::read(&service),
             traffic: traffic::read(&service),
             pasted: pasted(&service),
+            files: funcboard_knative::carried::files(&service),
             denied,
         })
     }

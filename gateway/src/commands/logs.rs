@@ -41,8 +41,12 @@ pub struct Logs {
 pub async fn run(options: Logs, selection: &Selection) -> Result<ExitCode> {
     let project = Project::require(selection)?;
     let (cluster, key) = find_function(&project, &options.name).await?;
-    let selection =
-        LogSelection { revision: options.revision, container: options.container, previous: options.previous };
+    let selection = LogSelection {
+        revision: options.revision,
+        container: options.container,
+        previous: options.previous,
+        tail: None,
+    };
     if !options.follow {
         let batch = cluster.logs(&key, &selection, options.tail).await?;
         if batch.pods == 0 {

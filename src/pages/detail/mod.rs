@@ -11,6 +11,7 @@ mod logs;
 mod metrics;
 mod missing;
 mod revisions;
+mod save_key;
 mod settings;
 mod subject;
 mod tabs;

@@ -1,6 +1,6 @@
 //! The tabs of a function that exists.
 
-use funcboard_api::{Edit, is_pinned};
+use funcboard_api::Edit;
 use leptos::prelude::*;
 
 use super::{
@@ -29,11 +29,8 @@ pub fn FunctionTabs() -> impl IntoView {
     let Subject { address, environment, detail, definition, .. } = expect_context();
     let query = use_query();
     let chosen = Memo::new(move |_| Tab::parse(query.read().get_str("tab")));
-    let tabs = Signal::derive(move || {
-        let has_code = definition.answer.read().as_ref().is_some_and(|definition| definition.pasted.is_some());
-        let offered = Tab::ALL.into_iter().filter(|tab| *tab != Tab::Code || has_code);
-        offered.map(|tab| (tab.label(), address.read_value().tab(tab))).collect::<Vec<_>>()
-    });
+    // Every function has every tab, since one that came with the definition would move the others under the pointer.
+    let tabs = Signal::derive(move || Tab::ALL.map(|tab| (tab.label(), address.read_value().tab(tab))).to_vec());
     let last_saved = expect_context::<Changer>().last_saved;
     Effect::watch(move || chosen.get(), move |_, _, _| last_saved.set(None), false);
     let progress = move || last_saved.get().map(|saved| saved.progress(&detail.read().function));
@@ -88,7 +85,12 @@ fn TabBody(chosen: Memo<Tab>) -> impl IntoView {
         }
         .into_any(),
         Tab::Settings => view! { <SettingsTab /> }.into_any(),
-        Tab::Yaml => view! { <YamlTab /> }.into_any(),
+        Tab::Yaml => view! {
+            <BesideTest>
+                <YamlTab />
+            </BesideTest>
+        }
+        .into_any(),
     }
 }
 
@@ -118,9 +120,9 @@ fn BesideTest(children: Children) -> impl IntoView {
 
 #[component]
 fn PinnedNotice() -> impl IntoView {
-    let definition = expect_context::<Subject>().definition.answer;
+    let detail = expect_context::<Subject>().detail;
     view! {
-        <Show when=move || definition.read().as_ref().is_some_and(|definition| is_pinned(&definition.traffic))>
+        <Show when=move || detail.read().is_pinned>
             <Notice tone=Tone::Info>
                 <p>
                     "Traffic is pinned, so new revisions get none. "

@@ -2,6 +2,7 @@
 
 pub mod crowded;
 pub mod deploy;
+pub mod editor;
 pub mod flood;
 pub mod interact;
 pub mod invoke;

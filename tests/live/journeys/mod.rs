@@ -1,6 +1,7 @@
 //! Every journey. To add one, write an `async fn(&Sandbox<'_>)` that panics when it fails, and list it in [`ALL`].
 
 mod builds;
+mod editing;
 mod events;
 mod healthy;
 mod running;
@@ -35,6 +36,8 @@ pub const ALL: &[Journey] = &[
     journey!(running::a_changed_secret_crashes_each_cold_start),
     journey!(healthy::a_cold_start_is_counted_exactly, Some(Need::Prometheus)),
     journey!(healthy::a_cold_start_shows_its_logs),
+    journey!(editing::a_call_shows_its_own_log_lines_and_no_others),
+    journey!(editing::ctrl_s_sends_the_request_to_the_new_revision),
     journey!(starting::a_missing_secret_is_still_named_once_its_pod_has_gone),
     journey!(starting::the_wrong_port),
     journey!(starting::a_failing_readiness_probe),
@@ -60,6 +63,7 @@ pub const ALL: &[Journey] = &[
     journey!(healthy::pasted_go_runs_under_restricted),
     journey!(healthy::the_starter_runs_under_restricted),
     journey!(healthy::the_list_leads_to_a_page_and_a_reply),
+    journey!(editing::a_test_event_reads_as_a_brokers_does, Some(Need::Eventing)),
     journey!(events::a_schedule_fires, Some(Need::Eventing)),
     journey!(starting::a_missing_image_digest),
     journey!(starting::a_missing_image_tag),

@@ -1,6 +1,7 @@
 //! The app in a real browser.
 
 mod detail;
+mod editor;
 mod firefox;
 mod journeys;
 mod list;

@@ -59,6 +59,7 @@ async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
     );
 
     send("/hostile", "<h1>owned</h1>").await;
+    send("/latin1-deflate", "café ouvert").await;
     send("/binary", "The body is binary").await;
     browser.click("button", "Download").await;
     assert_eq!(browser.downloaded("hello-reply").await, b"\x89PNG\x00\xff");
@@ -135,6 +136,23 @@ async fn pressing_repeat_again_and_again_sends_the_same_request_by_key_or_mouse(
     let expected = [get, get, "DELETE /orders/7", get, get];
     assert_eq!(until_answered(&fixture, &browser, 8).await[3..], expected);
     browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn on_a_phone_a_repeated_requests_reply_comes_into_view_and_no_other_repeat_comes_under_the_finger() {
+    let fixture = Fixture::new("phone").await;
+    let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
+    send(&browser, "DELETE", "/orders/6", "200 OK").await;
+    send(&browser, "GET", "/accepted", "202 Accepted").await;
+    let size = json!({"width": 390, "height": 720, "deviceScaleFactor": 1, "mobile": false});
+    browser.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
+    let repeat = browser.find("button", "Repeat GET /accepted").await;
+    browser.script("found.scrollIntoView({ block: 'end' })").await;
+    repeat.click().await.unwrap();
+    until_answered(&fixture, &browser, 3).await;
+    let seen = "return [document.querySelector('.status-line').getBoundingClientRect().bottom < innerHeight - 200, \
+        document.elementFromPoint(330, innerHeight - 10).closest('.outcome') !== null]";
+    eventually(async || equals(browser.script(seen).await, json!([true, true]))).await;
 }
 
 #[tokio::test]

@@ -156,7 +156,7 @@ impl Follower {
             container: &container,
             follows: !is_previous,
             is_previous,
-            tail: (start == Start::Tail).then_some(TAIL_LINES),
+            tail: (start == Start::Tail).then_some(self.selection.tail.unwrap_or(TAIL_LINES).min(TAIL_LINES)),
             since: Some(after).filter(|_| after > 0),
         };
         let opened = self.cluster.pod_log(self.key.namespace(), &pod, options).await;

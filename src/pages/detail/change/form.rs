@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Changer, Proposal, ReviewButton};
 use crate::{
-    client::storage::Shelf,
+    client::draft::kept_draft,
     components::{Refusal, Refused, submitting},
     model::editing::{Editing, Rebase},
     pages::detail::Subject,
@@ -15,6 +15,8 @@ use crate::{
 pub struct Form<Part: 'static> {
     pub state: RwSignal<Editing<Part>>,
     pub refusal: Refusal,
+    /// What the last proposal held. The user may have typed on since.
+    pub sent: StoredValue<Part>,
     on_end: Callback<Result<Differences>>,
 }
 
@@ -30,7 +32,7 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
     pub fn new(name: &str, part: fn(&Definition) -> Part, rebase: Rebase<Part>) -> Self {
         let subject = expect_context::<Subject>();
         let definition = subject.definition.answer;
-        let state = Shelf::Tab.signal::<Editing<Part>>(subject.storage_key(name));
+        let state = kept_draft::<Editing<Part>>(subject.storage_key(name));
         let follow = move || {
             if let Some(definition) = definition.get_untracked() {
                 state.write().follow(&definition.version, part(&definition), rebase);
@@ -43,13 +45,26 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
             definition.track();
             follow();
         });
+        let sent = StoredValue::new(Part::default());
         let on_end = Callback::new(move |outcome: Result<Differences>| {
             state.update(|state| match outcome {
-                Ok(_) => state.base = state.typed.clone(),
+                Ok(_) => state.note_saved(sent.get_value()),
                 Err(error) => state.has_conflicted |= error.kind == ErrorKind::Conflict,
             });
         });
-        Self { state, refusal: Refusal::default(), on_end }
+        Self { state, refusal: Refusal::default(), sent, on_end }
+    }
+
+    pub fn proposal(self, title: &'static str, edit: fn(Part) -> Edit) -> Proposal {
+        let Editing { version, typed, .. } = self.state.get_untracked();
+        self.sent.set_value(typed.clone());
+        Proposal {
+            title,
+            edit: edit(typed),
+            version: Some(version),
+            refusal: Some(self.refusal),
+            on_end: Some(self.on_end),
+        }
     }
 
     pub fn typed(self) -> Signal<Part> {
@@ -59,7 +74,7 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
 
 /// Its children are the fields.
 #[component]
-pub fn DefinitionForm<Part: Clone + PartialEq + Send + Sync + 'static>(
+pub fn DefinitionForm<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static>(
     form: Form<Part>,
     /// The review's.
     title: &'static str,
@@ -67,11 +82,11 @@ pub fn DefinitionForm<Part: Clone + PartialEq + Send + Sync + 'static>(
     children: Children,
 ) -> impl IntoView {
     let changer = expect_context::<Changer>();
-    let Form { state, refusal, on_end } = form;
+    let Form { state, refusal, .. } = form;
     let submit = submitting(move || {
-        let Editing { version, typed, .. } = state.get_untracked();
-        let edit = edit(typed);
-        changer.propose(Proposal { title, edit, version: Some(version), refusal: Some(refusal), on_end: Some(on_end) });
+        if !changer.is_busy() {
+            changer.propose(form.proposal(title, edit));
+        }
     });
     let discard = move |_| {
         state.update(|state| state.typed = state.base.clone());

@@ -70,12 +70,27 @@ impl Changer {
         }
     }
 
+    /// Another change is under way, and a proposal would be ignored.
+    pub fn is_busy(self) -> bool {
+        untrack(|| self.call.is_waiting())
+    }
+
     pub fn propose(self, proposal: Proposal) {
+        self.start(proposal, false);
+    }
+
+    /// Skips the review, unless the dry run has a warning or finds nothing to change.
+    pub fn save(self, proposal: Proposal) {
+        self.start(proposal, true);
+    }
+
+    fn start(self, proposal: Proposal, skips_review: bool) {
         if let Some(refusal) = proposal.refusal {
             refusal.0.set(None);
         }
         self.last_saved.set(None);
-        self.call.send_then(self.preview(proposal.clone()), move |preview| match preview {
+        self.call.send_then(self.preview(proposal.clone()), move |preview| match &preview {
+            Ok(found) if skips_review && found.warnings.is_empty() && !found.diff.is_empty() => self.write(proposal),
             Ok(_) => self.review.set(Some(Review { proposal, preview })),
             Err(_) => self.end(proposal, preview),
         });
@@ -83,10 +98,13 @@ impl Changer {
 
     fn confirm(self) {
         if let Some(Review { proposal, preview: Ok(_) }) = self.review.get_untracked() {
-            let change =
-                Change { version: self.reviewed_version.get_value(), edit: proposal.edit.clone(), dry_run: false };
-            self.call.send_then(self.send(self.subject.api("change"), change), move |done| self.end(proposal, done));
+            self.write(proposal);
         }
+    }
+
+    fn write(self, proposal: Proposal) {
+        let change = Change { version: self.reviewed_version.get_value(), edit: proposal.edit.clone(), dry_run: false };
+        self.call.send_then(self.send(self.subject.api("change"), change), move |done| self.end(proposal, done));
     }
 
     fn preview(self, Proposal { version, edit, .. }: Proposal) -> impl Future<Output = Result<Differences>> {

@@ -4,10 +4,11 @@ use leptos::prelude::*;
 
 use super::events::EventLibrary;
 use crate::{
-    components::Select,
+    components::{Editor, Select},
     model::{
         choices,
         draft::{Draft, METHODS},
+        syntax::Syntax,
     },
     pages::detail::Subject,
 };
@@ -67,14 +68,14 @@ pub fn RequestFields(draft: RwSignal<Draft>, #[prop(default = true)] has_target:
                 on:input=move |event| draft.write().headers = event_target_value(&event)
             ></textarea>
         </details>
-        <textarea
-            aria-label="Body"
-            placeholder=move || if is_event.get() { "The event's data" } else { "Body" }
-            rows="4"
-            spellcheck="false"
-            prop:value=move || draft.read().body.clone()
-            on:input=move |event| draft.write().set_body(event_target_value(&event))
-        ></textarea>
+        <Editor
+            label="Body"
+            placeholder=Signal::derive(move || if is_event.get() { "The event's data" } else { "Body" }.to_owned())
+            syntax=Signal::derive(move || Syntax::of_body(&draft.read().body))
+            value=Signal::derive(move || draft.read().body.clone())
+            on_input=move |text| draft.write().set_body(text)
+            is_compact=true
+        />
     }
 }
 

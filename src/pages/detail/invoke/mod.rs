@@ -1,19 +1,23 @@
 //! The test panel: sends the function a request, and shows what came back.
 
+mod call_log;
 mod curl;
 mod events;
 mod form;
 mod recent;
 mod reply;
+mod resender;
 mod sender;
 mod state;
 
+pub use call_log::{CallLog, CallLogView};
 use curl::CopyAsCurl;
 pub use form::RequestFields;
 use funcboard_api::{Right, Session};
 use leptos::{ev, html, prelude::*};
 use recent::Recent;
 use reply::ReplyView;
+use resender::ResendNotice;
 use sender::Outcome;
 pub use state::TestState;
 
@@ -24,6 +28,13 @@ use crate::{
     model::draft::Draft,
 };
 
+/// Up to this width the page is laid out for a phone.
+const PHONE_WIDTH: f64 = 720.0;
+/// With less of the reply's place in view, the user would not see that a reply has come.
+const LEAST_IN_VIEW: f64 = 80.0;
+/// More than lies between Send and the reply, so that scrolling by it leaves no other Repeat under the finger.
+const REVEALED_HEIGHT: i32 = 320;
+
 #[component]
 pub fn TestPanel() -> impl IntoView {
     let subject = expect_context::<Subject>();
@@ -33,20 +44,27 @@ pub fn TestPanel() -> impl IntoView {
         let definition = subject.definition.answer.get();
         definition.and_then(|definition| definition.denied.get(&Right::Invoke).cloned()).or(session.why_not_invoke())
     });
-    let TestState { draft, sender, .. } = expect_context();
+    let TestState { draft, sender, resender, .. } = expect_context();
     let is_waiting = Signal::derive(move || sender.call.is_waiting());
     let reply_box = NodeRef::<html::Div>::new();
     let least_height = RwSignal::new(0);
+    let send_keeping = move |request: Draft, height: i32| {
+        least_height.set(height);
+        if let Some(reply_box) = reply_box.get_untracked().filter(|reply_box| is_below_phone_screen(reply_box)) {
+            least_height.set(height.max(REVEALED_HEIGHT));
+            // By the next frame the box has that height.
+            request_animation_frame(move || reveal(&reply_box));
+        }
+        sender.send(request);
+    };
     let send = move || {
         if denied.read_untracked().is_none() {
-            least_height.set(0);
-            sender.send(draft.get_untracked());
+            send_keeping(draft.get_untracked(), 0);
         }
     };
     // If the page got shorter, the browser could scroll it, and another request's Repeat would be under the pointer.
     let on_repeat = move |earlier: Draft| {
-        least_height.set(reply_box.get_untracked().map_or(0, |reply_box| reply_box.offset_height()));
-        sender.send(earlier);
+        send_keeping(earlier, reply_box.get_untracked().map_or(0, |reply_box| reply_box.offset_height()));
     };
     let on_key = move |event: ev::KeyboardEvent| match event.key().as_str() {
         "Enter" if event.ctrl_key() || event.meta_key() => {
@@ -56,13 +74,19 @@ pub fn TestPanel() -> impl IntoView {
         "Escape" => sender.cancel(),
         _ => {}
     };
+    let log = sender.log;
     let say = |text: &'static str| view! { <p class="muted">{text}</p> }.into_any();
-    let outcome = move || match sender.call.state() {
-        CallState::Idle => ().into_any(),
-        CallState::Waiting => say("Waiting for the reply…"),
-        CallState::Done(Outcome::Cancelled) => say("Cancelled. The function may still have received the request."),
-        CallState::Done(Outcome::Replied { reply, logs }) => view! { <ReplyView reply=*reply logs /> }.into_any(),
-        CallState::Failed(error) => view! { <Problem error /> }.into_any(),
+    let outcome = move || {
+        let said = match sender.call.state() {
+            CallState::Idle => return ().into_any(),
+            CallState::Done(Outcome::Replied { reply, logs }) => {
+                return view! { <ReplyView reply=*reply logs log /> }.into_any();
+            }
+            CallState::Waiting => say("Waiting for the reply…"),
+            CallState::Done(Outcome::Cancelled) => say("Cancelled. The function may still have received the request."),
+            CallState::Failed(error) => view! { <Problem error /> }.into_any(),
+        };
+        (said, view! { <CallLogView log /> }).into_any()
     };
     let kinds = move || {
         view! {
@@ -100,8 +124,24 @@ pub fn TestPanel() -> impl IntoView {
                 aria-live="polite"
                 style:min-height=move || format!("{}px", least_height.get())
             >
+                <ResendNotice resender />
                 {outcome}
             </div>
         </Card>
     }
+}
+
+fn window_size() -> (f64, f64) {
+    let pixels = |size: Result<wasm_bindgen::JsValue, _>| size.ok().and_then(|size| size.as_f64()).unwrap_or_default();
+    (pixels(window().inner_width()), pixels(window().inner_height()))
+}
+
+fn is_below_phone_screen(reply_box: &web_sys::Element) -> bool {
+    let (width, height) = window_size();
+    width <= PHONE_WIDTH && reply_box.get_bounding_client_rect().top() > height - LEAST_IN_VIEW
+}
+
+fn reveal(reply_box: &web_sys::Element) {
+    let wanted_top = (window_size().1 - f64::from(REVEALED_HEIGHT)).max(0.0);
+    window().scroll_by_with_x_and_y(0.0, reply_box.get_bounding_client_rect().top() - wanted_top);
 }

@@ -1,23 +1,21 @@
 //! A function's reply. Whatever it holds, it is shown as text or saved as a file.
 
-use funcboard_api::{Payload, Reply};
+use funcboard_api::Reply;
 use leptos::prelude::*;
 
+use super::call_log::{CallLog, CallLogView};
 use crate::{
     client::{address::href, export::download},
-    components::{Badge, Notice, Tone},
+    components::{Badge, Highlighted, Notice, Tone},
     model::{
         format::{duration, size},
-        json::indented,
+        reply_body::{ShownBody, shown},
     },
     pages::detail::Subject,
 };
 
-/// More would make the page slow; the download has it all.
-const MAX_SHOWN_BYTES: usize = 200 * 1024;
-
 #[component]
-pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
+pub fn ReplyView(reply: Reply, logs: String, log: CallLog) -> impl IntoView {
     let file_name = format!("{}-reply", expect_context::<Subject>().name());
     let warmth = match reply.cold_start {
         Some(true) => " · cold start",
@@ -26,17 +24,13 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
     };
     let facts = format!("{} · {}{warmth}", duration(reply.milliseconds), size(reply.size));
     let tone = if reply.is_undelivered { Tone::Bad } else { Tone::of_http_status(Some(reply.status)) };
-    let Reply { status, reason, headers, body, cut, route, event_type, note, .. } = reply;
-    let (shown, remark) = match &body {
-        Payload::Base64(_) => (None, Some("The body is binary.")),
-        Payload::Text(text) if text.is_empty() => (None, None),
-        Payload::Text(text) => {
-            let mut text = indented(text).unwrap_or_else(|| text.clone());
-            let is_long = text.len() > MAX_SHOWN_BYTES;
-            text.truncate(text.floor_char_boundary(MAX_SHOWN_BYTES));
-            (Some(text), is_long.then_some("Only the first 200 KiB are shown."))
-        }
+    let (shown, remark) = match reply.text().map(shown) {
+        None => (None, Some("The body is binary.")),
+        Some(shown) if shown.text.is_empty() => (None, None),
+        Some(shown) if shown.is_whole => (Some(shown), None),
+        Some(shown) => (Some(shown), Some("Only the first 200 KiB are shown.")),
     };
+    let Reply { status, reason, headers, body, cut, route, event_type, note, .. } = reply;
     let save = move |_| _ = body.to_bytes().map(|bytes| download(&file_name, &bytes));
     view! {
         <p class="status-line">
@@ -50,10 +44,10 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
         {note.map(|note| view! { <p>{note}</p> })}
         {event_type.map(|event_type| view! { <p>"Reply event " <code>{event_type}</code></p> })}
         {shown
-            .map(|text| {
+            .map(|ShownBody { text, syntax, .. }| {
                 view! {
                     <pre tabindex="0" aria-label="Reply body" aria-live="off">
-                        {text}
+                        <Highlighted text syntax />
                     </pre>
                 }
             })}
@@ -67,6 +61,7 @@ pub fn ReplyView(reply: Reply, logs: String) -> impl IntoView {
                     </p>
                 }
             })}
+        <CallLogView log />
         <details>
             <summary>{format!("Response headers ({})", headers.len())}</summary>
             <pre tabindex="0">

@@ -2,15 +2,23 @@
 
 use std::sync::Arc;
 
-use funcboard_api::{Reply, Result};
+use funcboard_api::{ErrorKind, Reply, Result};
 use leptos::prelude::*;
 use web_sys::AbortController;
 
+use super::call_log::CallLog;
 use crate::{
-    client::{call::Call, clock::now, http, storage::Shelf},
+    client::{
+        call::{Call, CallState},
+        clock::now,
+        http,
+        storage::Shelf,
+    },
     model::{
+        call_log::{new_id, with_id},
         draft::{Draft, Sent, remember},
         format::timing,
+        resend::reaches_newest,
     },
     pages::detail::Subject,
 };
@@ -32,6 +40,11 @@ pub enum Outcome {
 pub struct Sender {
     pub call: Call<Outcome>,
     pub recent: RwSignal<Vec<Sent>>,
+    /// The last request that went out. It outlasts a reload, and need not be the first in `recent`.
+    pub last: RwSignal<Option<Arc<Draft>>>,
+    pub log: CallLog,
+    /// The version of the definition whose code the last call ran, where that is certain.
+    version_called: RwSignal<Option<String>>,
     /// The request that `call` is about.
     latest: RwSignal<Option<Arc<Draft>>>,
     subject: Subject,
@@ -44,6 +57,9 @@ impl Sender {
         let sender = Self {
             call: Call::new(),
             recent,
+            last: Shelf::Tab.signal(subject.storage_key("last-request")),
+            log: CallLog::new(subject),
+            version_called: RwSignal::new(None),
             latest: RwSignal::new(None),
             subject,
             in_flight: StoredValue::new_local(None),
@@ -57,15 +73,20 @@ impl Sender {
             return;
         }
         self.latest.set(None);
+        self.log.clear();
+        let id = new_id(js_sys::Math::random());
         let invocation = match draft.invocation() {
-            Ok(invocation) => invocation,
+            Ok(invocation) => with_id(invocation, &id),
             Err(error) => return self.call.send(async { Err(error) }),
         };
         let controller = AbortController::new().ok();
         let abort = controller.as_ref().map(AbortController::signal);
         self.in_flight.set_value(controller);
         let path = self.subject.api("invoke");
-        let logs = self.logs_from_now(&draft.tag);
+        let revision = self.revision_of(&draft.tag);
+        let logs = self.subject.address.read_value().logs(revision.as_deref(), Some(now() - CLOCK_SLACK_SECONDS));
+        self.log.begin(&id, revision);
+        self.version_called.set(self.version_behind(&draft.tag));
         let request = async move {
             let reply = http::post_until(&path, &invocation, abort.as_ref()).await;
             if abort.is_some_and(|abort| abort.aborted()) {
@@ -79,11 +100,19 @@ impl Sender {
         let unanswered = Sent { draft: draft.clone(), summary: "left before the reply".into(), ..Sent::default() };
         remember(&mut self.recent.write(), unanswered);
         self.latest.set(Some(draft.clone()));
+        self.last.set(Some(draft.clone()));
         self.call.send_then(request, move |outcome| self.record(draft, outcome));
     }
 
     pub fn is_waiting_for(self, request: &Arc<Draft>) -> bool {
         self.call.is_waiting() && self.latest.read().as_ref() == Some(request)
+    }
+
+    /// Whether the last call ended in a server error, having run the code of this version of the definition.
+    pub fn has_failed_in(self, version: &str) -> bool {
+        let has_failed =
+            matches!(self.call.state(), CallState::Done(Outcome::Replied { reply, .. }) if reply.status >= 500);
+        has_failed && self.version_called.read().as_deref() == Some(version)
     }
 
     pub fn cancel(self) {
@@ -92,13 +121,24 @@ impl Sender {
         }
     }
 
-    fn logs_from_now(self, tag: &str) -> String {
-        let detail = self.subject.detail.get_untracked();
-        let revision = detail.tags.iter().find(|each| each.name == tag).and_then(|tag| tag.revision.as_deref());
-        self.subject.address.read_value().logs(revision, Some(now() - CLOCK_SLACK_SECONDS))
+    fn revision_of(self, tag: &str) -> Option<String> {
+        self.subject.detail.read_untracked().tags.iter().find(|each| each.name == tag)?.revision.clone()
+    }
+
+    fn version_behind(self, tag: &str) -> Option<String> {
+        if !reaches_newest(&self.subject.detail.read_untracked(), tag) {
+            return None;
+        }
+        Some(self.subject.definition.answer.get_untracked()?.version.clone())
     }
 
     fn record(self, draft: Arc<Draft>, outcome: Result<Outcome>) {
+        match &outcome {
+            Ok(Outcome::Replied { reply, .. }) => self.log.end(Some(reply)),
+            Err(error) if !matches!(error.kind, ErrorKind::Timeout | ErrorKind::Upstream) => self.log.clear(),
+            // The function may have got the request.
+            _ => self.log.end(None),
+        }
         let sent = match outcome {
             Ok(Outcome::Replied { reply, .. }) => Sent {
                 draft,

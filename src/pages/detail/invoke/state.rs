@@ -3,22 +3,28 @@
 
 use std::collections::HashMap;
 
-use funcboard_api::{PairedReplies, Reply, Trigger};
+use funcboard_api::{PairedInvocation, PairedReplies, Reply, Trigger};
 use leptos::prelude::*;
 
-use super::sender::Sender;
+use super::{call_log::CallLog, resender::Resender, sender::Sender};
 use crate::{
-    client::{call::Call, storage::Shelf},
-    model::draft::Draft,
+    client::{call::Call, draft::kept_draft, http},
+    model::{
+        call_log::{new_id, with_id},
+        draft::Draft,
+    },
     pages::detail::Subject,
 };
 
 #[derive(Clone, Copy)]
 pub struct TestState {
     pub draft: RwSignal<Draft>,
-    pub(super) sender: Sender,
+    pub sender: Sender,
+    pub resender: Resender,
     /// One request to two revisions. The answer has their names, since others may be compared by the time it comes.
     pub paired: Call<([String; 2], PairedReplies)>,
+    /// What each of those two has logged.
+    pub paired_logs: [CallLog; 2],
     /// Each trigger's "Fire now", by its kind and name.
     firings: StoredValue<HashMap<(String, String), Call<Reply>>>,
     page: StoredValue<Owner>,
@@ -26,13 +32,41 @@ pub struct TestState {
 
 impl TestState {
     pub fn new(subject: Subject) -> Self {
+        let sender = Sender::new(subject);
         Self {
-            draft: Shelf::Tab.signal(subject.storage_key("draft")),
-            sender: Sender::new(subject),
+            draft: kept_draft(subject.storage_key("draft")),
+            sender,
+            resender: Resender::new(subject, sender),
             paired: Call::new(),
+            paired_logs: [CallLog::new(subject), CallLog::new(subject)],
             firings: StoredValue::default(),
             page: StoredValue::new(Owner::new()),
         }
+    }
+
+    /// Sends the draft to two revisions, each by its tag.
+    pub fn send_to_both(self, subject: Subject, revisions: [String; 2], tags: [String; 2]) {
+        if self.paired.is_waiting() {
+            return;
+        }
+        let id = new_id(js_sys::Math::random());
+        for (log, revision) in self.paired_logs.iter().zip(&revisions) {
+            log.begin(&id, Some(revision.clone()));
+        }
+        let path = subject.api("invoke-both");
+        let invocation = self.draft.read_untracked().invocation();
+        let request = async move {
+            let replies = http::post(&path, &PairedInvocation { invocation: with_id(invocation?, &id), tags }).await?;
+            Ok((revisions, replies))
+        };
+        self.paired.send_then(request, move |outcome| {
+            for (index, log) in self.paired_logs.into_iter().enumerate() {
+                match &outcome {
+                    Ok((_, paired)) => log.end(paired.replies.get(index)),
+                    Err(_) => log.clear(),
+                }
+            }
+        });
     }
 
     pub fn firing(self, trigger: &Trigger) -> Call<Reply> {

@@ -1,23 +1,24 @@
 //! One request to two revisions, and the difference between their replies.
 
-use funcboard_api::{Edit, PairedInvocation, PairedReplies, Reply, Right, short_revision};
+use funcboard_api::{Edit, PairedReplies, Reply, Right, short_revision};
 use leptos::prelude::*;
 
 use crate::{
-    client::{call::CallState, http},
+    client::call::CallState,
     components::{Badge, Diff, Problem, Submit, Tone, submitting},
     model::format::timing,
     pages::detail::{
         Subject,
         change::Action,
-        invoke::{RequestFields, TestState},
+        invoke::{CallLog, CallLogView, RequestFields, TestState},
     },
 };
 
 #[component]
 pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
     let subject = expect_context::<Subject>();
-    let TestState { draft, paired: sending, .. } = expect_context();
+    let test = expect_context::<TestState>();
+    let TestState { draft, paired: sending, paired_logs, .. } = test;
     let tags = Memo::new(move |_| {
         let detail = subject.detail.read();
         let tag_of =
@@ -26,14 +27,9 @@ pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
         Some([first?, second?])
     });
     let submit = submitting(move || {
-        let Some(tags) = tags.get_untracked() else { return };
-        let path = subject.api("invoke-both");
-        let invocation = draft.read_untracked().invocation();
-        let revisions = pair.get_untracked();
-        sending.send(async move {
-            let replies = http::post(&path, &PairedInvocation { invocation: invocation?, tags }).await?;
-            Ok((revisions, replies))
-        });
+        if let Some(tags) = tags.get_untracked() {
+            test.send_to_both(subject, pair.get_untracked(), tags);
+        }
     });
     let is_waiting = Signal::derive(move || sending.is_waiting());
     let action = move || {
@@ -52,7 +48,7 @@ pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
         CallState::Waiting => view! { <p class="muted">"Waiting for both replies…"</p> }.into_any(),
         CallState::Failed(error) => view! { <Problem error /> }.into_any(),
         CallState::Done((revisions, PairedReplies { replies, diff })) => view! {
-            {revisions.into_iter().zip(replies).map(status_line).collect_view()}
+            {revisions.into_iter().zip(replies).zip(paired_logs).map(status_line).collect_view()}
             <Diff label="Difference between the replies" lines=diff when_same="The replies are the same." />
         }
         .into_any(),
@@ -69,7 +65,7 @@ pub fn RequestToBoth(pair: Memo<[String; 2]>) -> impl IntoView {
     }
 }
 
-fn status_line((revision, reply): (String, Reply)) -> impl IntoView {
+fn status_line(((revision, reply), log): ((String, Reply), CallLog)) -> impl IntoView {
     let status = format!("{} {}", reply.status, reply.reason);
     view! {
         <p class="status-line">
@@ -77,5 +73,6 @@ fn status_line((revision, reply): (String, Reply)) -> impl IntoView {
             <Badge tone=Tone::of_http_status(Some(reply.status))>{status}</Badge>
             <span class="muted">{timing(&reply)}</span>
         </p>
+        <CallLogView log />
     }
 }

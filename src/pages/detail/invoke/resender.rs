@@ -1,0 +1,81 @@
+//! Sends the last test request again, once the revision that was saved with Ctrl+S is ready.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+
+use super::sender::Sender;
+use crate::{
+    model::{
+        draft::Draft,
+        resend::{Resend, decide},
+    },
+    pages::detail::Subject,
+};
+
+#[derive(Clone)]
+struct Awaited {
+    request: Arc<Draft>,
+    /// The function's, with the saved change.
+    generation: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Resender {
+    sender: Sender,
+    awaited: RwSignal<Option<Awaited>>,
+    /// Why the request was not sent after all.
+    refusal: RwSignal<Option<String>>,
+}
+
+impl Resender {
+    pub(super) fn new(subject: Subject, sender: Sender) -> Self {
+        let resender = Self { sender, awaited: RwSignal::new(None), refusal: RwSignal::new(None) };
+        Effect::new(move || {
+            let Some(Awaited { request, generation }) = resender.awaited.get() else { return };
+            let decision = decide(&subject.detail.read(), generation, &request.tag);
+            match decision {
+                Resend::Wait => return,
+                Resend::Now if sender.call.is_waiting() => return,
+                Resend::Now => untrack(|| sender.send(Draft::clone(&request))),
+                Resend::Never(reason) => {
+                    resender.refusal.set(Some(format!("{} was not sent again. {reason}", request.title())));
+                }
+            }
+            resender.awaited.set(None);
+        });
+        // The refusal explains why the reply is an old one, so it goes with that reply.
+        Effect::watch(move || sender.call.is_waiting(), move |_, _, _| resender.refusal.set(None), false);
+        resender
+    }
+
+    /// The request that a save would send again.
+    pub fn request(self) -> Option<Arc<Draft>> {
+        self.sender.last.get()
+    }
+
+    pub fn send_when_ready(self, request: Arc<Draft>, generation: i64) {
+        self.refusal.set(None);
+        self.awaited.set(Some(Awaited { request, generation }));
+    }
+}
+
+#[component]
+pub fn ResendNotice(resender: Resender) -> impl IntoView {
+    let awaited = move || {
+        let title = resender.awaited.read().as_ref()?.request.title();
+        Some(view! {
+            <p class="muted">
+                {format!("{title} will be sent again when the new revision is ready. ")}
+                <button type="button" class="link" on:click=move |_| resender.awaited.set(None)>
+                    "Don't send"
+                </button>
+            </p>
+        })
+    };
+    let refusal = move || resender.refusal.get().map(|text| view! { <p class="fault">{text}</p> });
+    view! {
+        {awaited}
+        {refusal}
+    }
+}
