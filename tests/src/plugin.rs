@@ -13,9 +13,11 @@ pub fn user() -> Value {
     json!({"exec": {"apiVersion": API_VERSION, "command": "./plugin", "interactiveMode": "Never"}})
 }
 
-/// It prints the home's file `credential`, and fails while there is a file `fail`.
+/// It adds a line to the home's file `runs`, waits while there is a file `wait`, prints the file `credential`, and
+/// fails if there is a file `fail`.
 pub fn install(home: &Home) {
-    let plugin = home.write(".kube/plugin", "#!/bin/sh\ncat \"$HOME/credential\"\ntest ! -e \"$HOME/fail\"\n");
+    let script = "#!/bin/sh\ncd\necho >>runs\nwhile test -e wait; do sleep 0.1; done\ncat credential\ntest ! -e fail\n";
+    let plugin = home.write(".kube/plugin", script);
     std::fs::set_permissions(plugin, std::fs::Permissions::from_mode(0o755)).unwrap();
 }
 

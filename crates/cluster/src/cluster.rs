@@ -77,6 +77,11 @@ impl Cluster {
         &self.settings
     }
 
+    /// Waits while a credential plugin signs its user in. If that fails, the next request says why.
+    pub async fn sign_in(&self) {
+        let _ = self.connection.sign_in().await;
+    }
+
     pub fn retry_now(&self) {
         self.retry.send_replace(());
     }

@@ -1,6 +1,6 @@
 //! Requests to one API server. None that it may have acted on is repeated here: callers decide what is safe to repeat.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use funcboard_api::{Error, ErrorKind, Result};
@@ -10,31 +10,49 @@ use futures_util::{
 };
 use http::{
     HeaderMap, Method, Request, Response, StatusCode,
-    header::{CONTENT_TYPE, RETRY_AFTER},
+    header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER},
 };
 use http_body_util::{BodyExt, Limited};
+use jiff::Timestamp;
 use kube::{Client, client::Body};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-use crate::failure;
+use crate::{
+    credential::{self, Renewal},
+    failure,
+};
 
 /// How long the API server may take to begin its answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// A credential that could not be had is not asked for again at once, since that may open a browser.
+const FAILURE_KEPT: Duration = Duration::from_secs(1);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 const MAX_REPLY_BYTES: usize = 256 * 1024 * 1024;
 
-type PendingClient = Shared<BoxFuture<'static, Result<Client>>>;
+type PendingSession = Shared<BoxFuture<'static, Result<Arc<Session>, Failed>>>;
 
 pub struct Connection {
-    connect: Box<dyn Fn() -> BoxFuture<'static, Result<Client>> + Send + Sync>,
+    connect: Box<dyn Fn() -> BoxFuture<'static, Result<Session>> + Send + Sync>,
     /// Shared, so that a credential plugin runs once however many requests wait for it or give up.
-    client: Mutex<Option<PendingClient>>,
+    session: Mutex<Option<PendingSession>>,
     record: Mutex<Record>,
     pub(crate) busy_notice: crate::patience::BusyNotice,
+}
+
+/// A client, for as long as its credential lasts.
+struct Session {
+    client: Client,
+    renewal: Renewal,
+}
+
+#[derive(Clone)]
+struct Failed {
+    error: Error,
+    at: Instant,
 }
 
 #[derive(Default)]
@@ -44,55 +62,97 @@ struct Record {
     busy_until: Option<Instant>,
 }
 
+impl Session {
+    async fn open(mut config: kube::Config, kubeconfigs: &[PathBuf]) -> Result<Self> {
+        let renewal = credential::resolve(&mut config.auth_info, kubeconfigs).await?;
+        config.default_retry = false;
+        let client = blocking(move || Client::try_from(config).map_err(|error| failure::from_setup(&error))).await?;
+        Ok(Self { client, renewal })
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| Err(failure::unreachable(&panic)))
+}
+
 impl Connection {
-    /// `load` is called on first use and after a 401, so signing in again with kubectl needs no restart.
+    /// For a configuration that comes from no file.
     pub fn from_config(load: impl Fn() -> Result<kube::Config> + Send + Sync + 'static) -> Arc<Self> {
+        Self::from_kubeconfigs(Vec::new(), load)
+    }
+
+    /// `load` is called on first use, when the credential expires and after a 401, so signing in again with kubectl
+    /// needs no restart. Refreshed OpenID Connect tokens are written back to `files`.
+    pub fn from_kubeconfigs(
+        files: Vec<PathBuf>,
+        load: impl Fn() -> Result<kube::Config> + Send + Sync + 'static,
+    ) -> Arc<Self> {
         let load = Arc::new(load);
         Self::new(move || {
-            let load = load.clone();
-            // Credential plugins block, and may prompt on the terminal.
-            let building = tokio::task::spawn_blocking(move || {
-                let mut config = load()?;
-                config.default_retry = false;
-                Client::try_from(config).map_err(|error| failure::from_setup(&error))
-            });
-            building.map(|built| built.unwrap_or_else(|panic| Err(failure::unreachable(&panic)))).boxed()
+            let (load, files) = (load.clone(), files.clone());
+            // As a task, it saves a refreshed token even if every caller has given up.
+            let opening = tokio::spawn(async move { Session::open(blocking(move || load()).await?, &files).await });
+            opening.map(|opened| opened.unwrap_or_else(|panic| Err(failure::unreachable(&panic)))).boxed()
         })
     }
 
     pub fn from_client(client: Client) -> Arc<Self> {
-        Self::new(move || std::future::ready(Ok(client.clone())).boxed())
+        Self::new(move || std::future::ready(Ok(Session { client: client.clone(), renewal: Renewal::default() })).boxed())
     }
 
-    fn new(connect: impl Fn() -> BoxFuture<'static, Result<Client>> + Send + Sync + 'static) -> Arc<Self> {
+    fn new(connect: impl Fn() -> BoxFuture<'static, Result<Session>> + Send + Sync + 'static) -> Arc<Self> {
         Arc::new(Self {
             connect: Box::new(connect),
-            client: Mutex::default(),
+            session: Mutex::default(),
             record: Mutex::default(),
             busy_notice: Default::default(),
         })
     }
 
-    async fn client(&self) -> Result<Client> {
+    async fn session(&self) -> Result<Arc<Session>> {
+        let is_spent = |opened: &Result<Arc<Session>, Failed>| match opened {
+            Ok(session) => session.renewal.valid_until.is_some_and(|expiry| expiry <= Timestamp::now()),
+            Err(failed) => failed.at.elapsed() >= FAILURE_KEPT,
+        };
+        let connect = || {
+            self.record.lock().answering_since = None;
+            let note = |opened: Result<Session>| opened.map(Arc::new).map_err(|error| Failed { error, at: Instant::now() });
+            (self.connect)().map(note).boxed().shared()
+        };
         let pending = {
-            let mut slot = self.client.lock();
-            let is_spent = |built: &Result<Client>| match built {
-                Ok(client) => client.valid_until().is_some_and(|expiry| expiry.as_second() <= crate::now()),
-                Err(_) => true,
-            };
+            let mut slot = self.session.lock();
             slot.take_if(|pending| pending.peek().is_some_and(is_spent));
-            let connect = || {
-                self.record.lock().answering_since = None;
-                (self.connect)().shared()
-            };
             slot.get_or_insert_with(connect).clone()
         };
-        pending.await
+        pending.await.map_err(|failed| failed.error)
+    }
+
+    /// Waits for as long as a plugin takes to sign its user in.
+    pub(crate) async fn sign_in(&self) -> Result<()> {
+        self.session().await.map(drop)
+    }
+
+    /// For a watch, which must say why it has nothing to show. The sign-in goes on.
+    pub(crate) async fn check_signed_in(&self) -> Result<()> {
+        timeout(ANSWER_TIMEOUT, self.sign_in()).await.unwrap_or_else(|_| Err(credential::still_waiting()))
+    }
+
+    /// Why there has been no answer for so long.
+    pub(crate) fn explain_silence(&self, waited: Duration) -> Error {
+        let is_signing_in = self.session.lock().as_ref().is_some_and(|pending| pending.peek().is_none());
+        if is_signing_in { credential::still_waiting() } else { failure::silent(waited) }
     }
 
     /// The reply as it is, with no deadline and whatever its status.
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>> {
-        let sent = self.client().await?.send(request).await;
+        self.send_in(&*self.session().await?, request).await
+    }
+
+    async fn send_in(&self, session: &Session, mut request: Request<Body>) -> Result<Response<Body>> {
+        if let Some(file) = &session.renewal.token_file {
+            request.headers_mut().insert(AUTHORIZATION, file.header(std::time::Instant::now()));
+        }
+        let sent = session.client.send(request).await;
         let response = sent.map_err(|error| self.noticing(failure::from_kube(&error)))?;
         self.record.lock().answering_since.get_or_insert_with(Instant::now);
         Ok(response)
@@ -102,7 +162,7 @@ impl Connection {
     /// cost a timeout. So it is replaced, once for each outage, since that runs the credential plugin.
     pub(crate) fn distrust(&self, since: Instant) {
         let was_answering = self.record.lock().answering_since.take_if(|first| *first <= since).is_some();
-        self.client.lock().take_if(|pending| was_answering && pending.peek().is_some());
+        self.session.lock().take_if(|pending| was_answering && pending.peek().is_some());
     }
 
     /// What is left of the wait that the server last asked for.
@@ -113,7 +173,7 @@ impl Connection {
     /// Starts over with a fresh credential once the present one has failed.
     pub(crate) fn noticing(&self, error: Error) -> Error {
         if error.kind == ErrorKind::Credential {
-            self.client.lock().take_if(|pending| pending.peek().is_some());
+            self.session.lock().take_if(|pending| pending.peek().is_some());
         }
         error
     }
@@ -138,8 +198,10 @@ impl Connection {
         let request = request
             .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
             .map_err(|error| failure::unreadable(&error))?;
+        // The time that a person takes to sign in is not the server's.
+        let session = self.session().await?;
         let began = Instant::now();
-        let Ok(response) = timeout(ANSWER_TIMEOUT, self.send(request)).await else {
+        let Ok(response) = timeout(ANSWER_TIMEOUT, self.send_in(&session, request)).await else {
             self.distrust(began);
             return Err(failure::silent(ANSWER_TIMEOUT));
         };

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod connection;
+mod credential;
 mod failure;
 pub mod feed;
 pub mod invoke;

@@ -4,12 +4,19 @@ use std::sync::Arc;
 
 use funcboard_api::{Error, ErrorKind, FunctionKey, FunctionList, Result, SyncState, check_name};
 use funcboard_cluster::{Cluster, feed::list_functions};
+use futures_util::future::join_all;
 
 use crate::project::Project;
+
+/// A list gives up on a slow environment, but a person at a terminal may need minutes to sign in to one.
+pub async fn sign_in(project: &Project) {
+    join_all(project.environments.iter().map(|cluster| cluster.sign_in())).await;
+}
 
 /// `name` is `NAME` or `NAMESPACE/NAME`.
 pub async fn find_function<'a>(project: &'a Project, name: &str) -> Result<(&'a Arc<Cluster>, FunctionKey)> {
     let key = if name.contains('/') { Some(name.parse::<FunctionKey>()?) } else { check_name(name).map(|()| None)? };
+    sign_in(project).await;
     // With nothing to choose between, no right to list is needed.
     if let [only] = project.environments.as_slice()
         && let Some(key) = key.clone().or_else(|| FunctionKey::new(only.sole_namespace()?, name).ok())

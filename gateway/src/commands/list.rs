@@ -7,6 +7,7 @@ use clap::Args;
 use funcboard_api::{Function, FunctionList};
 use funcboard_cluster::feed::list_functions_with_requests;
 
+use super::find::sign_in;
 use crate::{
     cli::Format,
     project::{Project, Selection},
@@ -23,7 +24,9 @@ pub struct List {
 
 /// Succeeds if any environment could be listed. The others are reported, and never hide it.
 pub async fn run(options: &List, selection: &Selection) -> Result<ExitCode> {
-    let list = list_functions_with_requests(&Project::require(selection)?.environments).await;
+    let project = Project::require(selection)?;
+    sign_in(&project).await;
+    let list = list_functions_with_requests(&project.environments).await;
     let has_answer = list.environments.iter().any(|environment| environment.state.is_whole());
     for environment in &list.environments {
         for problem in environment.problem.iter().chain(&environment.notes) {

@@ -1,6 +1,6 @@
 //! One environment: its settings from the file and the flags, and its connection from the kubeconfig.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use funcboard_api::{Error, Result};
 use funcboard_cluster::{
@@ -18,11 +18,12 @@ pub struct Environment {
     pub cluster: Arc<Cluster>,
     pub is_protected: bool,
     load: Option<Arc<dyn Fn() -> Result<kube::Config> + Send + Sync>>,
+    kubeconfigs: Vec<PathBuf>,
 }
 
 impl From<Arc<Cluster>> for Environment {
     fn from(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, is_protected: false, load: None }
+        Self { cluster, is_protected: false, load: None, kubeconfigs: Vec::new() }
     }
 }
 
@@ -38,6 +39,7 @@ impl Environment {
         let context = context.map_or_else(|| credentials.current_context(), Ok);
         let cluster_name = context.as_ref().map(|context| credentials.cluster_name(context)).unwrap_or_default();
         let source = credentials.source();
+        let kubeconfigs = source.files();
         let origin = entry.origin;
         let load = move || {
             let located = |error: Error| Error { message: format!("{origin}{}", error.message), ..error };
@@ -63,14 +65,14 @@ impl Environment {
             metrics: selection.prometheus.clone().map_or(entry.metrics, from_flag),
             error_limits: entry.error_limits,
         };
-        let cluster = Cluster::new(settings, Connection::from_config(load.clone()));
-        Ok((Self { cluster, is_protected: entry.is_protected, load: Some(Arc::new(load)) }, config.err()))
+        let cluster = Cluster::new(settings, Connection::from_kubeconfigs(kubeconfigs.clone(), load.clone()));
+        Ok((Self { cluster, is_protected: entry.is_protected, load: Some(Arc::new(load)), kubeconfigs }, config.err()))
     }
 
     /// It shares no client, watch or cached answer with any other.
     pub fn impersonating(&self, user: String, groups: Vec<String>) -> Arc<Cluster> {
         let load = self.load.clone();
-        let connection = Connection::from_config(move || {
+        let connection = Connection::from_kubeconfigs(self.kubeconfigs.clone(), move || {
             let mut config = load.as_ref().ok_or_else(no_cluster)?();
             if let Ok(kube::Config { auth_info, .. }) = &mut config {
                 auth_info.impersonate = Some(user.clone());

@@ -83,6 +83,13 @@ impl Credentials {
 }
 
 impl Source {
+    pub fn files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Files(files) => files.clone(),
+            Self::ServiceAccount => Vec::new(),
+        }
+    }
+
     /// Runs no credential plugin and connects to nothing.
     pub fn config(&self, context: &str) -> Result<kube::Config> {
         let Self::Files(files) = self else {

@@ -94,7 +94,7 @@ async fn list_once(clusters: &[Arc<Cluster>], requests_deadline: Option<Instant>
     drop(settling);
 
     let mut list = FunctionList::default();
-    for subscription in &mut subscriptions {
+    for (cluster, subscription) in clusters.iter().zip(&mut subscriptions) {
         let is_late = timeout_at(deadline, subscription.settled()).await.is_err();
         if is_late && subscription.published.borrow().has_answered {
             subscription.settled().await;
@@ -110,7 +110,7 @@ async fn list_once(clusters: &[Arc<Cluster>], requests_deadline: Option<Instant>
         }
         if environment.state == SyncState::Syncing {
             environment.state = SyncState::Unreachable;
-            environment.problem = Some(failure::silent(PATIENCE));
+            environment.problem = Some(cluster.connection.explain_silence(PATIENCE));
         }
         list.functions.extend(published.rows().filter(|_| environment.state.is_whole()).cloned());
         list.environments.push(environment);

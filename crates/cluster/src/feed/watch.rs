@@ -121,6 +121,7 @@ impl Watch {
 
     /// Returns `Ok` only where watching is forbidden.
     async fn list_and_watch(&self, progress: &mut Progress) -> Result<()> {
+        self.cluster.connection.check_signed_in().await?;
         let listed = self.list(progress).await;
         if let (Err(Error { kind: ErrorKind::Upstream, .. }), Some(version)) = (&listed, &mut progress.version) {
             // A cluster restored from a backup refuses versions that it has never reached.
