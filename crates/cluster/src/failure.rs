@@ -134,22 +134,22 @@ fn from_auth(error: &AuthError) -> Error {
     let message = match error {
         AuthError::AuthExecRun { cmd, out } => format!("The credential plugin {cmd} failed ({}).", out.status),
         AuthError::AuthExecStart(cause) => format!("The credential plugin could not be started: {cause}."),
-        AuthError::ReadTokenFile(cause, path) => format!("The token file {} cannot be read: {cause}.", path.display()),
-        AuthError::Oidc(_) => "The OpenID Connect token could not be refreshed.".to_owned(),
         _ => "The kubeconfig's user gave no usable credential.".to_owned(),
     };
     Error::new(ErrorKind::Credential, message, SIGN_IN)
 }
 
 pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Error {
-    let mut causes = std::iter::successors(Some(error), |error| error.source());
-    let is_out_of_files =
-        causes.any(|cause| cause.downcast_ref().and_then(std::io::Error::raw_os_error) == Some(TOO_MANY_OPEN_FILES));
-    Error::new(
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    let from_system: Vec<&std::io::Error> = causes.filter_map(|cause| cause.downcast_ref()).collect();
+    let is_out_of_files = from_system.iter().any(|cause| cause.raw_os_error() == Some(TOO_MANY_OPEN_FILES));
+    let is_refused = from_system.iter().any(|cause| cause.kind() == std::io::ErrorKind::ConnectionRefused);
+    let error = Error::new(
         ErrorKind::Unreachable,
         format!("The API server cannot be reached: {}.", root_cause(error)),
         if is_out_of_files { RAISE_LIMIT } else { CHECK_NETWORK },
-    )
+    );
+    if is_refused { error.because(ErrorReason::NotConnected) } else { error }
 }
 
 pub fn silent(waited: Duration) -> Error {

@@ -6,12 +6,11 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Path, Query, Request},
     http::{StatusCode, header, request::Parts},
 };
-use funcboard_api::{Error, FunctionKey, MAX_BODY_BYTES, body_too_large};
+use funcboard_api::{Error, FunctionKey, MAX_BODY_BYTES};
 use funcboard_cluster::Cluster;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
-use super::{Gateway, access::unauthenticated, caller::Caller, failure::Failure};
+use super::{Gateway, access::unauthenticated, body, caller::Caller, failure::Failure};
 
 /// JSON can spell one byte of text with six.
 const MAX_JSON_BYTES: usize = 6 * MAX_BODY_BYTES + 1024 * 1024;
@@ -93,16 +92,10 @@ pub async fn read_json<T: DeserializeOwned>(request: Request) -> Result<T, Failu
         let error = Error::invalid("The request is not JSON.", "Send it with Content-Type: application/json.");
         return Err(Failure(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
-    if text(header::CONTENT_LENGTH)
-        .and_then(|length| length.parse::<usize>().ok())
-        .is_some_and(|length| length > MAX_JSON_BYTES)
-    {
-        return Err(body_too_large().into());
-    }
-    let body = Limited::new(request.into_body(), MAX_JSON_BYTES).collect().await;
-    let body =
-        body.map_err(
-            |why| if why.is::<LengthLimitError>() { body_too_large().into() } else { malformed("request", why) },
-        )?;
-    serde_json::from_slice(&body.to_bytes()).map_err(|why| malformed("request", why))
+    let caller = request.extensions().get::<Caller>().cloned();
+    let upload = match caller {
+        Some(caller) => body::read(request.into_body(), MAX_JSON_BYTES, &caller.gateway.limits.uploads, caller.id()).await?,
+        None => body::read_small(request.into_body()).await?,
+    };
+    serde_json::from_slice(&upload.bytes).map_err(|why| malformed("request", why))
 }

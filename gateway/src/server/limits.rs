@@ -1,4 +1,4 @@
-//! How much one user, or everyone together, may have under way in this process.
+//! How much one user, one function or everyone together may have under way in this process.
 
 use std::{
     collections::HashMap,
@@ -8,6 +8,7 @@ use std::{
 
 use funcboard_api::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 /// Stands for the user of a limit that all share. No provider's subject is empty.
 pub const EVERYONE: &str = "";
@@ -17,10 +18,16 @@ const LINGER: Duration = Duration::from_secs(30);
 pub struct Limits {
     pub streams: Limit,
     pub watches: Limit,
+    /// Each counts from before its request is read until its reply has been sent.
     pub invocations: Limit,
+    /// Large request bodies: those of a user, or of one function's webhooks.
+    pub uploads: Limit,
     /// Sockets that have not yet said who they are.
     pub greetings: Limit,
+    /// Accepted webhooks, for each function.
     pub hooks: Limit,
+    /// Reads of the cluster for callers whose webhook token is not yet known to be right. The others wait their turn.
+    pub hook_checks: Semaphore,
     pub sign_ins: Limit,
     /// Each holds a whole release in memory.
     pub installations: Limit,
@@ -37,8 +44,10 @@ impl Limits {
                 "Close some functions' pages and wait half a minute, or have --max-watches raised.",
             ),
             invocations: Limit::new(16, "invocations", WAIT),
+            uploads: Limit::new(16, "large requests", WAIT),
             greetings: Limit::new(streams.max(512), "new connections", WAIT),
-            hooks: Limit::new(64, "webhooks", WAIT),
+            hooks: Limit::new(64, "webhooks for this function", WAIT),
+            hook_checks: Semaphore::new(64),
             sign_ins: Limit::new(64, "sign-ins", WAIT),
             installations: Limit::new(4, "plans and installations", WAIT),
         }

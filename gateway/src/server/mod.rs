@@ -8,7 +8,10 @@
 mod access;
 mod assets;
 mod audit;
+mod body;
 mod caller;
+mod connections;
+mod delivery;
 mod extract;
 mod failure;
 mod handlers;
@@ -31,7 +34,6 @@ use std::{
 use axum::{
     http::HeaderMap,
     middleware::{from_fn_with_state, map_response},
-    serve::ListenerExt,
 };
 use funcboard_api::{Error, ErrorKind, Result};
 pub use hosted::Hosted;
@@ -41,6 +43,7 @@ pub use team::Team;
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::connections::Timeouts;
 use crate::token::Token;
 
 /// With the default drain, this fits in the 30 seconds that Kubernetes gives a pod.
@@ -81,21 +84,20 @@ pub struct Gateway {
     replies: monitor::Replies,
 }
 
-/// Returns only if it fails.
-pub async fn serve(listener: TcpListener, monitor: Option<TcpListener>, gateway: Arc<Gateway>) -> std::io::Result<()> {
+/// Serves in the background, until [`Gateway::stop`].
+pub fn start(listener: TcpListener, monitor: Option<TcpListener>, gateway: &Arc<Gateway>) {
     if let Some(monitor) = monitor {
-        let routes = monitor::routes().layer(map_response(access::add_safety_headers));
-        tokio::spawn(axum::serve(monitor, routes.with_state(gateway.clone())).into_future());
+        let routes = monitor::routes().layer(map_response(access::add_safety_headers)).with_state(gateway.clone());
+        // Probes are answered for as long as the process lives.
+        tokio::spawn(connections::serve(monitor, routes, Timeouts::USUAL, CancellationToken::new(), TaskTracker::new()));
     }
-    let app = routes::router(&gateway)
+    let routes = routes::router(gateway)
         .layer(from_fn_with_state(gateway.clone(), access::require_own_site))
         .layer(from_fn_with_state(gateway.clone(), monitor::count_reply))
         .layer(map_response(access::add_safety_headers))
         .with_state(gateway.clone());
-    let serving = axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), app)
-        .with_graceful_shutdown(gateway.closing.clone().cancelled_owned());
-    gateway.work.track_future(serving.into_future()).await?;
-    std::future::pending().await
+    let Gateway { closing, work, .. } = &**gateway;
+    work.spawn(connections::serve(listener, routes, Timeouts::USUAL, closing.clone(), work.clone()));
 }
 
 impl Gateway {
@@ -116,12 +118,11 @@ impl Gateway {
     /// Serves on for `drain`, while proxies learn that it is going, and then lets what is under way finish.
     pub async fn stop(&self, drain: Duration) {
         self.is_ready.store(false, Ordering::Relaxed);
-        tracing::info!("stopping");
         tokio::time::sleep(drain).await;
         self.closing.cancel();
         self.work.close();
         if tokio::time::timeout(GRACE, self.work.wait()).await.is_err() {
-            tracing::warn!("some requests were cut off");
+            tracing::warn!("some requests or webhooks were cut off");
         }
     }
 

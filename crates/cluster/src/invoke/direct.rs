@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, net::IpAddr};
 
-use funcboard_api::{Error, ErrorKind, Result};
+use funcboard_api::{Error, ErrorKind, ErrorReason, Result};
 use funcboard_knative::{address::check_address, invocation::Request};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture};
 use http::header::HOST;
@@ -110,7 +110,8 @@ fn explain(error: &reqwest::Error, peer: &str, next_step: &str) -> Error {
             ErrorKind::Unreachable,
             format!("Could not connect to {peer}: {}.", root_cause(error)),
             next_step,
-        );
+        )
+        .because(ErrorReason::NotConnected);
     }
     Error::new(
         ErrorKind::Upstream,

@@ -4,7 +4,7 @@ mod browser;
 mod flags;
 mod local;
 
-use std::{net::SocketAddr, num::NonZeroUsize, path::Path, process::ExitCode, sync::Arc};
+use std::{net::SocketAddr, num::NonZeroUsize, path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tokio::{
@@ -78,9 +78,18 @@ async fn for_one_person(options: &Serve, selection: &Selection) -> Result<()> {
     }
 
     let gateway = Gateway::new(Door::Token(token), vec![hosted], site, limits(options, 512, 8192), options.read_only);
+    server::start(listener, monitor, &gateway);
+    stop.await;
+    let stop_at_once = stop_signal()?;
+    let say_why_it_waits = async {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        remark("Waiting for the calls under way. Ctrl+C again stops at once.");
+        std::future::pending().await
+    };
     tokio::select! {
-        stopped = server::serve(listener, monitor, gateway) => stopped?,
-        () = stop => {}
+        () = gateway.stop(Duration::ZERO) => {}
+        () = stop_at_once => {}
+        () = say_why_it_waits => {}
     }
     Ok(())
 }
@@ -117,14 +126,10 @@ async fn for_team(file: &Path, options: &Serve, selection: &Selection) -> Result
 
     let projects = projects.into_iter().map(|project| Hosted::of_team(project, &site)).collect();
     let gateway = Gateway::new(door, projects, site, limits(options, 32, 64), options.read_only);
-    let stopping = async {
-        stop.await;
-        gateway.stop(drain).await;
-    };
-    tokio::select! {
-        stopped = server::serve(listener, monitor, gateway.clone()) => stopped?,
-        () = stopping => {}
-    }
+    server::start(listener, monitor, &gateway);
+    stop.await;
+    tracing::info!("stopping");
+    gateway.stop(drain).await;
     tracing::info!("stopped");
     Ok(())
 }

@@ -1,16 +1,20 @@
 //! GitLab's webhooks. The function's own token opens this route, and nothing else does.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Extension,
     extract::{Path, Request, State, rejection::PathRejection},
     http::StatusCode,
 };
-use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES, body_too_large};
+use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES};
 use funcboard_operate::Function;
+use tokio::time::timeout;
 
-use crate::server::{Gateway, Hosted, audit::Audit, failure::Failure, limits::EVERYONE};
+use crate::server::{Gateway, Hosted, audit::Audit, body::{self, Upload}, delivery::deliver, failure::Failure};
+
+/// How long a hook waits for its token to be checked, while many others are.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// GitLab gives up after ten seconds and switches off a hook that keeps failing, so it is answered before the
 /// function is called.
@@ -30,13 +34,19 @@ pub async fn gitlab(
     let (Some((cluster, key)), Some(token)) = (named, header("x-gitlab-token")) else {
         return Err(wrong_token().into());
     };
-    let place = gateway.limits.hooks.enter(EVERYONE)?;
+    let Ok(turn) = timeout(QUEUE_TIMEOUT, gateway.limits.hook_checks.acquire()).await else {
+        return Err(Error::new(ErrorKind::Busy, "Too many webhooks are being checked.", "Send it again.").into());
+    };
     let function = Function::new(&cluster, &key).map_err(|_| wrong_token())?;
     let unchecked =
         |error: Error| Error::new(error.kind, "The token cannot be checked now.", "Look at the function's page.");
     let hook = function.hook(token).await.map_err(unchecked)?.ok_or_else(wrong_token)?;
+    drop(turn);
     gateway.check_not_read_only()?;
-    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| body_too_large())?;
+    let owner = format!("{} {} {key}", project.name, cluster.name());
+    let place = gateway.limits.hooks.enter(&owner)?;
+    let Upload { bytes: body, place: large_place } =
+        body::read(body, MAX_BODY_BYTES, &gateway.limits.uploads, &owner).await?;
     let Some(event) =
         hook.event(&body, header("x-gitlab-event"), header("idempotency-key").or(header("x-gitlab-event-uuid")))?
     else {
@@ -44,10 +54,9 @@ pub async fn gitlab(
     };
     gateway.work.clone().spawn(async move {
         let audit = Audit::by("GitLab", "webhook", &project, cluster.name()).of(&key);
-        let sending = async { cluster.prepare_invocation(&key, &event).await?.send().await };
         // GitLab has its answer, so the log is all that learns the outcome.
-        let _ = gateway.act(audit, sending).await;
-        drop(place);
+        let _ = gateway.act(audit, deliver(&cluster, &key, &event)).await;
+        drop((place, large_place));
     });
     Ok((StatusCode::ACCEPTED, "Accepted.\n"))
 }

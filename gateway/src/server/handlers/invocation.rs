@@ -1,42 +1,54 @@
 //! Test requests.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::sync::atomic::Ordering;
 
-use axum::{
-    Json,
-    extract::{OriginalUri, State},
-};
+use axum::extract::OriginalUri;
 use funcboard_api::{CurlCommand, Error, FunctionKey, Invocation, PairedInvocation, PairedReplies, Reply, Result};
 use funcboard_cluster::Cluster;
 use funcboard_knative::{diff::diff_replies, invocation::gateway_curl_command};
 
 use crate::server::{
-    Door, Gateway,
+    Door,
     audit::Audit,
+    body::HeldJson,
     caller::Caller,
     extract::{JsonBody, OfFunction},
-    failure::Answer,
+    failure::Failure,
+    limits::Place,
 };
 
-pub async fn invoke(caller: Caller, OfFunction(cluster, key): OfFunction, body: JsonBody<Invocation>) -> Answer<Reply> {
-    Ok(Json(send(&caller, &cluster, &key, &body.read().await?).await?))
+pub async fn invoke(
+    caller: Caller,
+    OfFunction(cluster, key): OfFunction,
+    body: JsonBody<Invocation>,
+) -> Result<HeldJson<Reply>, Failure> {
+    let place = enter(&caller, &cluster, &key)?;
+    Ok(HeldJson(send(&caller, &cluster, &key, &body.read().await?).await?, vec![place]))
 }
 
 pub async fn invoke_both(
     caller: Caller,
     OfFunction(cluster, key): OfFunction,
     body: JsonBody<PairedInvocation>,
-) -> Answer<PairedReplies> {
+) -> Result<HeldJson<PairedReplies>, Failure> {
+    let places = vec![enter(&caller, &cluster, &key)?, enter(&caller, &cluster, &key)?];
     let PairedInvocation { invocation, tags } = body.read().await?;
     let [first, second] = tags.map(|tag| Invocation { tag: Some(tag), ..invocation.clone() });
     let (first, second) =
         tokio::try_join!(send(&caller, &cluster, &key, &first), send(&caller, &cluster, &key, &second))?;
-    Ok(Json(PairedReplies { diff: diff_replies(&first, &second), replies: vec![first, second] }))
+    Ok(HeldJson(PairedReplies { diff: diff_replies(&first, &second), replies: vec![first, second] }, places))
+}
+
+fn enter(caller: &Caller, cluster: &Cluster, key: &FunctionKey) -> Result<Place> {
+    let place = caller.gateway.limits.invocations.enter(caller.id());
+    if let Err(refusal) = &place {
+        Audit::begin("invoke", caller, cluster.name()).of(key).refuse(refusal);
+    }
+    place
 }
 
 async fn send(caller: &Caller, cluster: &Cluster, key: &FunctionKey, invocation: &Invocation) -> Result<Reply> {
     let sending = async {
-        let _place = caller.gateway.limits.invocations.enter(caller.id())?;
         let prepared = cluster.prepare_invocation(key, invocation).await?;
         caller.project.environment(cluster.name())?.invocations.fetch_add(1, Ordering::Relaxed);
         prepared.send().await
@@ -45,11 +57,14 @@ async fn send(caller: &Caller, cluster: &Cluster, key: &FunctionKey, invocation:
 }
 
 pub async fn curl(
-    State(gateway): State<Arc<Gateway>>,
+    caller: Caller,
     OfFunction(cluster, key): OfFunction,
     OriginalUri(uri): OriginalUri,
     body: JsonBody<Invocation>,
-) -> Answer<CurlCommand> {
+) -> Result<HeldJson<CurlCommand>, Failure> {
+    // The command holds the request's body, so it can be as large as a reply.
+    let gateway = &caller.gateway;
+    let place = gateway.limits.invocations.enter(caller.id())?;
     let invocation = body.read().await?;
     let command = match (cluster.prepare_invocation(&key, &invocation).await?.curl_command(), &gateway.door) {
         (Some(command), _) => command,
@@ -62,5 +77,5 @@ pub async fn curl(
             return Err(Error::invalid("Only the API server reaches this function, so curl cannot.", next_step).into());
         }
     };
-    Ok(Json(CurlCommand { command }))
+    Ok(HeldJson(CurlCommand { command }, vec![place]))
 }

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 
 use super::Operation;
 use crate::server::{
+    body::HeldJson,
     caller::Caller,
     extract::{InEnvironment, JsonBody, OfFunction, Parameters},
     failure::Failure,
@@ -52,6 +53,12 @@ pub trait Output {
 }
 
 impl<T: JsonSchema> Output for Json<T> {
+    fn describe(operation: &mut Operation) {
+        operation.json_reply::<T>();
+    }
+}
+
+impl<T: JsonSchema> Output for HeldJson<T> {
     fn describe(operation: &mut Operation) {
         operation.json_reply::<T>();
     }
