@@ -6,6 +6,7 @@ use funcboard_api::{Function, Status};
 use memchr::memmem::Finder;
 
 use super::{
+    choices::given,
     links::{escape, unescape},
     rows::Row,
 };
@@ -29,6 +30,9 @@ pub struct ListQuery {
     pub status: Option<Status>,
     pub search: String,
     pub environment: Option<String>,
+    /// This and the runtime match whole, unlike the words of a search.
+    pub namespace: Option<String>,
+    pub runtime: Option<String>,
     pub sort: Sort,
     pub descending: bool,
 }
@@ -43,7 +47,9 @@ impl ListQuery {
                     parsed.status = Status::ALL.into_iter().find(|status| status.word().eq_ignore_ascii_case(&value))
                 }
                 "q" => parsed.search = value.into_owned(),
-                "environment" => parsed.environment = Some(unescape(&value)).filter(|name| !name.is_empty()),
+                "environment" => parsed.environment = given(unescape(&value)),
+                "namespace" => parsed.namespace = given(unescape(&value)),
+                "runtime" => parsed.runtime = given(unescape(&value)),
                 "sort" => {
                     let known = Sort::CODES.into_iter().find(|(_, code)| *code == value.trim_start_matches('-'));
                     (parsed.sort, parsed.descending) =
@@ -59,11 +65,18 @@ impl ListQuery {
         Self { environment: Some(name.to_owned()), ..Self::default() }
     }
 
+    /// The same environment and order, with every function.
+    pub fn unfiltered(self) -> Self {
+        Self { environment: self.environment, sort: self.sort, descending: self.descending, ..Self::default() }
+    }
+
     pub fn page(&self) -> String {
         let sort =
             Sort::CODES.into_iter().find(|(sort, _)| *sort == self.sort && (*sort != Sort::Name || self.descending));
         let parts = [
             self.environment.as_deref().map(|name| format!("environment={}", escape(name))),
+            self.namespace.as_deref().map(|name| format!("namespace={}", escape(name))),
+            self.runtime.as_deref().map(|name| format!("runtime={}", escape(name))),
             self.status.map(|status| format!("status={}", status.word().to_lowercase())),
             (!self.search.is_empty())
                 .then(|| format!("q={}", String::from_iter(form_urlencoded::byte_serialize(self.search.as_bytes())))),
@@ -85,7 +98,9 @@ impl ListQuery {
         let terms: Vec<_> = search.split_whitespace().map(Term::parse).collect();
         let mut selection = Selection::default();
         for row @ Row { function, .. } in rows {
-            if terms.iter().all(|term| term.matches(row)) {
+            let is_in_namespace = self.namespace.as_ref().is_none_or(|name| *name == function.namespace);
+            let has_runtime = self.runtime.is_none() || self.runtime == function.runtime;
+            if is_in_namespace && has_runtime && terms.iter().all(|term| term.matches(row)) {
                 selection.counts[function.status as usize] += 1;
                 if self.status.is_none_or(|status| status == function.status) {
                     selection.rows.push(function.clone());
@@ -121,29 +136,26 @@ impl Selection {
     }
 }
 
-/// One word of a search, in lower case.
-enum Term<'a> {
-    /// `key=value` and `key=` match a label whole.
-    Label { key: &'a str, value: &'a str },
-    /// Anything else matches any part of any text.
-    Text(Box<Finder<'a>>),
+/// One word of a search, in lower case. It matches any part of a row's text.
+struct Term<'a> {
+    text: Finder<'a>,
+    /// `key=value` and `key=` also match a label, whole.
+    label: Option<(&'a str, &'a str)>,
 }
 
 impl<'a> Term<'a> {
     fn parse(word: &'a str) -> Self {
-        match word.split_once('=') {
-            Some((key, value)) => Self::Label { key, value },
-            None => Self::Text(Box::new(Finder::new(word))),
-        }
+        Self { text: Finder::new(word), label: word.split_once('=') }
     }
 
     fn matches(&self, row: &Row) -> bool {
-        match self {
-            Self::Label { key, value } => row.function.labels.iter().any(|(its_key, its_value)| {
-                its_key.eq_ignore_ascii_case(key) && (value.is_empty() || its_value.eq_ignore_ascii_case(value))
-            }),
-            Self::Text(finder) => finder.find(row.search_text.as_bytes()).is_some(),
+        if self.text.find(row.search_text.as_bytes()).is_some() {
+            return true;
         }
+        let Some((key, value)) = self.label else { return false };
+        row.function.labels.iter().any(|(its_key, its_value)| {
+            its_key.eq_ignore_ascii_case(key) && (value.is_empty() || its_value.eq_ignore_ascii_case(value))
+        })
     }
 }
 
@@ -195,11 +207,50 @@ mod tests {
         }
     }
 
+    fn matches(query: &str, function: Function) -> bool {
+        !ListQuery::parse(query).select([Row::new(Arc::new(function))].iter()).rows.is_empty()
+    }
+
+    #[test]
+    fn a_namespace_or_runtime_matches_only_itself() {
+        let function = |namespace: &str, runtime: &str| Function {
+            namespace: namespace.into(),
+            runtime: Some(runtime.into()),
+            description: Some("Django ledger, after the crash".into()),
+            ..Function::default()
+        };
+        for (query, namespace, runtime, expected) in [
+            ("runtime=Go", "crash", "Go", true),
+            ("runtime=Go", "crash", "Python", false),
+            ("namespace=crash", "crash", "Go", true),
+            ("namespace=crash", "crash2", "Go", false),
+            ("q=crash", "crash2", "Go", true),
+        ] {
+            assert_eq!(matches(query, function(namespace, runtime)), expected, "{query} of {namespace}, {runtime}");
+        }
+    }
+
+    #[test]
+    fn whatever_a_row_shows_can_be_searched_for() {
+        let function = Function {
+            status: Status::Failed,
+            cause: "It exits: MAPS_KEY is not set, and retries=3.".into(),
+            url: Some("https://geo.example.com".into()),
+            internal: true,
+            ..Function::default()
+        };
+        for word in ["MAPS_KEY", "failed", "geo.example.com", "https://geo.example.com", "internal", "retries%3D3"] {
+            assert!(matches(&format!("q={word}"), function.clone()), "{word}");
+        }
+    }
+
     #[test]
     fn a_query_survives_its_url() {
         let query = ListQuery {
             status: Some(Status::Idle),
             search: "a=b & 100% ".into(),
+            namespace: Some("shop".into()),
+            runtime: Some("Node.js 22".into()),
             ..ListQuery::of_environment("review/*")
         };
         let query = query.sorted_by(Sort::Pods);

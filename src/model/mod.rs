@@ -15,6 +15,7 @@ pub mod entrance;
 pub mod environment;
 pub mod files;
 pub mod flow;
+pub mod finding;
 pub mod format;
 pub mod json;
 pub mod links;

@@ -32,7 +32,15 @@ pub struct Row {
 
 impl Row {
     pub fn new(function: Arc<Function>) -> Self {
-        let mut texts = vec![function.name.as_str(), &function.namespace];
+        let mut texts = vec![function.name.as_str(), &function.namespace, function.status_word()];
+        // A healthy function's row shows its description in place of the cause.
+        if function.next_step.is_some() || function.summary().is_none() {
+            texts.push(&function.cause);
+        }
+        texts.extend(function.url.as_deref());
+        if function.internal {
+            texts.push("internal");
+        }
         texts.extend(function.images.iter().chain(&function.runtime).chain(&function.description).map(String::as_str));
         texts.extend(function.labels.iter().flat_map(|(key, value)| [key.as_str(), value]));
         // A search's words hold no space, so none can match across two texts.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use funcboard_api::{Function, Repository, Session, Topic, TopicUpdate};
+use funcboard_api::{Repository, Session, SyncState, Topic, TopicUpdate};
 use leptos::prelude::*;
 
 use super::list::ScrollMemory;
-use crate::{client::stream::Stream, model::rows::Rows, reactive::Lasting};
+use crate::{client::stream::Stream, model::{finding::{Found, find}, rows::Rows}, reactive::Lasting};
 
 #[derive(Clone, Copy)]
 pub struct LiveList {
@@ -46,20 +46,13 @@ impl LiveList {
         self.environments.read_value().iter().find(|(name, _)| name == environment).map(|(_, rows)| *rows)
     }
 
-    /// The first few whose names or environments hold every word. A whole name comes first.
-    pub fn find(self, search: &str, limit: usize) -> Vec<Arc<Function>> {
-        let search = search.to_lowercase();
-        let mut found = Vec::new();
-        for (environment, rows) in self.environments.read_value().iter() {
-            let environment = environment.to_lowercase();
-            let is_found = |function: &&Arc<Function>| {
-                search.split_whitespace().all(|word| function.name.contains(word) || environment.contains(word))
-            };
-            found.extend(rows.read().functions.values().filter(is_found).take(limit).cloned());
-        }
-        found.sort_by_key(|function| function.name != search.trim());
-        found.truncate(limit);
-        found
+    pub fn find(self, search: &str, limit: usize) -> Found {
+        let environments: Vec<_> = self.environments.read_value().iter().map(|(_, rows)| rows.read()).collect();
+        find(environments.iter().flat_map(|rows| rows.functions.values()), search, limit)
+    }
+
+    pub fn is_loading(self) -> bool {
+        self.environments.read_value().iter().any(|(_, rows)| rows.read().environment.state == SyncState::Syncing)
     }
 
     fn apply(self, update: TopicUpdate) {

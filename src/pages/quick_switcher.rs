@@ -10,7 +10,7 @@ use crate::components::Dialog;
 pub fn QuickSwitcher() -> impl IntoView {
     let is_open = RwSignal::new(false);
     let shortcut = window_event_listener(ev::keydown, move |event| {
-        if event.key() == "k" && (event.ctrl_key() || event.meta_key()) {
+        if event.key().eq_ignore_ascii_case("k") && (event.ctrl_key() || event.meta_key()) {
             event.prevent_default();
             is_open.set(!is_open.get_untracked());
         }
@@ -21,7 +21,7 @@ pub fn QuickSwitcher() -> impl IntoView {
     view! {
         <Show when=move || is_open.get()>
             <Dialog label="Go to a function" on_close=move || is_open.set(false)>
-                <FunctionPicker />
+                <FunctionPicker on_choose=move || is_open.set(false) />
             </Dialog>
         </Show>
     }

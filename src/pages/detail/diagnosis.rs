@@ -151,7 +151,7 @@ fn Events() -> impl IntoView {
 fn Facts(caption: &'static str, columns: [&'static str; 4], children: Children) -> impl IntoView {
     view! {
         <div class="scroller" tabindex="0">
-            <table class="facts">
+            <table class="facts stacking">
                 <caption>{caption}</caption>
                 <thead>
                     <tr>{columns.map(|column| view! { <th>{column}</th> })}</tr>

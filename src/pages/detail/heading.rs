@@ -72,12 +72,12 @@ fn Labels() -> impl IntoView {
     let address = address.get_value();
     let namespace = address.key.namespace().to_owned();
     let in_environment = ListQuery::of_environment(&address.environment);
-    let in_namespace = ListQuery { search: namespace.clone(), ..in_environment.clone() };
+    let in_namespace = ListQuery { namespace: Some(namespace.clone()), ..in_environment.clone() };
 
     let runtime = Memo::new(move |_| detail.read().function.runtime.clone());
     let runtime = move || {
         let value = runtime.get()?;
-        let with_runtime = ListQuery { search: value.clone(), ..ListQuery::default() };
+        let with_runtime = ListQuery { runtime: Some(value.clone()), ..ListQuery::default() };
         Some(view! { <Label name="Runtime" value url=href(&with_runtime.page()) /> })
     };
     let scale = Signal::derive(move || format::scale(detail.read().scale));

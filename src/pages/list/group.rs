@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use super::{Filters, Group, namespace_form::NamespaceForm, table::FunctionTable};
 use crate::{
-    client::address::href,
+    client::{address::href, storage::Shelf},
     components::{Badge, EnvironmentProblem, Loading, Problem, Tone},
     model::{environment::summary, links::setup_page, list_query::ListQuery},
 };
@@ -23,7 +23,7 @@ enum Body {
 pub fn EnvironmentGroup(group: Group) -> impl IntoView {
     let filters = expect_context::<Filters>();
     let name = group.name.get_value();
-    let is_open = RwSignal::new(true);
+    let is_collapsed = Shelf::Tab.signal::<bool>(format!("collapsed.{name}"));
     let environment = Memo::new(move |_| group.rows.read().environment.clone());
     let total = Memo::new(move |_| group.rows.read().functions.len());
     let shown = Memo::new(move |_| group.selection.read().rows.len());
@@ -35,14 +35,17 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
         _ => Body::Nothing,
     });
     Effect::new(move || {
-        is_open.track();
+        is_collapsed.track();
         shown.track();
         environment.track();
         filters.layout.notify();
     });
     let badge = move || {
         let state = environment.read().state;
-        (state != SyncState::Live).then(|| view! { <Badge tone=Tone::of_sync_state(state)>{state.label()}</Badge> })
+        if state == SyncState::Live {
+            return None;
+        }
+        Some(view! { <Badge tone=Tone::of_sync_state(state)>{state.label()}</Badge> })
     };
     let note = |error| view! { <Problem error tone=Tone::Neutral /> };
     let content = move || match body.get() {
@@ -59,8 +62,8 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
                     <button
                         type="button"
                         class="disclosure"
-                        aria-expanded=move || is_open.get().to_string()
-                        on:click=move |_| is_open.set(!is_open.get_untracked())
+                        aria-expanded=move || (!is_collapsed.get()).to_string()
+                        on:click=move |_| is_collapsed.set(!is_collapsed.get_untracked())
                     >
                         {name.clone()}
                     </button>
@@ -71,7 +74,7 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
                     "Setup"
                 </a>
             </header>
-            <Show when=move || is_open.get()>
+            <Show when=move || !is_collapsed.get()>
                 <EnvironmentProblem environment />
                 {move || environment.get().notes.into_iter().map(note).collect_view()}
                 <Show when=move || environment.read().accepts_namespace>
@@ -86,7 +89,7 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
 #[component]
 fn NoMatch() -> impl IntoView {
     let filters = expect_context::<Filters>();
-    let clear = move |_| filters.change(|query| ListQuery { status: None, search: String::new(), ..query });
+    let clear = move |_| filters.change(ListQuery::unfiltered);
     view! {
         <p class="placeholder">
             "No function matches. " <button type="button" class="link" on:click=clear>

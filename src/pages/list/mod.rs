@@ -9,6 +9,7 @@ mod sparkline;
 mod table;
 mod toolbar;
 
+use funcboard_api::SyncState;
 use group::EnvironmentGroup;
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
@@ -61,10 +62,10 @@ impl Filters {
 pub fn ListPage() -> impl IntoView {
     let list = expect_context::<LiveList>();
     list.want();
-    list.scroll.attach();
     let search = Lasting(use_location().search);
     let query = Memo::new(move |_| ListQuery::parse(&search.read()));
-    provide_context(Filters { query, address_bar: use_address_bar(), layout: Trigger::new() });
+    let layout = Trigger::new();
+    provide_context(Filters { query, address_bar: use_address_bar(), layout });
 
     let group = |(name, rows): (String, Lasting<RwSignal<Rows>>)| {
         let selection = Memo::new(move |_| query.read().select(rows.read().functions.rows()));
@@ -77,6 +78,11 @@ pub fn ListPage() -> impl IntoView {
     let crumbs = Signal::derive(move || Vec::from_iter(chosen.get().as_deref().map(Crumb::of_environment)));
     let states =
         Memo::new(move |_| Vec::from_iter(groups.get().iter().map(|group| group.rows.read().environment.state)));
+    list.scroll.attach(move || {
+        layout.track();
+        query.track();
+        !states.read().contains(&SyncState::Syncing)
+    });
     let body = move || {
         let groups = groups.get();
         if groups.is_empty() {

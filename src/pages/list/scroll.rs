@@ -1,38 +1,64 @@
-//! Brings Back to where the list was left. The browser tries too, but before the rows have their height.
+//! Brings Back and a reload to where the list was left. The browser tries too, but before the rows have their height.
+
+use std::collections::BTreeMap;
 
 use leptos::{ev, prelude::*};
 
+use crate::client::storage::Shelf;
+
+const STORAGE_KEY: &str = "list-scroll";
+
 #[derive(Clone, Copy)]
 pub struct ScrollMemory {
-    position: StoredValue<f64>,
-    /// Whether the latest change of address was Back or Forward, and not a link.
-    has_come_back: StoredValue<bool>,
+    /// By the query of the list's address.
+    positions: StoredValue<BTreeMap<String, i32>>,
+    /// True from a load, Back or Forward until the user does something, or the list is where it was left.
+    is_returning: StoredValue<bool>,
 }
 
 impl ScrollMemory {
     pub fn new() -> Self {
-        let memory = Self { position: StoredValue::new(0.0), has_come_back: StoredValue::new(false) };
+        let positions = StoredValue::new(Shelf::Tab.load(STORAGE_KEY).unwrap_or_default());
+        let is_returning = StoredValue::new(true);
         let listeners = [
-            window_event_listener(ev::popstate, move |_| memory.has_come_back.set_value(true)),
-            window_event_listener(ev::click, move |_| memory.has_come_back.set_value(false)),
+            window_event_listener(ev::popstate, move |_| is_returning.set_value(true)),
+            window_event_listener(ev::pointerdown, move |_| is_returning.set_value(false)),
+            window_event_listener(ev::keydown, move |_| is_returning.set_value(false)),
+            window_event_listener(ev::wheel, move |_| is_returning.set_value(false)),
+            window_event_listener(ev::pagehide, move |_| Shelf::Tab.save(STORAGE_KEY, &*positions.read_value())),
         ];
         on_cleanup(move || listeners.into_iter().for_each(WindowListenerHandle::remove));
-        memory
+        Self { positions, is_returning }
     }
 
-    /// Call it from the list's page.
-    pub fn attach(self) {
-        let left_at = self.position.get_value();
-        // The router hears of Back first, so this page can be drawn before the listener above has run.
-        request_animation_frame(move || {
-            if self.has_come_back.try_get_value() == Some(true) {
-                window().scroll_to_with_x_and_y(0.0, left_at);
-            }
+    /// Call it from the list's page. `has_all_rows` must also track whatever changes the page's height.
+    pub fn attach(self, has_all_rows: impl Fn() -> bool + 'static) {
+        Effect::new(move || {
+            let is_final = has_all_rows();
+            // The router hears of Back first, so this can run before the listener above has.
+            request_animation_frame(move || self.restore(is_final));
         });
         // By the time that a click arrives here, the router has already scrolled to the top.
         let listener = window_event_listener(ev::scroll, move |_| {
-            self.position.set_value(window().scroll_y().unwrap_or_default())
+            if !self.is_returning.get_value() {
+                self.positions.write_value().insert(query(), window().scroll_y().unwrap_or_default() as i32);
+            }
         });
         on_cleanup(move || listener.remove());
     }
+
+    fn restore(self, is_final: bool) {
+        if self.is_returning.try_get_value() != Some(true) {
+            return;
+        }
+        let left_at = self.positions.read_value().get(&query()).copied();
+        if let Some(left_at) = left_at {
+            window().scroll_to_with_x_and_y(0.0, left_at.into());
+        }
+        self.is_returning.set_value(left_at.is_some() && !is_final);
+    }
+}
+
+fn query() -> String {
+    window().location().search().unwrap_or_default()
 }

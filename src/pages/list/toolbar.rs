@@ -16,12 +16,15 @@ pub fn Toolbar(groups: Signal<Vec<Group>>, states: Memo<Vec<SyncState>>) -> impl
     let environments = choices::or_none("All environments", choices::named(expect_context::<Session>().environments));
     let environment = Signal::derive(move || filters.query.get().environment.unwrap_or_default());
     let choose = move |name| filters.change(|query| ListQuery { environment: choices::given(name), ..query });
+    let search_field = NodeRef::new();
     view! {
         <div class="toolbar">
             <div class="labels" role="group" aria-label="Filter by status">
                 {statuses.map(|status| view! { <StatusButton status groups states /> }).collect_view()}
             </div>
-            <SearchField />
+            <ExactFilter name="Namespace" field=|query| &mut query.namespace search_field />
+            <ExactFilter name="Runtime" field=|query| &mut query.runtime search_field />
+            <SearchField field=search_field />
             <Select label="Environment" options=environments value=environment on_choose=choose />
         </div>
     }
@@ -36,8 +39,9 @@ fn StatusButton(status: Option<Status>, groups: Signal<Vec<Group>>, states: Memo
         count(seen, &states.read())
     };
     let is_pressed = move || (filters.query.read().status == status).to_string();
-    let toggle =
-        move |_| filters.change(|query| ListQuery { status: status.filter(|_| query.status != status), ..query });
+    let toggle = move |_| {
+        filters.change(|query| ListQuery { status: if query.status == status { None } else { status }, ..query })
+    };
     view! {
         <button type="button" class="label" aria-pressed=is_pressed on:click=toggle>
             <span>{status.map_or("All", Status::word)}</span>
@@ -47,15 +51,44 @@ fn StatusButton(status: Option<Status>, groups: Signal<Vec<Group>>, states: Memo
     }
 }
 
+/// A filter that a label on a function's page has set. Pressing it takes it off.
 #[component]
-fn SearchField() -> impl IntoView {
+fn ExactFilter(
+    name: &'static str,
+    field: fn(&mut ListQuery) -> &mut Option<String>,
+    search_field: NodeRef<html::Input>,
+) -> impl IntoView {
     let filters = expect_context::<Filters>();
-    let field = NodeRef::<html::Input>::new();
+    let remove = move |_| {
+        filters.change(|mut query| {
+            *field(&mut query) = None;
+            query
+        });
+        // The button is about to go, and would take the focus with it.
+        if let Some(search_field) = search_field.get_untracked() {
+            let _ = search_field.focus();
+        }
+    };
+    move || {
+        let value = field(&mut filters.query.get()).take()?;
+        Some(view! {
+            <button type="button" class="label removable" aria-pressed="true" title="Remove this filter" on:click=remove>
+                <span>{name}</span>
+                " "
+                <span>{value}</span>
+            </button>
+        })
+    }
+}
+
+#[component]
+fn SearchField(field: NodeRef<html::Input>) -> impl IntoView {
+    let filters = expect_context::<Filters>();
     let shortcut = window_event_listener(ev::keydown, move |event| {
         let focused = document().active_element().map(|element| element.tag_name());
         let is_typing = matches!(focused.as_deref(), Some("INPUT" | "TEXTAREA" | "SELECT"));
         let is_slash = event.key() == "/" && !event.ctrl_key() && !event.meta_key();
-        if let Some(field) = field.get_untracked().filter(|_| is_slash && !is_typing) {
+        if is_slash && !is_typing && let Some(field) = field.get_untracked() {
             event.prevent_default();
             let _ = field.focus();
         }
@@ -65,9 +98,9 @@ fn SearchField() -> impl IntoView {
         <input
             node_ref=field
             type="search"
-            aria-label="Filter by name, label or image"
+            aria-label="Search functions"
             aria-keyshortcuts="/"
-            placeholder="Filter by name, label or image   /"
+            placeholder="Search functions   /"
             prop:value=move || filters.query.read().search.clone()
             on:input=move |event| {
                 filters

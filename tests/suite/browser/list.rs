@@ -6,9 +6,9 @@ use serde_json::json;
 
 use crate::environments::{troubled_clusters, without_knative};
 
-const SEARCH: &str = "Filter by name, label or image";
+const SEARCH: &str = "Search functions";
 
-async fn shows(browser: &Browser, names: &[&str]) {
+pub async fn shows(browser: &Browser, names: &[&str]) {
     let script =
         "return [...document.querySelectorAll('tbody a[href*=\"/functions/\"]')].map(link => link.textContent)";
     eventually(async || equals(browser.script(script).await, json!(names))).await;

@@ -5,6 +5,8 @@ mod editor;
 mod firefox;
 mod journeys;
 mod list;
+mod narrow;
+mod navigation;
 mod operating;
 mod test_panel;
 mod triggers;

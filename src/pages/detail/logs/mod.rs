@@ -14,6 +14,7 @@ use crate::{
         address::{href, use_query},
         clock::{day_and_time, time_of_day},
         export::download,
+        storage::Shelf,
     },
     components::{Card, Check, Problem, Select, Tone},
     model::{
@@ -36,7 +37,8 @@ pub fn Logs() -> impl IntoView {
     let since = Memo::new(move |_| query.read().get_str("since").and_then(|time| time.parse().ok()).unwrap_or(0));
     let feed = Feed::follow(subject, selection);
     let search = RwSignal::new(String::new());
-    let wraps = RwSignal::new(true);
+    let is_unwrapped = Shelf::Tab.signal::<bool>("unwrapped-logs".into());
+    let wraps = Signal::derive(move || !is_unwrapped.get());
     let room = RwSignal::new(DRAWN_LINES);
 
     let matching = Signal::derive(move || feed.matching(&search.read(), since.get()));
@@ -65,7 +67,7 @@ pub fn Logs() -> impl IntoView {
                 value=Signal::derive(move || selection.read().previous)
                 on_change=move |is_on| selection.write().previous = is_on
             />
-            <Check label="Wrap" value=wraps on_change=move |is_on| wraps.set(is_on) />
+            <Check label="Wrap" value=wraps on_change=move |is_on: bool| is_unwrapped.set(!is_on) />
             <button
                 type="button"
                 class="button"

@@ -2,36 +2,27 @@
 
 mod canvas;
 mod card;
+mod choice;
 mod counts;
 mod plot;
 
 use card::{ChartCard, Gap};
+use choice::ChartChoice;
 use counts::CountsCard;
-use funcboard_api::{Metrics, Range, Session};
+use funcboard_api::{Metrics, Range};
 use leptos::prelude::*;
 
 use super::Subject;
 use crate::{
-    client::{
-        address::{use_address_bar, use_query},
-        poll::poll,
-    },
+    client::poll::poll,
     components::{Check, LoadProblem, Segments},
     model::measure::{self, Measure},
 };
 
 #[component]
 pub fn MetricsPanel() -> impl IntoView {
-    let Subject { address, invoked, .. } = expect_context();
-    let default_range = expect_context::<Session>().default_range;
-    let query = use_query();
-    let range = Memo::new(move |_| {
-        let asked = query.read().get("range");
-        Range::ALL.into_iter().find(|range| asked.as_deref() == Some(range.code())).unwrap_or(default_range)
-    });
-    let by_revision = Memo::new(move |_| query.read().get_str("by") == Some("revision"));
-    let address_bar = use_address_bar();
-    let show = move |range, by_revision| address_bar.replace(&address.read_value().charts(range, by_revision));
+    let subject @ Subject { address, invoked, .. } = expect_context();
+    let choice @ ChartChoice { range, by_revision, .. } = ChartChoice::follow(subject);
 
     let path = move || Some(address.read_value().metrics_api(range.get(), by_revision.get()));
     let polled = poll::<Metrics>(path, move || (range.get().seconds() / 240).clamp(3, 120));
@@ -82,13 +73,13 @@ pub fn MetricsPanel() -> impl IntoView {
                 <Check
                     label="By revision"
                     value=by_revision
-                    on_change=move |is_on| show(range.get_untracked(), is_on)
+                    on_change=move |is_on| choice.show(range.get_untracked(), is_on)
                 />
                 <Segments
                     label="Range"
                     choices=Range::ALL.map(|range| (range, range.label()))
                     chosen=move || range.get()
-                    on_choose=move |range| show(range, by_revision.get_untracked())
+                    on_choose=move |range| choice.show(range, by_revision.get_untracked())
                 />
             </header>
             {still_shown}

@@ -59,6 +59,12 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
         let area = canvas.get_bounding_client_rect();
         hovered.set(Some(nearest_point(timeline, (f64::from(event.client_x()) - area.left()) / area.width())));
     };
+    // A finger leaves as soon as it is lifted. Its values stay until the chart loses the focus, or the page is scrolled.
+    let on_leave = move |event: ev::PointerEvent| {
+        if event.pointer_type() != "touch" {
+            hovered.set(None);
+        }
+    };
     let on_key = move |event: ev::KeyboardEvent| {
         let last = timeline().map_or(0, |timeline| timeline.points.saturating_sub(1));
         hovered.set(match (event.key().as_str(), hovered.get_untracked()) {
@@ -81,7 +87,7 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
     };
     let label = format!("Chart of {title}. The arrow keys read its values, and Table lists them all.");
     view! {
-        <div class="plot" on:pointermove=on_pointer on:pointerleave=move |_| hovered.set(None)>
+        <div class="plot" on:pointerdown=on_pointer on:pointermove=on_pointer on:pointerleave=on_leave on:pointercancel=move |_| hovered.set(None)>
             <canvas
                 node_ref=canvas
                 role="img"
