@@ -43,7 +43,7 @@ pub fn CopyButton(#[prop(into)] label: String, #[prop(into)] text: Signal<String
     let on_click = move |_| {
         let text = text.get_untracked();
         spawn_local(async move {
-            set_outcome.try_set(Some(if copy(&text).await { "Copied" } else { "The browser refused to copy" }));
+            set_outcome.try_set(Some(if copy(&text).await { "Copied" } else { "Could not copy" }));
             set_timeout(move || _ = set_outcome.try_set(None), Duration::from_millis(1_500));
         });
     };

@@ -41,6 +41,6 @@ pub fn LinkNotice() -> impl IntoView {
 
 fn unreachable() -> Error {
     let next_step =
-        "Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects by itself.";
+        "Check that funcboard is running, and that any proxy passes WebSockets. The page reconnects automatically.";
     Error::new(ErrorKind::Unreachable, "The gateway cannot be reached.", next_step)
 }

@@ -37,7 +37,7 @@ pub fn rollback_target(detail: &Detail) -> Option<String> {
 pub fn blind_spots(detail: &Detail) -> Vec<String> {
     let spots = [("Failed requests", &detail.requests_problem), ("Events", &detail.events_problem)];
     let said = spots.into_iter().filter_map(|(what, problem)| Some((what, problem.as_ref()?)));
-    said.map(|(what, problem)| format!("{what} are not part of this verdict. {problem}")).collect()
+    said.map(|(what, problem)| format!("{what} are not reflected in this status. {problem}")).collect()
 }
 
 #[cfg(test)]

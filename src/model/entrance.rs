@@ -6,8 +6,8 @@ use funcboard_api::Account;
 pub fn explanation(account: &Account, base: &str, is_at_root: bool) -> (&'static str, &'static str) {
     let has_role = has_role_in(account, base);
     match account.problem {
-        Some(_) if has_role => ("This page is paused", "It comes back by itself."),
-        Some(_) => ("Your access cannot be checked", "Nothing is shown until it can. The page tries again by itself."),
+        Some(_) if has_role => ("This page is paused", "It resumes automatically."),
+        Some(_) => ("Your access cannot be checked", "Nothing is shown until it can. The page keeps trying."),
         None if has_role => ("Serverless", "Reconnecting…"),
         None if !is_at_root => {
             ("You have no access to this project", "Check the address, or ask its maintainer for the Reporter role.")

@@ -20,7 +20,8 @@ pub fn find<'a>(functions: impl Iterator<Item = &'a Arc<Function>>, search: &str
     let mut ranks: [Vec<&Arc<Function>>; 4] = Default::default();
     for function in functions {
         let Function { name, namespace, environment, .. } = &**function;
-        let has = |word: &&str| name.contains(word) || namespace.contains(word) || environment.to_lowercase().contains(word);
+        let has =
+            |word: &&str| name.contains(word) || namespace.contains(word) || environment.to_lowercase().contains(word);
         if !words.iter().all(has) {
             continue;
         }
@@ -63,7 +64,8 @@ mod tests {
             let (namespace, name) = (namespace.into(), name.into());
             Arc::new(Function { environment: "Prod".into(), namespace, name, ..Function::default() })
         };
-        let all = ["hello/a", "demo/a-hello", "demo/b-hello", "demo/hello-go", "demo/hello", "shop/hello"].map(function);
+        let all =
+            ["hello/a", "demo/a-hello", "demo/b-hello", "demo/hello-go", "demo/hello", "shop/hello"].map(function);
         find(all.iter(), search, 2)
     }
 

@@ -28,7 +28,7 @@ impl Measure {
         match self {
             Self::Invocations => "Invocations per second",
             Self::Latency => "Latency, ms",
-            Self::LatencyWithWait => "With the wait for a pod, ms",
+            Self::LatencyWithWait => "Latency with queueing, ms",
             Self::Pods => "Pods",
             Self::Cpu => "CPU, millicores",
             Self::Memory => "Memory, MiB",
@@ -149,7 +149,9 @@ pub fn footnote(metrics: &Metrics) -> String {
             footnote += " Requests that never reached a pod are not counted.";
         }
         Some(_) => {}
-        None => footnote += " Requests that go straight to a pod with room to spare are not in the chart of the wait.",
+        None => {
+            footnote += " Requests that go straight to a pod with spare capacity are left out of latency with queueing."
+        }
     }
     footnote
 }

@@ -52,7 +52,7 @@ fn PersonalEntrance() -> impl IntoView {
                 <div class="empty entrance">
                     <h1>"This page is paused"</h1>
                     <Problem error tone=Tone::Warning />
-                    <p class="muted">{if comes_back { "It comes back by itself." } else { "Reload it to try again." }}</p>
+                    <p class="muted">{if comes_back { "It resumes automatically." } else { "Reload it to try again." }}</p>
                 </div>
             }
             .into_any()
@@ -66,7 +66,7 @@ fn NoToken() -> impl IntoView {
     view! {
         <div class="empty">
             <h1>"Open Funcboard with its link"</h1>
-            <p>"This page has no valid token for the gateway."</p>
+            <p>"This browser has no valid token for Funcboard."</p>
             <p class="muted">
                 "Look in the terminal where " <code>"funcboard"</code> " is running: it printed a link that ends in "
                 <code>"#token=…"</code> ". Open it once, and this browser remembers it."
@@ -128,7 +128,7 @@ fn SignIn(provider: String, failure: Option<Error>) -> impl IntoView {
     let query = form_urlencoded::Serializer::new(String::new()).append_pair("return", &here).finish();
     view! {
         <h1>"Sign in to Funcboard"</h1>
-        <p class="muted">"Your role in a project decides what you may see and change."</p>
+        <p class="muted">"What you can see and change depends on your role in each project."</p>
         {failure.map(|error| view! { <Problem error /> })}
         <a class="button primary" rel="external" href=root_href(&format!("/auth/sign-in?{query}"))>
             "Sign in with "

@@ -6,7 +6,14 @@ use funcboard_api::{Repository, Session, SyncState, Topic, TopicUpdate};
 use leptos::prelude::*;
 
 use super::list::ScrollMemory;
-use crate::{client::stream::Stream, model::{finding::{Found, find}, rows::Rows}, reactive::Lasting};
+use crate::{
+    client::stream::Stream,
+    model::{
+        finding::{Found, find},
+        rows::Rows,
+    },
+    reactive::Lasting,
+};
 
 #[derive(Clone, Copy)]
 pub struct LiveList {

@@ -6,7 +6,7 @@ use crate::{client::address::href, components::Page};
 pub fn NotFoundPage() -> impl IntoView {
     view! {
         <Page>
-            <NotFound title="Page not found" explanation="Nothing lives at this address." />
+            <NotFound title="Page not found" explanation="There is no page at this address." />
         </Page>
     }
 }

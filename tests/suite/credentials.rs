@@ -64,7 +64,10 @@ async fn a_plugin_may_give_a_client_certificate() {
     let [certificate, key] = [certificate, key].map(|file| std::fs::read_to_string(file).unwrap().trim().to_owned());
     let home = home_for(plugin::user()).await;
     plugin::install(&home);
-    home.write("credential", json!({"status": {"clientCertificateData": certificate, "clientKeyData": key}}).to_string());
+    home.write(
+        "credential",
+        json!({"status": {"clientCertificateData": certificate, "clientKeyData": key}}).to_string(),
+    );
     assert_lists(&home).await;
 }
 
@@ -116,7 +119,8 @@ async fn home_with_provider(refresh_token: &str) -> (Home, String, Arc<Mutex<Pro
     let url = format!("http://{}", listener.local_addr().unwrap());
     let provider = Arc::new(Mutex::default());
     let discovery = Json(json!({"token_endpoint": format!("{url}/token")}));
-    let routes = Router::new().route("/.well-known/openid-configuration", get(discovery)).route("/token", post(refresh));
+    let routes =
+        Router::new().route("/.well-known/openid-configuration", get(discovery)).route("/token", post(refresh));
     tokio::spawn(axum::serve(listener, routes.fallback(list_nothing).with_state(provider.clone())).into_future());
     let kubeconfig = format!(
         "# Mine.

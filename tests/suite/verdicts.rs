@@ -200,7 +200,9 @@ async fn without_events_or_prometheus_the_list_and_the_page_say_what_they_cannot
     browser.sees(["Events cannot be read", "Failed requests cannot be seen"]).await;
     browser.look("list-blind").await;
     browser.click("link", "hello").await;
-    browser.sees_in("region", "Diagnosis", ["Events are not part of this verdict", "Failed requests are not"]).await;
+    browser
+        .sees_in("region", "Diagnosis", ["Events are not reflected in this status", "Failed requests are not"])
+        .await;
     browser.look("function-blind").await;
 }
 

@@ -72,7 +72,7 @@ pub fn check_pasted(code: &str) -> Result<()> {
         ),
         _ if code.trim().is_empty() => Error::invalid("There is no code.", "Paste or type the function."),
         _ if code.contains('\0') => {
-            Error::invalid("The code holds a NUL character, which no variable can.", "Write it as an escape.")
+            Error::invalid("The code contains a NUL character, which cannot be stored.", "Write it as an escape.")
         }
         _ => return Ok(()),
     };

@@ -162,9 +162,9 @@ pub enum Cut {
 impl Cut {
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::Size => "The reply was cut at 10 MiB.",
-            Self::Time => "The reply was cut: the function's timeout passed before it ended.",
-            Self::Broken => "The reply was cut: it broke off before its end.",
+            Self::Size => "The reply was truncated at 10 MiB.",
+            Self::Time => "The reply is incomplete: the function timed out while sending it.",
+            Self::Broken => "The reply is incomplete: it was interrupted.",
         }
     }
 }

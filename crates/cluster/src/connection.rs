@@ -97,7 +97,9 @@ impl Connection {
     }
 
     pub fn from_client(client: Client) -> Arc<Self> {
-        Self::new(move || std::future::ready(Ok(Session { client: client.clone(), renewal: Renewal::default() })).boxed())
+        Self::new(move || {
+            std::future::ready(Ok(Session { client: client.clone(), renewal: Renewal::default() })).boxed()
+        })
     }
 
     fn new(connect: impl Fn() -> BoxFuture<'static, Result<Session>> + Send + Sync + 'static) -> Arc<Self> {
@@ -116,7 +118,8 @@ impl Connection {
         };
         let connect = || {
             self.record.lock().answering_since = None;
-            let note = |opened: Result<Session>| opened.map(Arc::new).map_err(|error| Failed { error, at: Instant::now() });
+            let note =
+                |opened: Result<Session>| opened.map(Arc::new).map_err(|error| Failed { error, at: Instant::now() });
             (self.connect)().map(note).boxed().shared()
         };
         let pending = {

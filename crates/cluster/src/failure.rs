@@ -90,11 +90,11 @@ pub fn from_code(code: u16, message: &str) -> Error {
             };
             policy::explain(message, Error::invalid(said, "Correct that, and try again."))
         }
-        409 => Error::new(ErrorKind::Conflict, said, "Look at what is there now, and try again."),
+        409 => Error::new(ErrorKind::Conflict, said, "Check its current state, and try again."),
         413 => Error::new(ErrorKind::TooLarge, said, "Make the object smaller."),
         401 => Error::new(ErrorKind::Credential, "The cluster does not accept the credential.", SIGN_IN),
         403 => {
-            let error = Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that right.");
+            let error = Error::new(ErrorKind::Forbidden, said, "Ask the cluster's administrator for that permission.");
             policy::explain(message, error)
         }
         404 => Error::new(ErrorKind::NotFound, said, "Check the name and the namespace."),

@@ -9,7 +9,8 @@ pub fn now() -> UnixTime {
 /// 256 bits from the operating system, in hexadecimal.
 pub fn random_secret() -> Result<String> {
     let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(ErrorKind::Upstream, format!("There is no randomness: {error}."), "Try again."))?;
+    getrandom::fill(&mut bytes).map_err(|error| {
+        Error::new(ErrorKind::Upstream, format!("The system's random number generator failed: {error}."), "Try again.")
+    })?;
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }

@@ -42,9 +42,11 @@ impl Cluster {
         };
         match Object::parse(Kind::Service, &String::from_utf8_lossy(&bytes)) {
             Object::Service(service) => Ok(*service),
-            _ => {
-                Err(Error::new(ErrorKind::Upstream, format!("The Service {key} is malformed."), "Its page says where."))
-            }
+            _ => Err(Error::new(
+                ErrorKind::Upstream,
+                format!("The Service {key} is malformed."),
+                "Open its page to see which field.",
+            )),
         }
     }
 

@@ -91,7 +91,7 @@ impl Cluster {
         }
         if readable.is_empty() {
             let next_step =
-                "Name a namespace where you have rights: here, with --namespace, or in the kubeconfig's context.";
+                "Name a namespace that you have access to: here, with --namespace, or in the kubeconfig's context.";
             return Err(Error { next_step: next_step.into(), ..refusal });
         }
         Ok(Scope::Within(readable))

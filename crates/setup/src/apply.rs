@@ -96,6 +96,6 @@ fn stopped_at(item: &Item, error: Error) -> Error {
     Error::new(
         error.kind,
         format!("The installation stopped at {}: {}", identity(&item.object), error.message),
-        format!("{} Installing again goes on from there.", error.next_step),
+        format!("{} Installing again continues from there.", error.next_step),
     )
 }

@@ -241,7 +241,7 @@ async fn check_rights(objects: Objects<'_>, rights: Vec<Right>) -> Result<(), St
     if lacking.is_empty() {
         return Ok(());
     }
-    let fix = "Installing takes a cluster administrator's rights. Ask one to run: funcboard install-knative";
+    let fix = "Only a cluster administrator can install it. Ask one to run: funcboard install-knative";
     Err(Stop::Obstacle(ErrorKind::Forbidden, RIGHTS.failed(format!("You may not {}.", some_of(&lacking, 6)), fix)))
 }
 

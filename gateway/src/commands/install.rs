@@ -117,7 +117,7 @@ async fn wait(cluster: &Cluster, eventing: bool, patience: Duration) -> Result<(
             return Err(Error::new(
                 ErrorKind::Timeout,
                 format!("Knative is applied, but not ready after {} s.{waiting}", patience.as_secs()),
-                "Look at those pods with kubectl describe. Run this again to go on waiting.",
+                "Look at those pods with kubectl describe. Run this again to keep waiting.",
             ));
         }
         told = news;

@@ -176,7 +176,8 @@ impl Reader<'_> {
     fn read(&self) -> Result<ConfigFile> {
         let raw: RawFile = self.parse("docs/configuration.md")?;
         for protected in raw.environments.iter().filter_map(|entry| entry.protected.as_ref()) {
-            let error = Error::invalid("Only a team's gateway has roles to protect by.", "See docs/team.md.");
+            let error =
+                Error::invalid("Protected environments need a team's gateway, which has roles.", "See docs/team.md.");
             self.check(protected, |is_on| if *is_on { Err(error) } else { Ok(()) })?;
         }
         Ok(ConfigFile { project: raw.project, environments: self.environments(raw.environments)? })

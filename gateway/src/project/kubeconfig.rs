@@ -129,7 +129,7 @@ impl Source {
             )),
             Self::ServiceAccount if name == IN_CLUSTER => Ok(()),
             Self::ServiceAccount => Err(Error::invalid(
-                format!("There is no kubeconfig to hold the context {name:?}."),
+                format!("The context {name:?} was asked for, but there is no kubeconfig."),
                 "Leave it out to use the pod's service account.",
             )),
         }
@@ -165,7 +165,7 @@ fn unreadable(file: &Path, error: &KubeconfigError) -> Error {
              value.",
         ),
         KubeconfigError::ReadConfig(cause, _) => {
-            Error::invalid(format!("{file} cannot be read: {cause}."), "Check that it is a file of yours.")
+            Error::invalid(format!("{file} cannot be read: {cause}."), "Check that it is a file that you can read.")
         }
         other => Error::invalid(format!("{file}: {other}."), "Check that it is a kubeconfig (kind: Config)."),
     }

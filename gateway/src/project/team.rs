@@ -244,8 +244,8 @@ fn web_url(text: &str) -> Result<Url> {
 fn public_address(text: &str) -> Result<(String, String)> {
     let url = web_url(text)?;
     demand(url.scheme() == "https", "Browsers keep the cookie only over HTTPS.", "Put a proxy with TLS in front.")?;
-    let path =
-        parse_base_path(url.path()).map_err(|why| Error::invalid("The path is not plain.", format!("Please {why}.")));
+    let path = parse_base_path(url.path())
+        .map_err(|why| Error::invalid("The path has characters that are not allowed.", format!("Please {why}.")));
     Ok((url.origin().ascii_serialization(), path?))
 }
 

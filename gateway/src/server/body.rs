@@ -57,9 +57,9 @@ async fn read_within(
         match timeout(stall_timeout, chunks.next()).await {
             Ok(Some(Ok(chunk))) => upload.bytes.extend_from_slice(&chunk),
             Ok(None) => return Ok(upload),
-            Ok(Some(Err(_))) => return Err(Error::invalid("The request broke off.", "Send it again.").into()),
+            Ok(Some(Err(_))) => return Err(Error::invalid("The request was interrupted.", "Send it again.").into()),
             Err(_) => {
-                let message = format!("No more of the request came for {} s.", stall_timeout.as_secs());
+                let message = format!("The upload stalled for {} s.", stall_timeout.as_secs());
                 let error = Error::new(ErrorKind::Timeout, message, "Check the network, and send it again.");
                 return Err(Failure(StatusCode::REQUEST_TIMEOUT, error));
             }

@@ -103,7 +103,7 @@ impl Caller {
         let denied = |name: &String| Some((name.clone(), self.obstacle(Need::Change, Some(name))?));
         let read_only_reason = match self.gateway.check_not_read_only() {
             Err(error) => Some(error.message),
-            Ok(()) => self.obstacle(Need::Invoke, None).map(|_| "As a Reporter, you may only look.".into()),
+            Ok(()) => self.obstacle(Need::Invoke, None).map(|_| "As a Reporter, you have read-only access.".into()),
         };
         Session {
             project: self.project.name.clone(),

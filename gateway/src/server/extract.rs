@@ -94,7 +94,9 @@ pub async fn read_json<T: DeserializeOwned>(request: Request) -> Result<T, Failu
     }
     let caller = request.extensions().get::<Caller>().cloned();
     let upload = match caller {
-        Some(caller) => body::read(request.into_body(), MAX_JSON_BYTES, &caller.gateway.limits.uploads, caller.id()).await?,
+        Some(caller) => {
+            body::read(request.into_body(), MAX_JSON_BYTES, &caller.gateway.limits.uploads, caller.id()).await?
+        }
         None => body::read_small(request.into_body()).await?,
     };
     serde_json::from_slice(&upload.bytes).map_err(|why| malformed("request", why))

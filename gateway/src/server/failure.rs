@@ -43,6 +43,6 @@ pub async fn unknown_route() -> Failure {
 pub async fn wrong_method() -> Failure {
     Failure(
         StatusCode::METHOD_NOT_ALLOWED,
-        Error::invalid("This route does not take that method.", "See docs/api.md for the routes."),
+        Error::invalid("This route does not support that method.", "See docs/api.md for the routes."),
     )
 }

@@ -35,7 +35,7 @@ pub struct Limits {
 
 impl Limits {
     pub fn new(streams: usize, watches: usize) -> Self {
-        const WAIT: &str = "Wait for one to end.";
+        const WAIT: &str = "Wait for one to finish, and try again.";
         Self {
             streams: Limit::new(streams, "streams of yours", "Close some tabs, or have --max-streams raised."),
             watches: Limit::new(

@@ -89,7 +89,13 @@ pub fn start(listener: TcpListener, monitor: Option<TcpListener>, gateway: &Arc<
     if let Some(monitor) = monitor {
         let routes = monitor::routes().layer(map_response(access::add_safety_headers)).with_state(gateway.clone());
         // Probes are answered for as long as the process lives.
-        tokio::spawn(connections::serve(monitor, routes, Timeouts::USUAL, CancellationToken::new(), TaskTracker::new()));
+        tokio::spawn(connections::serve(
+            monitor,
+            routes,
+            Timeouts::USUAL,
+            CancellationToken::new(),
+            TaskTracker::new(),
+        ));
     }
     let routes = routes::router(gateway)
         .layer(from_fn_with_state(gateway.clone(), access::require_own_site))

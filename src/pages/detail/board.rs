@@ -30,7 +30,7 @@ pub fn DeployBoard() -> impl IntoView {
     };
     let further = Memo::new(move |_| rows.read().iter().filter(|row| !row.is_shown_unasked).count());
     let offer = move || {
-        format!("{} {}", if shows_all.get() { "Hide" } else { "Show" }, counted(further.get(), "further revision"))
+        format!("{} {}", if shows_all.get() { "Hide" } else { "Show" }, counted(further.get(), "more revision"))
     };
     let footnote = move || board::footnote(rows.read().len(), detail.read().revisions.len());
     let problem = Memo::new(move |_| {

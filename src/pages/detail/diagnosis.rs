@@ -66,7 +66,7 @@ fn Errors() -> impl IntoView {
             <span class="muted">"to " {name}</span>
         }
         .into_any(),
-        None => view! { <span class="muted">"There is no sound earlier revision to roll back to."</span> }.into_any(),
+        None => view! { <span class="muted">"There is no healthy earlier revision to roll back to."</span> }.into_any(),
     };
     view! {
         <p>{since} ", in " {culprits} "."</p>

@@ -139,7 +139,7 @@ fn OwnerNotice() -> impl IntoView {
     let owner = Memo::new(move |_| detail.read().source.as_ref().map(|source| source.owner.clone()));
     move || {
         let text = format!(
-            "This function is defined in {}. Its next deploy will undo any edit of what is set there.",
+            "This function is defined in {}. The next deploy will overwrite changes to anything that is set there.",
             owner.get()?
         );
         Some(view! { <Notice tone=Tone::Neutral>{text}</Notice> })

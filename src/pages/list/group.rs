@@ -70,7 +70,7 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
                 </h2>
                 {badge}
                 <span class="muted remark">{move || summary(&environment.read(), shown.get(), total.get())}</span>
-                <a href=href(&setup_page(&name)) aria-label=format!("Setup of {name}")>
+                <a href=href(&setup_page(&name)) aria-label=format!("Setup for {name}")>
                     "Setup"
                 </a>
             </header>

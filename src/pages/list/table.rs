@@ -43,7 +43,7 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
     });
     let rates = Rates::poll(group.name.get_value(), range, with_sparklines);
     let why_no_rates =
-        move || rates.gap().map(|gap| format!("No invocation figures. {} {}", gap.message, gap.next_step));
+        move || rates.gap().map(|gap| format!("Invocations are not shown. {} {}", gap.message, gap.next_step));
 
     let table = Table { group, slots, shows_namespace, is_syncing, rates };
     let hidden_above = Memo::new(move |_| slots.read().first().map_or(0, |slot| slot.position));

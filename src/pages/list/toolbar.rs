@@ -88,7 +88,10 @@ fn SearchField(field: NodeRef<html::Input>) -> impl IntoView {
         let focused = document().active_element().map(|element| element.tag_name());
         let is_typing = matches!(focused.as_deref(), Some("INPUT" | "TEXTAREA" | "SELECT"));
         let is_slash = event.key() == "/" && !event.ctrl_key() && !event.meta_key();
-        if is_slash && !is_typing && let Some(field) = field.get_untracked() {
+        if is_slash
+            && !is_typing
+            && let Some(field) = field.get_untracked()
+        {
             event.prevent_default();
             let _ = field.focus();
         }

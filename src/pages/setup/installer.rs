@@ -51,7 +51,7 @@ pub fn Installer(
     let apply = move |fingerprint| applying.send_then(request("apply", Some(fingerprint)), move |_| on_applied.run(()));
     let outcome = move || match (planning.state(), applying.state()) {
         (CallState::Failed(error), _) | (_, CallState::Failed(error)) => view! { <Problem error /> }.into_any(),
-        (_, CallState::Waiting) => status("Applying the plan. It goes on if you leave this page."),
+        (_, CallState::Waiting) => status("Applying the plan. It continues if you leave this page."),
         (_, CallState::Done(_)) => status("The plan is applied. Its progress is shown above."),
         (CallState::Waiting, _) => status("Checking the cluster and fetching the release…"),
         (CallState::Done(plan), _) => view! { <Plan plan on_confirm=apply /> }.into_any(),
@@ -74,10 +74,10 @@ pub fn Installer(
                         value=domain
                         on_input=move |text| domain.set(text)
                     />
-                    <p class="muted">"Optional. Left empty, the domain stays as it is."</p>
+                    <p class="muted">"Optional. Leave it empty to keep the current domain."</p>
                 </div>
                 <Check
-                    label="With Eventing, for schedules and brokers"
+                    label="Include Eventing, for schedules and brokers"
                     value=eventing
                     on_change=move |is_on| eventing.set(is_on)
                 />
@@ -96,7 +96,7 @@ pub fn Installer(
 #[component]
 fn Plan(plan: InstallPlan, #[prop(into)] on_confirm: Callback<(String,)>) -> impl IntoView {
     let ending = if plan.obstacle().is_some() {
-        status("Nothing can be installed until that is put right.")
+        status("Fix that first, then show the plan again.")
     } else if plan.changes == 0 {
         status("Everything is in place.")
     } else if let Some(why) = expect_context::<Session>().why_not_install() {

@@ -84,7 +84,7 @@ fn EnvironmentPage(name: String) -> impl IntoView {
 
     view! {
         <Page crumbs>
-            <h1>"Setup of " {environment.get_value()}</h1>
+            <h1>"Setup for " {environment.get_value()}</h1>
             <div class="halves">
                 <Card
                     title="Checks"

@@ -6,8 +6,10 @@ use serde_json::json;
 use crate::metrics::{Scheme, add_pod, two_a_second};
 
 async fn holds(browser: &Browser, claim: &str) {
-    eventually(async || equals(browser.script(&format!("return {claim}")).await, json!(true)).map_err(|_| claim.into()))
-        .await;
+    eventually(async || {
+        equals(browser.script(&format!("return {claim}")).await, json!(true)).map_err(|_| claim.into())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -28,7 +30,8 @@ async fn a_functions_page_can_be_used_on_a_phone() {
     browser.click("DisclosureTriangle", "Conditions and events").await;
     holds(&browser, "document.querySelector('.diagnosis td:last-child').offsetWidth > 250").await;
     holds(&browser, "new Set([...document.querySelectorAll('.tabs a')].map(tab => tab.offsetTop)).size == 1").await;
-    holds(&browser, "[...document.querySelectorAll('.tabs')].every(tabs => tabs.scrollWidth <= tabs.clientWidth)").await;
+    holds(&browser, "[...document.querySelectorAll('.tabs')].every(tabs => tabs.scrollWidth <= tabs.clientWidth)")
+        .await;
 
     browser.find("image", "Chart of Invocations…").await;
     let middle = "found.scrollIntoView({block: 'center'}); const it = found.getBoundingClientRect();

@@ -70,7 +70,7 @@ async fn the_page_shows_the_wait_for_a_pod_and_how_many_failed() {
     browser.sees_in("figure", "Invocations per second", "102 in 1 h, 12 failed").await;
     browser.sees_in("figure", "Replies", ["00001", "90", "12", "2 of the 5xx never reached a pod"]).await;
     browser.sees_in("figure", "Latency, ms", "p95 99 ms over 1 h").await;
-    browser.sees_in("figure", "With the wait for a pod, ms", "p95 4.9 s over 1 h").await;
+    browser.sees_in("figure", "Latency with queueing, ms", "p95 4.9 s over 1 h").await;
     browser.look("charts-cold-start").await;
     browser.click("checkbox", "By revision").await;
     browser.sees_in("figure", "Pods", ["00001", "00002"]).await;

@@ -33,7 +33,7 @@ async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
 
     let browser = Browser::open(&gateway, "/environments/test?eventing").await;
     browser.sees_in("listitem", "Knative Serving", "It is not installed").await;
-    assert!(browser.find("checkbox", "With Eventing…").await.is_selected().await.unwrap());
+    assert!(browser.find("checkbox", "Include Eventing…").await.is_selected().await.unwrap());
     browser.fill("textbox", "Domain", "fn.invalid").await;
     browser.press(Key::Enter).await;
     browser.sees_in("group", "Plan", "Knative Eventing 1.22.2").await;

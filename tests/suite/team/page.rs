@@ -106,7 +106,7 @@ async fn a_member_signs_in_behind_nginx_outlives_a_replica_switches_project_and_
     browser.click("button", "Sign out").await;
     browser.sees("Sign in to Funcboard").await;
     browser.go(&format!("{root}/auth/callback?state=stale&code=a")).await;
-    browser.sees("This sign-in was not begun in this browser").await;
+    browser.sees("This sign-in was not started in this browser").await;
     browser.go(&deep_link).await;
     browser.sees("Sign in to Funcboard").await;
 }

@@ -88,7 +88,7 @@ async fn a_wrong_state_nonce_issuer_audience_expiry_or_signature_signs_nobody_in
     // Someone else's state matches no cookie, and someone else's code fails PKCE.
     let (mut victim, own) = attempt().await;
     let (_, planted) = attempt().await;
-    refused(victim.clone(), planted.clone(), "not begun in this browser").await;
+    refused(victim.clone(), planted.clone(), "not started in this browser").await;
     let with = |name: &str, value: &str| {
         let mut changed = own.clone();
         let others = own.query_pairs().filter(|(key, _)| key != name);

@@ -55,7 +55,8 @@ pub async fn id_token(settings: &Settings, kubeconfigs: &[PathBuf]) -> Result<(S
     if stored.refresh_token.is_empty() {
         return Err(unusable("The kubeconfig's ID token has expired, and it has no refresh token.", SIGN_IN));
     }
-    let slot = NEWEST.lock().entry(stored.refresh_token.clone()).or_insert_with(|| Arc::new(stored.clone().into())).clone();
+    let slot =
+        NEWEST.lock().entry(stored.refresh_token.clone()).or_insert_with(|| Arc::new(stored.clone().into())).clone();
     let mut newest = slot.lock().await;
     if valid_until(&newest.id_token, now()).is_none() {
         *newest = refresh(settings, &newest.refresh_token).await?;
@@ -122,7 +123,10 @@ fn client(settings: &Settings) -> Result<Client> {
     let trust = Trust { ca_file: settings.get("idp-certificate-authority").map(PathBuf::from), insecure: false };
     let pem = BASE64_STANDARD.decode(get(settings, "idp-certificate-authority-data")).ok();
     let Some(authorities) = pem.and_then(|pem| Certificate::from_pem_bundle(&pem).ok()) else {
-        return Err(unusable("The user's idp-certificate-authority-data is not a certificate.", "Check the kubeconfig."));
+        return Err(unusable(
+            "The user's idp-certificate-authority-data is not a certificate.",
+            "Check the kubeconfig.",
+        ));
     };
     trust.client(|builder| {
         let builder = builder.timeout(TIMEOUT);

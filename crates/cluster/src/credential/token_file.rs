@@ -47,7 +47,8 @@ fn read(path: &Path) -> Result<HeaderValue> {
     if token.is_empty() {
         return Err(refusal("is empty"));
     }
-    let mut header = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| refusal("holds more than a token"))?;
+    let mut header =
+        HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| refusal("holds more than a token"))?;
     header.set_sensitive(true);
     Ok(header)
 }

@@ -59,7 +59,10 @@ impl Requests {
 /// What the lack of requests means for an environment's rows.
 pub fn note(problem: Error) -> Error {
     Error {
-        message: format!("Failed requests cannot be seen, so a function that errs looks healthy: {}", problem.message),
+        message: format!(
+            "Failed requests cannot be seen, so a function that returns errors looks healthy: {}",
+            problem.message
+        ),
         ..problem
     }
 }

@@ -262,7 +262,11 @@ impl Watch {
 }
 
 fn broken_off() -> Error {
-    Error::new(ErrorKind::Unreachable, "The connection to the API server broke off.", "Funcboard reconnects by itself.")
+    Error::new(
+        ErrorKind::Unreachable,
+        "The connection to the API server was lost.",
+        "Funcboard reconnects automatically.",
+    )
 }
 
 #[derive(Deserialize)]

@@ -82,7 +82,7 @@ impl Cluster {
         let errors = || lists.iter().filter_map(|list| list.as_ref().err());
         // An API server that does not answer is no evidence that there is none.
         if let Some(error) = errors().find(|error| !matches!(error.kind, ErrorKind::Forbidden | ErrorKind::NotFound)) {
-            let message = format!("Prometheus could not be looked for. {}", error.message);
+            let message = format!("The search for Prometheus failed. {}", error.message);
             return Err(NoData { reason: NoDataReason::Unreachable, message, next_step: error.next_step.clone() });
         }
         let is_forbidden = errors().any(|error| error.kind == ErrorKind::Forbidden);

@@ -47,7 +47,7 @@ impl Findings {
             return NoData {
                 reason: NoDataReason::NoRequests,
                 message: format!(
-                    "No requests in the last {} reached a pod. Any that failed for want of one are not counted.",
+                    "No requests in the last {} reached a pod. Any that failed waiting for one are not counted.",
                     range.label()
                 ),
                 next_step: SCRAPE_THE_ACTIVATOR.into(),
@@ -149,7 +149,7 @@ impl Requests<'_> {
         NoData {
             reason: NoDataReason::NoRequests,
             message: format!("The activator timed no request in the last {}.", self.range.label()),
-            next_step: "Requests go straight to the pods while those have room to spare.".into(),
+            next_step: "Requests go straight to the pods while they have spare capacity.".into(),
         }
     }
 }

@@ -68,7 +68,7 @@ pub async fn check(objects: Objects<'_>, environment: &Environment, restrictions
         });
     }
     RIGHTS.warning(
-        format!("With your rights in {place}, Funcboard cannot {}.", lost.join(", nor ")),
+        format!("With your permissions in {place}, Funcboard cannot {}.", lost.join(", nor ")),
         format!("Ask the cluster's administrator for: {}.", some_of(&wanted, 12)),
     )
 }

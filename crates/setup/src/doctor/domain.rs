@@ -23,7 +23,9 @@ pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> SetupCheck
         public.filter_map(|function| Some(Url::parse(function.url.as_ref()?).ok()?.host_str()?.to_owned())).next();
     let Some(host) = example.or(domain.map(|domain| format!("hello.default.{domain}"))) else {
         if configured.is_none() && functions.is_empty() {
-            return DOMAIN.unknown("Knative's settings cannot be read, and there is no function to tell by.");
+            return DOMAIN.unknown(
+                "Knative's settings cannot be read, and there is no function whose address would show the domain.",
+            );
         }
         return DOMAIN.warning(
             "Functions have no public address, so only Funcboard and callers inside the cluster reach them.",

@@ -34,7 +34,7 @@ async fn check_configured(cluster: &Cluster) -> Option<SetupCheck> {
         {
             return Some(INGRESS.failed(
                 format!("The configured ingress {origin} cannot be reached: {}.", error.kind()),
-                "Correct its address, or start the port-forward that it stands for.",
+                "Correct its address, or start its port-forward.",
             ));
         }
         if !reached.contains(&origin) {

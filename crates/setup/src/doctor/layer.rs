@@ -174,7 +174,7 @@ impl Layer {
             ),
             None if self.endpoint_slices.is_empty() => return None,
             None => (
-                format!("The ingress {ingress} takes no requests: no ready pod stands behind it."),
+                format!("The ingress {ingress} takes no requests: it has no ready pod."),
                 format!("Look at the pods in {} with kubectl describe and kubectl logs.", namespace_of(service)),
             ),
         };

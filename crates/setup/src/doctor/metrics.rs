@@ -32,10 +32,9 @@ pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> [SetupChec
             (check, Err("This needs Prometheus."))
         }
     };
-    let findings =
-        findings.and_then(
-            |findings| if has_functions { Ok(findings) } else { Err("There is no function yet to have metrics.") },
-        );
+    let findings = findings.and_then(|findings| {
+        if has_functions { Ok(findings) } else { Err("There are no functions yet, so there are no metrics to check.") }
+    });
     [prometheus, judge(findings, observability.as_ref())]
 }
 

@@ -46,7 +46,7 @@ async fn run(cluster: &Arc<Cluster>, restrictions: &Restrictions) -> Result<Vec<
     let api = if is_kubernetes {
         format!("Kubernetes {} accepts the credential.", text(&objects.get_path("/version").await?["gitVersion"]))
     } else {
-        "It answers, though it is no full Kubernetes.".to_owned()
+        "It answers, but is not a full Kubernetes cluster.".to_owned()
     };
     let has_serving = !is_kubernetes || objects.is_served(&SERVICE).await?;
     let list = if has_serving { Some(list_functions(std::slice::from_ref(cluster)).await) } else { None };

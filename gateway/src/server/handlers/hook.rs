@@ -11,7 +11,13 @@ use funcboard_api::{Error, ErrorKind, FunctionKey, MAX_BODY_BYTES};
 use funcboard_operate::Function;
 use tokio::time::timeout;
 
-use crate::server::{Gateway, Hosted, audit::Audit, body::{self, Upload}, delivery::deliver, failure::Failure};
+use crate::server::{
+    Gateway, Hosted,
+    audit::Audit,
+    body::{self, Upload},
+    delivery::deliver,
+    failure::Failure,
+};
 
 /// How long a hook waits for its token to be checked, while many others are.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,7 +56,7 @@ pub async fn gitlab(
     let Some(event) =
         hook.event(&body, header("x-gitlab-event"), header("idempotency-key").or(header("x-gitlab-event-uuid")))?
     else {
-        return Ok((StatusCode::OK, "This kind of hook is not passed on.\n"));
+        return Ok((StatusCode::OK, "Ignored: this kind of event is not sent to the function.\n"));
     };
     gateway.work.clone().spawn(async move {
         let audit = Audit::by("GitLab", "webhook", &project, cluster.name()).of(&key);

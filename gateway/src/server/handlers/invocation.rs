@@ -74,7 +74,11 @@ pub async fn curl(
         }
         (None, Door::SignIn(_)) => {
             let next_step = "Send it from this page, or with funcboard invoke and a kubeconfig of your own.";
-            return Err(Error::invalid("Only the API server reaches this function, so curl cannot.", next_step).into());
+            return Err(Error::invalid(
+                "This function is only reachable through the API server, so there is no curl command for it.",
+                next_step,
+            )
+            .into());
         }
     };
     Ok(HeldJson(CurlCommand { command }, vec![place]))

@@ -42,7 +42,8 @@ pub async fn apply(
     let asked = body.read().await?;
     // In a task of its own, so that closing the page does not leave half an installation.
     let installing = caller.gateway.work.clone().spawn(async move { install(&caller, &cluster, &asked).await });
-    let broke_off = |_| Error::new(ErrorKind::Upstream, "The installation broke off.", "Install again to go on.");
+    let broke_off =
+        |_| Error::new(ErrorKind::Upstream, "The installation was interrupted.", "Install again to continue.");
     Ok(Json(installing.await.map_err(broke_off)??))
 }
 

@@ -27,7 +27,7 @@ pub fn gitlab_hook(operation: &mut Operation) {
         .summary("Pass a GitLab webhook on to a function")
         .credentials(&["gitlab"])
         .json_body::<AnyObject>()
-        .text_reply("200", "This kind of hook is not passed on.", "text/plain")
+        .text_reply("200", "Ignored: this kind of event is not sent to the function.", "text/plain")
         .text_reply("202", "The hook is accepted, and the function will be called.", "text/plain");
 }
 

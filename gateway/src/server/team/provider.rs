@@ -64,7 +64,7 @@ impl Provider {
             let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
             let found: Endpoints = self.read(&self.send(self.client.get(url)).await?)?;
             if found.issuer != *issuer {
-                let message = format!("The provider calls itself {:?}, and not {issuer:?}.", found.issuer);
+                let message = format!("The provider's issuer is {:?}, not {issuer:?}.", found.issuer);
                 return Err(Error::new(ErrorKind::Upstream, message, "Correct issuer in the team's file."));
             }
             let urls =
@@ -167,8 +167,7 @@ impl Provider {
             .map_err(|error| self.outage(ErrorKind::Unreachable, &format!("cannot be reached: {}", cause_of(error))))?;
         let (head, body) = http::Response::from(response).into_parts();
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-        let body =
-            body.map_err(|_| self.outage(ErrorKind::Upstream, "sent an answer that broke off or is too long"))?;
+        let body = body.map_err(|_| self.outage(ErrorKind::Upstream, "sent an incomplete or oversized answer"))?;
         Ok(Reply::from_parts(head, body.to_bytes().into()))
     }
 
@@ -221,7 +220,7 @@ fn verify(token: &str, keys: &Value, settings: &TeamSettings, nonce: &str) -> Re
         _ if claims.get("azp").is_some_and(|party| *party != *settings.client_id) => {
             Err("it was made for another application".into())
         }
-        None | Some("") => Err("it names nobody".into()),
+        None | Some("") => Err("it has no subject".into()),
         Some(subject) => Ok(subject.to_owned()),
     }
 }

@@ -86,7 +86,7 @@ pub async fn finish(
     let name = attempt_cookie(&callback.state);
     let Some(attempt) = team.cookies.open::<Attempt>(&headers, &name).filter(|attempt| attempt.expires_at > now())
     else {
-        let message = "This sign-in was not begun in this browser, or took too long.";
+        let message = "This sign-in was not started in this browser, or took too long.";
         return failure_page(&gateway, Error::invalid(message, "Sign in again, with cookies allowed."));
     };
     let finishing = async {
@@ -113,7 +113,7 @@ async fn identify(team: &Team, callback: &Callback, attempt: &Attempt) -> Result
     let claim = &team.settings.username_claim;
     let name = claims[claim].as_str().filter(|name| !name.is_empty()).ok_or_else(|| {
         let next_step = "Ask the gateway's operator to set username_claim or scopes.";
-        Error::new(ErrorKind::Upstream, format!("The provider gave no claim {claim:?} to call you by."), next_step)
+        Error::new(ErrorKind::Upstream, format!("The provider sent no {claim:?} claim to use as your name."), next_step)
     })?;
     Ok(with_tokens(team, [subject, name.to_owned(), random_secret()?], tokens))
 }
