@@ -113,7 +113,7 @@ impl Listed {
             listed.problems.push(Error::new(
                 ErrorKind::Forbidden,
                 message,
-                "Ask the cluster's administrator for that right.",
+                "Ask the cluster's administrator for that permission.",
             ));
         }
         listed
