@@ -8,6 +8,7 @@ pub mod call;
 pub mod clock;
 pub mod draft;
 pub mod export;
+pub mod focus;
 pub mod http;
 pub mod poll;
 pub mod storage;

@@ -1,8 +1,15 @@
-use leptos::{html, prelude::*};
+use leptos::{ev, html, prelude::*};
 
 /// It is open for as long as it is drawn. The browser keeps the focus inside it, and closes it on Escape.
 #[component]
-pub fn Dialog(label: &'static str, #[prop(into)] on_close: Callback<()>, children: Children) -> impl IntoView {
+pub fn Dialog(
+    label: &'static str,
+    #[prop(into)] on_close: Callback<()>,
+    /// Escape does nothing meanwhile, since closing would seem to cancel what cannot be.
+    #[prop(optional, into)]
+    is_locked: Signal<bool>,
+    children: Children,
+) -> impl IntoView {
     let dialog = NodeRef::<html::Dialog>::new();
     let opener = document().active_element();
     Effect::new(move || {
@@ -23,8 +30,14 @@ pub fn Dialog(label: &'static str, #[prop(into)] on_close: Callback<()>, childre
             });
         }
     });
+    // A browser lets a page refuse only the first of several cancel events, so the key itself is held back.
+    let hold_escape = move |event: ev::KeyboardEvent| {
+        if event.key() == "Escape" && is_locked.get_untracked() {
+            event.prevent_default();
+        }
+    };
     view! {
-        <dialog node_ref=dialog aria-label=label on:close=move |_| on_close.run(())>
+        <dialog node_ref=dialog aria-label=label on:keydown=hold_escape on:close=move |_| on_close.run(())>
             {children()}
         </dialog>
     }

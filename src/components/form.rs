@@ -47,6 +47,11 @@ pub fn Field(
                 aria-invalid=invalid
                 prop:value=value
                 on:input=on_input
+                on:keydown=move |event| {
+                    if is_secret {
+                        submit_on_enter(&event);
+                    }
+                }
             ></textarea>
         }
         .into_any()
@@ -72,6 +77,17 @@ pub fn Field(
                 {problem}
             </span>
         </label>
+    }
+}
+
+/// In a masked field, Enter would add a line break that nobody sees. A pasted text keeps its own.
+pub(super) fn submit_on_enter(event: &ev::KeyboardEvent) {
+    if event.key() != "Enter" || event.is_composing() {
+        return;
+    }
+    event.prevent_default();
+    if let Some(form) = event_target::<web_sys::HtmlTextAreaElement>(event).form() {
+        let _ = form.request_submit();
     }
 }
 

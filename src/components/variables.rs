@@ -1,20 +1,35 @@
 //! The rows of a function's variables.
 
-use funcboard_api::{FormField, Variable, VariableKind};
+use funcboard_api::{FormField, VariableKind};
 use leptos::prelude::*;
 
-use super::{Refusal, Select};
-use crate::{model::choices, reactive::Each};
+use super::{Refusal, Select, form::submit_on_enter};
+use crate::{
+    model::{choices, settings_form::VariableRow},
+    reactive::Each,
+};
+
+/// A key of a Secret is chosen with the switch.
+const SOURCES: [VariableKind; 4] =
+    [VariableKind::Value, VariableKind::ConfigMapKey, VariableKind::Secret, VariableKind::ConfigMap];
 
 #[component]
 pub fn Variables(
-    #[prop(into)] rows: Signal<Vec<Variable>>,
-    #[prop(into)] on_change: Callback<(Vec<Variable>,)>,
+    #[prop(into)] rows: Signal<Vec<VariableRow>>,
+    #[prop(into)] on_change: Callback<(Vec<VariableRow>,)>,
     refusal: Refusal,
+    /// The function's name, where secret values can be typed. Otherwise a variable can only refer to one.
+    #[prop(optional, into)]
+    function: Option<String>,
 ) -> impl IntoView {
     let rows = Memo::new(move |_| rows.get());
+    let function = StoredValue::new(function);
     // With no row, the one at this place is removed.
-    let put = move |place: usize, row: Option<Variable>| {
+    let put = move |place: usize, row: Option<VariableRow>| {
+        // A refusal names rows by their places, which a removal changes.
+        if row.is_none() {
+            refusal.0.set(None);
+        }
         let mut all = rows.get_untracked();
         let place = place.min(all.len());
         all.splice(place..all.len().min(place + 1), row);
@@ -25,15 +40,16 @@ pub fn Variables(
             <h3>"Variables"</h3>
             <ul>
                 <Each of=move || 0..rows.read().len() key=|place| *place let(place)>
-                    <VariableRow
+                    <Row
                         number=place + 1
                         variable=Memo::new(move |_| rows.read().get(place).cloned().unwrap_or_default())
                         on_change=move |row| put(place, row)
                         refusal
+                        function
                     />
                 </Each>
             </ul>
-            <button type="button" class="link" on:click=move |_| put(usize::MAX, Some(Variable::default()))>
+            <button type="button" class="link" on:click=move |_| put(usize::MAX, Some(VariableRow::default()))>
                 "Add a variable"
             </button>
         </div>
@@ -41,28 +57,48 @@ pub fn Variables(
 }
 
 #[component]
-fn VariableRow(
+fn Row(
     number: usize,
-    variable: Memo<Variable>,
+    variable: Memo<VariableRow>,
     /// With nothing, to remove it.
     #[prop(into)]
-    on_change: Callback<(Option<Variable>,)>,
+    on_change: Callback<(Option<VariableRow>,)>,
     refusal: Refusal,
+    function: StoredValue<Option<String>>,
 ) -> impl IntoView {
-    let set = move |changed: Variable| on_change.run((Some(changed),));
-    let kind = Signal::derive(move || variable.read().kind.label().to_owned());
-    let kinds =
-        Signal::derive(move || choices::keeping(VariableKind::CHOICES.map(|kind| kind.label().into()), &kind.read()));
+    let set = move |changed: VariableRow| on_change.run((Some(changed),));
+    let is_secret = Memo::new(move |_| variable.read().kind == VariableKind::SecretKey);
+    let takes_secret = move || is_secret.get() && function.read_value().is_some();
+    let source = Signal::derive(move || if is_secret.get() { VariableKind::Value } else { variable.read().kind });
+    let source_label = Signal::derive(move || source.get().label().to_owned());
+    let sources =
+        Signal::derive(move || choices::keeping(SOURCES.map(|kind| kind.label().into()), &source_label.read()));
     let choose = move |label: String| {
-        if let Some(kind) = VariableKind::CHOICES.into_iter().find(|kind| kind.label() == label) {
-            set(Variable { kind, ..variable.get_untracked() });
+        if let Some(kind) = SOURCES.into_iter().find(|kind| kind.label() == label) {
+            set(VariableRow { kind, secret: String::new(), ..variable.get_untracked() });
         }
     };
     let examples = move || match variable.read().kind {
         VariableKind::Secret | VariableKind::ConfigMap => ("prefix, if any", "its name"),
-        VariableKind::SecretKey | VariableKind::ConfigMapKey => ("NAME", "its-name/key"),
+        VariableKind::SecretKey => ("NAME", "secret-name/key"),
+        VariableKind::ConfigMapKey => ("NAME", "its-name/key"),
         VariableKind::Value | VariableKind::Other => ("NAME", "value"),
     };
+    let set_value = move |event| set(VariableRow { value: event_target_value(&event), ..variable.get_untracked() });
+    let plain_value = move || {
+        view! {
+            <textarea
+                rows=move || variable.read().value.lines().count().clamp(1, 5)
+                aria-label=format!("Variable {number} value")
+                spellcheck="false"
+                placeholder=move || examples().1
+                prop:value=move || variable.get().value
+                on:input=set_value
+            ></textarea>
+        }
+    };
+    let default_reference =
+        move || variable.read().default_reference(function.read_value().as_deref().unwrap_or_default());
     let problem = Memo::new(move |_| refusal.about(FormField::Variable(number - 1)));
     view! {
         <li>
@@ -72,23 +108,33 @@ fn VariableRow(
                 aria-invalid=move || problem.read().is_some().then_some("true")
                 placeholder=move || examples().0
                 prop:value=move || variable.get().name
-                on:input=move |event| set(Variable {
-                    name: event_target_value(&event),
-                    ..variable.get_untracked()
-                })
+                on:input=move |event| set(VariableRow { name: event_target_value(&event), ..variable.get_untracked() })
             />
-            <Select label=format!("Variable {number} source") options=kinds value=kind on_choose=choose />
-            <textarea
-                rows=move || variable.read().value.lines().count().clamp(1, 5)
-                aria-label=format!("Variable {number} value")
-                spellcheck="false"
-                placeholder=move || examples().1
-                prop:value=move || variable.get().value
-                on:input=move |event| set(Variable {
-                    value: event_target_value(&event),
-                    ..variable.get_untracked()
-                })
-            ></textarea>
+            <Select label=format!("Variable {number} source") options=sources value=source_label on_choose=choose />
+            <Show when=takes_secret fallback=plain_value>
+                <textarea
+                    rows="1"
+                    class="masked"
+                    aria-label=format!("Variable {number} secret value")
+                    autocomplete="off"
+                    spellcheck="false"
+                    placeholder=move || if variable.read().value.is_empty() { "secret value" } else { "unchanged" }
+                    prop:value=move || variable.get().secret
+                    on:input=move |event| set(VariableRow { secret: event_target_value(&event), ..variable.get_untracked() })
+                    on:keydown=|event| submit_on_enter(&event)
+                ></textarea>
+            </Show>
+            <label class="check">
+                <input
+                    type="checkbox"
+                    role="switch"
+                    aria-label=format!("Secret: variable {number}")
+                    disabled=move || source.get() != VariableKind::Value
+                    prop:checked=is_secret
+                    on:change=move |event| set(variable.get_untracked().with_secrecy(event_target_checked(&event)))
+                />
+                "Secret"
+            </label>
             <button
                 type="button"
                 class="link"
@@ -97,6 +143,19 @@ fn VariableRow(
             >
                 "Remove"
             </button>
+            <Show when=takes_secret>
+                <label class="reference muted">
+                    "Kept in the Secret and key"
+                    <input
+                        class="mono"
+                        aria-label=format!("Kept in the Secret and key: variable {number}")
+                        spellcheck="false"
+                        placeholder=default_reference
+                        prop:value=move || variable.get().value
+                        on:input=set_value
+                    />
+                </label>
+            </Show>
             <p class="fault">{problem}</p>
         </li>
     }

@@ -19,10 +19,19 @@ fn error_rate(RevisionFigures { errors, requests, .. }: &RevisionFigures) -> Str
     format!("{}% ({} of {})", figure(percent), grouped(*errors), grouped(*requests))
 }
 
-/// Where the user has not chosen, the newest revision and the one before it. `revisions` are newest first.
-pub fn pair([from, to]: [Option<String>; 2], revisions: &[Revision]) -> Option<[String; 2]> {
-    let by_age = |age: usize| revisions.get(age).map(|revision| revision.name.clone());
-    Some([from.or(by_age(1))?, to.or(by_age(0))?])
+/// Where the user has not chosen, or the choice has been deleted: the newest revision, and the one before it.
+/// `revisions` are newest first.
+pub fn pair(chosen: [Option<String>; 2], revisions: &[Revision]) -> Option<[String; 2]> {
+    let names = || revisions.iter().map(|revision| revision.name.clone());
+    let [from, to] = chosen.map(|name| name.filter(|name| names().any(|each| each == *name)));
+    let to = to.or(names().next())?;
+    let before = names().skip_while(|name| *name != to).nth(1);
+    Some([from.or(before).or(names().find(|name| *name != to))?, to])
+}
+
+/// The choice for "Compare" in a revision's row: with the newest, or for the newest with the one before it.
+pub fn choice_of(name: String, revisions: &[Revision]) -> [Option<String>; 2] {
+    if revisions.first().is_some_and(|newest| newest.name == name) { [None, Some(name)] } else { [Some(name), None] }
 }
 
 /// Each row's label and its two cells.
@@ -44,5 +53,14 @@ mod tests {
         let comparison = Comparison { revisions: [("a".into(), figures)].into(), no_data: None };
         let [_, (_, errors), (_, latency), ..] = table(&comparison, &["a".into(), "b".into()]);
         assert_eq!([errors, latency], [["0.05% (1 of 2,000)", "no requests"], ["no data", "no requests"]]);
+    }
+
+    #[test]
+    fn no_revision_is_compared_with_itself_or_with_one_that_has_gone() {
+        let revisions = ["3", "2", "1"].map(|name| Revision { name: name.into(), ..Revision::default() });
+        for (row, expected) in [("3", ["2", "3"]), ("1", ["1", "3"]), ("deleted", ["2", "3"])] {
+            assert_eq!(pair(choice_of(row.into(), &revisions), &revisions).unwrap(), expected);
+        }
+        assert_eq!(pair([None, None], &revisions[..1]), None);
     }
 }

@@ -2,15 +2,54 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::Definition;
+use funcboard_api::{Definition, ServingCode};
 
-use super::{choices::Choices, editing::keep_typed, editor::trace::in_cause, syntax::Syntax};
+use super::{
+    choices::Choices,
+    editor::trace::in_cause,
+    merge::{Merged, merge_lines},
+    syntax::Syntax,
+};
 
 /// Each file's text, by its path.
 pub type Texts = BTreeMap<String, String>;
 
-pub fn texts(definition: &Definition) -> Texts {
-    definition.files.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
+/// Whose code the tab shows. The two differ after a rollback.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CodeOf {
+    Newest,
+    Serving,
+}
+
+impl CodeOf {
+    fn serving(self, definition: &Definition) -> Option<&ServingCode> {
+        definition.serving.as_ref().filter(|_| self == Self::Serving)
+    }
+
+    pub fn pasted(self, definition: &Definition) -> String {
+        let serving = self.serving(definition).and_then(|serving| serving.pasted.clone());
+        serving.or(definition.pasted.as_ref().map(|pasted| pasted.code.clone())).unwrap_or_default()
+    }
+
+    pub fn texts(self, definition: &Definition) -> Texts {
+        let files = self.serving(definition).map_or(&definition.files, |serving| &serving.files);
+        files.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
+    }
+
+    /// Each has a draft of its own.
+    pub fn draft_name(self, form: &str) -> String {
+        match self {
+            Self::Newest => form.to_owned(),
+            Self::Serving => format!("serving-{form}"),
+        }
+    }
+}
+
+/// The revision that serves, where its code differs from the newest and travels in the same way.
+pub fn other_serving(definition: &Definition) -> Option<String> {
+    let serving = definition.serving.as_ref()?;
+    let is_alike = if definition.pasted.is_some() { serving.pasted.is_some() } else { !serving.files.is_empty() };
+    if is_alike { Some(serving.revision.clone()) } else { None }
 }
 
 /// The file that the verdict blames, or else the likeliest entry point.
@@ -31,13 +70,17 @@ pub fn choices(saved: &Texts, typed: &Texts) -> Choices {
     typed.iter().map(choice).collect()
 }
 
-/// A file that the user has not touched follows the cluster.
-pub fn rebase(base: &Texts, typed: &Texts, theirs: &Texts) -> Texts {
-    let merged = |(path, their_text): (&String, &String)| match (base.get(path), typed.get(path)) {
-        (Some(base), Some(typed)) if base != typed => (path.clone(), keep_typed(base, typed, their_text)),
-        _ => (path.clone(), their_text.clone()),
-    };
-    theirs.iter().map(merged).collect()
+/// Each file is merged by its lines. Files are neither added nor removed here, so the cluster says which there are.
+pub fn merge_files(base: &Texts, typed: &Texts, theirs: &Texts) -> Merged<Texts> {
+    let mut merged = Merged { value: theirs.clone(), collisions: Vec::new() };
+    for (path, text) in &mut merged.value {
+        if let (Some(base), Some(typed)) = (base.get(path), typed.get(path)) {
+            let Merged { value, collisions } = merge_lines(base, typed, text);
+            *text = value;
+            merged.collisions.extend(collisions.into_iter().map(|collision| format!("{path}: {collision}")));
+        }
+    }
+    merged
 }
 
 #[cfg(test)]
@@ -62,6 +105,9 @@ mod tests {
 
     #[test]
     fn after_a_conflict_each_persons_files_are_kept() {
-        assert_eq!(rebase(&files("a=1 b=1"), &files("a=2 b=1"), &files("a=1 b=3 c=3")), files("a=2 b=3 c=3"));
+        assert_eq!(
+            merge_files(&files("a=1 b=1"), &files("a=2 b=1"), &files("a=1 b=3 c=3")).value,
+            files("a=2 b=3 c=3")
+        );
     }
 }

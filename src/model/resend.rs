@@ -47,7 +47,8 @@ mod tests {
     #[test]
     fn a_request_is_sent_again_only_when_it_is_sure_to_reach_the_saved_revision() {
         let never = |reason: &str| Resend::Never(reason.into());
-        let cases: [(fn(&mut Detail), &str, Resend); 8] = [
+        type Change = fn(&mut Detail);
+        let cases: [(Change, &str, Resend); 8] = [
             (|_| {}, "", Resend::Now),
             (|detail| detail.function.generation = 1, "", Resend::Wait),
             (|detail| detail.function.rolling_out = true, "", Resend::Wait),

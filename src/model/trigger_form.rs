@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::merge::{Merged, merge_maps, quoted};
 use funcboard_api::{
     Broker, Edit, Error, HOOK_KIND, Payload, Publication, Result, Right, Trigger, TriggerSpec, parse_attributes,
 };
@@ -208,14 +209,12 @@ pub fn filled(trigger: &Trigger) -> Option<(TriggerType, Typed)> {
 }
 
 /// The fields that the user changed, on top of what someone else has made of the trigger.
-pub fn rebase(base: &Typed, typed: &Typed, theirs: &Typed) -> Typed {
-    let mut merged = theirs.clone();
-    for (key, text) in typed {
-        if base.get(key) != Some(text) {
-            merged.insert(key.clone(), text.clone());
-        }
-    }
-    merged
+pub fn merge_trigger(base: &Typed, typed: &Typed, theirs: &Typed) -> Merged<Typed> {
+    let describe = |key: &String, text: Option<&String>| match text.filter(|text| !text.is_empty()) {
+        Some(text) => format!("They set its {} to {}.", key.replace('_', " "), quoted(text)),
+        None => format!("They cleared its {}.", key.replace('_', " ")),
+    };
+    merge_maps([base, typed, theirs], describe)
 }
 
 /// What an empty "Retries" means. `brokers` are those of the function's namespace.
@@ -271,7 +270,7 @@ mod tests {
     #[test]
     fn a_mistake_in_a_subscription_names_its_field() {
         for (key, text) in [("filters", "type=a, b"), ("filters", "type=a, type=b"), ("retries", "-1")] {
-            let error = TriggerType::Subscription.addition(&typed(&[(key, text)])).unwrap_err();
+            let error = TriggerType::Subscription.addition(&typed(&[(key, text)])).err().unwrap();
             assert_eq!(error.fields[0].id, key, "{text}");
         }
     }
@@ -301,7 +300,10 @@ mod tests {
     #[test]
     fn after_a_conflict_both_peoples_changes_are_in_the_form() {
         let form = |cron, data| typed(&[("cron", cron), ("data", data)]);
-        assert_eq!(rebase(&form("a", "a"), &form("mine", "a"), &form("a", "theirs")), form("mine", "theirs"));
+        assert_eq!(
+            merge_trigger(&form("a", "a"), &form("mine", "a"), &form("a", "theirs")).value,
+            form("mine", "theirs")
+        );
     }
 
     #[test]

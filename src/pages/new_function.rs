@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use super::LiveList;
 use crate::{
-    client::{address::use_address_bar, call::Call, draft::kept_draft, http},
+    client::{address::use_address_bar, call::Call, draft::kept_draft, focus::keep_focus_near, http},
     components::{
         Card, Crumb, Editor, Field, Page, Refusal, Refused, Segments, Select, Submit, Variables, on_save_key,
         submitting,
@@ -14,6 +14,7 @@ use crate::{
         choices,
         links::Address,
         new_function::{LANGUAGES, NewDraft, SOURCES, Source},
+        settings_form::VariableRow,
         syntax::Syntax,
     },
 };
@@ -28,6 +29,7 @@ struct Form {
 
 #[component]
 pub fn NewFunctionPage() -> impl IntoView {
+    keep_focus_near();
     let session = expect_context::<Session>();
     let list = expect_context::<LiveList>();
     list.want();
@@ -75,6 +77,10 @@ pub fn NewFunctionPage() -> impl IntoView {
         }
     });
 
+    let variables =
+        Signal::derive(move || Vec::from_iter(draft.read().variables.iter().cloned().map(VariableRow::from)));
+    let set_variables =
+        move |rows: Vec<VariableRow>| draft.write().variables = rows.into_iter().map(Into::into).collect();
     view! {
         <Page crumbs=vec![Crumb("New function".into(), "/new".into())]>
             <h1>"New function"</h1>
@@ -100,8 +106,8 @@ pub fn NewFunctionPage() -> impl IntoView {
                     </div>
                     <Text form label="Description" key=Setting::Description part=|draft| &mut draft.description />
                     <Variables
-                        rows=Signal::derive(move || draft.read().variables.clone())
-                        on_change=move |rows| draft.write().variables = rows
+                        rows=variables
+                        on_change=set_variables
                         refusal
                     />
                 </Card>

@@ -80,14 +80,14 @@ impl ApiServer {
     pub async fn with_triggers() -> &'static Self {
         static DEFINED: OnceCell<()> = OnceCell::const_new();
         let server = Self::shared().await;
-        DEFINED
-            .get_or_init(async || {
-                for (resource, file) in FOR_TRIGGERS {
-                    server.define(resource, file).await
-                }
-            })
-            .await;
+        DEFINED.get_or_init(|| server.define_triggers()).await;
         server
+    }
+
+    pub async fn define_triggers(&self) {
+        for (resource, file) in FOR_TRIGGERS {
+            self.define(resource, file).await
+        }
     }
 
     async fn define(&self, resource: &Resource, file: &str) {

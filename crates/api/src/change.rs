@@ -22,12 +22,19 @@ pub struct Change {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Edit {
     Settings(Settings),
+    /// The settings, together with new values for keys of Secrets that their variables read.
+    SettingsAndSecrets {
+        settings: Settings,
+        secrets: Vec<SecretValue>,
+    },
     Traffic(Vec<TrafficTarget>),
     /// All traffic to this revision.
     RollBack(String),
     FollowLatest,
     /// Gives each of these revisions a tag, unless it has one.
     Tag(Vec<String>),
+    /// Removes these tags, and moves no share of the traffic.
+    RemoveTags(Vec<String>),
     Redeploy,
     Yaml(String),
     Code(String),
@@ -64,12 +71,24 @@ pub enum Edit {
     Delete,
 }
 
+/// A new value for one key of a Secret.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct SecretValue {
+    /// The Secret's name.
+    pub name: String,
+    pub key: String,
+    pub value: String,
+}
+
 impl Edit {
     /// For the audit log.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Settings(_) => "change settings",
-            Self::Traffic(_) | Self::Tag(_) => "change traffic",
+            Self::SettingsAndSecrets { .. } => "change settings and set secret",
+            Self::Traffic(_) | Self::Tag(_) | Self::RemoveTags(_) => "change traffic",
             Self::RollBack(_) => "roll back",
             Self::FollowLatest => "follow latest",
             Self::Redeploy => "redeploy",
@@ -86,7 +105,7 @@ impl Edit {
 
     pub fn right(&self) -> Right {
         match self {
-            Self::Secret { .. } => Right::WriteSecret,
+            Self::Secret { .. } | Self::SettingsAndSecrets { .. } => Right::WriteSecret,
             Self::AddTrigger(TriggerSpec::Domain { .. }) => Right::AddDomain,
             Self::ChangeTrigger { kind, .. } | Self::RemoveTrigger { kind, .. } if kind == "DomainMapping" => {
                 Right::AddDomain
@@ -109,6 +128,12 @@ pub struct Differences {
     pub diff: Vec<DiffLine>,
     /// A webhook's new token. It is given this once, and only its hash is kept.
     pub token: Option<String>,
-    /// The function's generation with the change. It is done once Knative has observed that one.
+    /// The function's generation with the change. It cannot have taken effect before Knative has observed that one.
     pub generation: Option<i64>,
+    /// Knative makes a new revision for it.
+    #[serde(default)]
+    pub makes_revision: bool,
+    /// It changes shares of the traffic, or tags.
+    #[serde(default)]
+    pub moves_traffic: bool,
 }

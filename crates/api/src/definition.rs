@@ -13,12 +13,15 @@ pub struct Definition {
     pub version: String,
     pub yaml: String,
     pub settings: Settings,
-    /// What was asked for, which need not be what happens yet.
+    /// The targets of the spec, which need not have taken effect.
     pub traffic: Vec<TrafficTarget>,
     pub pasted: Option<Pasted>,
     /// The files that travel in the Service, for a function that was deployed with no build.
     #[serde(default)]
     pub files: Vec<CarriedFile>,
+    /// Present where traffic is pinned to an earlier revision, whose code differs from `pasted` or `files`.
+    #[serde(default)]
+    pub serving: Option<ServingCode>,
     /// What the caller may not do, and why.
     pub denied: BTreeMap<Right, String>,
 }
@@ -91,6 +94,17 @@ impl Setting {
         Self::MemoryLimit,
     ];
 
+    /// What Knative does without it, unless the cluster is configured otherwise.
+    pub fn default_in_words(self) -> &'static str {
+        match self {
+            Self::Description | Self::Image | Self::Visibility => "",
+            Self::MinScale => "0",
+            Self::Timeout => "300",
+            Self::MaxScale | Self::Concurrency | Self::CpuLimit | Self::MemoryLimit => "no limit",
+            Self::CpuRequest | Self::MemoryRequest => "none",
+        }
+    }
+
     /// Also the `field` of a problem with it.
     pub fn label(self) -> &'static str {
         match self {
@@ -135,8 +149,6 @@ pub enum VariableKind {
 }
 
 impl VariableKind {
-    pub const CHOICES: [Self; 5] = [Self::Value, Self::SecretKey, Self::ConfigMapKey, Self::Secret, Self::ConfigMap];
-
     pub fn label(self) -> &'static str {
         match self {
             Self::Value => "Value",
@@ -174,6 +186,31 @@ pub struct Pasted {
     pub file: String,
     /// Its entry in `serverless.yml`.
     pub entry: String,
+}
+
+/// The code of the revision that has the largest share of the traffic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ServingCode {
+    pub revision: String,
+    /// Its code, if that was pasted.
+    pub pasted: Option<String>,
+    pub files: Vec<CarriedFile>,
+}
+
+/// A pasted function as the files of a repository.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Export {
+    /// The revision that it was made from, which is the one that serves. Absent while none does.
+    pub revision: Option<String>,
+    /// Where the code belongs, from the folder of `serverless.yml`.
+    pub path: String,
+    pub code: String,
+    /// A whole `serverless.yml`, which gives the function the name that it has.
+    pub manifest: String,
+    /// What the files cannot hold, each with what to do about it.
+    pub notes: Vec<String>,
 }
 
 /// A file of a function that travels in its Service.

@@ -16,6 +16,20 @@ pub struct Detail {
     /// No share of the traffic follows the latest revision, so a new one would get none.
     #[serde(default)]
     pub is_pinned: bool,
+    /// The version of the function's definition. A client loads that again when this changes.
+    #[serde(default)]
+    pub definition_version: String,
+    /// The newest revision that Knative has made, and the newest that became ready.
+    #[serde(default)]
+    pub latest_created: Option<String>,
+    #[serde(default)]
+    pub latest_ready: Option<String>,
+    /// Every share and every tag is where the spec puts it.
+    #[serde(default)]
+    pub is_traffic_in_place: bool,
+    /// The spec's tags on revisions that have failed. Knative moves no traffic until they are removed.
+    #[serde(default)]
+    pub blocking_tags: Vec<Tag>,
     /// Newest first.
     pub revisions: Vec<Revision>,
     pub conditions: Vec<Condition>,
@@ -52,6 +66,9 @@ pub struct Revision {
     pub image: String,
     pub author: Option<String>,
     pub commit: Option<String>,
+    /// An edit on the page made it, and no deploy.
+    #[serde(default)]
+    pub is_from_page: bool,
     /// The share of traffic that it really gets.
     pub percent: u32,
     pub tags: Vec<String>,

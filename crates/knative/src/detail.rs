@@ -1,5 +1,7 @@
 //! What a function's own page shows.
 
+use std::collections::BTreeMap;
+
 use funcboard_api::{self as api, Detail};
 
 use crate::{
@@ -7,9 +9,11 @@ use crate::{
     fields::AUTOSCALING,
     index::Entry,
     marks,
-    object::{Conditions, Metadata, Pod, QUEUE_PROXY, Revision, Service, VISIBILITY_LABEL},
+    object::{Conditions, Metadata, Pod, QUEUE_PROXY, Revision, Service, TrafficTarget, VISIBILITY_LABEL},
     row::row,
-    verdict::{Context, Evidence, pod_counts, pod_fault, pod_state, revision_fault, revision_status},
+    verdict::{
+        Context, Evidence, misplaced_traffic, pod_counts, pod_fault, pod_state, revision_fault, revision_status,
+    },
 };
 
 const MAX_EVENTS: usize = 50;
@@ -26,6 +30,11 @@ pub fn detail(environment: &str, entry: &Entry, context: Context) -> Detail {
         scale: scale(&service.spec.template.metadata),
         tags: tags(service),
         is_pinned: is_pinned(service),
+        definition_version: service.version.to_string(),
+        latest_created: service.status.latest_created_revision_name.clone(),
+        latest_ready: service.status.latest_ready_revision_name.clone(),
+        is_traffic_in_place: is_traffic_in_place(service),
+        blocking_tags: blocking_tags(family),
         revisions: family.revisions.iter().map(|each| revision(Evidence::new(family, context), each)).collect(),
         conditions: conditions(family),
         events: events(family),
@@ -54,12 +63,41 @@ fn warnings(service: &Service, is_internal: bool) -> Vec<String> {
 }
 
 fn is_pinned(service: &Service) -> bool {
-    let target = |target: &crate::object::TrafficTarget| api::TrafficTarget {
+    let target = |target: &TrafficTarget| api::TrafficTarget {
         revision: target.revision_name.clone(),
         percent: target.percent,
         tag: String::new(),
     };
     api::is_pinned(&Vec::from_iter(service.spec.traffic.iter().map(target)))
+}
+
+fn is_traffic_in_place(service: &Service) -> bool {
+    let latest = service.status.latest_ready_revision_name.as_ref();
+    let by_tag = |targets: &[TrafficTarget]| -> BTreeMap<String, Option<String>> {
+        let tagged = |target: &TrafficTarget| {
+            let tag = target.tag.clone().filter(|tag| !tag.is_empty())?;
+            Some((tag, target.revision_name.as_ref().or(latest).cloned()))
+        };
+        targets.iter().filter_map(tagged).collect()
+    };
+    // A Route names its new targets before the ingress has taken them.
+    let has_route_failed = service.status.conditions.failed("RoutesReady").is_some();
+    !service.status.traffic.is_empty()
+        && !has_route_failed
+        && misplaced_traffic(service).is_none()
+        && by_tag(&service.spec.traffic) == by_tag(&service.status.traffic)
+}
+
+fn blocking_tags(family: &Family) -> Vec<api::Tag> {
+    let mut tags = Vec::new();
+    for target in family.service.spec.traffic.iter().filter(|target| target.percent == 0) {
+        if let (Some(tag), Some(name)) = (&target.tag, &target.revision_name)
+            && family.revision(name).is_some_and(|revision| revision.status.conditions.failed("Ready").is_some())
+        {
+            tags.push(api::Tag { name: tag.clone(), revision: Some(name.clone()), url: None });
+        }
+    }
+    tags
 }
 
 fn tags(service: &Service) -> Vec<api::Tag> {
@@ -82,6 +120,7 @@ fn revision(evidence: Evidence, revision: &Revision) -> api::Revision {
         image: revision.spec.serving_image().unwrap_or_default().to_owned(),
         author: noted(marks::AUTHOR).or(noted("serving.knative.dev/creator")),
         commit: noted(marks::COMMIT),
+        is_from_page: revision.metadata.annotation(marks::MADE_ON) == Some(marks::PAGE),
         percent: family.service.share_of(name),
         tags: family.service.targets_of(name).filter_map(|target| target.tag.clone()).collect(),
         created_at: revision.metadata.created_at(),
@@ -179,5 +218,21 @@ mod tests {
         assert_eq!(detail.function.url.as_deref(), Some("http://a.demo.example.com"));
         assert_eq!(detail.tags[1].url.as_deref(), Some("http://green-a.demo.example.com"));
         assert_eq!((detail.revisions[0].percent, detail.revisions[0].tags.len()), (100, 2));
+    }
+
+    #[test]
+    fn traffic_is_in_place_only_with_every_share_and_tag() {
+        let all = json!({"revisionName": "a-00001", "percent": 100});
+        let tagged = json!({"revisionName": "a-00002", "percent": 0, "tag": "x"});
+        for (wanted, is_in_place) in [
+            (json!([]), true),
+            (json!([all]), true),
+            (json!([{"latestRevision": true, "percent": 100}]), true),
+            (json!([{"revisionName": "a-00002", "percent": 100}]), false),
+            (json!([all, tagged]), false),
+        ] {
+            let detail = Scene::serving("a").with_service(json!({"spec": {"traffic": wanted}})).detail();
+            assert_eq!(detail.is_traffic_in_place, is_in_place, "{wanted}");
+        }
     }
 }

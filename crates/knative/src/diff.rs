@@ -6,7 +6,7 @@ use funcboard_api::{DiffLine, Payload, Reply};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::fields::without_bookkeeping;
+use crate::fields::{from_literal, without_bookkeeping};
 
 const CONTEXT_LINES: usize = 3;
 
@@ -37,8 +37,28 @@ pub fn diff_texts(old: &str, new: &str) -> Vec<DiffLine> {
     lines
 }
 
-/// Null stands for no object. A Secret's values are never part of it.
+/// Null stands for no object. Variables, and so code, are shown as a pod gets them, unless that hides the change.
 pub fn diff_objects(old: &Value, new: &Value) -> Vec<DiffLine> {
+    let lines = diff_as_stored(&unescaped(old), &unescaped(new));
+    if lines.is_empty() { diff_as_stored(old, new) } else { lines }
+}
+
+fn unescaped(object: &Value) -> Value {
+    let mut object = object.clone();
+    for path in ["/spec/template/spec/containers", "/spec/containers"] {
+        for container in object.pointer_mut(path).and_then(Value::as_array_mut).into_iter().flatten() {
+            for variable in container.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten() {
+                if let Some(Value::String(value)) = variable.get_mut("value") {
+                    *value = from_literal(value);
+                }
+            }
+        }
+    }
+    object
+}
+
+/// A Secret's values are never part of it.
+pub fn diff_as_stored(old: &Value, new: &Value) -> Vec<DiffLine> {
     let shown = |object: &Value, other: &Value, changed: &str| {
         let mut object = without_bookkeeping(object);
         if object["kind"] == "Secret" {
@@ -97,5 +117,14 @@ mod tests {
     #[test]
     fn the_order_of_keys_is_no_difference() {
         assert_eq!(diff_objects(&json!({"kind": "A", "spec": 1}), &json!({"spec": 1, "kind": "A"})), []);
+    }
+
+    #[test]
+    fn code_is_shown_as_it_was_typed_and_no_change_is_hidden() {
+        let revision = |value| json!({"spec": {"containers": [{"env": [{"name": "A", "value": value}]}]}});
+        let shown =
+            |old, new| String::from_iter(diff_objects(&revision(old), &revision(new)).iter().map(DiffLine::to_string));
+        assert!(shown("a", "x = $${x}").contains("x = ${x}"));
+        assert!(shown("$(B)", "$$(B)").contains("$$(B)"));
     }
 }

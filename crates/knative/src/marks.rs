@@ -44,6 +44,8 @@ pub const SECRETS: &str = "funcboard.dev/secrets";
 pub const APPLIED: &str = "funcboard.dev/applied";
 /// On the template. A new value makes a new revision, whose pods read their Secrets afresh.
 pub const RESTART: &str = "funcboard.dev/restart";
+/// On a Service while the page writes a secret value for it. It makes a second user's edit a conflict.
+pub const SETTING_SECRET: &str = "funcboard.dev/setting-secret";
 /// The SHA-256 of the token that GitLab's webhooks must present. A label of the same key makes it findable.
 pub const HOOK: &str = "funcboard.dev/hook";
 /// The kinds of event that the webhook passes on, separated by commas. Without it, it passes on all.
@@ -70,7 +72,11 @@ pub fn source(service: &Metadata) -> Option<Source> {
         ("Flux HelmRelease", service.label("helm.toolkit.fluxcd.io/name")),
         ("Helm release", service.annotation("meta.helm.sh/release-name")),
     ];
-    let owner = owners.into_iter().find_map(|(kind, name)| Some(format!("the {kind} {}", name?)))?;
+    // A controller copies its own object's labels, so it comes first.
+    let owner = match &service.controller {
+        Some(controller) => format!("the {controller}"),
+        None => owners.into_iter().find_map(|(kind, name)| Some(format!("the {kind} {}", name?)))?,
+    };
     Some(Source { owner, ..Source::default() })
 }
 
@@ -107,10 +113,15 @@ mod tests {
             ),
             (json!({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}), "the Flux Kustomization apps"),
             (json!({"annotations": {"meta.helm.sh/release-name": "fn"}}), "the Helm release fn"),
+            (
+                json!({"ownerReferences": [{"kind": "InferenceService", "name": "iris", "controller": true}]}),
+                "the InferenceService iris",
+            ),
         ] {
             assert_eq!(source_of(metadata).unwrap().owner, owner);
         }
         assert_eq!(source_of(json!({})), None);
+        assert_eq!(source_of(json!({"ownerReferences": [{"kind": "Service", "name": "a"}]})), None);
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub fn row(environment: &str, entry: &Entry, context: Context) -> Function {
 
 fn family_row(environment: &str, evidence: Evidence) -> Function {
     let family = evidence.family;
-    let Service { metadata, spec, status } = family.service;
+    let Service { metadata, spec, status, .. } = family.service;
     let verdict = verdict(evidence);
     Function {
         environment: environment.to_owned(),

@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use funcboard_api::{BuildProgress, Error, ErrorKind, ErrorReason, FormField, GitBuild, NewFunction, Result, check_name};
+use funcboard_api::{
+    BuildProgress, Error, ErrorKind, ErrorReason, FormField, GitBuild, NewFunction, Result, check_name,
+};
 use funcboard_build::{Build, BuildPod, Input, LABEL, Pods, State, no_such_login, sweep};
 use funcboard_cluster::now;
 use funcboard_knative::{
@@ -156,7 +158,9 @@ impl Function {
         let error = Error::new(
             ErrorKind::Conflict,
             format!("A function {name} is already being built."),
-            format!("Choose another name, or stop that build with: kubectl delete pods -n {namespace} -l {LABEL}={name}"),
+            format!(
+                "Choose another name, or stop that build with: kubectl delete pods -n {namespace} -l {LABEL}={name}"
+            ),
         );
         Err(error.because(ErrorReason::BuildUnderWay).at(FormField::Name))
     }

@@ -1,21 +1,22 @@
 //! Carries out an [`Edit`], or previews it.
 
 use funcboard_api::{Change, Differences, Edit, Error, ErrorKind, Result};
-use funcboard_cluster::random_secret;
+use funcboard_cluster::{
+    random_secret,
+    writer::{Writer, Written},
+};
 use funcboard_knative::{
-    diff::diff_objects,
-    edit::{self, settings, traffic},
-    fields::*,
-    marks,
-    resource::{REVISION, SERVICE},
+    diff::diff_as_stored,
+    edit::{self, Document, Provenance},
+    resource::SERVICE,
     trigger::hook,
 };
-use serde_json::Value;
 
-use crate::{Function, secret::check_secret};
-
-/// A status that Knative writes between our read and our write is no reason to trouble the user.
-const ATTEMPTS: usize = 5;
+use crate::{
+    Function,
+    apply::{Fresh, apply, locate},
+    secret::secret_values,
+};
 
 fn conflict() -> Error {
     Error::new(
@@ -25,156 +26,109 @@ fn conflict() -> Error {
     )
 }
 
-fn removal(summary: String, object: &Value) -> Differences {
-    Differences { summary: vec![summary], diff: diff_objects(object, &Value::Null), ..Differences::default() }
-}
-
 impl Function {
     /// `author` is recorded on a revision that this makes.
     pub async fn change(&self, change: &Change, author: Option<&str>) -> Result<Differences> {
         let objects = self.cluster.objects().dry_run(change.dry_run);
-        for _ in 0..ATTEMPTS {
-            let service = self.service().await?;
-            if edit::version(&service) != change.version {
-                break;
-            }
-            match &change.edit {
-                Edit::AddTrigger(spec) => return self.add_trigger(objects, &service, spec).await,
-                Edit::ChangeTrigger { kind, name, version, spec } => {
-                    return self.change_trigger(objects, &service, (kind, name, version), spec).await;
-                }
-                Edit::RemoveTrigger { kind, name } => return self.remove_trigger(objects, kind, name).await,
-                Edit::DeleteRevision(name) => {
-                    traffic::check_unused(&service, name)?;
-                    let revision = self.revision(name).await?;
-                    return objects
-                        .delete(&REVISION, &revision)
-                        .await
-                        .map(|()| removal(format!("The revision {name} is deleted."), &revision));
-                }
-                Edit::Delete => {
-                    let summary =
-                        format!("{} is deleted, with its revisions and the triggers made here.", self.key.name());
-                    let warnings = edit::undo_warning(&service).into_iter().collect();
-                    return objects
-                        .delete(&SERVICE, &service)
-                        .await
-                        .map(|()| Differences { warnings, ..removal(summary, &service) });
-                }
-                _ => match self.edit_service(change, &service, author).await {
-                    Err(error) if error.kind == ErrorKind::Conflict => {}
-                    outcome => return outcome,
-                },
-            }
+        let service = Document::from(self.service().await?);
+        if service.version() != change.version {
+            return Err(conflict());
         }
-        Err(conflict())
+        match &change.edit {
+            Edit::AddTrigger(spec) => self.add_trigger(objects, &service, spec).await,
+            Edit::ChangeTrigger { kind, name, version, spec } => {
+                self.change_trigger(objects, &service, (kind, name, version), spec).await
+            }
+            Edit::RemoveTrigger { kind, name } => self.remove_trigger(objects, kind, name).await,
+            Edit::DeleteRevision(name) => self.delete_revision(objects, &service, name).await,
+            Edit::Delete => self.delete(objects, &service).await,
+            _ => self.edit_service(change, service, author).await,
+        }
     }
 
-    async fn edit_service(&self, change: &Change, service: &Value, author: Option<&str>) -> Result<Differences> {
-        let mut edited = service.clone();
-        let mut notes = Vec::new();
-        let mut token = None;
-        let now = format!("{}-{:04x}", funcboard_cluster::now(), fastrand::u16(..));
-        match &change.edit {
-            Edit::Settings(typed) => settings::write(&mut edited, typed)?,
-            Edit::Traffic(targets) => self.route(&mut edited, targets, &mut notes).await?,
-            Edit::RollBack(revision) => {
-                self.route(&mut edited, &traffic::all_to(traffic::read(service), Some(revision)), &mut notes).await?
-            }
-            Edit::FollowLatest => {
-                self.route(&mut edited, &traffic::all_to(traffic::read(service), None), &mut notes).await?
-            }
-            Edit::Tag(revisions) => self.route(&mut edited, &traffic::tagged(service, revisions), &mut notes).await?,
-            Edit::Redeploy => set_template_annotation(&mut edited, marks::RESTART, now),
-            Edit::Yaml(typed) => edit::replace_with(&mut edited, funcboard_manifest::read_service(typed)?)?,
-            Edit::Code(code) => edit::set_code(&mut edited, code)?,
-            Edit::Files(texts) => funcboard_knative::carried::set_files(&mut edited, texts)?,
-            Edit::Secret { name, key, value } => {
-                check_secret(name, key, value)?;
-                edit::use_secret(&mut edited, name, key, &now);
-            }
-            Edit::Hook(is_on) => {
-                token = is_on.then(random_secret).transpose()?;
-                edit::set_hook(&mut edited, token.as_deref());
-            }
-            Edit::SetHook { events, new_token } => {
-                token = new_token.then(random_secret).transpose()?;
-                hook::set(&mut edited, token.as_deref(), events)?;
-            }
-            Edit::AddTrigger(_)
-            | Edit::ChangeTrigger { .. }
-            | Edit::RemoveTrigger { .. }
-            | Edit::DeleteRevision(_)
-            | Edit::Delete => {}
-        }
-        if edited == *service {
+    async fn edit_service(&self, change: &Change, service: Document, author: Option<&str>) -> Result<Differences> {
+        let makes_token = matches!(change.edit, Edit::Hook(true) | Edit::SetHook { new_token: true, .. });
+        let fresh = Fresh {
+            nonce: format!("{}-{:04x}", funcboard_cluster::now(), fastrand::u16(..)),
+            token: if makes_token { Some(random_secret()?) } else { None },
+        };
+        let secrets = secret_values(&change.edit)?;
+        let edited = apply(&service, &change.edit, &fresh)?;
+        if edited == service {
             return Ok(Differences::default());
         }
-        notes.extend(edit::finish(service, &mut edited, author));
-        let objects = self.cluster.objects().dry_run(change.dry_run);
-        let mut summary = Vec::new();
-        match &change.edit {
-            Edit::Secret { name, key, value } => {
-                // The Secret is not touched for a Service that will be refused.
-                objects.dry_run(true).replace(&SERVICE, &edited).await?;
-                summary.push(self.write_secret(objects, name, key, value).await?);
-            }
-            Edit::Hook(true) => {
-                summary.push("A new token is made for GitLab's webhooks, and any earlier one stops working.".into())
-            }
-            Edit::SetHook { new_token, .. } => summary.extend(hook::summary(service, &edited, *new_token)),
-            Edit::Hook(false) => summary.push("GitLab's webhooks are refused from now on.".into()),
-            _ => {}
+        let target_warnings = self.check_targets(&service, &edited).await?;
+
+        let provenance = Provenance::Page { author: author.map(str::to_owned) };
+        let writer = self.cluster.writer(&provenance).dry_run(change.dry_run);
+        let edit = |live: &Document| apply(live, &change.edit, &fresh);
+        let outcome = if secrets.is_empty() {
+            let written = self.write_unless_changed(writer, &service, edit).await;
+            written.map(|written| (written, Differences::default()))
+        } else {
+            self.write_with_secrets(writer, &service, &secrets, change.dry_run, edit).await
+        };
+        let (written, of_secrets) = outcome.map_err(|error| locate(&edited, &change.edit, error))?;
+        if !written.is_changed {
+            return Ok(Differences::default());
         }
-        let written = objects.replace(&SERVICE, &edited).await.map_err(|error| match &change.edit {
-            Edit::Settings(typed) => settings::locate(&edited, typed, error),
-            _ => error,
-        })?;
-        let differences = edit::differences(service, &written);
-        summary.extend(differences.summary);
-        if written["spec"]["template"] != service["spec"]["template"] {
-            summary.push("Knative makes a new revision.".into());
+        let mut differences = describe(&change.edit, &service, written);
+        differences.summary.splice(..0, of_secrets.summary);
+        differences.warnings.splice(..0, target_warnings.into_iter().chain(of_secrets.warnings));
+        if !change.dry_run {
+            differences.token = fresh.token;
         }
-        Ok(Differences {
-            summary,
-            warnings: notes,
-            diff: differences.diff,
-            token: token.filter(|_| !change.dry_run),
-            generation: written["metadata"]["generation"].as_i64(),
-        })
+        Ok(differences)
     }
 
-    /// Knative accepts traffic for a revision that is missing or broken, and then fails the whole route.
-    async fn route(
+    /// A status that Knative writes meanwhile is no conflict, and anyone's edit is one.
+    pub(crate) async fn write_unless_changed(
         &self,
-        service: &mut Value,
-        targets: &[funcboard_api::TrafficTarget],
-        notes: &mut Vec<String>,
-    ) -> Result<()> {
-        let mut existing = Vec::new();
-        let mut are_readable = true;
-        for name in targets
-            .iter()
-            .take(100)
-            .filter(|target| target.percent > 0 || !target.tag.is_empty())
-            .filter_map(|target| target.revision.as_deref())
-        {
-            match self.revision(name).await {
-                Ok(revision) => {
-                    let failed =
-                        condition(&revision["status"]["conditions"], "Ready").filter(|(status, ..)| *status == "False");
-                    notes.extend(failed.map(|(_, reason, _)| {
-                        format!(
-                            "{name} has failed ({reason}), and Knative routes nothing anew while a target is not ready."
-                        )
-                    }));
-                    existing.push(name);
-                }
-                Err(error) if error.kind == ErrorKind::Forbidden => are_readable = false,
-                Err(error) if error.kind == ErrorKind::NotFound => {}
-                Err(error) => return Err(error),
-            }
-        }
-        traffic::write(service, targets, are_readable.then_some(&existing))
+        writer: Writer<'_>,
+        seen: &Document,
+        edit: impl Fn(&Document) -> Result<Document>,
+    ) -> Result<Written> {
+        let version = seen.version();
+        self.write(writer, seen, |live| if live.version() == version { edit(live) } else { Err(conflict()) }).await
     }
+
+    /// Edits the Service that was seen, as it is by now. It never makes one, nor edits a later namesake.
+    pub(crate) async fn write(
+        &self,
+        writer: Writer<'_>,
+        seen: &Document,
+        edit: impl Fn(&Document) -> Result<Document>,
+    ) -> Result<Written> {
+        let decide = |live: Option<&serde_json::Value>| match live {
+            Some(live) if live["metadata"]["uid"] == seen["metadata"]["uid"] => Ok(edit(&live.clone().into())?.into()),
+            Some(_) => Err(conflict()),
+            None => Err(self.cluster.no_such_function(&self.key)),
+        };
+        writer.write(&SERVICE, self.key.namespace(), self.key.name(), Some(seen.clone().into()), decide).await
+    }
+}
+
+fn describe(edit: &Edit, before: &Document, written: Written) -> Differences {
+    let after = Document::from(written.after);
+    let mut differences = edit::differences(before, &after);
+    match edit {
+        Edit::Hook(true) => differences
+            .summary
+            .push("A new token is made for GitLab's webhooks, and any earlier one stops working.".into()),
+        Edit::Hook(false) => differences.summary.push("GitLab's webhooks are refused from now on.".into()),
+        Edit::SetHook { new_token, .. } => differences.summary.extend(hook::summary(before, &after, *new_token)),
+        // In the YAML, the user has typed the stored form.
+        Edit::Yaml(_) => differences.diff = diff_as_stored(before, &after),
+        _ => {}
+    }
+    if written.makes_revision {
+        differences.summary.push("Knative makes a new revision.".into());
+    }
+    if let Some(name) = written.freed_name {
+        let warning =
+            format!("The revision name {name} is taken, so it is cleared and Knative names the new revision.");
+        differences.warnings.push(warning);
+    }
+    differences.warnings.extend(edit::warnings(before, &after));
+    Differences { generation: after.generation(), makes_revision: written.makes_revision, ..differences }
 }

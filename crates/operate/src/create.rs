@@ -5,7 +5,7 @@ use funcboard_build::{Pods, carry_pasted, confinement};
 use funcboard_cluster::objects::{Objects, not_served};
 use funcboard_knative::{
     admission::{is_image, name_fault, objections},
-    edit,
+    edit::{self, Document, Effect, Provenance},
     fields::*,
     marks,
     resource::SERVICE,
@@ -54,10 +54,10 @@ impl Function {
             )
             .at(FormField::Name));
         }
-        let mut service = SERVICE.named(self.key.name());
+        let mut service = Document::from(SERVICE.named(self.key.name()));
         set(&mut service, &["metadata", "namespace"], self.key.namespace());
         set_annotation(&mut service, marks::DESCRIPTION, Some(new.description.trim()).filter(|text| !text.is_empty()));
-        set_template_annotation(&mut service, marks::AUTHOR, author);
+        service.finish(Effect::Revision, &Provenance::Page { author: author.map(str::to_owned) });
         match &new.from {
             Material::Code { language, code } => carry_pasted(*language, code, &mut service, pods)?,
             Material::Image(image) if is_image(image.trim()) => {
@@ -83,7 +83,7 @@ impl Function {
                 Err(Error { fields, ..Error::invalid("Some variables are not valid.", "Correct the marked fields.") })
             }
             Some(objection) => Err(Error::invalid(objection.message, objection.next_step)),
-            None => Ok(service),
+            None => Ok(service.into()),
         }
     }
 }

@@ -2,30 +2,46 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::{Definition, Differences, Result, Right};
+use funcboard_api::{Definition, Differences, Result, Right, ServingCode, is_pinned};
 use funcboard_knative::{
+    carried,
     diff::to_yaml,
-    edit::{revision_differences, settings, traffic, version},
+    edit::{Document, revision_differences, settings},
     fields::without_bookkeeping,
     resource::*,
 };
 use futures_util::future::join_all;
+use serde_json::Value;
 
 use crate::{Function, export::pasted};
 
 impl Function {
     pub async fn definition(&self) -> Result<Definition> {
         let (service, denied) = tokio::join!(self.service(), self.denied());
-        let service = service?;
+        let service = Document::from(service?);
         Ok(Definition {
-            version: version(&service),
+            version: service.version(),
             yaml: to_yaml(&without_bookkeeping(&service)),
             settings: settings::read(&service),
-            traffic: traffic::read(&service),
+            traffic: service.traffic(),
             pasted: pasted(&service),
-            files: funcboard_knative::carried::files(&service),
+            files: carried::files(&service),
+            serving: self.serving_code(&service).await,
             denied,
         })
+    }
+
+    /// After a rollback, the template holds the code that was abandoned.
+    async fn serving_code(&self, service: &Document) -> Option<ServingCode> {
+        let code_of = |service: &Value| (pasted(service).map(|pasted| pasted.code), carried::files(service));
+        let newest = code_of(service);
+        if !is_pinned(&service.traffic()) || newest == (None, Vec::new()) {
+            return None;
+        }
+        // The forms must still open for a user who may not read revisions.
+        let (revision, serving) = self.as_serving(service).await.ok()??;
+        let (pasted, files) = Some(code_of(&serving)).filter(|code| *code != newest)?;
+        Some(ServingCode { revision, pasted, files })
     }
 
     pub async fn differences(&self, from: &str, to: &str) -> Result<Differences> {

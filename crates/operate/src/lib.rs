@@ -1,12 +1,15 @@
 //! What the page does to a function. Every write can be previewed, and a preview is a dry run by the server.
 
+mod apply;
 mod build;
 mod build_progress;
 mod change;
 mod create;
 mod definition;
+mod delete;
 mod export;
 mod secret;
+mod targets;
 mod trigger;
 
 use std::sync::Arc;
@@ -15,10 +18,12 @@ pub use build::StartedBuild;
 use funcboard_api::{FunctionKey, Result};
 use funcboard_cluster::Cluster;
 use funcboard_knative::{
+    edit::Document,
+    fields::set,
     object::SERVICE_LABEL,
     resource::{REVISION, SERVICE},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use trigger::{deliveries_of_environment, triggers_of_environment};
 
 /// A function, which need not exist, in a namespace that its environment covers.
@@ -37,6 +42,15 @@ impl Function {
     async fn service(&self) -> Result<Value> {
         let service = self.cluster.objects().get(&SERVICE, self.key.namespace(), self.key.name()).await?;
         service.ok_or_else(|| self.cluster.no_such_function(&self.key))
+    }
+
+    /// The Service with the template of the revision that serves, and that revision's name.
+    async fn as_serving(&self, service: &Document) -> Result<Option<(String, Value)>> {
+        let Some(name) = service.serving_revision() else { return Ok(None) };
+        let revision = self.revision(&name).await?;
+        let mut serving = Value::from(service.clone());
+        set(&mut serving, &["spec", "template"], json!({"metadata": revision["metadata"], "spec": revision["spec"]}));
+        Ok(Some((name, serving)))
     }
 
     /// Never another function's.

@@ -1,27 +1,67 @@
-//! Sets one key of a Secret. No value is ever read back.
+//! Sets keys of Secrets, together with the edit that has the function read them. No value is ever read back.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use funcboard_api::{Error, ErrorKind, FormField, Result, check_name};
-use funcboard_cluster::objects::Objects;
-use funcboard_knative::{fields::*, resource::SECRET};
-use serde_json::json;
+use funcboard_api::{Differences, Edit, Error, ErrorKind, FormField, Result, SecretValue, VariableKind, check_name};
+use funcboard_cluster::{
+    objects::Objects,
+    writer::{Writer, Written},
+};
+use funcboard_knative::{edit::Document, fields::*, marks, resource::SECRET};
+use serde_json::{Value, json};
 
 use crate::Function;
 
 const MAX_SECRET_BYTES: usize = 512 * 1024;
 
 impl Function {
+    /// Two objects cannot be written at once, and an overwritten value cannot be put back. So everything is first
+    /// tried in a dry run, and the Service is then claimed: of two users, the second is refused before any value is.
+    pub(crate) async fn write_with_secrets(
+        &self,
+        writer: Writer<'_>,
+        seen: &Document,
+        secrets: &[SecretValue],
+        is_dry_run: bool,
+        edit: impl Fn(&Document) -> Result<Document>,
+    ) -> Result<(Written, Differences)> {
+        let objects = self.cluster.objects();
+        let previewed = self.write_unless_changed(writer.dry_run(true), seen, &edit).await?;
+        let mut said = Differences::default();
+        for secret in secrets {
+            said.summary.push(self.write_secret(objects.dry_run(true), secret).await?);
+            said.warnings.extend(unseen_whitespace(secret));
+        }
+        if is_dry_run {
+            return Ok((previewed, said));
+        }
+
+        let claim = json!(format!("{:016x}", fastrand::u64(..)));
+        let claimed = self.write_unless_changed(writer, seen, |live| Ok(with_claim(live, &claim))).await?;
+        let claimed = Document::from(claimed.after);
+        for (written, secret) in secrets.iter().enumerate() {
+            if let Err(error) = self.write_secret(objects, secret).await {
+                // A claim that stays does no harm.
+                let _ = self.write(writer, &claimed, |live| Ok(with_claim(live, &Value::Null))).await;
+                return Err(after_storing(&secrets[..written], error));
+            }
+        }
+        let finish = |live: &Document| Ok(with_claim(&edit(live)?, &Value::Null));
+        let written = self.write_unless_changed(writer, &claimed, finish).await;
+        Ok((written.map_err(|error| after_storing(secrets, error))?, said))
+    }
+
     /// A patch needs no right to read Secrets. Its answer holds their values, and goes no further than here.
-    pub(crate) async fn write_secret(
+    async fn write_secret(
         &self,
         objects: Objects<'_>,
-        name: &str,
-        key: &str,
-        value: &str,
+        SecretValue { name, key, value }: &SecretValue,
     ) -> Result<String> {
         let data = json!({key: BASE64_STANDARD.encode(value)});
         if objects.patch(&SECRET, self.key.namespace(), name, &json!({"data": data})).await?.is_some() {
-            return Ok(format!("The key {key} of the Secret {name} gets the new value. Its other keys stay."));
+            return Ok(format!(
+                "The key {key} of the Secret {name} gets the new value, for everything that reads it, earlier \
+                revisions too. Its other keys stay."
+            ));
         }
         let mut secret = SECRET.named(name);
         set(&mut secret, &["metadata", "namespace"], self.key.namespace());
@@ -30,21 +70,71 @@ impl Function {
     }
 }
 
-pub fn check_secret(name: &str, key: &str, value: &str) -> Result<()> {
+fn with_claim(service: &Document, claim: &Value) -> Document {
+    let mut service = service.clone();
+    set_annotation(&mut service, marks::SETTING_SECRET, claim.clone());
+    service
+}
+
+/// A failure must not pass for a refusal once a value has been stored.
+fn after_storing(stored: &[SecretValue], error: Error) -> Error {
+    if stored.is_empty() {
+        return error;
+    }
+    let keys = Vec::from_iter(stored.iter().map(|secret| secret.key.as_str())).join(", ");
+    let message = format!("The new value of {keys} was stored, but the function was not changed. {}", error.message);
+    Error::new(ErrorKind::Upstream, message, "Save again, so that its pods read the value.")
+}
+
+fn unseen_whitespace(SecretValue { key, value, .. }: &SecretValue) -> Option<String> {
+    if value.ends_with(['\n', '\r']) {
+        Some(format!("The value of {key} ends with a line break, which is stored too."))
+    } else if value.trim() != value {
+        Some(format!("The value of {key} begins or ends with white space, which is stored too."))
+    } else {
+        None
+    }
+}
+
+/// The values that an edit sets, once they have been checked.
+pub fn secret_values(edit: &Edit) -> Result<Vec<SecretValue>> {
+    match edit {
+        Edit::Secret { name, key, value } => {
+            let secret = SecretValue { name: name.clone(), key: key.clone(), value: value.clone() };
+            check(&secret)?;
+            Ok(vec![secret])
+        }
+        Edit::SettingsAndSecrets { settings, secrets } => {
+            for secret in secrets {
+                let reference = format!("{}/{}", secret.name, secret.key);
+                let mut variables = settings.variables.iter().flatten();
+                let Some(row) =
+                    variables.position(|each| each.kind == VariableKind::SecretKey && each.value.trim() == reference)
+                else {
+                    let message = format!("No variable reads {reference}.");
+                    return Err(Error::invalid(message, "Add one that does, or leave the value out."));
+                };
+                check(secret).map_err(|error| Error { fields: Vec::new(), ..error }.at(FormField::Variable(row)))?;
+            }
+            Ok(secrets.clone())
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+fn check(SecretValue { name, key, value }: &SecretValue) -> Result<()> {
     check_name(name).map_err(|error| error.at(FormField::SecretName))?;
-    if key.is_empty()
-        || key.len() > 253
-        || !key.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
-    {
-        return Err(Error::invalid(
-            format!("{key:?} cannot be the key of a Secret."),
-            "Use letters, digits and underscores.",
-        )
-        .at(FormField::SecretKey));
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+    if key.is_empty() || key.len() > 253 || !key.chars().all(is_allowed) {
+        let message = format!("{key:?} cannot be the key of a Secret.");
+        return Err(Error::invalid(message, "Use letters, digits and underscores.").at(FormField::SecretKey));
+    }
+    if value.is_empty() {
+        return Err(Error::invalid("The value is empty.", "Type or paste it.").at(FormField::SecretValue));
     }
     if value.len() > MAX_SECRET_BYTES {
-        return Err(Error::new(ErrorKind::TooLarge, "The value is over the limit of 512 KiB.", "Store less.")
-            .at(FormField::SecretValue));
+        let error = Error::new(ErrorKind::TooLarge, "The value is over the limit of 512 KiB.", "Store less.");
+        return Err(error.at(FormField::SecretValue));
     }
     Ok(())
 }

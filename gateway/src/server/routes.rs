@@ -39,6 +39,7 @@ fn of_project() -> Vec<Route> {
         get("FUNCTION/comparison", View, metrics::comparison, "Get each revision's requests, errors and latency"),
         get("FUNCTION/definition", View, change::definition, "Get a function's settings, traffic and YAML"),
         get("FUNCTION/differences", View, change::differences, "Compare two revisions"),
+        get("FUNCTION/export", View, change::export, "Get a pasted function as the files of a repository"),
         get("FUNCTION/triggers", View, triggers::of_function, "List what feeds a function"),
         get("FUNCTION/deliveries", View, triggers::deliveries_of_function, "Count what its triggers have delivered"),
         get("FUNCTION/build", View, creation::build, "Follow the build of a new function"),

@@ -5,18 +5,24 @@ mod files;
 
 use errors::error_marks;
 use files::Files;
-use funcboard_api::{Definition, Edit, Language};
+use funcboard_api::{Definition, Edit, Language, short_revision};
 use leptos::prelude::*;
 
 use super::{
     Subject,
-    change::{DefinitionForm, Form},
+    change::{Changer, DefinitionForm, Form},
     export::ExportCard,
     save_key::save_on_key,
 };
 use crate::{
-    components::{Card, Editor},
-    model::{editing::keep_typed, links::is_web_address, syntax::Syntax},
+    components::{Card, Editor, Notice, Tone},
+    model::{
+        files::{CodeOf, other_serving},
+        links::is_web_address,
+        merge::merge_lines,
+        outcome::Saved,
+        syntax::Syntax,
+    },
 };
 
 const SAVE_TITLE: &str = "Save the code";
@@ -37,18 +43,60 @@ pub fn CodeTab() -> impl IntoView {
         Some(Definition { files, .. }) if !files.is_empty() => Place::Files,
         _ => Place::Image,
     });
-    move || match place.get() {
-        Place::Pasted(language) => view! { <PastedCode language /> }.into_any(),
-        Place::Files => view! { <Files /> }.into_any(),
+    let serving = Memo::new(move |_| other_serving(definition.read().as_deref()?));
+    // Someone else's rollback does not swap the code under the user's hands.
+    let prefers_serving = RwSignal::new(serving.read_untracked().is_some());
+    let shown =
+        Memo::new(
+            move |_| if prefers_serving.get() && serving.read().is_some() { CodeOf::Serving } else { CodeOf::Newest },
+        );
+    // What the user has saved is the newest code.
+    let last_saved = expect_context::<Changer>().last_saved;
+    Effect::watch(
+        move || last_saved.get(),
+        move |saved, _, _| {
+            if saved.is_some_and(Saved::makes_revision) {
+                prefers_serving.set(false);
+            }
+        },
+        false,
+    );
+    let choice = move || {
+        let revision = short_revision(&serving.get()?).to_owned();
+        let text = move || match shown.get() {
+            CodeOf::Serving => {
+                format!("This is the code of revision {revision}, which serves. The newest revision's differs. ")
+            }
+            CodeOf::Newest => {
+                format!("This is the newest revision's code. Revision {revision} serves, with other code. ")
+            }
+        };
+        Some(view! {
+            <Notice tone=Tone::Neutral>
+                <p>
+                    {text}
+                    <button type="button" class="link" on:click=move |_| prefers_serving.update(|is_on| *is_on = !*is_on)>
+                        "Show that code"
+                    </button>
+                </p>
+            </Notice>
+        })
+    };
+    let code = move || match place.get() {
+        Place::Pasted(language) => view! { <PastedCode language shown=shown.get() /> }.into_any(),
+        Place::Files => view! { <Files shown=shown.get() /> }.into_any(),
         Place::Image => view! { <InImage /> }.into_any(),
+    };
+    view! {
+        {choice}
+        {code}
     }
 }
 
 #[component]
-fn PastedCode(language: Language) -> impl IntoView {
-    let code =
-        |definition: &Definition| definition.pasted.as_ref().map(|pasted| pasted.code.clone()).unwrap_or_default();
-    let form = Form::new("code", code, keep_typed);
+fn PastedCode(language: Language, shown: CodeOf) -> impl IntoView {
+    let code = move |definition: &Definition| shown.pasted(definition);
+    let form = Form::new(&shown.draft_name("code"), code, merge_lines);
     let save_hint = save_on_key(form, SAVE_TITLE, Edit::Code);
     let marks = error_marks(language.file_name().to_owned(), code);
     view! {

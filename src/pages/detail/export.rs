@@ -1,43 +1,57 @@
 //! The card that moves a pasted function into a repository.
 
+use funcboard_api::{Export, short_revision};
 use leptos::prelude::*;
 
 use super::Subject;
 use crate::{
-    client::export::download,
-    components::{Card, CopyButton},
+    client::{
+        export::download,
+        poll::{ONCE, poll},
+    },
+    components::{Card, CopyButton, Loaded},
 };
 
 #[component]
 pub fn ExportCard() -> impl IntoView {
+    let subject = expect_context::<Subject>();
+    let polled = poll::<Export>(move || Some(subject.api("export")), || ONCE);
+    let serving = Memo::new(move |_| Vec::from_iter(subject.detail.read().revisions.iter().map(|each| each.percent)));
+    let inputs = move || {
+        serving.track();
+        subject.definition.answer.track();
+        subject.triggers.answer.track();
+    };
+    Effect::watch(inputs, move |(), _, _| polled.refresh(), false);
     view! {
-        <Card title="Export" remark="Move the function into the repository.">
-            <Export />
+        <Card title="Export" remark="Move the function into a repository.">
+            <Loaded polled what="the files" let(export)>
+                <Files export />
+            </Loaded>
         </Card>
     }
 }
 
 #[component]
-fn Export() -> impl IntoView {
-    let subject = expect_context::<Subject>();
-    let pasted = Memo::new(move |_| subject.definition.answer.read().as_ref()?.pasted.clone());
-    move || {
-        let pasted = pasted.get()?;
-        let file_name = pasted.language.file_name();
-        let save = move |_| _ = download(file_name, pasted.file.as_bytes());
-        Some(view! {
-            <p>
-                <button type="button" class="link" on:click=save>
-                    {format!("Download {file_name}")}
-                </button>
-                " into "
-                <code>{format!("functions/{}/", subject.name())}</code>
-                ", and add this to "
-                <code>"serverless.yml"</code>
-                ". Its deploy makes a function of its own, so delete this one afterwards."
-            </p>
-            <pre tabindex="0">{pasted.entry.clone()}</pre>
-            <CopyButton label="Copy the entry" text=pasted.entry />
-        })
+fn Files(export: Export) -> impl IntoView {
+    let Export { revision, path, code, manifest, .. } = export;
+    let namespace = expect_context::<Subject>().address.read_value().key.namespace().to_owned();
+    let origin = revision.map(|name| format!("They are made from revision {}, which serves. ", short_revision(&name)));
+    let link = |path: String, text: String| {
+        let name = path.rsplit('/').next().unwrap_or_default().to_owned();
+        view! {
+            <button type="button" class="link" on:click=move |_| _ = download(&name, text.as_bytes())>
+                {path}
+            </button>
+        }
+    };
+    view! {
+        <p>
+            "Download " {link("serverless.yml".into(), manifest.clone())} " and " {link(path, code)}
+            " to these paths. " {origin} "Then " <code>{format!("funcboard deploy --adopt -n {namespace}")}</code>
+            " takes the function over, with its address and its triggers."
+        </p>
+        <pre tabindex="0">{manifest.clone()}</pre>
+        <CopyButton label="Copy serverless.yml" text=manifest />
     }
 }

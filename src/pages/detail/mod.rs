@@ -29,6 +29,7 @@ use tabs::FunctionTabs;
 
 use super::not_found::NotFound;
 use crate::{
+    client::focus::keep_focus_near,
     components::{Crumb, EnvironmentProblem, Loading, Page, Problem},
     model::links::{Address, unescape},
 };
@@ -57,6 +58,7 @@ fn FunctionPage(address: Address) -> impl IntoView {
     let crumbs = vec![Crumb::of_environment(&address.environment), Crumb(address.key.name().into(), address.page())];
     let subject = Subject::follow(address);
     provide_context(subject);
+    keep_focus_near();
     // Here, and not in the tabs, since the watch may report a deletion before its request is answered.
     provide_context(Changer::new(subject));
     provide_context(TestState::new(subject));

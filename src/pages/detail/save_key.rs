@@ -22,7 +22,7 @@ pub fn save_on_key<Part: Clone + Default + PartialEq + Serialize + DeserializeOw
     let denied = expect_context::<Subject>().denied(Right::Edit);
     let owner = Owner::new();
     on_save_key(move || {
-        let (is_touched, needs_review) = form.state.with_untracked(|state| (state.is_touched(), state.needs_review));
+        let is_touched = form.state.read_untracked().is_touched();
         if !is_touched || changer.is_busy() || denied.read_untracked().is_some() {
             return;
         }
@@ -38,7 +38,7 @@ pub fn save_on_key<Part: Clone + Default + PartialEq + Serialize + DeserializeOw
             }
         };
         let proposal = Proposal { on_end: Some(owner.with(|| Callback::new(on_end))), ..proposal };
-        if needs_review { changer.propose(proposal) } else { changer.save(proposal) }
+        changer.save(proposal);
     });
     Signal::derive(move || match resender.request() {
         _ if denied.read().is_some() => String::new(),

@@ -11,7 +11,10 @@ use super::{
 use crate::{
     client::upgrade::hold_reload_while,
     components::{Card, Check, Field, Refusal, Refused, Variables, submitting},
-    model::{editing::rebase_settings, trigger_form::TriggerType},
+    model::{
+        settings_form::{SettingsDraft, merge_settings},
+        trigger_form::TriggerType,
+    },
 };
 
 /// The settings that get a line of their own. The others share a grid.
@@ -22,11 +25,11 @@ pub fn SettingsTab() -> impl IntoView {
     let denied = expect_context::<Subject>().denied(Right::Delete);
     view! {
         <div class="beside">
-            <Card title="Settings" remark="An empty field is the cluster's default.">
+            <Card title="Settings" remark="An empty field gets the cluster's default. Knative's own are shown in grey.">
                 <SettingsForm />
             </Card>
             <div class="stack">
-                <Card title="Secret value" remark="It is never shown again.">
+                <Card title="A key of a Secret" remark="Its value is never shown again.">
                     <SecretForm />
                 </Card>
                 <Card title="Custom domains">
@@ -50,21 +53,27 @@ pub fn SettingsTab() -> impl IntoView {
 
 #[component]
 fn SettingsForm() -> impl IntoView {
-    let form = Form::new("settings", |definition| definition.settings.clone(), rebase_settings);
+    let subject = expect_context::<Subject>();
+    let form = Form::new(
+        "settings",
+        move |definition| SettingsDraft::new(&subject.name(), &definition.settings),
+        merge_settings,
+    );
     let Form { state, refusal, .. } = form;
+    hold_reload_while(move || state.read().typed.has_secrets());
     let value =
         move |setting| Signal::derive(move || state.read().typed.values.get(&setting).cloned().unwrap_or_default());
     let set = move |setting, text: String| _ = state.write().typed.values.insert(setting, text);
     let field = move |setting: Setting| {
-        view! { <Field label=setting.label() key=setting refusal value=value(setting) on_input=move |text| set(setting, text) /> }
+        view! { <Field label=setting.label() key=setting example=setting.default_in_words() refusal value=value(setting) on_input=move |text| set(setting, text) /> }
     };
     let in_grid = Setting::ALL.into_iter().filter(|setting| !WIDE.contains(setting) && *setting != Setting::Visibility);
     let visibility = value(Setting::Visibility);
     let set_internal =
         move |is_internal| set(Setting::Visibility, if is_internal { "cluster-local" } else { "" }.into());
-    let variables = Signal::derive(move || state.read().typed.variables.clone().unwrap_or_default());
+    let variables = Signal::derive(move || state.read().typed.variables.clone());
     view! {
-        <DefinitionForm form title="Save the settings" edit=Edit::Settings>
+        <DefinitionForm form title="Save the settings" edit=SettingsDraft::into_edit>
             {WIDE.map(field)}
             <Check
                 label="Cluster-local: reachable only from inside the cluster"
@@ -72,7 +81,7 @@ fn SettingsForm() -> impl IntoView {
                 on_change=set_internal
             />
             <div class="fields">{in_grid.map(field).collect_view()}</div>
-            <Variables rows=variables on_change=move |rows| state.write().typed.variables = Some(rows) refusal />
+            <Variables rows=variables on_change=move |rows| state.write().typed.variables = rows refusal function=subject.name() />
         </DefinitionForm>
     }
 }

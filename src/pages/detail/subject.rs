@@ -61,12 +61,10 @@ impl Subject {
                 reported.set(presence);
             }
         });
-        // A description is an annotation and visibility a label, and neither makes a new generation.
-        let defined = Memo::new(move |_| {
-            let function = &subject.detail.read().function;
-            (function.generation, function.description.clone(), function.internal)
-        });
-        Effect::watch(move || defined.get(), move |_, _, _| subject.reload(), false);
+        let version = Memo::new(move |_| subject.detail.read().definition_version.clone());
+        // The definition also says which code serves, and that changes only once the traffic has moved.
+        let is_in_place = Memo::new(move |_| subject.detail.read().is_traffic_in_place);
+        Effect::watch(move || (version.get(), is_in_place.get()), move |_, _, _| subject.reload(), false);
         subject
     }
 

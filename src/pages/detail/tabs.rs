@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use super::{
     Subject,
     board::DeployBoard,
-    change::{Action, Changer, ReviewDialog},
+    change::{Action, BlockedNotice, Changer, OutcomeNotice, ReviewDialog},
     code::CodeTab,
     diagnosis::Diagnosis,
     heading::Heading,
@@ -33,19 +33,17 @@ pub fn FunctionTabs() -> impl IntoView {
     let tabs = Signal::derive(move || Tab::ALL.map(|tab| (tab.label(), address.read_value().tab(tab))).to_vec());
     let last_saved = expect_context::<Changer>().last_saved;
     Effect::watch(move || chosen.get(), move |_, _, _| last_saved.set(None), false);
-    let progress = move || last_saved.get().map(|saved| saved.progress(&detail.read().function));
     view! {
         <Heading />
         <div class="tab-bar">
             <Tabs label="Function" tabs chosen=Signal::derive(move || chosen.get().label()) />
-            <p class="muted" role="status">
-                {progress}
-            </p>
         </div>
+        <OutcomeNotice />
         <EnvironmentProblem environment />
         <Show when=move || !matches!(chosen.get(), Tab::Overview | Tab::Logs)>
             <LoadProblem polled=definition />
         </Show>
+        <BlockedNotice />
         <PinnedNotice />
         <Show when=move || matches!(chosen.get(), Tab::Settings | Tab::Yaml)>
             <Show when=move || detail.read().function.status.is_faulty()>

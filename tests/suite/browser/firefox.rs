@@ -53,5 +53,5 @@ async fn firefox_goes_from_the_list_to_a_reply_its_logs_and_a_change() {
     click("Settings").await;
     click("Redeploy").await;
     click("Confirm").await;
-    sees("Redeploy: done.").await;
+    sees("Saved as revision 00002.").await;
 }

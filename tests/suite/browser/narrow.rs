@@ -1,6 +1,6 @@
 //! A function's page on a phone.
 
-use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, knative::*, prometheus::*, *};
+use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, prometheus::*, *};
 use serde_json::json;
 
 use crate::metrics::{Scheme, add_pod, two_a_second};

@@ -1,14 +1,14 @@
 //! On the local cluster: a bad deploy found and rolled back, and functions pasted and triggered.
 
-use funcboard_tests::{browser::Browser, gateway::Home};
+use funcboard_tests::{browser::Browser, equals, eventually, gateway::Home};
 use reqwest::Method;
 use serde_json::json;
 use thirtyfour::Key;
 
-async fn confirm(browser: &Browser, dialog: &str, part: &str) {
+async fn confirm(browser: &Browser, dialog: &str, part: &str, outcome: &str) {
     browser.sees_in("dialog", dialog, part).await;
     browser.click("button", "Confirm").await;
-    browser.sees(&format!("{dialog}: done.")).await;
+    browser.sees_in("status", "Last change", outcome).await;
 }
 
 async fn send_until(browser: &Browser, part: &str) {
@@ -41,12 +41,14 @@ async fn a_revision_that_answers_500_is_seen_compared_and_rolled_back() {
     browser.sees_in("group", "What differs", ["The code differs.", "the tax table"]).await;
     browser.sees_in("group", "How each has done", ["100% (1 of 1)", "0% (0 of 1)"]).await;
     browser.click("button", "Add tags").await;
-    confirm(&browser, "Add tags", "00001 0% (tag rev-1)").await;
+    confirm(&browser, "Add tags", "00001 0% (tag rev-1)", "Revision 00002 gets all the traffic.").await;
     browser.click("button", "Send to both").await;
     browser.sees_in("group", "Difference between the replies", ["- 200 OK", "+ 500 Internal Server Error"]).await;
     browser.look("revisions").await;
     browser.click("button", "Roll back to shop-hello-00001").await;
-    confirm(&browser, "Roll back", "This pins traffic").await;
+    confirm(&browser, "Roll back", "This pins traffic", "Revision 00001 gets all the traffic.").await;
+    let focus = "return document.activeElement.closest('[aria-label=History]') !== null";
+    eventually(async || equals(browser.script(focus).await, json!(true))).await;
     browser.click("link", "Overview").await;
     browser.sees("Traffic is pinned").await;
     send_until(&browser, "200 OK").await;
@@ -54,7 +56,7 @@ async fn a_revision_that_answers_500_is_seen_compared_and_rolled_back() {
     gateway.home.write("shop/functions/hello/index.js", "module.exports = () => 'fixed';");
     browser.find("link", "Revisions 3").await;
     browser.click("button", "Follow latest").await;
-    confirm(&browser, "Follow latest", "→ latest 100%").await;
+    confirm(&browser, "Follow latest", "→ latest 100%", "Revision 00003 gets all the traffic.").await;
     send_until(&browser, "fixed").await;
     browser.click("link", "YAML").await;
     browser.find("textbox", "YAML").await;
@@ -98,12 +100,18 @@ async fn a_function_is_pasted_in_each_runtime_and_a_syntax_error_names_its_line(
         browser.driver.refresh().await.unwrap();
         assert_eq!(browser.value("textbox", "Code").await, broken, "a draft survives a reload");
         browser.click("button", "Review changes").await;
-        confirm(&browser, "Save the code", "Knative makes a new revision").await;
+        confirm(
+            &browser,
+            "Save the code",
+            "Knative makes a new revision",
+            "Saved as revision 00002, but it is not running.",
+        )
+        .await;
         browser.sees_in("region", "Diagnosis", ["line 3)", "00001 is still serving"]).await;
         send_until(&browser, "Hello, world!").await;
         browser.fill("textbox", "Code", code).await;
         browser.click("button", "Review changes").await;
-        confirm(&browser, "Save the code", "The code differs").await;
+        confirm(&browser, "Save the code", "The code differs", "Saved as revision 00003.").await;
         browser.sees_in("region", "Diagnosis", "Serving with").await;
         send_until(&browser, &format!("$(HOME) $$ {name}")).await;
         browser.look("code").await;
@@ -144,7 +152,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.fill("textbox", "Cron", "* * * * * *").await;
     browser.fill("textbox", "Data", "tick").await;
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the schedule", "Schedule: Every second").await;
+    confirm(&browser, "Add the schedule", "Schedule: Every second", "Schedule added.").await;
     gateway.until_logged("local", "default/s-sink", "got dev.knative.sources.ping tick").await;
 
     browser.click("button", "Pub/sub").await;
@@ -152,7 +160,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
         browser.fill("textbox", label, text).await;
     }
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the subscription", "Events with type = s-sender.reply").await;
+    confirm(&browser, "Add the subscription", "Events with type = s-sender.reply", "Subscription added.").await;
     browser.click("button", "Fire now: Events with…").await;
     browser.sees("The function answered 204").await;
     let private = gateway
@@ -181,7 +189,7 @@ async fn a_schedule_a_brokers_event_and_a_gitlab_hook_each_arrive_in_the_logs() 
     browser.click("button", "GitLab").await;
     browser.sees("That needs a team deployment").await;
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the webhook", "A new token is made").await;
+    confirm(&browser, "Add the webhook", "A new token is made", "Webhook saved.").await;
     let shown = async |label: &str| browser.sees_in("group", label, "").await.trim().lines().last().unwrap().to_owned();
     let url = shown("Webhook URL").await;
     let token = shown("Secret token").await;

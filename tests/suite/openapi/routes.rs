@@ -54,6 +54,7 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
         "/comparison",
         "/definition",
         "-copy/definition",
+        "-copy/export",
         "/differences?from=hello-00001&to=hello-00002",
         "/triggers",
         "/deliveries?range=5m",

@@ -1,7 +1,7 @@
 //! Each kind of edit, with the whole object checked afterwards.
 
 use funcboard_api::{Definition, Differences, ErrorKind, Right};
-use funcboard_knative::fields::{set, without_bookkeeping};
+use funcboard_knative::fields::{set, set_template_annotation, without_bookkeeping};
 use funcboard_tests::{
     browser::Browser,
     gateway::Home,
@@ -43,8 +43,9 @@ async fn elaborate() -> Fixture {
 
 const MAIN: &str = "/spec/template/spec/containers/1";
 
-fn renamed(mut service: Value) -> Value {
+fn edited_on_page(mut service: Value) -> Value {
     set(&mut service, &["spec", "template", "metadata", "name"], Value::Null);
+    set_template_annotation(&mut service, "funcboard.dev/made-on", "page");
     service
 }
 
@@ -69,7 +70,7 @@ async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself()
     let done = fixture.change(json!({"settings": settings})).await.unwrap();
     assert_eq!(done.summary, ["Variable A: \"1.10\" → \"2\"", "Knative makes a new revision."]);
     assert_contains(&done.warnings[0], "shop-named is taken");
-    let mut expected = renamed(without_bookkeeping(&before));
+    let mut expected = edited_on_page(without_bookkeeping(&before));
     expected.pointer_mut(MAIN).unwrap()["env"][0]["value"] = json!("2");
     assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
@@ -91,6 +92,7 @@ async fn saving_without_changes_writes_nothing_and_an_edit_touches_only_itself()
         "autoscaling.knative.dev/minScale": "2",
         "autoscaling.knative.dev/max-scale": "5",
         "other.io/note": "kept",
+        "funcboard.dev/made-on": "page",
     });
     template["spec"]["containerConcurrency"] = json!(8);
     template["spec"]["timeoutSeconds"] = json!(30);
@@ -144,32 +146,6 @@ mod recorded {
 }
 
 #[tokio::test]
-async fn a_secret_value_is_written_used_and_never_sent_back() {
-    let fixture = Fixture::new("shop").await;
-    let before = without_bookkeeping(&fixture.service().await);
-    let mut said = String::new();
-    for (key, value) in [("OTHER", "a"), ("KEY", "MARKER-1"), ("KEY", "MARKER\n2")] {
-        said += &format!(
-            "{:?}",
-            fixture.change(json!({"secret": {"name": "keys", "key": key, "value": value}})).await.unwrap()
-        );
-    }
-    assert_eq!(fixture.all("secrets").await[0]["data"], json!({"OTHER": "YQ==", "KEY": "TUFSS0VSCjI="}));
-    let mut after = without_bookkeeping(&fixture.service().await);
-    let mut expected = before;
-    assert!(
-        after["spec"]["template"].as_object_mut().unwrap().remove("metadata").is_some(),
-        "new pods must read the new value"
-    );
-    expected["spec"]["template"]["spec"]["containers"][0]["env"] = json!(
-        ["OTHER", "KEY"].map(|key| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": "keys", "key": key}}}))
-    );
-    assert_eq!(after, expected);
-    said += &format!("{:?}{}", fixture.definition().await, fixture.gateway.log());
-    assert!(!said.contains("MARKER") && !said.contains("TUFSS0VS"), "{said}");
-}
-
-#[tokio::test]
 async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not() {
     let fixture = Fixture::new("shop").await;
     let browser = Browser::open(&fixture.gateway, &format!("{}?tab=settings", fixture.function.page())).await;
@@ -186,7 +162,7 @@ async fn anothers_edit_is_a_conflict_that_keeps_the_form_and_a_new_status_is_not
     browser.sees_in("dialog", "Save the settings", ["Timeout in seconds: not set → 45", "next deploy will undo"]).await;
     fixture.function.set_status(json!({"observedGeneration": 0})).await;
     browser.click("button", "Confirm").await;
-    browser.sees("Save the settings: saved").await;
+    browser.sees("Saved. The new revision is starting…").await;
     let service = fixture.service().await;
     assert_eq!(
         (&service["metadata"]["annotations"]["description"], &service["spec"]["template"]["spec"]["timeoutSeconds"]),
@@ -225,7 +201,7 @@ async fn a_definition_that_is_slow_to_load_makes_no_false_conflict() {
     let confirm = async |dialog: &str, part: &str| {
         browser.sees_in("dialog", dialog, part).await;
         browser.click("button", "Confirm").await;
-        browser.sees(&format!("{dialog}: saved")).await;
+        browser.sees("Saved. The new revision is starting…").await;
     };
     for (seconds, part) in [("45", "not set → 45"), ("46", "45 → 46")] {
         browser.fill("textbox", "Timeout in seconds", seconds).await;

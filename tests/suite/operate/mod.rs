@@ -2,7 +2,11 @@
 
 pub mod builds;
 mod edits;
+mod export;
 mod logs;
 mod publishing;
+mod refusals;
 mod revisions;
+mod secrets;
 mod triggers;
+mod two_users;

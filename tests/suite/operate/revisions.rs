@@ -10,7 +10,7 @@ use crate::{
     metrics::{Scheme, add_pod, two_a_second},
 };
 
-async fn with_three_revisions() -> Fixture {
+pub(super) async fn with_three_revisions() -> Fixture {
     let fixture = Fixture::new("shop").await;
     for number in [2, 3] {
         fixture.function.add_revision(number).await;
@@ -33,7 +33,7 @@ async fn with_three_revisions() -> Fixture {
 }
 
 #[tokio::test]
-async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed() {
+async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_it_has_moved() {
     let fixture = with_three_revisions().await;
     let mut expected = without_bookkeeping(&fixture.service().await);
     let browser = Browser::open(&fixture.gateway, &format!("{}?tab=revisions", fixture.function.page())).await;
@@ -47,9 +47,11 @@ async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed()
     assert!(!review.contains("new revision"), "{review}");
     browser.look("review").await;
     browser.click("button", "Confirm").await;
-    browser.sees("Knative is rolling it out").await;
+    browser.sees("Saved. The traffic is moving…").await;
     fixture.function.set_status(json!({"observedGeneration": 3})).await;
-    browser.sees("Save the traffic: done.").await;
+    browser.sees("Saved, but the traffic has not moved.").await;
+    fixture.function.set_status(json!({"traffic": fixture.service().await["spec"]["traffic"]})).await;
+    browser.sees("The traffic goes 50% to 00003, 50% to 00001.").await;
     let target = |name: &str, percent: u32| json!({"latestRevision": false, "revisionName": name, "percent": percent});
     let tagged = |percent: u32, tag: &str| {
         json!({
@@ -62,11 +64,10 @@ async fn a_traffic_edit_keeps_tags_makes_no_revision_and_is_done_once_observed()
     expected["spec"]["traffic"] = json!([tagged(30, "x"), tagged(20, "y"), target("shop-00003", 50)]);
     assert_eq!(without_bookkeeping(&fixture.service().await), expected);
 
-    browser.click("button", "Delete shop-00001").await;
-    browser.click("button", "Move its traffic").await;
+    browser.click("button", "Move traffic off shop-00001").await;
     eventually(async || {
         equals(
-            (browser.value("combobox", "Target 1").await, browser.value("spinbutton", "Share 1").await),
+            (browser.value("combobox", "Revision 1").await, browser.value("spinbutton", "Share 1").await),
             ("shop-00003".into(), "100".into()),
         )
     })

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::world::*;
 
 /// For each of [`CALLERS`]: `+` is let through, `?` is asked who it is (401), and `-` is refused (403).
-const TABLE: [(&str, &str); 35] = [
+const TABLE: [(&str, &str); 36] = [
     ("GET /healthz", "+++++++"),
     ("GET /readyz", "+++++++"),
     ("GET /auth/sign-in", "+++++++"),
@@ -36,6 +36,7 @@ const TABLE: [(&str, &str); 35] = [
     ("GET FUNCTION/comparison", "?---+++"),
     ("GET FUNCTION/definition", "?---+++"),
     ("GET FUNCTION/differences", "?---+++"),
+    ("GET FUNCTION/export", "?---+++"),
     ("GET FUNCTION/triggers", "?---+++"),
     ("GET FUNCTION/deliveries", "?---+++"),
     ("GET FUNCTION/build", "?---+++"),

@@ -24,9 +24,13 @@ pub struct Page {
 
 impl Page {
     pub fn parse(kind: Kind, bytes: &[u8]) -> Result<Self> {
+        Self::parse_with(bytes, |item| Object::parse(kind, item))
+    }
+
+    pub(super) fn parse_with(bytes: &[u8], parse_item: impl Fn(&str) -> Object) -> Result<Self> {
         let mut splitter = Splitter::default();
         let mut objects = Vec::new();
-        splitter.feed(bytes, |item| objects.push(Object::parse(kind, item)))?;
+        splitter.feed(bytes, |item| objects.push(parse_item(item)))?;
         Ok(Self { position: splitter.finish()?, objects })
     }
 }

@@ -17,7 +17,7 @@ use super::{
     published::{Cursor, Published},
     requests::{self, REQUESTS_PATIENCE},
 };
-use crate::{Cluster, failure};
+use crate::Cluster;
 
 /// How long a silent cluster may delay a whole list once another has delivered its own.
 const PATIENCE: Duration = Duration::from_secs(5);

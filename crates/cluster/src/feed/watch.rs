@@ -149,7 +149,7 @@ impl Watch {
         let mut listed = HashSet::new();
         if self.id.kind == Kind::Service {
             let first = self.cluster.connection.get(&self.path([("limit", FIRST_PAGE)])).await?;
-            let Page { position, objects } = Page::parse(self.id.kind, &first)?;
+            let Page { position, objects } = Page::parse_with(&first, |item| self.parse(item))?;
             progress.heard = Moment::now();
             self.report_part(objects.into_iter().filter_map(|object| self.kept(object)).collect(), &mut listed).await;
             if position.r#continue.is_empty() {
@@ -164,7 +164,7 @@ impl Watch {
         let mut splitter = Splitter::default();
         let mut objects = Vec::new();
         while let Some(chunk) = self.next(&mut chunks, &mut progress.heard).await? {
-            splitter.feed(&chunk, |item| objects.extend(self.kept(Object::parse(self.id.kind, item))))?;
+            splitter.feed(&chunk, |item| objects.extend(self.kept(self.parse(item))))?;
             if objects.len() >= OBJECTS_PER_REPORT {
                 self.report_part(std::mem::take(&mut objects), &mut listed).await;
             }
@@ -193,7 +193,7 @@ impl Watch {
                 let status: ApiStatus = parse(event.object.get().as_bytes())?;
                 return Err(status.into_error());
             }
-            let object = Object::parse(self.id.kind, event.object.get());
+            let object = self.parse(event.object.get());
             // An empty version would start the next watch from the present, and miss what was deleted meanwhile.
             if !object.metadata().resource_version.is_empty() {
                 version.clone_from(&object.metadata().resource_version);
@@ -249,6 +249,10 @@ impl Watch {
             objects.iter().map(Object::metadata).map(|metadata| (metadata.namespace.clone(), metadata.name.clone())),
         );
         self.report(Report::Seen(objects)).await;
+    }
+
+    fn parse(&self, json: &str) -> Object {
+        if self.abridges { Object::parse(self.id.kind, json) } else { Object::parse_with_version(self.id.kind, json) }
     }
 
     fn kept(&self, object: Object) -> Option<Object> {

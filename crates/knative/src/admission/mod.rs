@@ -4,7 +4,7 @@ mod resources;
 mod scale;
 
 use funcboard_api::{Error, FieldProblem, check_namespace};
-pub use resources::{AMOUNT_ADVICE, amount, exceeds_limit};
+pub use resources::{AMOUNT_ADVICE, amount, exceeds_limit, unlikely_amount};
 use serde_json::Value;
 
 use crate::fields::{
@@ -38,6 +38,8 @@ pub struct Objection {
     pub next_step: String,
     /// False where a cluster can be configured to allow it.
     pub is_certain: bool,
+    /// The cluster accepts it, and it goes wrong only later.
+    pub goes_unnoticed: bool,
 }
 
 impl Objection {
@@ -58,13 +60,21 @@ struct Objections(Vec<Objection>);
 impl Objections {
     fn refuse(&mut self, path: &[&[&str]], message: impl Into<String>, next_step: impl Into<String>) {
         let path = path.concat().into_iter().map(str::to_owned).collect();
-        self.0.push(Objection { path, message: message.into(), next_step: next_step.into(), is_certain: true });
+        let (message, next_step) = (message.into(), next_step.into());
+        self.0.push(Objection { path, message, next_step, is_certain: true, goes_unnoticed: false });
     }
 
     fn doubt(&mut self, path: &[&[&str]], message: String, next_step: &str) {
         self.refuse(path, message, next_step);
         if let Some(objection) = self.0.last_mut() {
             objection.is_certain = false;
+        }
+    }
+
+    fn question(&mut self, path: &[&[&str]], message: String, next_step: &str) {
+        self.doubt(path, message, next_step);
+        if let Some(objection) = self.0.last_mut() {
+            objection.goes_unnoticed = true;
         }
     }
 }
@@ -96,7 +106,7 @@ pub fn objections(service: &Value) -> Vec<Objection> {
     }
     scale::check(&mut found, at(service, &TEMPLATE_ANNOTATIONS));
     check_revision_spec(&mut found, &service["spec"]["template"]["spec"]);
-    check_traffic(&mut found, items(&service["spec"]["traffic"]));
+    check_traffic(&mut found, name_of(service), items(&service["spec"]["traffic"]));
     found.0
 }
 
@@ -263,7 +273,16 @@ fn check_container(found: &mut Objections, container: &Value, path: &[&str], is_
     resources::check(found, container, path);
 }
 
-fn check_traffic(found: &mut Objections, targets: &[Value]) {
+/// A tag's address begins with `TAG-FUNCTION`, which is one label of a host's name.
+pub fn overlong_tag(function: &str, tag: &str) -> Option<String> {
+    let length = tag.len() + 1 + function.len();
+    if tag.is_empty() || length <= 63 {
+        return None;
+    }
+    Some(format!("With the function's name, the tag {tag} takes {length} characters, and an address allows 63."))
+}
+
+fn check_traffic(found: &mut Objections, function: &str, targets: &[Value]) {
     let sum = targets.iter().filter_map(|target| target["percent"].as_u64()).fold(0, u64::saturating_add);
     if !targets.is_empty() && sum != 100 {
         found.refuse(
@@ -284,6 +303,8 @@ fn check_traffic(found: &mut Objections, targets: &[Value]) {
             );
         } else if !tag.is_empty() && targets[..position].iter().any(|earlier| earlier["tag"] == tag) {
             found.refuse(path, format!("The tag {tag} is used twice."), "Rename or remove one.");
+        } else if let Some(message) = overlong_tag(function, tag) {
+            found.question(path, message, "Choose a shorter tag.");
         }
     }
 }

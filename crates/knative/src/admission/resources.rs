@@ -18,6 +18,25 @@ pub fn amount(quantity: &str) -> Option<f64> {
     Some(number.parse::<f64>().ok().filter(|number| *number >= 0.0)? * decimal.or(binary).or_else(exponent)?)
 }
 
+/// Why a valid quantity cannot be what was meant. No container starts with less than a mebibyte.
+pub fn unlikely_amount(resource: &str, quantity: &str) -> Option<String> {
+    let amount = amount(quantity).filter(|amount| *amount > 0.0)?;
+    let number = quantity.trim_end_matches(char::is_alphabetic);
+    match resource {
+        "memory" if amount < 1_048_576.0 && quantity.ends_with('m') => {
+            Some(format!("{quantity} of memory means thousandths of a byte. Did you mean {number}Mi?"))
+        }
+        "memory" if amount < 1_048_576.0 && number == quantity => {
+            Some(format!("{quantity} of memory means {quantity} bytes. Did you mean {number}Mi?"))
+        }
+        "memory" if amount < 1_000_000.0 => Some(format!("{quantity} is too little memory for any container.")),
+        "cpu" if amount >= 1_000.0 && number != quantity => {
+            Some(format!("{quantity} of CPU means thousands of cores or more. Did you mean {number}m?"))
+        }
+        _ => None,
+    }
+}
+
 fn amount_of(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| amount(text(value)))
 }
@@ -38,6 +57,8 @@ pub(super) fn check(found: &mut Objections, container: &Value, path: &[&str]) {
             } else if bound == "requests" && exceeds_limit(container, resource) {
                 let message = format!("The request for {resource} is more than its limit.");
                 found.refuse(path, message, "Lower the request, or raise the limit.");
+            } else if let Some(message) = unlikely_amount(resource, value.to_string().trim_matches('"')) {
+                found.question(path, message, AMOUNT_ADVICE);
             }
         }
     }
@@ -62,6 +83,20 @@ mod tests {
         ] {
             let container = json!({"resources": {"requests": {"a": request}, "limits": {"a": limit}}});
             assert_eq!(exceeds_limit(&container, "a"), exceeds, "{container}");
+        }
+    }
+
+    #[test]
+    fn an_amount_in_the_wrong_unit_is_questioned() {
+        for (resource, quantity, meant) in
+            [("memory", "256m", "256Mi?"), ("memory", "256", "256Mi?"), ("cpu", "500Mi", "500m?"), ("cpu", "2G", "2m?")]
+        {
+            assert!(unlikely_amount(resource, quantity).unwrap().ends_with(meant), "{quantity}");
+        }
+        for (resource, quantity) in
+            [("memory", "256M"), ("memory", "134217728"), ("memory", "0"), ("cpu", "1500m"), ("cpu", "64")]
+        {
+            assert_eq!(unlikely_amount(resource, quantity), None);
         }
     }
 }

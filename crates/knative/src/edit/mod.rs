@@ -6,6 +6,8 @@ pub mod settings;
 pub mod traffic;
 mod variables;
 
+use std::collections::BTreeSet;
+
 pub use document::{Document, version};
 pub use finish::{Effect, Provenance, finished};
 use funcboard_api::{Differences, Error, Result, check_pasted, is_pinned};
@@ -53,32 +55,25 @@ pub fn replace_with(service: &mut Value, mut typed: Value) -> Result<()> {
     Ok(())
 }
 
-/// What every edit needs at its end. Gives the warnings that go with it.
-pub fn finish(old: &Value, new: &mut Value, author: Option<&str>) -> Vec<String> {
+/// What the user should know before a change made on the page.
+pub fn warnings(old: &Document, new: &Document) -> Vec<String> {
     let mut warnings = Vec::new();
-    let template = |service: &Value| service["spec"]["template"].clone();
-    let makes_revision = template(old) != template(new);
-    if makes_revision {
-        let name = text(&old["spec"]["template"]["metadata"]["name"]);
-        if !name.is_empty() && template(new)["metadata"]["name"] == name {
-            set(new, &["spec", "template", "metadata", "name"], Value::Null);
-            warnings.push(format!(
-                "The revision name {name} is taken, so it is cleared and Knative names the new revision."
-            ));
-        }
-        set_template_annotation(new, marks::AUTHOR, author);
+    for objection in new.new_objections(Some(old)).into_iter().filter(|objection| objection.goes_unnoticed) {
+        warnings.push(format!("{} {}", objection.message, objection.next_step));
     }
-    if is_pinned(&traffic::read(new)) && (makes_revision || traffic::read(old) != traffic::read(new)) {
-        warnings.push(if makes_revision {
-            "Traffic is pinned, so the new revision gets none until you choose Follow latest.".into()
-        } else {
-            "This pins traffic: later deploys get none until you choose Follow latest.".into()
-        });
+    let makes_revision = old.template() != new.template();
+    if is_pinned(&new.traffic()) && makes_revision {
+        warnings.push("Traffic is pinned, so the new revision gets none until you choose Follow latest.".into());
+    } else if is_pinned(&new.traffic()) && old.traffic() != new.traffic() {
+        warnings.push("This pins traffic: later deploys get none until you choose Follow latest.".into());
     }
     // A file that says nothing about traffic leaves it alone.
-    let is_traffic_only =
-        !makes_revision && old["metadata"] == new["metadata"] && old["metadata"]["labels"].get(marks::OWNER).is_some();
-    warnings.extend(undo_warning(old).filter(|_| old != new && !is_traffic_only));
+    let is_traffic_only = !makes_revision
+        && without_bookkeeping(old)["metadata"] == without_bookkeeping(new)["metadata"]
+        && old["metadata"]["labels"].get(marks::OWNER).is_some();
+    if !is_traffic_only {
+        warnings.extend(undo_warning(old));
+    }
     warnings
 }
 
@@ -94,7 +89,7 @@ pub fn differences(old: &Value, new: &Value) -> Differences {
     summary.extend(
         (before != after).then(|| format!("Traffic: {} → {}", traffic::describe(&before), traffic::describe(&after))),
     );
-    Differences { summary, diff: diff_objects(old, new), ..Differences::default() }
+    Differences { summary, diff: diff_objects(old, new), moves_traffic: before != after, ..Differences::default() }
 }
 
 /// Without the labels and annotations that Knative gives each revision, which always differ.
@@ -127,6 +122,18 @@ pub fn set_hook(service: &mut Value, token: Option<&str>) {
     if token.is_none() {
         set_annotation(service, marks::HOOK_EVENTS, Value::Null);
     }
+}
+
+/// The names of the Secrets that the function reads, in any way.
+pub fn secrets_read(service: &Value) -> BTreeSet<&str> {
+    let pod = &service["spec"]["template"]["spec"];
+    let mut names = Vec::new();
+    for container in items(&pod["containers"]) {
+        names.extend(items(&container["env"]).iter().map(|variable| &variable["valueFrom"]["secretKeyRef"]["name"]));
+        names.extend(items(&container["envFrom"]).iter().map(|source| &source["secretRef"]["name"]));
+    }
+    names.extend(items(&pod["volumes"]).iter().map(|volume| &volume["secret"]["secretName"]));
+    names.into_iter().filter_map(Value::as_str).collect()
 }
 
 /// Has the function read this key: by a new variable, or by new pods if it reads it already.
@@ -173,12 +180,10 @@ mod tests {
     }
 
     #[test]
-    fn a_changed_template_loses_its_used_name_and_says_so() {
-        let mut new = named();
-        assert_eq!((finish(&named(), &mut new, Some("ada")), &new), (vec![], &named()));
-        change_container(&mut new, |container| container["image"] = json!("b"));
-        assert!(finish(&named(), &mut new, None)[0].contains("bg-2 is taken"));
-        assert_eq!(new["spec"]["template"], json!({"spec": {"containers": [{"image": "b"}]}}));
+    fn what_the_cluster_would_accept_and_not_run_is_a_warning() {
+        let mut new = Document::from(named());
+        new.change_container(|container| container["resources"] = json!({"limits": {"memory": "256m"}}));
+        assert!(warnings(&named().into(), &new)[0].contains("Did you mean 256Mi?"));
     }
 
     #[test]

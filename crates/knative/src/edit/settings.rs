@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::variables;
 use crate::{
-    admission::{AMOUNT_ADVICE, amount, exceeds_limit, is_image},
+    admission::{AMOUNT_ADVICE, amount, exceeds_limit, is_image, unlikely_amount},
     fields::*,
     marks,
     object::VISIBILITY_LABEL,
@@ -52,19 +52,20 @@ pub fn read(service: &Value) -> Settings {
     }
 }
 
-fn parse(setting: Setting, typed: &str) -> Result<Value, &'static str> {
-    let number = typed.parse::<u32>().map_err(|_| "Write a whole number, 0 or more.");
+fn parse(setting: Setting, typed: &str) -> Result<Value, String> {
+    let number = typed.parse::<u32>().map_err(|_| "Write a whole number, 0 or more.".to_owned());
     match setting {
-        Setting::Image if !is_image(typed) => Err("Write an image as HOST/PATH:TAG, in lower case."),
+        Setting::Image if !is_image(typed) => Err("Write an image as HOST/PATH:TAG, in lower case.".into()),
         _ if typed.is_empty() => Ok(Value::Null),
         Setting::Visibility if typed != "cluster-local" => {
-            Err("Use cluster-local, or leave it empty for a public function.")
+            Err("Use cluster-local, or leave it empty for a public function.".into())
         }
         Setting::Description | Setting::Image | Setting::Visibility => Ok(typed.into()),
         Setting::MinScale | Setting::MaxScale => number.map(|number| number.to_string().into()),
         Setting::Concurrency | Setting::Timeout => number.map(Value::from),
-        _ if amount(typed).is_some() => Ok(typed.into()),
-        _ => Err(AMOUNT_ADVICE),
+        _ if amount(typed).is_none() => Err(AMOUNT_ADVICE.into()),
+        Setting::CpuRequest | Setting::CpuLimit => unlikely_amount("cpu", typed).map_or(Ok(typed.into()), Err),
+        Setting::MemoryRequest | Setting::MemoryLimit => unlikely_amount("memory", typed).map_or(Ok(typed.into()), Err),
     }
 }
 

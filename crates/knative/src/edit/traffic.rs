@@ -4,7 +4,7 @@ use funcboard_api::{Error, FormField, Result, TrafficTarget, short_revision};
 use serde_json::{Value, json};
 
 use crate::{
-    admission::name_fault,
+    admission::{name_fault, overlong_tag},
     fields::{items, name_of, set, text},
     naming::short_hash,
 };
@@ -34,16 +34,14 @@ pub fn describe(targets: &[TrafficTarget]) -> String {
     targets.iter().map(each).collect::<Vec<_>>().join(", ")
 }
 
-/// A target with no share and no tag is left out. `revisions` are the function's, where they may be read.
-pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&[&str]>) -> Result<()> {
+/// A target with no share and no tag is left out.
+pub fn write(service: &mut Value, targets: &[TrafficTarget]) -> Result<()> {
     let before = read(service);
     let sum: u64 = targets.iter().map(|target| u64::from(target.percent)).sum();
     if sum != 100 {
         return Err(Error::invalid(format!("The shares add up to {sum}%."), "Make them add up to 100."));
     }
-    for (row, target) in
-        targets.iter().enumerate().filter(|(_, target)| target.percent > 0 || !target.tag.trim().is_empty())
-    {
+    for (row, target) in targets.iter().enumerate().filter(|(_, target)| is_written(target)) {
         let tag = target.tag.trim();
         let field = FormField::Tag(row);
         if let Some(fault) = name_fault(tag).filter(|_| !tag.is_empty()) {
@@ -56,14 +54,10 @@ pub fn write(service: &mut Value, targets: &[TrafficTarget], revisions: Option<&
         if !tag.is_empty() && targets[..row].iter().any(|earlier| earlier.tag.trim() == tag) {
             return Err(Error::invalid(format!("The tag {tag} is used twice."), "Rename or remove one.").at(field));
         }
-        let is_new = |name: &&str| !before.iter().any(|target| target.revision.as_deref() == Some(name));
-        if let Some(name) =
-            target.revision.as_deref().filter(is_new).filter(|name| revisions.is_some_and(|all| !all.contains(name)))
+        if let Some(message) = overlong_tag(name_of(service), tag)
+            && before.iter().all(|old| old.tag != tag)
         {
-            return Err(Error::invalid(
-                format!("{} has no revision {name}.", name_of(service)),
-                "Choose one of its revisions.",
-            ));
+            return Err(Error::invalid(message, "Choose a shorter tag.").at(field));
         }
     }
     set_targets(service, targets);
@@ -118,14 +112,21 @@ pub fn tagged(service: &Value, revisions: &[String]) -> Vec<TrafficTarget> {
     };
     for name in revisions.iter().filter(|name| !has_tag(name)) {
         let short = short_revision(name);
-        let tag = if short == name {
-            format!("rev-{}", short_hash(name, 5))
-        } else {
-            format!("rev-{}", short.trim_start_matches('0'))
-        };
+        let number = if short == name { short_hash(name, 5) } else { short.trim_start_matches('0').to_owned() };
+        let mut tag = format!("rev-{number}");
+        if overlong_tag(name_of(service), &tag).is_some() {
+            tag = format!("r{number}");
+        }
         if !targets.iter().any(|target| target.tag == tag) {
             targets.push(TrafficTarget { revision: Some(name.clone()), percent: 0, tag });
         }
+    }
+    targets
+}
+
+pub fn without_tags(mut targets: Vec<TrafficTarget>, tags: &[String]) -> Vec<TrafficTarget> {
+    for target in targets.iter_mut().filter(|target| tags.contains(&target.tag)) {
+        target.tag.clear();
     }
     targets
 }
@@ -167,12 +168,12 @@ mod tests {
     fn rolling_back_and_following_latest_keep_every_tag() {
         let mut service = twice_tagged();
         let targets = read(&service);
-        write(&mut service, &targets, None).unwrap();
+        write(&mut service, &targets).unwrap();
         assert_eq!(service, twice_tagged());
-        write(&mut service, &all_to(targets, None), None).unwrap();
+        write(&mut service, &all_to(targets, None)).unwrap();
         assert_eq!(describe(&read(&service)), "latest 100%, 00001 0% (tag x), 00001 0% (tag y)");
         let back = all_to(read(&service), Some("a-00001"));
-        write(&mut service, &back, None).unwrap();
+        write(&mut service, &back).unwrap();
         assert_eq!(
             (describe(&read(&service)).as_str(), is_pinned(&read(&service))),
             ("00001 100% (tag x), 00001 0% (tag y)", true)
@@ -180,9 +181,18 @@ mod tests {
     }
 
     #[test]
-    fn traffic_never_goes_to_anothers_revision_and_a_used_one_is_kept() {
-        let error = write(&mut twice_tagged(), &all_to(Vec::new(), Some("b-00001")), Some(&["a-00001"])).unwrap_err();
-        assert_eq!(error.message, "a has no revision b-00001.");
+    fn a_revision_with_traffic_is_kept() {
         assert!(check_unused(&twice_tagged(), "a-00001").is_err() && check_unused(&twice_tagged(), "a-00002").is_ok());
+    }
+
+    #[test]
+    fn a_tag_must_fit_into_an_address() {
+        let name = "a".repeat(59);
+        let mut service = json!({"metadata": {"name": name}});
+        let targets = tagged(&service, &[format!("{name}-00007")]);
+        write(&mut service, &targets).unwrap();
+        assert_eq!(targets[1].tag, "r7");
+        let long = TrafficTarget { tag: "blue".into(), ..targets[0].clone() };
+        assert_eq!(write(&mut service, &[long]).unwrap_err().fields[0].id, "traffic.0.tag");
     }
 }

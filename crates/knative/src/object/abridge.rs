@@ -32,7 +32,7 @@ impl Object {
     }
 }
 
-fn abridge_service(Service { metadata, spec, status }: &mut Service) {
+fn abridge_service(Service { metadata, spec, status, .. }: &mut Service) {
     let is_description = |key: &str| key.eq_ignore_ascii_case(DESCRIPTION);
     metadata.annotations.retain(is_description);
     spec.template.metadata.annotations.retain(is_description);
@@ -68,6 +68,7 @@ fn keep_kinship(metadata: &mut Metadata) {
     let kinship = [SERVICE_LABEL, SERVICE_UID_LABEL, REVISION_LABEL, GENERATION_LABEL];
     metadata.labels.retain(|key| kinship.contains(&key));
     metadata.annotations.retain(|key| key == PROGRESS_DEADLINE);
+    metadata.controller = None;
     metadata.uid = String::new();
     metadata.resource_version = String::new();
 }

@@ -16,6 +16,9 @@ pub struct Metadata {
     pub creation_timestamp: Option<Time>,
     pub deletion_timestamp: Option<Time>,
     pub finalizers: Box<[String]>,
+    /// The kind and name of the object whose controller writes this one.
+    #[serde(rename = "ownerReferences", deserialize_with = "controller_among_owners")]
+    pub controller: Option<Box<str>>,
     pub labels: Pairs,
     #[serde(deserialize_with = "annotations_in_use")]
     pub annotations: Pairs,
@@ -63,6 +66,18 @@ impl Pairs {
     pub(super) fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
         self.0 = std::mem::take(&mut self.0).into_iter().filter(|(key, _)| is_kept(key)).collect();
     }
+}
+
+fn controller_among_owners<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Box<str>>, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Owner {
+        kind: String,
+        name: String,
+        controller: bool,
+    }
+    let controller = Vec::<Owner>::deserialize(input)?.into_iter().find(|owner| owner.controller);
+    Ok(controller.map(|owner| format!("{} {}", owner.kind, owner.name).into()))
 }
 
 /// kubectl keeps a second copy of the whole object in an annotation.

@@ -90,6 +90,15 @@ impl Object {
         })
     }
 
+    /// A Service's version takes a second pass over all of it, which a list of thousands does without.
+    pub fn parse_with_version(kind: Kind, json: &str) -> Self {
+        let mut object = Self::parse(kind, json);
+        if let Self::Service(service) = &mut object {
+            service.version = crate::edit::version(&serde_json::from_str(json).unwrap_or_default()).into();
+        }
+        object
+    }
+
     pub fn into_revision(self) -> Option<Revision> {
         if let Self::Revision(revision) = self { Some(*revision) } else { None }
     }

@@ -14,6 +14,9 @@ pub struct Service {
     pub metadata: Metadata,
     pub spec: ServiceSpec,
     pub status: ServiceStatus,
+    /// The version of its definition. Only [`super::Object::parse_with_version`] fills it in.
+    #[serde(skip)]
+    pub version: Box<str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

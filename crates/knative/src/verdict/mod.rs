@@ -25,8 +25,8 @@ use funcboard_api::{Reason, RecentErrors, Status, short_revision};
 pub use pod::{pod_fault, pod_state};
 use revision::{delay, has_ready_pod, waiting_since};
 pub use revision::{pod_counts, revision_fault};
-pub use route::is_rolling_out;
 use route::still_serving;
+pub use route::{is_rolling_out, misplaced_traffic};
 use strain::{PATIENCE, Suspicion};
 use text::{counted, with_detail};
 

@@ -1,7 +1,7 @@
 //! Changing functions, and what their forms read first.
 
 use axum::Json;
-use funcboard_api::{Change, Definition, Differences, Right};
+use funcboard_api::{Change, Definition, Differences, Export, Right};
 use funcboard_operate::Function;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,6 +21,10 @@ pub async fn definition(caller: Caller, OfFunction(cluster, key): OfFunction) ->
         definition.denied.extend(caller.obstacle(need, Some(cluster.name())).map(|reason| (right, reason)));
     }
     Ok(Json(definition))
+}
+
+pub async fn export(OfFunction(cluster, key): OfFunction) -> Answer<Export> {
+    Ok(Json(Function::new(&cluster, &key)?.export().await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,8 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Changer, Proposal, ReviewButton};
 use crate::{
     client::draft::kept_draft,
-    components::{Refusal, Refused, submitting},
-    model::editing::{Editing, Rebase},
+    components::{Notice, Refusal, Refused, Tone, submitting},
+    model::{editing::Editing, merge::Merge},
     pages::detail::Subject,
 };
 
@@ -29,13 +29,13 @@ impl<Part> Clone for Form<Part> {
 impl<Part> Copy for Form<Part> {}
 
 impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static> Form<Part> {
-    pub fn new(name: &str, part: fn(&Definition) -> Part, rebase: Rebase<Part>) -> Self {
+    pub fn new(name: &str, part: impl Fn(&Definition) -> Part + Copy + 'static, merge: Merge<Part>) -> Self {
         let subject = expect_context::<Subject>();
         let definition = subject.definition.answer;
         let state = kept_draft::<Editing<Part>>(subject.storage_key(name));
         let follow = move || {
             if let Some(definition) = definition.get_untracked() {
-                state.write().follow(&definition.version, part(&definition), rebase);
+                state.write().follow(&definition.version, part(&definition), merge);
             }
         };
         follow();
@@ -62,6 +62,7 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
             title,
             edit: edit(typed),
             version: Some(version),
+            warning: self.state.read_untracked().collision_warning(),
             refusal: Some(self.refusal),
             on_end: Some(self.on_end),
         }
@@ -92,9 +93,11 @@ pub fn DefinitionForm<Part: Clone + Default + PartialEq + Serialize + Deserializ
         state.update(|state| state.typed = state.base.clone());
         refusal.0.set(None);
     };
+    let collisions = Memo::new(move |_| state.read().collision_warning());
     view! {
         <form class="stack" on:submit=submit>
             {children()}
+            {move || collisions.get().map(|text| view! { <Notice tone=Tone::Warning>{text}</Notice> })}
             <Refused refusal />
             <div class="actions">
                 <ReviewButton label="Review changes" right=Right::Edit />

@@ -2,12 +2,14 @@
 
 mod action;
 mod form;
+mod outcome;
 mod review;
 
 pub use action::{Action, ReviewButton};
 pub use form::{DefinitionForm, Form};
 use funcboard_api::{Change, Differences, Edit, ErrorKind, Result};
 use leptos::prelude::*;
+pub use outcome::{BlockedNotice, OutcomeNotice};
 pub use review::ReviewDialog;
 
 use super::Subject;
@@ -18,7 +20,7 @@ use crate::{
         http,
     },
     components::Refusal,
-    model::editing::Saved,
+    model::outcome::Saved,
 };
 
 #[derive(Clone)]
@@ -28,6 +30,8 @@ pub struct Proposal {
     pub edit: Edit,
     /// The one that a form began from. By default the newest, since the review is then all that the user goes by.
     pub version: Option<String>,
+    /// What only the form knows, for the review.
+    pub warning: Option<String>,
     /// The form that shows a refusal. Without one, the dialog does.
     pub refusal: Option<Refusal>,
     /// Hears how it ended, unless it was cancelled.
@@ -36,7 +40,7 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn new(title: &'static str, edit: Edit) -> Self {
-        Self { title, edit, version: None, refusal: None, on_end: None }
+        Self { title, edit, version: None, warning: None, refusal: None, on_end: None }
     }
 }
 
@@ -89,10 +93,14 @@ impl Changer {
             refusal.0.set(None);
         }
         self.last_saved.set(None);
-        self.call.send_then(self.preview(proposal.clone()), move |preview| match &preview {
-            Ok(found) if skips_review && found.warnings.is_empty() && !found.diff.is_empty() => self.write(proposal),
-            Ok(_) => self.review.set(Some(Review { proposal, preview })),
-            Err(_) => self.end(proposal, preview),
+        self.call.send_then(self.preview(proposal.clone()), move |preview| {
+            let Ok(mut found) = preview else { return self.end(proposal, preview) };
+            found.warnings.splice(..0, proposal.warning.clone());
+            if skips_review && found.warnings.is_empty() && !found.diff.is_empty() {
+                self.write(proposal);
+            } else {
+                self.review.set(Some(Review { proposal, preview: Ok(found) }));
+            }
         });
     }
 
@@ -140,7 +148,7 @@ impl Changer {
         self.review.set(None);
         // The user may have gone to another tab meanwhile, and the form with them.
         match (&outcome, proposal.refusal.filter(|refusal| !refusal.0.is_disposed())) {
-            (Ok(done), _) => self.last_saved.set(Some(Saved { title: proposal.title, generation: done.generation })),
+            (Ok(done), _) => self.last_saved.set(Some(Saved::new(&proposal.edit, done))),
             (Err(error), Some(refusal)) => refusal.0.set(Some(error.clone())),
             (Err(_), None) => self.review.set(Some(Review { proposal, preview: outcome.clone() })),
         }

@@ -8,14 +8,14 @@ use crate::components::{Dialog, Preview, Problem, submitting};
 
 #[component]
 pub fn ReviewDialog() -> impl IntoView {
-    let review = expect_context::<Changer>().review;
+    let Changer { review, call, .. } = expect_context();
     let asked = Memo::new(move |_| {
         review.read().as_ref().map(|review| (review.proposal.title, review.proposal.edit == Edit::Delete))
     });
     move || {
         let (title, is_deletion) = asked.get()?;
         Some(view! {
-            <Dialog label=title on_close=move || review.set(None)>
+            <Dialog label=title is_locked=Signal::derive(move || call.is_waiting()) on_close=move || review.set(None)>
                 <Question title is_deletion />
             </Dialog>
         })
@@ -63,9 +63,12 @@ fn Question(title: &'static str, is_deletion: bool) -> impl IntoView {
                         "Confirm"
                     </button>
                 </Show>
-                <button type="button" class="button" on:click=move |_| changer.review.set(None)>
-                    {move || if has_effect() { "Cancel" } else { "Close" }}
-                </button>
+                // Once the change has been sent, nothing can take it back.
+                <Show when=move || !changer.call.is_waiting() fallback=|| view! { <span class="muted" role="status">"Applying…"</span> }>
+                    <button type="button" class="button" on:click=move |_| changer.review.set(None)>
+                        {move || if has_effect() { "Cancel" } else { "Close" }}
+                    </button>
+                </Show>
             </div>
         </form>
     }

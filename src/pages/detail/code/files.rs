@@ -7,7 +7,7 @@ use super::{SAVE_TITLE, SAVING_REMARK, errors::error_marks};
 use crate::{
     components::{Card, Editor, Select},
     model::{
-        files::{Texts, choices, first_shown, rebase, texts},
+        files::{CodeOf, Texts, choices, first_shown, merge_files},
         links::is_web_address,
         syntax::Syntax,
     },
@@ -19,9 +19,11 @@ use crate::{
 };
 
 #[component]
-pub fn Files() -> impl IntoView {
+pub fn Files(shown: CodeOf) -> impl IntoView {
     let Subject { detail, definition, .. } = expect_context();
-    let saved = Memo::new(move |_| definition.answer.read().as_deref().map(texts).unwrap_or_default());
+    let saved = Memo::new(move |_| {
+        definition.answer.read().as_deref().map(|definition| shown.texts(definition)).unwrap_or_default()
+    });
     let chosen = RwSignal::new(first_shown(&saved.read_untracked(), &detail.read_untracked().function.cause));
     // A deploy may remove the chosen file.
     let path = Memo::new(move |_| match chosen.get() {
@@ -30,13 +32,19 @@ pub fn Files() -> impl IntoView {
     });
     let owner = Memo::new(move |_| detail.read().source.as_ref().map(|source| source.owner.clone()));
     move || match owner.get() {
-        Some(owner) => view! { <OwnedFiles owner saved path chosen /> }.into_any(),
-        None => view! { <EditableFiles path chosen /> }.into_any(),
+        Some(owner) => view! { <OwnedFiles shown owner saved path chosen /> }.into_any(),
+        None => view! { <EditableFiles shown path chosen /> }.into_any(),
     }
 }
 
 #[component]
-fn OwnedFiles(owner: String, saved: Memo<Texts>, path: Memo<String>, chosen: RwSignal<String>) -> impl IntoView {
+fn OwnedFiles(
+    shown: CodeOf,
+    owner: String,
+    saved: Memo<Texts>,
+    path: Memo<String>,
+    chosen: RwSignal<String>,
+) -> impl IntoView {
     let definition = expect_context::<Subject>().definition.answer;
     let url = move || {
         let definition = definition.get()?;
@@ -53,7 +61,7 @@ fn OwnedFiles(owner: String, saved: Memo<Texts>, path: Memo<String>, chosen: RwS
     let editor = move || {
         let path = path.get();
         let syntax = Syntax::of_file(&path);
-        let marks = error_marks(path.clone(), saved_text(path.clone()));
+        let marks = error_marks(path.clone(), saved_text(shown, path.clone()));
         let value = Signal::derive(move || saved.read().get(&path).cloned().unwrap_or_default());
         view! { <Editor label="Code" syntax value marks /> }
     };
@@ -70,8 +78,8 @@ fn OwnedFiles(owner: String, saved: Memo<Texts>, path: Memo<String>, chosen: RwS
 }
 
 #[component]
-fn EditableFiles(path: Memo<String>, chosen: RwSignal<String>) -> impl IntoView {
-    let form = Form::new("files", texts, rebase);
+fn EditableFiles(shown: CodeOf, path: Memo<String>, chosen: RwSignal<String>) -> impl IntoView {
+    let form = Form::new(&shown.draft_name("files"), move |definition| shown.texts(definition), merge_files);
     let save_hint = save_on_key(form, SAVE_TITLE, Edit::Files);
     // Each file gets an editor of its own, so that undo never brings back another file's text.
     let editor = move || {
@@ -84,7 +92,7 @@ fn EditableFiles(path: Memo<String>, chosen: RwSignal<String>) -> impl IntoView 
                 syntax=Syntax::of_file(&path.read_value())
                 value
                 on_input=move |text| _ = form.state.write().typed.insert(path.get_value(), text)
-                marks=error_marks(path.get_value(), saved_text(path.get_value()))
+                marks=error_marks(path.get_value(), saved_text(shown, path.get_value()))
                 save_hint
             />
         }
@@ -102,6 +110,6 @@ fn EditableFiles(path: Memo<String>, chosen: RwSignal<String>) -> impl IntoView 
     }
 }
 
-fn saved_text(path: String) -> impl Fn(&Definition) -> String + Send + Sync {
-    move |definition| texts(definition).remove(&path).unwrap_or_default()
+fn saved_text(shown: CodeOf, path: String) -> impl Fn(&Definition) -> String + Send + Sync {
+    move |definition| shown.texts(definition).remove(&path).unwrap_or_default()
 }

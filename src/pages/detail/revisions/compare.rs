@@ -49,7 +49,7 @@ fn WhatDiffers(pair: Memo<[String; 2]>) -> impl IntoView {
         <div class="stack" role="group" aria-label="What differs">
             <h3>"What differs"</h3>
             <Loaded polled what="the differences" let(differences)>
-                <Preview differences when_same="These two are defined alike." />
+                <Preview differences when_same="These two have the same settings and code." />
             </Loaded>
         </div>
     }

@@ -5,8 +5,12 @@ use leptos::prelude::*;
 
 use crate::{
     client::address::href,
-    components::{Age, Card, Notice, StatusBadge, Tone},
-    model::{format::counted, links::is_web_address},
+    components::{Age, Card, StatusBadge},
+    model::{
+        format::counted,
+        links::is_web_address,
+        revision_actions::{RevisionAction, actions},
+    },
     pages::detail::{Subject, change::Action},
     reactive::Each,
 };
@@ -26,29 +30,9 @@ pub fn History(
     // Pods come and go, and must not redraw a row under the user's focus.
     let looks = |revision: &Revision| (revision.name.clone(), revision.status, revision.percent, revision.tags.clone());
     let rest = move || subject.detail.read().revisions.len().saturating_sub(limit.get());
-
-    // The one that the user wanted to delete.
-    let in_use = RwSignal::new(None::<String>);
-    let offer_to_move = move |name: String| {
-        let why = format!("{name} has traffic or a tag, so it cannot be deleted. ");
-        let accept = move |_| {
-            in_use.set(None);
-            on_move_traffic.run((name.clone(),));
-        };
-        view! {
-            <Notice tone=Tone::Warning>
-                <p>
-                    {why}<button type="button" class="link" on:click=accept>
-                        "Move its traffic"
-                    </button>
-                </p>
-            </Notice>
-        }
-    };
     let denied = subject.denied(Right::Edit);
     view! {
         <Card title="History" remark=Signal::derive(move || denied.get().unwrap_or_default()) is_flush=true>
-            {move || in_use.get().map(offer_to_move)}
             <div class="scroller history" tabindex="0">
                 <table class="facts">
                     <thead>
@@ -56,7 +40,7 @@ pub fn History(
                     </thead>
                     <tbody>
                         <Each of=rows key=looks let(revision)>
-                            <Row revision in_use on_compare />
+                            <Row revision on_compare on_move_traffic />
                         </Each>
                     </tbody>
                 </table>
@@ -76,9 +60,9 @@ pub fn History(
 }
 
 #[component]
-fn Row(revision: Revision, in_use: RwSignal<Option<String>>, on_compare: Callback<(String,)>) -> impl IntoView {
+fn Row(revision: Revision, on_compare: Callback<(String,)>, on_move_traffic: Callback<(String,)>) -> impl IntoView {
     let subject = expect_context::<Subject>();
-    let Revision { name, status, image, author, commit, percent, tags, created_at, fault, .. } = revision;
+    let Revision { name, status, image, author, commit, is_from_page, percent, tags, created_at, fault, .. } = revision;
     let repository = subject.detail.read_untracked().source.as_ref().and_then(|source| source.repository.clone());
     let commit = commit.map(|commit| {
         let url = repository.filter(|url| is_web_address(url)).map(|url| format!("{url}/commit/{commit}"));
@@ -89,21 +73,30 @@ fn Row(revision: Revision, in_use: RwSignal<Option<String>>, on_compare: Callbac
         }
     });
     let own_name = StoredValue::new(name.clone());
-    let delete = if percent > 0 || !tags.is_empty() {
-        let refuse = move |_| in_use.set(Some(own_name.get_value()));
-        view! {
-            <button type="button" class="link" aria-label=format!("Delete {name}") on:click=refuse>
-                "Delete"
-            </button>
-        }
-        .into_any()
-    } else {
-        view! { <Action title="Delete" of=name.clone() edit=Edit::DeleteRevision(name.clone()) class="link" /> }
-            .into_any()
+    let offered = Memo::new(move |_| actions(&subject.detail.read(), &own_name.read_value()));
+    let button = move |action| {
+        let name = own_name.get_value();
+        let (title, of, edit, class) = match action {
+            RevisionAction::RollBack => ("Roll back", format!("to {name}"), Edit::RollBack(name), "link"),
+            RevisionAction::SendAllTraffic => ("Send all traffic", format!("to {name}"), Edit::RollBack(name), "link"),
+            RevisionAction::FollowLatest => ("Follow latest", format!("from {name} on"), Edit::FollowLatest, "link"),
+            RevisionAction::Delete => ("Delete", name.clone(), Edit::DeleteRevision(name), "link fault"),
+            RevisionAction::MoveTraffic => {
+                return view! {
+                    <button
+                        type="button"
+                        class="link"
+                        aria-label=format!("Move traffic off {name}")
+                        on:click=move |_| on_move_traffic.run((own_name.get_value(),))
+                    >
+                        "Move traffic"
+                    </button>
+                }
+                .into_any();
+            }
+        };
+        view! { <Action title of edit class /> }.into_any()
     };
-    let roll_back = (percent < 100).then(|| {
-        view! { <Action title="Roll back" of=format!("to {name}") edit=Edit::RollBack(name.clone()) class="link" /> }
-    });
     let tags = tags
         .into_iter()
         .map(|tag| {
@@ -133,7 +126,7 @@ fn Row(revision: Revision, in_use: RwSignal<Option<String>>, on_compare: Callbac
                 </span>
             </td>
             <td>{author}</td>
-            <td>{commit}</td>
+            <td>{commit} {is_from_page.then_some("Made on this page")}</td>
             <td>
                 <Age at=created_at />
             </td>
@@ -152,8 +145,7 @@ fn Row(revision: Revision, in_use: RwSignal<Option<String>>, on_compare: Callbac
                 >
                     "Logs"
                 </a>
-                {roll_back}
-                {delete}
+                {move || offered.get().into_iter().map(button).collect_view()}
             </td>
         </tr>
     }

@@ -10,21 +10,26 @@ use history::History;
 use leptos::{html, prelude::*};
 use traffic::TrafficEditor;
 
-use super::change::Form;
-use crate::model::{editing::keep_typed, traffic::move_away};
+use super::{Subject, change::Form};
+use crate::model::{
+    comparison::choice_of,
+    traffic::{merge_traffic, move_away},
+};
 
 #[component]
 pub fn RevisionsTab() -> impl IntoView {
-    let form = Form::new("traffic", |definition| definition.traffic.clone(), keep_typed);
+    let detail = expect_context::<Subject>().detail;
+    let form = Form::new("traffic", |definition| definition.traffic.clone(), merge_traffic);
     let compared = RwSignal::new([None, None]);
     let traffic_card = NodeRef::new();
     let compare_card = NodeRef::new();
     let on_move_traffic = move |revision: String| {
-        move_away(&mut form.state.write().typed, &revision);
+        move_away(&mut form.state.write().typed, &revision, &detail.read_untracked());
+        form.refusal.0.set(None);
         focus(traffic_card);
     };
     let on_compare = move |revision: String| {
-        compared.write()[0] = Some(revision);
+        compared.set(choice_of(revision, &detail.read_untracked().revisions));
         focus(compare_card);
     };
     view! {

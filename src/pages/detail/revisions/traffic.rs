@@ -7,7 +7,7 @@ use crate::{
     components::{Card, Select},
     model::{
         choices,
-        traffic::{next_target, remove, set_share},
+        traffic::{next_target, remove, set_share, sum_problem},
     },
     pages::detail::{
         Subject,
@@ -23,16 +23,29 @@ pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>, card: NodeRef<html::Section
         let targets = &mut form.state.write().typed;
         targets.push(next_target(targets, &detail.read_untracked().revisions));
     };
+    // The rows whose shares the user has typed. A save, a discard or a removal starts afresh.
+    let typed_rows = StoredValue::new(Vec::new());
+    let shape = Memo::new(move |_| form.state.with(|state| (state.is_touched(), state.typed.len())));
+    Effect::watch(
+        move || shape.get(),
+        move |now, before, _| {
+            if !now.0 || before.is_some_and(|before| before.1 > now.1) {
+                typed_rows.set_value(Vec::new());
+            }
+        },
+        false,
+    );
     view! {
-        <Card title="Traffic" remark="The other shares make room, so they always add up to 100." node_ref=card>
+        <Card title="Traffic" remark="The shares that you have not typed make room." node_ref=card>
             <div class="halves">
                 <DefinitionForm form title="Save the traffic" edit=Edit::Traffic>
-                    <h3>"Asked for"</h3>
+                    <h3>"Target"</h3>
                     <ul class="targets">
                         <Each of=move || 0..form.state.read().typed.len() key=|row| *row let(row)>
-                            <TargetRow form row />
+                            <TargetRow form row typed_rows />
                         </Each>
                     </ul>
+                    <p class="fault" aria-live="polite">{move || sum_problem(&form.state.read().typed)}</p>
                     <button type="button" class="link" on:click=add>
                         "Add a target"
                     </button>
@@ -44,7 +57,7 @@ pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>, card: NodeRef<html::Section
 }
 
 #[component]
-fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize) -> impl IntoView {
+fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize, typed_rows: StoredValue<Vec<usize>>) -> impl IntoView {
     let subject = expect_context::<Subject>();
     let Form { state, refusal, .. } = form;
     let number = row + 1;
@@ -59,14 +72,20 @@ fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize) -> impl IntoView {
     let options = Signal::derive(move || choices::or_none("Follow latest", subject.revision_choices(&revision.read())));
     let on_share = move |event| {
         if let Ok(percent) = event_target_value(&event).parse() {
-            set_share(&mut state.write().typed, row, percent);
+            typed_rows.write_value().push(row);
+            set_share(&mut state.write().typed, row, percent, &typed_rows.read_value());
         }
+    };
+    let remove_row = move |_| {
+        // A refusal names rows by their places, which this changes.
+        refusal.0.set(None);
+        remove(&mut state.write().typed, row);
     };
     let problem = move || refusal.about(FormField::Tag(row));
     view! {
         <li>
             <Select
-                label=format!("Target {number}")
+                label=format!("Revision {number}")
                 options
                 value=revision
                 on_choose=move |name| set(TrafficTarget {
@@ -101,7 +120,7 @@ fn TargetRow(form: Form<Vec<TrafficTarget>>, row: usize) -> impl IntoView {
                 class="link"
                 aria-label=format!("Remove target {number}")
                 disabled=move || state.read().typed.len() == 1
-                on:click=move |_| remove(&mut state.write().typed, row)
+                on:click=remove_row
             >
                 "Remove"
             </button>

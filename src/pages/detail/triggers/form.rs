@@ -11,7 +11,7 @@ use crate::{
         editing::Editing,
         trigger_form::{
             FieldSpec, NEW_TOKEN, TriggerType, Typed, choose_hook_event, filled, given, hook_events, inherited_retries,
-            rebase,
+            merge_trigger,
         },
     },
     pages::detail::{
@@ -69,7 +69,7 @@ pub fn EditForm(
     let theirs = Memo::new(move |_| trigger.with(|trigger| Some((trigger.version.clone(), filled(trigger)?.1))));
     let follow = move || {
         if let Some((version, typed)) = theirs.get_untracked() {
-            draft.write().follow(&version, typed, rebase);
+            draft.write().follow(&version, typed, merge_trigger);
         }
     };
     follow();
@@ -90,6 +90,7 @@ pub fn EditForm(
         match kind.change(&trigger.get_untracked(), version, &typed) {
             Ok(edit) => {
                 let proposal = Proposal::new(kind.titles().1, edit);
+                let proposal = Proposal { warning: draft.read_untracked().collision_warning(), ..proposal };
                 changer.propose(Proposal { refusal: Some(refusal), on_end: Some(on_end), ..proposal });
             }
             Err(error) => refusal.0.set(Some(error)),

@@ -1,0 +1,152 @@
+//! Three-way merges of what the user has typed with what someone else has saved meanwhile.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use similar::algorithms::{Capture, Replace, myers};
+
+const QUOTED_CHARACTERS: usize = 200;
+
+/// Where both have changed one thing, `value` has the user's change, and `collisions` says what the other's was.
+#[derive(Debug, PartialEq)]
+pub struct Merged<T> {
+    pub value: T,
+    pub collisions: Vec<String>,
+}
+
+/// Takes the base that both began from, what the user has typed, and what is there now.
+pub type Merge<T> = fn(&T, &T, &T) -> Merged<T>;
+
+/// `describe` words the other's change to a key, which they may have removed.
+pub fn merge_maps<Key: Ord + Clone, Value: PartialEq + Clone>(
+    [base, typed, theirs]: [&BTreeMap<Key, Value>; 3],
+    describe: impl Fn(&Key, Option<&Value>) -> String,
+) -> Merged<BTreeMap<Key, Value>> {
+    let mut merged = Merged { value: BTreeMap::new(), collisions: Vec::new() };
+    for key in BTreeSet::from_iter(typed.keys().chain(theirs.keys())) {
+        let (old, mine, other) = (base.get(key), typed.get(key), theirs.get(key));
+        if mine != old && other != old && mine != other {
+            merged.collisions.push(describe(key, other));
+        }
+        if let Some(value) = if mine == old { other } else { mine } {
+            merged.value.insert(key.clone(), value.clone());
+        }
+    }
+    merged
+}
+
+pub fn quoted(text: &str) -> String {
+    let shown: String = text.chars().take(QUOTED_CHARACTERS).collect();
+    if shown.len() < text.len() { format!("“{shown}…”") } else { format!("“{shown}”") }
+}
+
+/// Some lines of the base, and what one side has in their place.
+#[derive(PartialEq)]
+struct Hunk<'a> {
+    replaced: Range<usize>,
+    lines: &'a [&'a str],
+}
+
+impl Hunk<'_> {
+    /// Changes to neighbouring lines do not collide, as they would in Git: a line of YAML is a field of its own.
+    fn overlaps(&self, other: &Self) -> bool {
+        self.replaced.start < other.replaced.end && other.replaced.start < self.replaced.end
+    }
+}
+
+fn hunks<'a>(base: &[&'a str], changed: &'a [&'a str]) -> Vec<Hunk<'a>> {
+    let mut hook = Replace::new(Capture::new());
+    let Ok(()) = myers::diff(&mut hook, base, 0..base.len(), changed, 0..changed.len());
+    let mut hunks = Vec::new();
+    let mut position = 0;
+    for operation in hook.into_inner().into_ops() {
+        let replaced = position..position + operation.old_range().len();
+        position = replaced.end;
+        let lines = &changed[operation.new_range()];
+        if lines.len() == replaced.len() {
+            let differing = replaced.zip(lines.chunks(1)).filter(|(place, line)| base[*place] != line[0]);
+            hunks.extend(differing.map(|(place, lines)| Hunk { replaced: place..place + 1, lines }));
+        } else {
+            hunks.push(Hunk { replaced, lines });
+        }
+    }
+    hunks
+}
+
+pub fn merge_lines<Text: AsRef<str>>(base: &Text, typed: &Text, theirs: &Text) -> Merged<String> {
+    let [base, typed, theirs] = [base, typed, theirs].map(|text| Vec::from_iter(text.as_ref().split('\n')));
+    let mine = hunks(&base, &typed);
+    let mut others = hunks(&base, &theirs);
+    let mut collisions = Vec::new();
+    others.retain(|other| {
+        if mine.contains(other) {
+            return false;
+        }
+        let collides = mine.iter().any(|hunk| hunk.overlaps(other));
+        if collides {
+            collisions.push(match other.lines {
+                [] => format!("They removed {}.", quoted(base[other.replaced.clone()].join("\n").trim())),
+                lines => format!("They wrote {}.", quoted(lines.join("\n").trim())),
+            });
+        }
+        !collides
+    });
+
+    let mut all = Vec::from_iter(others.iter().chain(&mine));
+    all.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
+    let mut lines = Vec::<&str>::new();
+    let mut position = 0;
+    for hunk in all {
+        lines.extend(&base[position..hunk.replaced.start]);
+        lines.extend(hunk.lines);
+        position = hunk.replaced.end;
+    }
+    lines.extend(&base[position..]);
+    Merged { value: lines.join("\n"), collisions }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merge(base: &str, typed: &str, theirs: &str) -> (String, Vec<String>) {
+        let [base, typed, theirs] = [base, typed, theirs].map(|words| words.replace(' ', "\n"));
+        let Merged { value, collisions } = merge_lines(&base, &typed, &theirs);
+        (value.replace('\n', " "), collisions)
+    }
+
+    #[test]
+    fn changes_to_different_lines_are_both_kept() {
+        for (typed, theirs, merged) in [
+            ("A b c", "a B c", "A B c"),
+            ("a b C", "a b c d", "a b C d"),
+            ("a b c mine", "a b c theirs", "a b c theirs mine"),
+            ("a c", "A b c", "A c"),
+            ("A B c", "A b C", "A B C"),
+        ] {
+            assert_eq!(merge("a b c", typed, theirs), (merged.into(), vec![]), "{typed} and {theirs}");
+        }
+    }
+
+    #[test]
+    fn a_line_that_both_changed_is_the_users_and_the_others_is_named() {
+        assert_eq!(merge("a b c", "a 1 c", "A 2 c"), ("A 1 c".into(), vec!["They wrote “2”.".into()]));
+        assert_eq!(merge("a b c", "a 1 c", "a c"), ("a 1 c".into(), vec!["They removed “b”.".into()]));
+    }
+
+    #[test]
+    fn a_side_that_changed_nothing_gives_way() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut text = || Vec::from_iter((0..random.usize(..8)).map(|_| random.char('a'..='d').to_string())).join(" ");
+        for _ in 0..2_000 {
+            let [base, one, other] = [text(), text(), text()];
+            for (typed, theirs) in [(&one, &base), (&base, &one), (&one, &one)] {
+                assert_eq!(merge(&base, typed, theirs), (one.clone(), vec![]));
+            }
+            // No overlap of hunks may panic.
+            merge(&base, &one, &other);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What has become of the last change. It stays in view, wherever on the page the change was made.
+
+use funcboard_api::Edit;
+use leptos::prelude::*;
+
+use super::{Action, Changer};
+use crate::{
+    components::{Notice, Tone},
+    model::outcome::{Outcome, blocked_by},
+};
+
+#[component]
+pub fn OutcomeNotice() -> impl IntoView {
+    let Changer { subject, last_saved, .. } = expect_context();
+    let outcome = Memo::new(move |_| Some(last_saved.get()?.outcome(&subject.detail.read())));
+    let notice = move || {
+        let (tone, text, has_failed) = match outcome.get()? {
+            Outcome::Waiting(text) => (Tone::Info, text, false),
+            Outcome::Done(text) => (Tone::Good, text, false),
+            Outcome::Failed(text) => (Tone::Bad, text, true),
+        };
+        Some(view! {
+            <div class=tone.class("notice")>
+                <p>{text} " " {has_failed.then(|| view! { <RemoveTags /> })}</p>
+                <button type="button" class="link" on:click=move |_| last_saved.set(None)>
+                    "Dismiss"
+                </button>
+            </div>
+        })
+    };
+    view! {
+        <div class="outcome" role="status" aria-label="Last change">
+            {notice}
+        </div>
+    }
+}
+
+/// The block outlasts the change that ran into it, and holds up deploys too.
+#[component]
+pub fn BlockedNotice() -> impl IntoView {
+    let Changer { subject, last_saved, .. } = expect_context();
+    let why = Memo::new(move |_| {
+        let detail = subject.detail.read();
+        let is_said = matches!(last_saved.get().map(|saved| saved.outcome(&detail)), Some(Outcome::Failed(_)));
+        blocked_by(&detail).filter(|_| !is_said)
+    });
+    move || {
+        let why = why.get()?;
+        Some(view! {
+            <Notice tone=Tone::Warning>
+                <p>{why} " " <RemoveTags /></p>
+            </Notice>
+        })
+    }
+}
+
+#[component]
+fn RemoveTags() -> impl IntoView {
+    let detail = expect_context::<Changer>().subject.detail;
+    let tags = Memo::new(move |_| Vec::from_iter(detail.read().blocking_tags.iter().map(|tag| tag.name.clone())));
+    move || {
+        let tags = tags.get();
+        let title = match tags.len() {
+            0 => return None,
+            1 => "Remove the tag",
+            _ => "Remove the tags",
+        };
+        Some(view! { <Action title edit=Edit::RemoveTags(tags) class="link" /> })
+    }
+}
