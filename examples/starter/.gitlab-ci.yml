@@ -3,7 +3,7 @@
 # Set these in the project's CI/CD variables:
 #   FUNCBOARD_IMAGE  where you pushed Funcboard's own image
 #   KUBE_CONTEXT     with GitLab's agent for Kubernetes, PROJECT/PATH:AGENT; or else KUBECONFIG, as a file
-# Either may be scoped to an environment. funcboard.toml gives each environment its own namespace.
+# Either may be scoped to an environment. serverless.yml gives each environment its own namespace.
 stages: [test, deploy]
 
 .funcboard:
@@ -15,7 +15,10 @@ stages: [test, deploy]
   extends: .funcboard
   stage: deploy
   resource_group: $CI_ENVIRONMENT_NAME
-  script: funcboard deploy
+  script: funcboard deploy --dotenv deploy.env
+  artifacts:
+    reports:
+      dotenv: deploy.env
 
 validate:
   extends: .funcboard
@@ -26,13 +29,16 @@ review:
   extends: .deploy
   environment:
     name: review/$CI_COMMIT_REF_SLUG
+    url: $FUNCBOARD_URL
     on_stop: stop-review
     auto_stop_in: 1 week
   rules:
     - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
 
 stop-review:
-  extends: .deploy
+  extends: .funcboard
+  stage: deploy
+  resource_group: $CI_ENVIRONMENT_NAME
   script: funcboard delete
   needs: []
   variables:
@@ -49,13 +55,17 @@ stop-review:
 
 staging:
   extends: .deploy
-  environment: staging
+  environment:
+    name: staging
+    url: $FUNCBOARD_URL
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
 production:
   extends: .deploy
-  environment: production
+  environment:
+    name: production
+    url: $FUNCBOARD_URL
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       when: manual

@@ -8,17 +8,26 @@ functions:
     environment:
       GREETING: Hello
 
-# What differs between the environments of funcboard.toml. `funcboard render -e production` shows the result.
+# What differs in the pipeline's environments. `funcboard render -e production` shows the result.
 environments:
   production:
     provider:
+      namespace: starter-production
+      create-namespace: true
       scale: { max: 20 }
     # functions:
     #   hello:
     #     domains: [hello.example.com]
 
-  # A branch must not run the nightly jobs.
+  staging:
+    provider:
+      namespace: starter-staging
+      create-namespace: true
+
+  # Each branch gets a namespace of its own, and must not run the nightly jobs.
   review/*:
     provider:
+      namespace: starter-${env:CI_ENVIRONMENT_SLUG, review}
+      create-namespace: true
       scale: { max: 2 }
     skip: [schedule]

@@ -25,7 +25,7 @@ At the largest size:
   interact   typing, sorting, scrolling and changes, during 50 changes a second
   viewers    200 viewers against one
   invoke     what the gateway adds to a call
-  deploy     100 unchanged functions, beside kubectl apply
+  deploy     1,000 unchanged functions with schedules and secrets, beside 100 and kubectl apply
   crowded    the page of a function with 1,000 revisions and 500 pods
   flood      the logs of a function that writes 5,000 lines a second
   editor     typing in 64 KiB of code, beside a bare text area

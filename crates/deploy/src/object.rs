@@ -110,7 +110,7 @@ impl Object {
         if !self.is_trigger() {
             return None;
         }
-        let called = trigger::describe(&self.value, 0).into_iter().next()?.function;
+        let called = trigger::describe(&self.value, &[], 0).into_iter().find(|row| !row.is_dead_letter)?.function;
         Some(Key::new(&SERVICE, called.namespace(), called.name()))
     }
 }

@@ -72,7 +72,7 @@ pub fn render(manifest: &Manifest, origin: &Origin, options: &Options) -> Result
         }
         objects.push(object);
     }
-    notes.extend(plan.left_out);
+    notes.extend(plan.left_out.iter().map(|left_out| format!("Left out {left_out}.")));
     Ok(Rendered { objects, notes })
 }
 

@@ -64,6 +64,8 @@ pub struct Provider {
     pub runtime: Option<String>,
     /// Used where neither the command line, KUBE_NAMESPACE nor the environment gives one.
     pub namespace: Option<String>,
+    /// Whether a deploy makes that namespace if it is missing.
+    pub create_namespace: bool,
     /// Variables.
     pub environment: Texts,
     /// The same as environment.

@@ -25,16 +25,13 @@ mod tests;
 pub mod text;
 mod yaml;
 
-use std::{collections::HashSet, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 pub use convention::service_name;
 pub use environment::{Chosen, Configured, LOCAL, LeftOut, LeftOutKind, LeftOutReason, covers, specificity};
 pub use format::schema;
-use funcboard_api::{Defined, FileProblem, FunctionKey, Repository, Severity, TriggerSpec};
-use funcboard_knative::{
-    fields::{change_container, name_of, namespace_of, set},
-    marks, trigger,
-};
+use funcboard_api::{Defined, FileProblem, Repository, Severity, TriggerSpec};
+use funcboard_knative::{fields::name_of, marks};
 pub use load::{Fetch, Loading, find, load};
 pub use objects::read_service;
 pub use report::listed;
@@ -51,6 +48,8 @@ pub struct Manifest {
     /// Absent for a file of Knative's own manifests.
     pub service: Option<String>,
     pub namespace: Option<String>,
+    /// A deploy makes that namespace if it is missing.
+    pub creates_namespace: bool,
     /// The file names a namespace that cannot be used, so nothing says where its functions are.
     pub has_unusable_namespace: bool,
     pub registry: Option<String>,
@@ -71,8 +70,6 @@ pub struct Manifest {
     /// The names and scopes under `environments`.
     pub blocks: Vec<String>,
     pub left_out: Vec<LeftOut>,
-    /// The names of dead-letter Services that the file does not define.
-    pub foreign_dead_letters: Vec<String>,
     /// False if an include was left unread, so that functions may be missing.
     pub is_whole: bool,
     /// It came through a pipe, whose name says nothing of what else has come through it.
@@ -118,34 +115,6 @@ impl Manifest {
     /// Whether the file has settings for this environment, other than those for every one.
     pub fn has_block_for(&self, environment: &str) -> bool {
         self.blocks.iter().any(|block| block != "*" && covers(block, environment))
-    }
-
-    /// The objects, with no cluster and no build.
-    pub fn render(&self, registry: Option<&str>, namespace: Option<&str>) -> Vec<Value> {
-        let namespace = namespace.or(self.namespace.as_deref());
-        let mut objects = Vec::new();
-        let mut prerequisites = HashSet::new();
-        for function in &self.functions {
-            let mut service = function.service.clone();
-            if let Some(registry) = registry.or(self.registry.as_deref()).filter(|_| function.code.is_some()) {
-                change_container(&mut service, |container| {
-                    set(container, &["image"], function::placeholder(registry, function.name()))
-                });
-            }
-            objects.push(service);
-            let key = FunctionKey::new(namespace.unwrap_or("default"), function.name());
-            for made in function.triggers.iter().filter_map(|spec| trigger::objects(key.as_ref().ok()?, spec).ok()) {
-                objects.extend(made.prerequisite.filter(|shared| prerequisites.insert(shared.to_string())));
-                objects.push(made.own);
-            }
-        }
-        for object in objects
-            .iter_mut()
-            .filter(|object| namespace_of(object).is_empty() && object["kind"] != "ClusterDomainClaim")
-        {
-            set(object, &["metadata", "namespace"], namespace);
-        }
-        objects.into_iter().chain(self.others.iter().cloned()).collect()
     }
 
     pub fn summary(&self) -> Repository {

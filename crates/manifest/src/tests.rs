@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use funcboard_knative::{diff::to_yaml, fields::container_of};
+use funcboard_api::FunctionKey;
+use funcboard_knative::{diff::to_yaml, fields::container_of, trigger};
 use serde_json::json;
 
 use crate::*;
@@ -18,6 +19,21 @@ fn read_files(files: &[(&str, &[u8])], needs_sources: bool) -> Manifest {
 
 fn read(text: &str) -> Manifest {
     read_files(&[("serverless.yml", text.as_bytes())], false)
+}
+
+/// Each function's Service and triggers, and then the file's other objects.
+pub fn objects(manifest: &Manifest) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for function in &manifest.functions {
+        objects.push(function.service.clone());
+        let key = FunctionKey::new("default", function.name()).unwrap();
+        for spec in &function.triggers {
+            let made = trigger::objects(&key, spec).unwrap();
+            objects.extend(made.prerequisite.filter(|shared| !objects.contains(shared)));
+            objects.push(made.own);
+        }
+    }
+    [objects, manifest.others.clone()].concat()
 }
 
 pub fn problems(manifest: &Manifest) -> Vec<String> {
@@ -72,7 +88,7 @@ functions:
 fn every_key_reaches_the_objects_as_it_was_meant() {
     let manifest = read(EVERY_KEY);
     assert_eq!(problems(&manifest), [""; 0]);
-    let objects = manifest.render(None, None);
+    let objects = objects(&manifest);
     let variables = [("EMPTY", ""), ("PORT_NUMBER", "8080"), ("SHARED", "off"), ("VERSION", "1.10")];
     let expected = json!({
         "apiVersion": "serving.knative.dev/v1",
@@ -134,10 +150,7 @@ fn a_file_as_people_save_it_gives_the_same_objects() {
     let windows = format!("\u{feff}{}", EVERY_KEY.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.as_bytes(), &utf16, format!("---\n{}\n...\n", EVERY_KEY.trim_end()).as_bytes()] {
-        assert_eq!(
-            read_files(&[("serverless.yaml", bytes)], true).render(None, None),
-            read(EVERY_KEY).render(None, None)
-        );
+        assert_eq!(objects(&read_files(&[("serverless.yaml", bytes)], true)), objects(&read(EVERY_KEY)));
     }
 }
 
@@ -273,10 +286,7 @@ fn rendering_needs_no_source_and_reads_no_remote_include() {
     let files = [("serverless.yml", &text[..]), ("hello/a.go", b"")];
     let manifest = read_files(&files, false);
     assert_eq!((manifest.has_errors(), manifest.is_whole), (false, false));
-    assert_eq!(
-        container_of(&manifest.render(Some("r.example.com/team"), None)[0])["image"],
-        "r.example.com/team/s-a:unbuilt"
-    );
+    assert_eq!(container_of(&manifest.functions[0].service)["image"], "registry.invalid/s-a:unbuilt");
     assert_eq!(problems(&read_files(&files, true))[0], "3: The source helo does not exist. Did you mean hello?");
 }
 
@@ -357,7 +367,7 @@ data: {version: 1.10}
     );
     assert_eq!(manifest.problems.iter().map(|problem| problem.line).collect::<Vec<_>>(), [1, 9]);
     assert_eq!(
-        manifest.render(None, None),
+        objects(&manifest),
         [
             json!({
                 "apiVersion": "serving.knative.dev/v1",
@@ -390,7 +400,7 @@ data: {version: 1.10}
 #[test]
 fn no_input_makes_the_reader_panic_or_say_nothing() {
     let mut random = fastrand::Rng::with_seed(3);
-    let service = to_yaml(&read(EVERY_KEY).render(None, None)[0]);
+    let service = to_yaml(&objects(&read(EVERY_KEY))[0]);
     let noise = [
         "[",
         "{",
@@ -419,10 +429,7 @@ fn no_input_makes_the_reader_panic_or_say_nothing() {
             );
         }
         let manifest = read(&text);
-        assert!(
-            manifest.has_errors() || manifest.service.is_some() || !manifest.render(None, None).is_empty(),
-            "{text}"
-        );
+        assert!(manifest.has_errors() || manifest.service.is_some() || !objects(&manifest).is_empty(), "{text}");
     }
 }
 

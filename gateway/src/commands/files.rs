@@ -98,9 +98,6 @@ impl FileChoice {
     pub fn load_for_render(&self, selection: &Selection) -> Result<(Manifest, Option<String>)> {
         let (manifest, configuration) = self.load(Purpose::Render, selection, Loading::default())?;
         check_valid(&manifest)?;
-        for left_out in &manifest.left_out {
-            remark(&format!("Left out {left_out}."));
-        }
         let of_environment = || configuration.namespace_of(selection.environment.as_deref()?);
         let namespace = selection.namespaces.first().cloned().or_else(of_environment);
         namespace.as_deref().map(check_namespace).transpose()?;
@@ -190,7 +187,7 @@ fn print_objects(
     registry: Option<String>,
 ) -> Result<()> {
     let variables = funcboard_deploy::process_variables();
-    let (project, _) = crate::project::configured(selection)?;
+    let project = Configuration::find(selection.config.as_deref())?.project;
     let origin = Origin::of(&manifest.folder, project, &variables);
     let options = Options { namespace: namespace.unwrap_or_default(), registry, variables, ..Options::default() };
     let Rendered { objects, notes } = funcboard_deploy::render(manifest, &origin, &options)?;

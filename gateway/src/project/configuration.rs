@@ -58,11 +58,6 @@ impl Configuration {
             patterns => review_namespace(&entry.name, Some(name), patterns),
         }
     }
-
-    /// Whether a deploy to this environment makes this namespace, if it is missing.
-    pub fn creates(&self, name: &str, namespace: &str) -> bool {
-        self.entry(name).is_ok_and(|entry| entry.creates_namespace && entry.namespaces.contains(namespace))
-    }
 }
 
 fn prefix_of(patterns: &[String]) -> Option<&str> {

@@ -37,7 +37,6 @@ pub struct EnvironmentEntry {
     pub metrics: MetricsSetting,
     pub error_limits: ErrorLimits,
     pub is_protected: bool,
-    pub creates_namespace: bool,
 }
 
 impl EnvironmentEntry {
@@ -60,8 +59,6 @@ pub struct RawEnvironment {
     pub name: Spanned<String>,
     context: Option<Spanned<String>>,
     pub namespaces: Option<Spanned<Vec<String>>>,
-    #[serde(default)]
-    create_namespace: bool,
     protected: Option<Spanned<bool>>,
     domains: Option<Spanned<Vec<String>>>,
     ingress: Option<Spanned<String>>,
@@ -228,7 +225,6 @@ impl Reader<'_> {
                 .transpose()?
                 .unwrap_or_default(),
             is_protected: raw.protected.is_some_and(Spanned::into_inner),
-            creates_namespace: raw.create_namespace,
         })
     }
 

@@ -144,7 +144,7 @@ pub async fn traffic_is_split_and_rolled_back(sandbox: &Sandbox<'_>) {
         page.sees_in("group", "Actual", "50%").await;
         page.click("button", "Roll back to shop-main-00001").await;
         page.click("button", "Confirm").await;
-        page.sees("Roll back: done.").await;
+        page.sees("Revision 00001 gets all the traffic.").await;
         until("only the first revision answers", async || answers_are(&["one"]).await).await;
     };
     sandbox.calmly(steps).await;

@@ -6,6 +6,7 @@ mod events;
 mod healthy;
 mod running;
 mod starting;
+mod writes;
 
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
@@ -38,6 +39,11 @@ pub const ALL: &[Journey] = &[
     journey!(healthy::a_cold_start_shows_its_logs),
     journey!(editing::a_call_shows_its_own_log_lines_and_no_others),
     journey!(editing::ctrl_s_sends_the_request_to_the_new_revision),
+    journey!(writes::a_tag_on_a_failed_revision_holds_up_a_rollback),
+    journey!(writes::a_deploy_is_judged_by_its_own_revision),
+    journey!(writes::variables_and_secret_values_arrive_as_typed),
+    journey!(writes::a_rename_that_fails_leaves_its_schedule_where_it_worked, Some(Need::Eventing)),
+    journey!(writes::an_account_a_probe_and_files_reach_the_pod),
     journey!(starting::a_missing_secret_is_still_named_once_its_pod_has_gone),
     journey!(starting::the_wrong_port),
     journey!(starting::a_failing_readiness_probe),

@@ -5,18 +5,23 @@ mod confinement;
 mod environments;
 mod files;
 mod manifests;
+mod outages;
+mod overlaps;
 mod plans;
+mod reports;
 mod runtimes;
 mod secrets;
+mod starter;
 mod subscribers;
 mod triggers;
 
 use funcboard_tests::{
     api_server::ApiServer,
+    equals, eventually,
     gateway::{Home, Outcome},
-    knative::collection,
+    knative::{collection, service},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// A repository, and the namespace that it deploys to.
 pub struct Site {
@@ -53,6 +58,27 @@ impl Site {
 
     pub async fn service(&self, name: &str) -> Value {
         self.server.get(&self.path("services", name)).await
+    }
+
+    pub async fn until_written(&self, name: &str, generation: u32) {
+        eventually(async || {
+            let service =
+                self.server.send(reqwest::Method::GET, &self.path("services", name), "", String::new()).await?;
+            equals(&service["metadata"]["generation"], &json!(generation))
+        })
+        .await;
+    }
+
+    /// Waits for a function's generation, and reports a revision for it with this pod, as Knative would.
+    pub async fn reconcile(&self, name: &str, generation: u32, pod: Value) {
+        self.until_written(name, generation).await;
+        let function = self.server.function(&self.namespace, name);
+        function.add_revision(generation).await;
+        function.add_pod(generation, "a", pod).await;
+        let mut status = service(&self.namespace, name)["status"].clone();
+        status["observedGeneration"] = json!(generation);
+        status["latestCreatedRevisionName"] = json!(format!("{name}-{generation:05}"));
+        function.set_status(status).await;
     }
 
     pub async fn all(&self, plural: &str) -> Vec<Value> {

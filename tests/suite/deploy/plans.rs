@@ -3,7 +3,7 @@
 use funcboard_api::Detail;
 use funcboard_knative::fields::{container_of, variable};
 use funcboard_tests::{browser::Browser, gateway::Home, knative::*, *};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Site;
 
@@ -159,28 +159,11 @@ async fn what_tm_made_is_adopted_and_a_strangers_namesake_is_not() {
 #[tokio::test]
 async fn it_ends_with_the_urls_or_the_diagnosis_and_a_failed_deploy_deletes_nothing() {
     let site = Site::new().await;
-    let as_knative = async |name: &str, generation: u32, pod: Value| {
-        let path = site.path("services", name);
-        eventually(async || {
-            equals(
-                &site.server.send(reqwest::Method::GET, &path, "", String::new()).await?["metadata"]["generation"],
-                &json!(generation),
-            )
-        })
-        .await;
-        let function = site.server.function(&site.namespace, name);
-        function.add_revision(generation).await;
-        function.add_pod(generation, "a", pod).await;
-        let mut status = service(&site.namespace, name)["status"].clone();
-        status["observedGeneration"] = json!(generation);
-        status["latestCreatedRevisionName"] = json!(format!("{name}-{generation:05}"));
-        function.set_status(status).await;
-    };
     site.define(TWO);
     let (outcome, ..) = tokio::join!(
         site.home.run(&["deploy"]),
-        as_knative("shop-a", 1, ready_pod()),
-        as_knative("shop-b", 1, ready_pod())
+        site.reconcile("shop-a", 1, ready_pod()),
+        site.reconcile("shop-b", 1, ready_pod())
     );
     assert_contains(
         outcome.success().stdout,
@@ -188,7 +171,7 @@ async fn it_ends_with_the_urls_or_the_diagnosis_and_a_failed_deploy_deletes_noth
     );
 
     site.define("  a: {image: r.invalid/a:2}\n");
-    let (outcome, ()) = tokio::join!(site.home.run(&["deploy"]), as_knative("shop-a", 2, crashing_pod()));
+    let (outcome, ()) = tokio::join!(site.home.run(&["deploy"]), site.reconcile("shop-a", 2, crashing_pod()));
     assert_contains(outcome.failure(), "The new revision 00002 exits with code 3: fatal: KEY is not set");
     assert_eq!(site.names("services").await, ["shop-a", "shop-b"]);
 

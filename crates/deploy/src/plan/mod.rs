@@ -15,6 +15,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use funcboard_api::{Error, Result, is_pinned};
 use funcboard_knative::edit::traffic;
+use funcboard_manifest::LeftOut;
 pub use order::{Handover, Order, Rollout};
 pub use precondition::{check_is_as_planned, check_is_current, check_is_newest, check_may_delete};
 pub use pull::secret_names as pull_secret_names;
@@ -28,7 +29,7 @@ use crate::{desired::Desired, lineage::Lineage, live::Live, scope::Scope};
 pub struct Plan {
     /// What functions share, then each function with its Secret and its triggers, then what is no longer wanted.
     pub steps: Vec<Step>,
-    /// What the file has and this environment does not get, each as a sentence.
+    /// What the file has and this environment does not get, each with the reason.
     pub left_out: Vec<String>,
     warnings: Vec<String>,
     /// Only a file of Kubernetes objects has one. A `serverless.yml` is known by its `service`.
@@ -49,7 +50,9 @@ pub fn deploy(scope: &Scope, desired: &Desired, live: &Live, new_id: &str) -> Re
         return Err(Error::invalid(message, "If that is meant, pass --allow-empty."));
     }
     steps.extend(unwanted.into_iter().chain(strays));
-    Ok(Plan { steps, left_out: Vec::new(), warnings, lineage, is_deletion: false })
+    let is_meant = |each: &&LeftOut| !scope.is_named() || scope.selects(&each.function);
+    let left_out = scope.manifest.left_out.iter().filter(is_meant).map(LeftOut::to_string).collect();
+    Ok(Plan { steps, left_out, warnings, lineage, is_deletion: false })
 }
 
 /// Deletes what a deploy of this file made, even where the file no longer has it.

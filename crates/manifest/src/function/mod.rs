@@ -12,7 +12,12 @@ use std::{
 
 use funcboard_api::{Severity, check_name};
 use funcboard_knative::{
-    admission::objections, fields::*, marks, naming::child_name, object::VISIBILITY_LABEL, resource::SERVICE,
+    admission::objections,
+    fields::*,
+    marks,
+    naming::{child_name, slug},
+    object::VISIBILITY_LABEL,
+    resource::SERVICE,
 };
 use serde_json::{Value, json};
 
@@ -40,10 +45,6 @@ pub struct Reading<'a> {
 
 pub fn full_name(service: &str, key: &str) -> String {
     if key.is_empty() { service.to_owned() } else { format!("{service}-{key}") }
-}
-
-pub fn placeholder(registry: &str, name: &str) -> String {
-    format!("{}/{name}:unbuilt", registry.trim_end_matches('/'))
 }
 
 /// A Go duration, or seconds.
@@ -93,7 +94,7 @@ impl Reading<'_> {
         set(&mut spec, &["containerConcurrency"], entry.concurrency.or(file.provider.concurrency));
         set(&mut spec, &["timeoutSeconds"], self.timeout(report));
         let secret_variables = self.secret_variables(report);
-        let image = image.unwrap_or_else(|| placeholder("registry.invalid", &funcboard_knative::naming::slug(&name)));
+        let image = image.unwrap_or_else(|| format!("registry.invalid/{}:unbuilt", slug(&name)));
         let mut container = self.container(&name, image, !secret_variables.is_empty(), report);
         self.configure_pod(&mut spec, &mut container, report);
         set(&mut spec, &["containers"], vec![container]);

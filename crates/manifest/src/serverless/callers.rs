@@ -14,10 +14,9 @@ use crate::{
 /// More than this many exposed functions get one warning between them.
 const MAX_EXPOSED_NAMED: usize = 5;
 
-/// Gives the dead-letter functions that the file does not define. `skipped` has the keys of those that are left out.
-pub fn check_dead_letters(file: &File, all: &[Reading], skipped: &HashSet<&str>, report: &mut Report) -> Vec<String> {
+/// `skipped` has the keys of the functions that are left out.
+pub fn check_dead_letters(file: &File, all: &[Reading], skipped: &HashSet<&str>, report: &mut Report) {
     let prefix = format!("{}-", file.service);
-    let mut foreign = Vec::new();
     for reading in all {
         for (index, subscription) in reading.entry.subscribe.iter().enumerate() {
             let Some(name) = subscription.dead_letter.as_deref() else { continue };
@@ -38,13 +37,9 @@ pub fn check_dead_letters(file: &File, all: &[Reading], skipped: &HashSet<&str>,
                     format!("The file has no function {name}, so a Service of that name must be in the namespace."),
                     "For one of this file's functions, write its key.",
                 );
-                foreign.push(name.to_owned());
             }
         }
     }
-    foreign.sort();
-    foreign.dedup();
-    foreign
 }
 
 pub fn check_domains(all: &[Reading], report: &mut Report) {

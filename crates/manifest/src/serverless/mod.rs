@@ -144,7 +144,7 @@ impl Reader<'_> {
         }
         let skipped = left_out.iter().filter(|each| each.kind == LeftOutKind::Function);
         let skipped = skipped.map(|each| each.key.as_str()).collect();
-        manifest.foreign_dead_letters = callers::check_dead_letters(&file, &readings, &skipped, report);
+        callers::check_dead_letters(&file, &readings, &skipped, report);
         callers::check_domains(&readings, report);
         callers::check_exposure(&file, &readings, &self.addressed(), report);
         manifest.left_out = left_out;
@@ -214,6 +214,7 @@ fn read_provider(file: &File, tree: &Node, manifest: &mut Manifest, report: &mut
         })
     };
     manifest.namespace = checked("namespace", &provider.namespace, &check_namespace);
+    manifest.creates_namespace = provider.create_namespace;
     manifest.has_unusable_namespace = provider.namespace.is_some() && manifest.namespace.is_none();
     manifest.registry_secret = checked("registry-secret", &provider.registry_secret, &check_name);
     manifest.registry = checked("registry", &provider.registry, &check_registry);

@@ -36,7 +36,7 @@ fn assert_problems(manifest: &Manifest, expected: &[&str]) {
 #[track_caller]
 fn objects(manifest: &Manifest) -> Vec<Value> {
     assert!(!manifest.has_errors(), "{:#?}", problems(manifest));
-    manifest.render(None, None)
+    crate::tests::objects(manifest)
 }
 
 /// A file whose one function, `a`, has these keys.
@@ -319,7 +319,6 @@ fn a_dead_letter_must_be_a_function_that_is_there() {
             + &format!("  bye: {{image: i/b}}\ninclude: [more.yml]\nenvironments: {{x: {{skip: [{skip}]}}}}\n");
         let manifest = deployed_to("x", &text);
         assert_problems(&manifest, expected.as_slice());
-        assert_eq!(manifest.foreign_dead_letters.is_empty(), name != "ops-letters");
     }
 }
 

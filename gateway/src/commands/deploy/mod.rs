@@ -1,5 +1,6 @@
 //! `funcboard deploy` and `funcboard delete`
 
+mod dotenv;
 mod json;
 mod markdown;
 mod progress;
@@ -7,11 +8,12 @@ mod supervise;
 mod target;
 
 use std::{
+    path::PathBuf,
     process::ExitCode,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use funcboard_build::{Clones, sweep};
 use funcboard_deploy::{Action, Deploy as Deployment, Options, Origin, Outcome, Progress};
@@ -63,6 +65,9 @@ pub struct Deploy {
     /// Also delete what other files deployed for this service, or other manifests under this file's name
     #[arg(long, conflicts_with = "functions")]
     prune: bool,
+    /// Write the functions' addresses to this file, as a dotenv report for GitLab
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dry_run", "no_wait"])]
+    dotenv: Option<PathBuf>,
     /// The form of the plan and its outcome
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
@@ -140,7 +145,13 @@ pub async fn deploy(asked: Deploy, selection: &Selection) -> Result<ExitCode> {
     if options.is_dry_run {
         remark(&progress::dry_run_verdict(&outcome.plan));
     }
-    conclude(outcome, options, format)
+    let addresses = dotenv::report(outcome.functions.iter().map(|function| &**function));
+    let exit_code = conclude(outcome, options, format)?;
+    if let Some(file) = &asked.dotenv {
+        let failed = || format!("the deploy has ended, but {} could not be written", file.display());
+        std::fs::write(file, addresses).with_context(failed)?;
+    }
+    Ok(exit_code)
 }
 
 fn conclude(outcome: Outcome, options: &Options, format: Format) -> Result<ExitCode> {

@@ -12,7 +12,7 @@ use crate::project::{Configuration, Project, Selection, job_context, review_name
 pub struct Target {
     pub cluster: Arc<Cluster>,
     pub namespace: String,
-    /// The namespace is made if need be: it is one review app's own, or `funcboard.toml` asks for that.
+    /// The namespace is made if need be: it is one review app's own, or the file asks for that.
     pub creates_namespace: bool,
     pub environment: Option<Environment>,
     /// Its name in `funcboard.toml`.
@@ -72,7 +72,8 @@ impl Target {
             )
         })?;
         check_namespace(&namespace)?;
-        let creates_namespace = is_review || configuration.creates(cluster.name(), &namespace);
+        let creates_namespace =
+            is_review || (manifest.creates_namespace && manifest.namespace.as_ref() == Some(&namespace));
         Ok(Self { cluster: cluster.clone(), namespace, creates_namespace, environment, project: configuration.project })
     }
 }
