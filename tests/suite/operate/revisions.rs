@@ -188,3 +188,25 @@ async fn prometheus_gives_each_revisions_figures_usage_and_istios_requests() {
         [("shop-00001", 7_200, 720, 75.0)]
     );
 }
+
+#[tokio::test]
+async fn shares_stay_as_typed_and_a_comparison_outlives_its_revision() {
+    let fixture = with_three_revisions().await;
+    let browser = Browser::open(&fixture.gateway, &format!("{}?tab=revisions", fixture.function.page())).await;
+    browser.find("spinbutton", "Share 2").await;
+    browser.click("button", "Add a target").await;
+    let shares = [("Share 1", "70"), ("Share 2", "20"), ("Share 3", "10")];
+    for (field, share) in shares {
+        browser.fill("spinbutton", field, share).await;
+    }
+    for (field, share) in shares {
+        assert_eq!(browser.value("spinbutton", field).await, share);
+    }
+
+    browser.click("button", "Compare shop-00003").await;
+    browser.sees_in("group", "What differs", "shop:2 → registry.invalid/shop:3").await;
+    browser.click("button", "Delete shop-00002").await;
+    browser.click("button", "Confirm").await;
+    browser.sees("Revision deleted.").await;
+    browser.sees_in("group", "What differs", "shop:1 → registry.invalid/shop:3").await;
+}
