@@ -101,11 +101,13 @@ impl<'a> Claim<'a> {
         self.environment?.other_than(recording)
     }
 
-    /// The other file of this `service` that the object's function was deployed from, while that file exists.
+    /// The other file of this `service` that deployed the object, while that file exists. One that names none is its
+    /// function's.
     pub fn other_file<'b>(&self, live: &'b Live, object: &'b Object) -> Option<&'b str> {
         // A manifest's path is part of its owner label.
         self.service?;
-        let file = annotation(live.function_of(object).unwrap_or(&object.value), marks::FILE)?;
+        let file =
+            annotation(&object.value, marks::FILE).or_else(|| annotation(live.function_of(object)?, marks::FILE))?;
         live.other_files.get(file).map(String::as_str)
     }
 

@@ -199,10 +199,11 @@ impl Planner<'_> {
         set_annotation(&mut object.value, marks::ENVIRONMENT, named.or(live.and_then(environment::recorded)));
         if self.scope.has_service() && role != Role::Function {
             let file = match live.map(|live| annotation(live, marks::FILE)) {
-                // Its function's file stands for it, so an object from before this annotation need not be written.
-                Some(None) => None,
                 Some(recorded) if role == Role::Shared => recorded,
-                Some(Some(_)) | None => claim.file.as_deref(),
+                // Its function's file stands for it, so an object from before this annotation is not written for
+                // that alone.
+                Some(None) if named.is_none() => None,
+                _ => claim.file.as_deref(),
             };
             set_annotation(&mut object.value, marks::FILE, file);
         }

@@ -132,6 +132,9 @@ impl Cluster {
         self.rules.note_removal(&removed, by);
         if removed.is_function() {
             self.revisions.remove(removed.name());
+            for orphan in self.objects.values().filter(|object| object.function() == removed.name()) {
+                self.rules.note_orphan(&orphan.key());
+            }
         }
         let uid = &removed.value["metadata"]["uid"];
         let owned = self.objects.values().filter(|each| each.value["metadata"]["ownerReferences"][0]["uid"] == *uid);

@@ -1,4 +1,4 @@
-//! What must hold after every step. It keeps its own account of who wrote what, and reads no label or stamp.
+//! What must hold after every step. It keeps its own account of who wrote what, and takes that from no label or stamp.
 
 use std::{
     collections::HashMap,
@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::cluster::Cluster;
-use crate::{Object, object::Key};
+use crate::{Object, object::Key, stamp::is_marked_unwanted};
 
 /// One run of `deploy` or `delete`.
 #[derive(Debug)]
@@ -24,7 +24,8 @@ pub struct Deployer {
 #[derive(Clone, Copy, Debug)]
 struct Writer {
     project: &'static str,
-    file: &'static str,
+    /// The first release's Secrets were a file's only through their function, so one that outlives it is any file's.
+    file: Option<&'static str>,
     /// A deploy that names none leaves the earlier one.
     environment: Option<&'static str>,
     started_at: u64,
@@ -54,8 +55,16 @@ impl Rules {
     pub fn note_write(&mut self, object: &Object, by: Option<&Deployer>) {
         self.check_is_own(object, by, "changed");
         let Some(Deployer { project, file, environment, started_at, .. }) = by else { return };
-        let earlier = self.writers.get(&object.key()).and_then(|writer| writer.environment);
-        let writer = Writer { project, file, environment: environment.or(earlier), started_at: *started_at };
+        let started_at = *started_at;
+        let earlier = self.writers.get(&object.key()).copied();
+        let writer = match earlier {
+            // To announce a deletion is not to take the object over.
+            Some(earlier) if is_marked_unwanted(&object.value) => Writer { started_at, ..earlier },
+            _ => {
+                let environment = environment.or(earlier.and_then(|writer| writer.environment));
+                Writer { project, file: Some(file), environment, started_at }
+            }
+        };
         // The claim to a domain is shared, and nobody's.
         if object.resource.is_namespaced {
             self.writers.insert(object.key(), writer);
@@ -65,6 +74,12 @@ impl Rules {
     pub fn note_removal(&mut self, object: &Object, by: Option<&Deployer>) {
         self.check_is_own(object, by, "removed");
         self.writers.remove(&object.key());
+    }
+
+    pub fn note_orphan(&mut self, key: &Key) {
+        if let Some(writer) = self.writers.get_mut(key).filter(|writer| writer.environment.is_none()) {
+            writer.file = None;
+        }
     }
 
     /// A deploy or `delete` never changes or removes what another environment, project, file or newer deploy wrote.
@@ -79,7 +94,8 @@ impl Rules {
             (None, _) => true,
         };
         let is_newer = writer.started_at > deployer.planned_at.load(Relaxed);
-        if writer.project != deployer.project || writer.file != deployer.file || !is_of_environment || is_newer {
+        let is_of_file = writer.file.is_none_or(|file| file == deployer.file);
+        if writer.project != deployer.project || !is_of_file || !is_of_environment || is_newer {
             self.break_with(format!("{deployer:?} {verb} the {}, which {writer:?} wrote", object.title()));
         }
     }
