@@ -66,7 +66,8 @@ function parseJson(bytes) {
  * @param {string} header */
 function attributeText(header) {
   const text = Buffer.from(header, "latin1").toString();
-  return unescape(text.includes("\ufffd") ? header : text);
+  // Given a stray percent sign, unescape would garble every letter outside ASCII.
+  return (text.includes("\ufffd") ? header : text).replace(/(%[\da-f]{2})+/gi, (escapes) => unescape(escapes));
 }
 
 /** A function sees a CloudEvent's data as the body, in either mode.
