@@ -8,6 +8,8 @@ use std::{
 use similar::algorithms::{Capture, Replace, myers};
 
 const QUOTED_CHARACTERS: usize = 200;
+/// Stands for the dash of a list's item during a merge. YAML allows no such character.
+const DASH: &str = "\0";
 
 /// Where both have changed one thing, `value` has the user's change, and `collisions` says what the other's was.
 #[derive(Debug, PartialEq)]
@@ -107,6 +109,44 @@ pub fn merge_lines<Text: AsRef<str>>(base: &Text, typed: &Text, theirs: &Text) -
     Merged { value: lines.join("\n"), collisions }
 }
 
+/// YAML puts an item's dash on the line of its first key. It is merged apart from that key, or a new first key would
+/// collide with any change to the old one.
+pub fn merge_yaml<Text: AsRef<str>>(base: &Text, typed: &Text, theirs: &Text) -> Merged<String> {
+    let [base, typed, theirs] = [base, typed, theirs].map(|text| split_dashes(text.as_ref()));
+    let Merged { value, collisions } = merge_lines(&base, &typed, &theirs);
+    let collisions = collisions.iter().map(|collision| collision.replace(DASH, "-")).collect();
+    Merged { value: join_dashes(&value), collisions }
+}
+
+fn split_dashes(text: &str) -> String {
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        match line.split_once("- ") {
+            Some((indent, item)) if indent.trim_start_matches(' ').is_empty() => {
+                lines.push(format!("{indent}{DASH}\n{indent}  {item}"));
+            }
+            _ => lines.push(line.to_owned()),
+        }
+    }
+    lines.join("\n")
+}
+
+fn join_dashes(text: &str) -> String {
+    let mut joined = Vec::new();
+    let mut lines = text.split('\n').peekable();
+    while let Some(line) = lines.next() {
+        let Some(indent) = line.strip_suffix(DASH) else {
+            joined.push(line.to_owned());
+            continue;
+        };
+        match lines.next_if(|next| next.starts_with(&format!("{indent}  ")) && !next.ends_with(DASH)) {
+            Some(item) => joined.push(format!("{indent}- {}", &item[indent.len() + 2..])),
+            None => joined.push(format!("{indent}-")),
+        }
+    }
+    joined.join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -134,6 +174,15 @@ mod tests {
     fn a_line_that_both_changed_is_the_users_and_the_others_is_named() {
         assert_eq!(merge("a b c", "a 1 c", "A 2 c"), ("A 1 c".into(), vec!["They wrote “2”.".into()]));
         assert_eq!(merge("a b c", "a 1 c", "a c"), ("a 1 c".into(), vec!["They removed “b”.".into()]));
+    }
+
+    #[test]
+    fn a_new_first_key_of_an_item_does_not_collide_with_the_old_one() {
+        let base = "containers:\n- image: a\n  args:\n  - |\n    -\n      text\n";
+        let typed = base.replace("image: a", "image: b");
+        let with_variable = |text: &str| text.replace("- image", "- env:\n  - name: A\n  image");
+        let merged = merge_yaml(&base.to_owned(), &typed, &with_variable(base));
+        assert_eq!(merged, Merged { value: with_variable(&typed), collisions: vec![] });
     }
 
     #[test]

@@ -9,14 +9,14 @@ use super::{
 };
 use crate::{
     components::{Card, CopyButton, Editor},
-    model::{editor::marks::Marks, merge::merge_lines, syntax::Syntax},
+    model::{editor::marks::Marks, merge::merge_yaml, syntax::Syntax},
 };
 
 const SAVE_TITLE: &str = "Save the YAML";
 
 #[component]
 pub fn YamlTab() -> impl IntoView {
-    let form = Form::new("yaml", |definition| definition.yaml.clone(), merge_lines);
+    let form = Form::new("yaml", |definition| definition.yaml.clone(), merge_yaml);
     let save_hint = save_on_key(form, SAVE_TITLE, Edit::Yaml);
     let marks = Memo::new(move |_| match &*form.refusal.0.read() {
         Some(error) => Marks::of_refused_yaml(form.sent.get_value(), error),
