@@ -27,11 +27,9 @@ pub fn LinkNotice() -> impl IntoView {
             <Notice tone=Tone::Warning>
                 <p class="strong">"The gateway now runs another version of Funcboard than this page."</p>
                 <p class="muted">
-                    "Finish what you are doing, then "
-                    <button type="button" class="link" on:click=|_| reload()>
+                    "Finish what you are doing, then " <button type="button" class="link" on:click=|_| reload()>
                         "reload the page"
-                    </button>
-                    "."
+                    </button> "."
                 </p>
             </Notice>
         </Show>

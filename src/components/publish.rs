@@ -148,7 +148,13 @@ fn PublishForm(publisher: Publisher, broker: FunctionKey) -> impl IntoView {
             {field("Other attributes", "attributes", "source=/checkout, subject=order-7")}
             <div class="field">
                 <span aria-hidden="true">"Event data"</span>
-                <Editor label="Event data" syntax=Syntax::Json is_compact=true value=value("data") on_input=move |text| set("data", text) />
+                <Editor
+                    label="Event data"
+                    syntax=Syntax::Json
+                    is_compact=true
+                    value=value("data")
+                    on_input=move |text| set("data", text)
+                />
             </div>
             <Refused refusal />
             {outcome}

@@ -108,7 +108,10 @@ fn Row(
                 aria-invalid=move || problem.read().is_some().then_some("true")
                 placeholder=move || examples().0
                 prop:value=move || variable.get().name
-                on:input=move |event| set(VariableRow { name: event_target_value(&event), ..variable.get_untracked() })
+                on:input=move |event| set(VariableRow {
+                    name: event_target_value(&event),
+                    ..variable.get_untracked()
+                })
             />
             <Select label=format!("Variable {number} source") options=sources value=source_label on_choose=choose />
             <Show when=takes_secret fallback=plain_value>
@@ -120,7 +123,10 @@ fn Row(
                     spellcheck="false"
                     placeholder=move || if variable.read().value.is_empty() { "secret value" } else { "unchanged" }
                     prop:value=move || variable.get().secret
-                    on:input=move |event| set(VariableRow { secret: event_target_value(&event), ..variable.get_untracked() })
+                    on:input=move |event| set(VariableRow {
+                        secret: event_target_value(&event),
+                        ..variable.get_untracked()
+                    })
                     on:keydown=|event| submit_on_enter(&event)
                 ></textarea>
             </Show>

@@ -52,7 +52,9 @@ fn PersonalEntrance() -> impl IntoView {
                 <div class="empty entrance">
                     <h1>"This page is paused"</h1>
                     <Problem error tone=Tone::Warning />
-                    <p class="muted">{if comes_back { "It resumes automatically." } else { "Reload it to try again." }}</p>
+                    <p class="muted">
+                        {if comes_back { "It resumes automatically." } else { "Reload it to try again." }}
+                    </p>
                 </div>
             }
             .into_any()

@@ -98,18 +98,15 @@ pub fn NewFunctionPage() -> impl IntoView {
                             />
                         </label>
                         <Field
-                            label="Namespace" key=FormField::Namespace
+                            label="Namespace"
+                            key=FormField::Namespace
                             refusal
                             value=namespace
                             on_input=move |text| draft.write().namespace = Some(text)
                         />
                     </div>
                     <Text form label="Description" key=Setting::Description part=|draft| &mut draft.description />
-                    <Variables
-                        rows=variables
-                        on_change=set_variables
-                        refusal
-                    />
+                    <Variables rows=variables on_change=set_variables refusal />
                 </Card>
                 <SourceCard form />
                 <Refused refusal />
@@ -165,7 +162,15 @@ fn CodeFields(draft: RwSignal<NewDraft>) -> impl IntoView {
 
 #[component]
 fn ImageField(form: Form) -> impl IntoView {
-    view! { <Text form label="Image" key=Setting::Image example="registry.example.com/acme/hello:1.0" part=|draft| &mut draft.image /> }
+    view! {
+        <Text
+            form
+            label="Image"
+            key=Setting::Image
+            example="registry.example.com/acme/hello:1.0"
+            part=|draft| &mut draft.image
+        />
+    }
 }
 
 #[component]
@@ -175,14 +180,33 @@ fn GitFields(form: Form) -> impl IntoView {
         <div class="fields">
             <Text
                 form
-                label="Git address" key=FormField::GitUrl
+                label="Git address"
+                key=FormField::GitUrl
                 example="https://gitlab.com/acme/hello.git"
                 part=|draft| &mut draft.git.url
             />
-            <Text form label="Branch or commit" key="git.revision" example="the default branch" part=|draft| &mut draft.git.revision />
+            <Text
+                form
+                label="Branch or commit"
+                key="git.revision"
+                example="the default branch"
+                part=|draft| &mut draft.git.revision
+            />
             <Text form label="Folder" key="git.directory" example="the root" part=|draft| &mut draft.git.directory />
-            <Text form label="Registry" key=FormField::Registry example="registry.example.com/acme" part=|draft| &mut draft.git.registry />
-            <Text form label="Registry Secret" key=FormField::RegistrySecret example="none" part=|draft| &mut draft.git.secret />
+            <Text
+                form
+                label="Registry"
+                key=FormField::Registry
+                example="registry.example.com/acme"
+                part=|draft| &mut draft.git.registry
+            />
+            <Text
+                form
+                label="Registry Secret"
+                key=FormField::RegistrySecret
+                example="none"
+                part=|draft| &mut draft.git.secret
+            />
         </div>
     }
 }

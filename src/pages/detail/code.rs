@@ -75,7 +75,11 @@ pub fn CodeTab() -> impl IntoView {
             <Notice tone=Tone::Neutral>
                 <p>
                     {text}
-                    <button type="button" class="link" on:click=move |_| prefers_serving.update(|is_on| *is_on = !*is_on)>
+                    <button
+                        type="button"
+                        class="link"
+                        on:click=move |_| prefers_serving.update(|is_on| *is_on = !*is_on)
+                    >
                         "Show that code"
                     </button>
                 </p>

@@ -18,11 +18,12 @@ pub fn ExportCard() -> impl IntoView {
     let polled = poll::<Export>(move || Some(subject.api("export")), || ONCE);
     let serving = Memo::new(move |_| Vec::from_iter(subject.detail.read().revisions.iter().map(|each| each.percent)));
     let inputs = move || {
-        serving.track();
         subject.definition.answer.track();
         subject.triggers.answer.track();
+        // A memo that is only tracked is never computed, and so never changes.
+        serving.get()
     };
-    Effect::watch(inputs, move |(), _, _| polled.refresh(), false);
+    Effect::watch(inputs, move |_, _, _| polled.refresh(), false);
     view! {
         <Card title="Export" remark="Move the function into a repository.">
             <Loaded polled what="the files" let(export)>
@@ -47,8 +48,8 @@ fn Files(export: Export) -> impl IntoView {
     };
     view! {
         <p>
-            "Download " {link("serverless.yml".into(), manifest.clone())} " and " {link(path, code)}
-            " to these paths. " {origin} "Then " <code>{format!("funcboard deploy --adopt -n {namespace}")}</code>
+            "Download " {link("serverless.yml".into(), manifest.clone())} " and " {link(path, code)} " to these paths. "
+            {origin} "Then " <code>{format!("funcboard deploy --adopt -n {namespace}")}</code>
             " takes the function over, with its address and its triggers."
         </p>
         <pre tabindex="0">{manifest.clone()}</pre>

@@ -65,7 +65,16 @@ fn SettingsForm() -> impl IntoView {
         move |setting| Signal::derive(move || state.read().typed.values.get(&setting).cloned().unwrap_or_default());
     let set = move |setting, text: String| _ = state.write().typed.values.insert(setting, text);
     let field = move |setting: Setting| {
-        view! { <Field label=setting.label() key=setting example=setting.default_in_words() refusal value=value(setting) on_input=move |text| set(setting, text) /> }
+        view! {
+            <Field
+                label=setting.label()
+                key=setting
+                example=setting.default_in_words()
+                refusal
+                value=value(setting)
+                on_input=move |text| set(setting, text)
+            />
+        }
     };
     let in_grid = Setting::ALL.into_iter().filter(|setting| !WIDE.contains(setting) && *setting != Setting::Visibility);
     let visibility = value(Setting::Visibility);
@@ -81,7 +90,12 @@ fn SettingsForm() -> impl IntoView {
                 on_change=set_internal
             />
             <div class="fields">{in_grid.map(field).collect_view()}</div>
-            <Variables rows=variables on_change=move |rows| state.write().typed.variables = rows refusal function=subject.name() />
+            <Variables
+                rows=variables
+                on_change=move |rows| state.write().typed.variables = rows
+                refusal
+                function=subject.name()
+            />
         </DefinitionForm>
     }
 }
@@ -109,10 +123,30 @@ fn SecretForm() -> impl IntoView {
     view! {
         <form class="stack" on:submit=submit>
             <div class="fields">
-                <Field label="Secret" key=FormField::SecretName refusal value=name on_input=move |text| name.set(text) />
-                <Field label="Key" key=FormField::SecretKey example="API_KEY" refusal value=key on_input=move |text| key.set(text) />
+                <Field
+                    label="Secret"
+                    key=FormField::SecretName
+                    refusal
+                    value=name
+                    on_input=move |text| name.set(text)
+                />
+                <Field
+                    label="Key"
+                    key=FormField::SecretKey
+                    example="API_KEY"
+                    refusal
+                    value=key
+                    on_input=move |text| key.set(text)
+                />
             </div>
-            <Field label="Secret value" key=FormField::SecretValue is_secret=true refusal value on_input=move |text| value.set(text) />
+            <Field
+                label="Secret value"
+                key=FormField::SecretValue
+                is_secret=true
+                refusal
+                value
+                on_input=move |text| value.set(text)
+            />
             <Refused refusal />
             <div class="actions">
                 <ReviewButton label="Review secret" right=Right::WriteSecret />

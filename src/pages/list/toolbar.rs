@@ -72,7 +72,13 @@ fn ExactFilter(
     move || {
         let value = field(&mut filters.query.get()).take()?;
         Some(view! {
-            <button type="button" class="label removable" aria-pressed="true" title="Remove this filter" on:click=remove>
+            <button
+                type="button"
+                class="label removable"
+                aria-pressed="true"
+                title="Remove this filter"
+                on:click=remove
+            >
                 <span>{name}</span>
                 " "
                 <span>{value}</span>

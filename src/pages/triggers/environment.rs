@@ -67,7 +67,13 @@ pub fn EnvironmentCard(name: String, broker: Option<FunctionKey>, range: Memo<Ra
         let trigger = follow_trigger(polled, identity)?;
         let address = Address { environment: environment.get_value(), key: trigger.get_untracked().function };
         Some(view! {
-            <TriggerRow trigger environment=environment.get_value() denied counts=Some(counts) publisher=Some(publisher)>
+            <TriggerRow
+                trigger
+                environment=environment.get_value()
+                denied
+                counts=Some(counts)
+                publisher=Some(publisher)
+            >
                 <a href=href(&address.tab(Tab::Triggers))>
                     <span aria-hidden="true">"→ "</span>
                     {address.key.name().to_owned()}

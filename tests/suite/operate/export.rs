@@ -40,7 +40,10 @@ async fn the_exported_files_take_the_function_over_with_its_triggers_and_variabl
 
         let Definition { pasted, files, settings, .. } = fixture.definition().await;
         assert_eq!((pasted, files[0].text.as_str()), (None, "module.exports = () => 1"));
-        assert_eq!((identities().await, settings.variables), before, "{}", export.manifest);
+        // A deploy names the entry point in a variable of its own.
+        let mut variables = settings.variables.unwrap();
+        variables.retain(|variable| variable.name != "HANDLER");
+        assert_eq!((identities().await, Some(variables)), before, "{}", export.manifest);
         let schedules = fixture.server.get(&collection(&namespace, "pingsources")).await;
         assert!(schedules["items"][0]["metadata"]["labels"]["funcboard.dev/owner"].is_string());
     }
@@ -61,7 +64,7 @@ async fn after_a_rollback_the_code_and_the_export_are_those_that_serve() {
     browser.click("button", "Review changes").await;
     browser.sees_in("dialog", "Save the code", code("abandoned").as_str()).await;
     browser.click("button", "Confirm").await;
-    browser.sees("Saved as revision 00002.").await;
+    browser.sees(["Saved as revision 00002.", "made from revision 00002"]).await;
 
     browser.click("link", "Revisions").await;
     browser.sees_in("region", "History", "Made on this page").await;

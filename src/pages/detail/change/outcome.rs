@@ -29,7 +29,7 @@ pub fn OutcomeNotice() -> impl IntoView {
         })
     };
     view! {
-        <div class="outcome" role="status" aria-label="Last change">
+        <div class="last-change" role="status" aria-label="Last change">
             {notice}
         </div>
     }

@@ -64,7 +64,16 @@ fn Question(title: &'static str, is_deletion: bool) -> impl IntoView {
                     </button>
                 </Show>
                 // Once the change has been sent, nothing can take it back.
-                <Show when=move || !changer.call.is_waiting() fallback=|| view! { <span class="muted" role="status">"Applying…"</span> }>
+                <Show
+                    when=move || !changer.call.is_waiting()
+                    fallback=|| {
+                        view! {
+                            <span class="muted" role="status">
+                                "Applying…"
+                            </span>
+                        }
+                    }
+                >
                     <button type="button" class="button" on:click=move |_| changer.review.set(None)>
                         {move || if has_effect() { "Cancel" } else { "Close" }}
                     </button>

@@ -87,7 +87,13 @@ pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoVie
     };
     let label = format!("Chart of {title}. The arrow keys read its values, and Table lists them all.");
     view! {
-        <div class="plot" on:pointerdown=on_pointer on:pointermove=on_pointer on:pointerleave=on_leave on:pointercancel=move |_| hovered.set(None)>
+        <div
+            class="plot"
+            on:pointerdown=on_pointer
+            on:pointermove=on_pointer
+            on:pointerleave=on_leave
+            on:pointercancel=move |_| hovered.set(None)
+        >
             <canvas
                 node_ref=canvas
                 role="img"

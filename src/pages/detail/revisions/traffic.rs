@@ -45,7 +45,9 @@ pub fn TrafficEditor(form: Form<Vec<TrafficTarget>>, card: NodeRef<html::Section
                             <TargetRow form row typed_rows />
                         </Each>
                     </ul>
-                    <p class="fault" aria-live="polite">{move || sum_problem(&form.state.read().typed)}</p>
+                    <p class="fault" aria-live="polite">
+                        {move || sum_problem(&form.state.read().typed)}
+                    </p>
                     <button type="button" class="link" on:click=add>
                         "Add a target"
                     </button>

@@ -53,7 +53,14 @@ fn Row(trigger: Memo<Trigger>, counts: Option<Counts>, publisher: Option<Publish
             <span class="chip" hidden=move || !trigger.read().is_from_file>
                 "from the repository"
             </span>
-            {is_removable.then(|| view! { <Editable trigger title>{remove}</Editable> })}
+            {is_removable
+                .then(|| {
+                    view! {
+                        <Editable trigger title>
+                            {remove}
+                        </Editable>
+                    }
+                })}
         </TriggerRow>
     }
 }
