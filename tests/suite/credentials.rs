@@ -9,7 +9,7 @@ use std::{
 use axum::{
     Json, Router,
     extract::State,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, Uri},
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -108,8 +108,11 @@ async fn refresh(State(provider): State<Arc<Mutex<Provider>>>, form: String) -> 
     Ok(Json(json!({"id_token": id_token(FAR_FUTURE), "refresh_token": format!("refresh-{}", provider.refreshes)})))
 }
 
-async fn list_nothing(State(provider): State<Arc<Mutex<Provider>>>, headers: HeaderMap) -> Json<Value> {
+async fn list_nothing(State(provider): State<Arc<Mutex<Provider>>>, uri: Uri, headers: HeaderMap) -> Json<Value> {
     provider.lock().unwrap().presented = headers["authorization"].to_str().unwrap().to_owned();
+    if uri.query().is_some_and(|query| query.contains("watch=")) {
+        std::future::pending::<()>().await;
+    }
     Json(json!({"metadata": {"resourceVersion": "1"}, "items": []}))
 }
 

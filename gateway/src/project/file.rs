@@ -282,7 +282,7 @@ mod tests {
             ("context =\u{a0}'a'", "3: This line has a no-break space"),
             ("\u{a0}context = 'a'", "3: This line has a no-break space"),
             ("context = \u{201c}a\u{201d}", "3: This line has a curly quote"),
-            ("protected = true", "3: Only a team's gateway"),
+            ("protected = true", "3: Protected environments need a team's gateway"),
             ("prometheus = 'prom:9090'", "3: expected an HTTP or HTTPS address"),
             ("prometheus = { service = 'prom' }", "3: \"prom\" does not name a Service"),
             ("prometheus = { url = 'http://p', token = 'SECRET' }", "3: unknown field `token`"),

@@ -40,7 +40,7 @@ async fn a_functions_page_can_be_used_on_a_phone() {
         browser.devtools("Input.dispatchTouchEvent", json!({"type": step, "touchPoints": points})).await.unwrap();
     }
     holds(&browser, "document.activeElement == found").await;
-    browser.sees("2xx: 2").await;
+    browser.sees("2xx: 1.8").await;
     holds(&browser, "document.querySelector('[role=tooltip]').getBoundingClientRect().right <= 390").await;
 
     browser.click("link", "Settings").await;

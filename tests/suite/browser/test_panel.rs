@@ -63,7 +63,7 @@ async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
     send("/binary", "The body is binary").await;
     browser.click("button", "Download").await;
     assert_eq!(browser.downloaded("hello-reply").await, b"\x89PNG\x00\xff");
-    assert_contains(send("/endless", "cut at 10 MiB").await, "Only the first 200 KiB are shown");
+    assert_contains(send("/endless", "truncated at 10 MiB").await, "Only the first 200 KiB are shown");
     send("/hang", "Waiting for the reply").await;
     eventually(async || equals(ingress.hanging(), 1)).await;
     browser.click("button", "Cancel").await;

@@ -140,7 +140,7 @@ mod recorded {
     #[ignore = "needs FUNCBOARD_TEST_DATA"]
     async fn a_field_that_knatives_schema_lacks_is_refused() {
         let fixture = Fixture::new("shop").await;
-        let yaml = fixture.definition().await.yaml.replace("image:", "imagee:");
+        let yaml = fixture.definition().await.yaml.replace("\nspec:\n", "\nspec:\n  trafic: []\n");
         assert_contains(fixture.change(json!({"yaml": yaml})).await.unwrap_err().message, "unknown field");
     }
 }

@@ -40,10 +40,10 @@ async fn the_page_takes_an_empty_cluster_to_a_ready_knative() {
     browser.look("setup-plan").await;
     assert!(!has_definitions(&server).await);
 
-    // Past the scrape configuration, to the button.
-    let tab = async || browser.driver.action_chain().send_keys(Key::Tab).perform().await.unwrap();
-    tab().await;
-    tab().await;
+    // Past the two scrape configurations, to the button.
+    for _ in 0..3 {
+        browser.driver.action_chain().send_keys(Key::Tab).perform().await.unwrap();
+    }
     browser.press(Key::Enter).await;
     browser.sees("The plan is applied").await;
     assert_contains(gateway.log(), r#"--eventing who="token holder" environment="test" outcome="done""#);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::world::*;
 
 /// For each of [`CALLERS`]: `+` is let through, `?` is asked who it is (401), and `-` is refused (403).
-const TABLE: [(&str, &str); 36] = [
+const TABLE: [(&str, &str); 37] = [
     ("GET /healthz", "+++++++"),
     ("GET /readyz", "+++++++"),
     ("GET /auth/sign-in", "+++++++"),
@@ -45,6 +45,7 @@ const TABLE: [(&str, &str); 36] = [
     ("POST FUNCTION/curl", "?----++"),
     // `p` is let through unless the environment is protected.
     ("POST FUNCTION/create", "?----p+"),
+    ("POST FUNCTION/build/finish", "?----p+"),
     ("POST FUNCTION/change", "?----p+"),
     ("POST FUNCTION/hooks/gitlab", "???????"),
     // Last, since it ends the sessions.
@@ -128,6 +129,7 @@ async fn a_project_reaches_only_its_own_namespaces_and_strangers_learn_of_no_pro
                 "differences" => ("?from=a&to=b", json!({})),
                 "invoke-both" => ("", json!({"invocation": {}, "tags": ["a", "b"]})),
                 "create" => ("", json!({"from": {"image": "registry.invalid/a:1"}})),
+                "publish" => ("", json!({"type": "t"})),
                 "change" => ("", json!({"version": "", "edit": "delete"})),
                 _ => ("", json!({})),
             };

@@ -31,7 +31,7 @@ pub async fn supervise(
         let mut last_notice = last_notice.lock();
         if last_notice.is_none_or(|at| at.elapsed() > QUIET_BETWEEN_NOTICES) {
             *last_notice = Some(Instant::now());
-            remark(&format!("The API server is busy, and has asked for a wait of {} s.", wait.as_secs()));
+            remark(&format!("The API server is busy, and has asked for a wait of {:.0} s.", wait.as_secs_f32()));
         }
     });
     // It has a task of its own, since reading a large source holds up this one.
