@@ -1,7 +1,12 @@
 //! Whose an object is, and what its earlier owner is taken to have written.
 
 use funcboard_api::{Error, ErrorKind, Result};
-use funcboard_knative::{fields::*, marks, naming::short_hash, resource::SERVICE};
+use funcboard_knative::{
+    fields::*,
+    marks,
+    naming::short_hash,
+    resource::{SECRET, SERVICE},
+};
 use funcboard_manifest::Manifest;
 use serde_json::{Value, json};
 
@@ -94,11 +99,16 @@ impl<'a> Claim<'a> {
 
     /// Says which environment's the object is, unless this deploy may change it. One that names none is its function's.
     pub fn other_environment(&self, live: &Live, object: &Object) -> Option<String> {
-        let recording = match environment::recorded(&object.value) {
-            Some(_) => &object.value,
-            None => live.function_of(object).unwrap_or(&object.value),
+        let environment = self.environment?;
+        let by_itself = environment.other_than(&object.value);
+        let (None, Some(function)) = (environment::recorded(&object.value), live.function_of(object)) else {
+            return by_itself;
         };
-        self.environment?.other_than(recording)
+        // A Secret outlives its function, so a review app's namesake does not vouch for it.
+        if object.resource == SECRET && by_itself.is_some() {
+            return by_itself;
+        }
+        environment.other_than(function)
     }
 
     /// The other file of this `service` that deployed the object, while that file exists. One that names none is its
@@ -163,6 +173,23 @@ mod tests {
 
     fn claim(service: Option<&str>, adopts: bool) -> Claim<'_> {
         Claim { owner: "us".into(), former_owners: Vec::new(), service, file: None, environment: None, adopts }
+    }
+
+    #[test]
+    fn a_secret_that_outlived_its_function_is_not_a_new_namesakes() {
+        let review = Environment { name: "review/fix".into(), ..Environment::default() };
+        let claim = Claim { environment: Some(&review), ..claim(Some("shop"), false) };
+        let object = |resource, name: &str, annotations: Value| {
+            let metadata = json!({"name": name, "labels": {marks::FUNCTION: "a"}, "annotations": annotations});
+            Object::placed(resource, json!({"metadata": metadata}), "shop")
+        };
+        let mut live = Live::default();
+        live.insert(object(&SERVICE, "a", json!({marks::ENVIRONMENT: "review/fix", marks::FILE: "us.yml"})));
+        live.other_files.insert("eu.yml".into());
+        let secret = object(&SECRET, "a-variables", json!({marks::FILE: "eu.yml"}));
+        assert!(claim.other_environment(&live, &secret).is_some());
+        assert_eq!(claim.other_file(&live, &secret), Some("eu.yml"));
+        assert_eq!(claim.other_environment(&live, &object(&DOMAIN_MAPPING, "a.example.com", json!({}))), None);
     }
 
     #[test]

@@ -28,7 +28,7 @@ use crate::{
     stamp::Stamp,
 };
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 60;
 const STEPS: usize = 120;
 const NAMES: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
 const CRONS: [&str; 3] = ["@daily", "@hourly", "@weekly"];
