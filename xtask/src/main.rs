@@ -20,6 +20,7 @@ usage: cargo xtask TASK [ARGUMENTS]
 
   run [ARGUMENTS]     build and run funcboard; with no arguments, `serve --local`
   test [FILTER]       fetch what the tests need, and run them
+  prepare             fetch and build what the tests need, and run none
   live [ARGUMENTS]    run journeys on a real cluster that you name; see `live --help`
   bench [ARGUMENTS]   measure the release build beside kubectl; see `bench --help`
   dist                make the release archive in target/dist, and test it
@@ -45,6 +46,7 @@ fn dispatch(arguments: &[String]) -> Result<()> {
     let task: fn(&[String]) -> Result<()> = match task.as_str() {
         "run" => run_product,
         "test" => test::all,
+        "prepare" => |_| test::prepare().map(drop),
         "live" => live::run_suite,
         "dist" => dist,
         "bench" => bench::run_benchmark,

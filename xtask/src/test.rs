@@ -1,6 +1,6 @@
 //! Fetches what the tests need, and runs them.
 
-use std::{path::PathBuf, process::Command};
+use std::{ffi::OsString, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -20,16 +20,33 @@ pub fn all(filters: &[String]) -> Result<()> {
     with_archive(filters, || dist::pack("debug", &target_folder().join("debug/dist")))
 }
 
-/// `archive` is called once everything has been built.
-pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -> Result<()> {
+pub struct Fetched {
+    path: OsString,
+    /// The tests can have a network of their own.
+    is_isolated: bool,
+}
+
+/// Fetching mostly waits for the network, so the tests are built meanwhile.
+pub fn prepare() -> Result<Fetched> {
+    let fetching = std::thread::spawn(fetch);
+    let built = run(&mut cargo(&["build", "--workspace", "--all-targets"]));
+    let fetched = fetching.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    built.and(fetched)
+}
+
+fn fetch() -> Result<Fetched> {
     let path = provide(FOR_TESTS)?;
     provide_axe()?;
     // The last line of releases that runs on Node.js 18 and 20.
     node_modules("oidc-provider", &["oidc-provider@8.8.1"])?;
-    run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;
-
     let is_isolated =
         is_root() && succeeds(Command::new("unshare").args(["--net", "true"])) && provide(FOR_TESTS_AS_ROOT).is_ok();
+    Ok(Fetched { path, is_isolated })
+}
+
+/// `archive` is called once everything has been built.
+pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -> Result<()> {
+    let Fetched { path, is_isolated } = prepare()?;
     let mut tests = if is_isolated { isolated_cargo() } else { cargo(&[]) };
     tests.args(TEST).arg("--include-ignored").args(filters);
     tests.env("PATH", path).env("FUNCBOARD_TEST_ARCHIVE", archive()?);
