@@ -24,6 +24,10 @@ pub fn decide(detail: &Detail, generation: i64, tag: &str) -> Resend {
     if function.rollout_failed {
         return Resend::Never(format!("Revision {name} did not become ready."));
     }
+    // Revisions come on a watch of their own, which can lag behind the Service's.
+    if detail.latest_created.as_ref().is_some_and(|latest| *latest != newest.name) {
+        return Resend::Wait;
+    }
     match tag {
         _ if reaches_newest(detail, tag) => Resend::Now,
         "" => Resend::Never(format!("Revision {name} gets {}% of the traffic.", newest.percent)),
@@ -48,10 +52,11 @@ mod tests {
     fn a_request_is_sent_again_only_when_it_is_sure_to_reach_the_saved_revision() {
         let never = |reason: &str| Resend::Never(reason.into());
         type Change = fn(&mut Detail);
-        let cases: [(Change, &str, Resend); 8] = [
+        let cases: [(Change, &str, Resend); 9] = [
             (|_| {}, "", Resend::Now),
             (|detail| detail.function.generation = 1, "", Resend::Wait),
             (|detail| detail.function.rolling_out = true, "", Resend::Wait),
+            (|detail| detail.latest_created = Some("a-00003".into()), "", Resend::Wait),
             (|detail| detail.function.generation = 3, "", never("The function has been changed again.")),
             (|detail| detail.function.rollout_failed = true, "", never("Revision 00002 did not become ready.")),
             (|detail| detail.revisions[0].percent = 90, "", never("Revision 00002 gets 90% of the traffic.")),

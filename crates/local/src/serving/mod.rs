@@ -104,7 +104,7 @@ impl Serving {
             };
             let mut function = earlier.remove(uid).unwrap_or_default();
             self.stamp_revision(&key, &service, &mut function);
-            let unrouted = resolve_traffic(&service, &function).map(|traffic| function.traffic = traffic).err();
+            route(&service, &mut function);
 
             for (position, revision) in function.revisions.iter().enumerate() {
                 let is_routed = function.traffic.iter().any(|target| Arc::ptr_eq(&target.revision, revision));
@@ -119,6 +119,8 @@ impl Serving {
                 let processes = view.pods.iter().filter_map(|pod| pod.state.process_id);
                 self.ledger.record_revision(&key, &revision.name, (view.desired, view.ready()), processes);
             }
+            // Scaling is what finds a revision ready, and the Service must not say Ready before that has its traffic.
+            let unrouted = route(&service, &mut function);
 
             let addresses = objects::Addresses::new(&key, &service, self.ingress_port);
             let live: Vec<_> =
@@ -177,6 +179,17 @@ impl Drop for Serving {
     /// The ingress holds revisions too, and their processes must end now.
     fn drop(&mut self) {
         self.routes.write().clear();
+    }
+}
+
+/// Traffic stays where it is until every target is ready.
+fn route(service: &Value, function: &mut Function) -> Option<Unrouted> {
+    match resolve_traffic(service, function) {
+        Ok(traffic) => {
+            function.traffic = traffic;
+            None
+        }
+        Err(unrouted) => Some(unrouted),
     }
 }
 
