@@ -31,14 +31,22 @@ async fn a_subscription_gets_the_whole_list_and_then_only_rows_that_changed() {
 
     server.patch(&first.path(), json!({"metadata": {"annotations": {"unseen": "by any row"}}})).await;
     server.patch(&second.path(), json!({"metadata": {"annotations": {"description": "new"}}})).await;
-    let changes = next_rows(&mut socket).await;
+    // The environment's notes may change meanwhile, which touches no row.
+    let mut changes = next_rows(&mut socket).await;
+    while changes.upserts.is_empty() {
+        changes = next_rows(&mut socket).await;
+    }
     assert_eq!(
         changes.upserts.iter().map(|row| (row.name.as_str(), row.summary())).collect::<Vec<_>>(),
         [("second", Some("new"))]
     );
 
     server.delete(&first.path()).await;
-    assert_eq!(next_rows(&mut socket).await.removals, [format!("{namespace}/first").parse().unwrap()]);
+    while changes.removals.is_empty() {
+        changes = next_rows(&mut socket).await;
+        assert_eq!(changes.upserts.len(), 0);
+    }
+    assert_eq!(changes.removals, [format!("{namespace}/first").parse().unwrap()]);
 
     // After unsubscribing, the next message is the answer to a later request and not the deletion between them.
     socket.send(ClientMessage::Unsubscribe { id: 7 }).await;
