@@ -6,7 +6,7 @@ use funcboard_api::{ErrorKind, Result};
 use leptos::prelude::*;
 use wasm_bindgen::JsValue;
 
-use super::{address::base, clock::now, http, storage::Shelf, user};
+use super::{address::base, clock::now, http, json, storage::Shelf, user};
 use crate::model::links::token_in;
 
 thread_local! {
@@ -48,7 +48,7 @@ pub fn team() -> Option<Team> {
     Some(Team {
         root: meta.get_attribute("content")?,
         provider: meta.get_attribute("data-provider")?,
-        failure: meta.get_attribute("data-failure").and_then(|json| serde_json::from_str(&json).ok()),
+        failure: meta.get_attribute("data-failure").and_then(|text| json::read(&text)),
     })
 }
 
@@ -72,12 +72,12 @@ fn take_turn_to_renew() -> bool {
 /// The gateway decides whether the cookie is due. If this fails, the user signs in again when the cookie expires.
 pub async fn renew() {
     if take_turn_to_renew() {
-        let _ = http::post::<()>("/auth/renew", &serde_json::json!({})).await;
+        let _ = http::post::<()>("/auth/renew", &json::Empty {}).await;
     }
 }
 
 pub async fn sign_out() -> Result<()> {
-    match http::post::<()>("/auth/sign-out", &serde_json::json!({})).await {
+    match http::post::<()>("/auth/sign-out", &json::Empty {}).await {
         Err(error) if error.kind != ErrorKind::Unauthenticated => return Err(error),
         _ => {}
     }

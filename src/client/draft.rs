@@ -7,6 +7,7 @@ use leptos::{ev, prelude::*};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{storage::Shelf, user::noted_user};
+use crate::reactive::watch;
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -41,7 +42,7 @@ fn write_after_pauses(track: impl Fn() + 'static, write: impl Fn() + Send + Sync
             earlier.clear();
         }
     };
-    Effect::watch(track, move |(), _, _| restart_timer(), false);
+    watch(track, move || restart_timer());
     let on_leaving = flush.clone();
     let listener = window_event_listener(ev::pagehide, move |_| on_leaving());
     on_cleanup(move || {

@@ -8,6 +8,7 @@ use web_sys::AbortSignal;
 use super::{
     access::{root_href, team, token},
     address::href,
+    json,
     upgrade::ReloadHold,
 };
 
@@ -49,6 +50,6 @@ async fn send(request: RequestBuilder, body: Option<String>) -> Result<String> {
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text)
-        .map_err(|_| Error::new(ErrorKind::Upstream, "The gateway's answer cannot be read.", "Reload the page."))
+    json::read(text)
+        .ok_or_else(|| Error::new(ErrorKind::Upstream, "The gateway's answer cannot be read.", "Reload the page."))
 }

@@ -10,6 +10,7 @@ pub mod draft;
 pub mod export;
 pub mod focus;
 pub mod http;
+pub mod json;
 pub mod poll;
 pub mod storage;
 pub mod stream;

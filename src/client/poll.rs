@@ -10,7 +10,7 @@ use super::{
     clock::{now, use_clock},
     http,
 };
-use crate::reactive::Lasting;
+use crate::reactive::{Lasting, effect};
 
 /// The interval of what never changes.
 pub const ONCE: i64 = i64::MAX;
@@ -170,7 +170,7 @@ impl Loader {
             };
             set_timeout(load_if_wanted, SETTLE);
         };
-        Effect::new(move || {
+        effect(move || {
             self.refreshed.track();
             begin(self.path.get());
         });

@@ -4,7 +4,7 @@ use funcboard_api::Member;
 use leptos::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{access::team, address::base};
+use super::{access::team, address::base, json};
 
 #[derive(Clone, Copy)]
 pub enum Shelf {
@@ -23,7 +23,7 @@ impl Shelf {
     }
 
     pub fn load<T: DeserializeOwned>(self, key: &str) -> Option<T> {
-        serde_json::from_str(&self.storage()?.get_item(&full_key(key)).ok()??).ok()
+        json::read(&self.storage()?.get_item(&full_key(key)).ok()??)
     }
 
     pub fn save(self, key: &str, value: &impl Serialize) {

@@ -15,10 +15,11 @@ use super::{
     access::{adopt_token, token},
     address::href,
     clock::now,
+    json,
     upgrade::meet_gateway,
     user,
 };
-use crate::{model::upgrade::build_in_welcome, reactive::Lasting};
+use crate::{model::upgrade::AnyWelcome, reactive::Lasting};
 
 const MAX_SILENCE: i64 = 2 * HEARTBEAT_SECONDS as i64 + 2;
 const MAX_RETRY_SECONDS: i64 = 4;
@@ -158,11 +159,8 @@ impl Stream {
         state.last_activity = now();
     }
 
-    fn receive(self, json: &str) {
-        let message = match serde_json::from_str(json) {
-            Ok(message) => message,
-            Err(_) => return self.give_up_on(json),
-        };
+    fn receive(self, text: &str) {
+        let Some(message) = json::read(text) else { return self.give_up_on(text) };
         self.state.write_value().last_activity = now();
         match message {
             ServerMessage::Welcome(session) => self.open(session),
@@ -204,9 +202,9 @@ impl Stream {
     }
 
     /// The message may have held a change, so what is on the page is no longer known to be true.
-    fn give_up_on(self, json: &str) {
-        if let Some(build) = build_in_welcome(json) {
-            self.is_outdated.set(meet_gateway(&build));
+    fn give_up_on(self, text: &str) {
+        if let Some(AnyWelcome { welcome }) = json::read(text) {
+            self.is_outdated.set(meet_gateway(&welcome.build));
         }
         self.lose(Some(Error::new(
             ErrorKind::Upstream,

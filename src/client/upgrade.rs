@@ -5,7 +5,10 @@ use std::cell::Cell;
 use leptos::prelude::*;
 
 use super::storage::Shelf;
-use crate::model::upgrade::{Builds, Response, response};
+use crate::{
+    model::upgrade::{Builds, Response, response},
+    reactive::effect,
+};
 
 const TRIED: &str = "reloaded-for";
 
@@ -31,7 +34,7 @@ impl Drop for ReloadHold {
 
 /// For a form whose text the browser does not keep.
 pub fn hold_reload_while(is_unsaved: impl Fn() -> bool + 'static) {
-    Effect::new(move || {
+    effect(move || {
         if is_unsaved() {
             let hold = ReloadHold::new();
             on_cleanup(move || drop(hold));

@@ -1,5 +1,7 @@
 use leptos::{ev, html, prelude::*};
 
+use crate::reactive::effect;
+
 /// It is open for as long as it is drawn. The browser keeps the focus inside it, and closes it on Escape.
 #[component]
 pub fn Dialog(
@@ -12,7 +14,7 @@ pub fn Dialog(
 ) -> impl IntoView {
     let dialog = NodeRef::<html::Dialog>::new();
     let opener = document().active_element();
-    Effect::new(move || {
+    effect(move || {
         if let Some(dialog) = dialog.get().filter(|dialog| !dialog.open()) {
             let _ = dialog.show_modal();
         }

@@ -4,10 +4,13 @@ use funcboard_api::{Error, ErrorKind, Session};
 use leptos::prelude::*;
 
 use super::{Notice, Problem, Tone};
-use crate::client::{
-    clock::time_of_day,
-    stream::{Link, Stream},
-    upgrade::reload,
+use crate::{
+    client::{
+        clock::time_of_day,
+        stream::{Link, Stream},
+        upgrade::reload,
+    },
+    reactive::Show,
 };
 
 #[component]

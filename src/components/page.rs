@@ -12,6 +12,7 @@ use crate::{
         stream::{Link, Stream},
     },
     model::{environment::liveness, list_query::ListQuery},
+    reactive::effect,
 };
 
 /// A label and an address from `model::links`.
@@ -38,7 +39,7 @@ pub fn Page(
     let link = expect_context::<Stream>().link;
     let session = use_context::<Session>();
     let trail = move || std::iter::once(Crumb("Serverless".into(), "/".into())).chain(crumbs.get()).collect::<Vec<_>>();
-    Effect::new(move || {
+    effect(move || {
         let names: Vec<_> = trail().into_iter().rev().map(|crumb| crumb.0).collect();
         document().set_title(&format!("{} · Funcboard", names.join(" · ")));
     });
@@ -67,7 +68,7 @@ pub fn Page(
     });
     // After a link is followed, the keyboard starts from the new page and not from the top of the document.
     let main = NodeRef::<html::Main>::new();
-    Effect::new(move || {
+    effect(move || {
         let options = web_sys::FocusOptions::new();
         options.set_prevent_scroll(true);
         if let Some(main) = main.get() {

@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use super::{Refusal, Select, form::submit_on_enter};
 use crate::{
     model::{choices, settings_form::VariableRow},
-    reactive::Each,
+    reactive::{Each, Show},
 };
 
 /// A key of a Secret is chosen with the switch.

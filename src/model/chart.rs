@@ -46,7 +46,7 @@ pub fn stretches(values: &[Option<f64>]) -> Vec<Vec<(usize, f64)>> {
 pub fn markers(timeline: Timeline, deploys: &[(UnixTime, String)]) -> Vec<(f64, String, bool)> {
     let placed = deploys.iter().map(|(time, name)| (along(timeline, *time), name.clone()));
     let mut placed: Vec<_> = placed.filter(|(at, _)| (0.0..=1.0).contains(at)).collect();
-    placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    placed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let has_room = |index: usize| placed.get(index + 1).is_none_or(|next| next.0 - placed[index].0 > 0.14);
     placed.iter().enumerate().map(|(index, (at, name))| (*at, name.clone(), has_room(index))).collect()
 }

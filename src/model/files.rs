@@ -33,7 +33,11 @@ impl CodeOf {
 
     pub fn texts(self, definition: &Definition) -> Texts {
         let files = self.serving(definition).map_or(&definition.files, |serving| &serving.files);
-        files.iter().map(|file| (file.path.clone(), file.text.clone())).collect()
+        let mut texts = Texts::new();
+        for file in files {
+            texts.insert(file.path.clone(), file.text.clone());
+        }
+        texts
     }
 
     /// Each has a draft of its own.

@@ -1,13 +1,10 @@
 //! Three-way merges of what the user has typed with what someone else has saved meanwhile.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
-
-use similar::algorithms::{Capture, Replace, myers};
+use std::{collections::BTreeMap, ops::Range};
 
 const QUOTED_CHARACTERS: usize = 200;
+/// Past so many pairs of lines, all that lies between the first and the last change counts as one change.
+const MAX_COMPARISONS: usize = 9_000_000;
 /// Stands for the dash of a list's item during a merge. YAML allows no such character.
 const DASH: &str = "\0";
 
@@ -27,7 +24,7 @@ pub fn merge_maps<Key: Ord + Clone, Value: PartialEq + Clone>(
     describe: impl Fn(&Key, Option<&Value>) -> String,
 ) -> Merged<BTreeMap<Key, Value>> {
     let mut merged = Merged { value: BTreeMap::new(), collisions: Vec::new() };
-    for key in BTreeSet::from_iter(typed.keys().chain(theirs.keys())) {
+    for key in typed.keys().chain(theirs.keys().filter(|key| !typed.contains_key(key))) {
         let (old, mine, other) = (base.get(key), typed.get(key), theirs.get(key));
         if mine != old && other != old && mine != other {
             merged.collisions.push(describe(key, other));
@@ -58,21 +55,60 @@ impl Hunk<'_> {
     }
 }
 
+/// The places of a longest common sequence of lines. A crate's diff would add more to the page than all its merging.
+fn common_lines(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
+    let mut common = Vec::new();
+    if old.len().saturating_mul(new.len()) > MAX_COMPARISONS {
+        return common;
+    }
+    // Each cell holds how many lines the two have in common from that pair on.
+    let width = new.len() + 1;
+    let mut counts = vec![0_u16; (old.len() + 1) * width];
+    for row in (0..old.len()).rev() {
+        for column in (0..new.len()).rev() {
+            let cell = row * width + column;
+            counts[cell] = if old[row] == new[column] {
+                counts[cell + width + 1] + 1
+            } else {
+                counts[cell + width].max(counts[cell + 1])
+            };
+        }
+    }
+    let (mut row, mut column) = (0, 0);
+    while row < old.len() && column < new.len() {
+        let cell = row * width + column;
+        if old[row] == new[column] {
+            common.push((row, column));
+            row += 1;
+            column += 1;
+        } else if counts[cell + width] >= counts[cell + 1] {
+            row += 1;
+        } else {
+            column += 1;
+        }
+    }
+    common
+}
+
 fn hunks<'a>(base: &[&'a str], changed: &'a [&'a str]) -> Vec<Hunk<'a>> {
-    let mut hook = Replace::new(Capture::new());
-    let Ok(()) = myers::diff(&mut hook, base, 0..base.len(), changed, 0..changed.len());
+    let is_same = |(old, new): &(&&str, &&str)| old == new;
+    let start = base.iter().zip(changed).take_while(is_same).count();
+    let tail = base[start..].iter().rev().zip(changed[start..].iter().rev()).take_while(is_same).count();
+    let old = &base[start..base.len() - tail];
+    let new = &changed[start..changed.len() - tail];
+
     let mut hunks = Vec::new();
-    let mut position = 0;
-    for operation in hook.into_inner().into_ops() {
-        let replaced = position..position + operation.old_range().len();
-        position = replaced.end;
-        let lines = &changed[operation.new_range()];
+    let mut next = (0, 0);
+    for (row, column) in common_lines(old, new).into_iter().chain([(old.len(), new.len())]) {
+        let replaced = start + next.0..start + row;
+        let lines = &new[next.1..column];
         if lines.len() == replaced.len() {
             let differing = replaced.zip(lines.chunks(1)).filter(|(place, line)| base[*place] != line[0]);
             hunks.extend(differing.map(|(place, lines)| Hunk { replaced: place..place + 1, lines }));
         } else {
             hunks.push(Hunk { replaced, lines });
         }
+        next = (row + 1, column + 1);
     }
     hunks
 }
@@ -96,8 +132,11 @@ pub fn merge_lines<Text: AsRef<str>>(base: &Text, typed: &Text, theirs: &Text) -
         !collides
     });
 
-    let mut all = Vec::from_iter(others.iter().chain(&mine));
-    all.sort_by_key(|hunk| (hunk.replaced.start, hunk.replaced.end));
+    let place = |hunk: &Hunk| (hunk.replaced.start, hunk.replaced.end);
+    let mut all = others;
+    for hunk in mine {
+        all.insert(all.partition_point(|earlier| place(earlier) <= place(&hunk)), hunk);
+    }
     let mut lines = Vec::<&str>::new();
     let mut position = 0;
     for hunk in all {

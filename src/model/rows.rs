@@ -115,7 +115,7 @@ impl Functions {
 impl Rows {
     pub fn apply(&mut self, changes: &RowChanges) {
         if changes.reset {
-            self.unconfirmed = self.functions.keys().cloned().collect();
+            self.unconfirmed.extend(self.functions.keys().cloned());
         }
         for (key, function) in changes.upserts.iter().filter_map(|function| Some((function.key().ok()?, function))) {
             self.unconfirmed.remove(&key);

@@ -83,8 +83,11 @@ pub fn merge_traffic<Targets: AsRef<[TrafficTarget]>>(
 ) -> Merged<Vec<TrafficTarget>> {
     let [base, typed, theirs] = [base, typed, theirs].map(AsRef::as_ref);
     let tags = [base, typed, theirs].map(|targets| {
-        let tagged = targets.iter().filter(|target| !target.tag.is_empty());
-        BTreeMap::from_iter(tagged.map(|target| (target.tag.clone(), target.revision.clone())))
+        let mut tags = BTreeMap::new();
+        for target in targets.iter().filter(|target| !target.tag.is_empty()) {
+            tags.insert(target.tag.clone(), target.revision.clone());
+        }
+        tags
     });
     let describe = |tag: &String, destination: Option<&Destination>| match destination {
         Some(destination) => format!("They put the tag {tag} on {}.", in_words(destination)),

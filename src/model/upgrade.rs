@@ -1,5 +1,7 @@
 //! What an open page does when it meets a gateway of another build.
 
+use serde::Deserialize;
+
 /// The builds of the page and of the gateway.
 pub type Builds = (String, String);
 
@@ -26,9 +28,15 @@ pub fn response(builds: &Builds, tried: &[Builds], would_lose_work: bool) -> Res
 }
 
 /// The build in a `welcome`, read alone, since a page may be unable to read the rest of a newer gateway's.
-pub fn build_in_welcome(json: &str) -> Option<String> {
-    let message: serde_json::Value = serde_json::from_str(json).ok()?;
-    Some(message.get("welcome")?["build"].as_str().unwrap_or_default().to_owned())
+#[derive(Deserialize)]
+pub struct AnyWelcome {
+    pub welcome: BuildOnly,
+}
+
+#[derive(Deserialize)]
+pub struct BuildOnly {
+    #[serde(default)]
+    pub build: String,
 }
 
 #[cfg(test)]
@@ -56,6 +64,7 @@ mod tests {
 
     #[test]
     fn the_build_is_found_in_a_welcome_of_any_other_shape() {
+        let build_in_welcome = |json| Some(serde_json::from_str::<AnyWelcome>(json).ok()?.welcome.build);
         assert_eq!(build_in_welcome(r#"{"welcome": {"build": "a", "project": 7}}"#).as_deref(), Some("a"));
         assert_eq!(build_in_welcome(r#"{"update": {"build": "a"}}"#), None);
     }

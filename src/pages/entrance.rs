@@ -17,6 +17,7 @@ use crate::{
         entrance::{explanation, has_role_in, sole_project},
         links::ACCOUNT_API,
     },
+    reactive::effect,
 };
 
 const ASK_AGAIN_SECONDS: u8 = 3;
@@ -83,7 +84,7 @@ fn TeamEntrance(team: Team) -> impl IntoView {
     let is_at_root = base() == team.root;
     let polled = poll::<Account>(|| Some(ACCOUNT_API.into()), || ASK_AGAIN_SECONDS.into());
     let answer = Memo::new(move |_| polled.error.get().map(Err).or(polled.answer.get().map(Ok)));
-    Effect::new(move || {
+    effect(move || {
         if let Some(Ok(account)) = answer.get()
             && let Some(project) = sole_project(&account).filter(|_| is_at_root)
         {

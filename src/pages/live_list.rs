@@ -12,7 +12,7 @@ use crate::{
         finding::{Found, find},
         rows::Rows,
     },
-    reactive::Lasting,
+    reactive::{Lasting, effect},
 };
 
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl LiveList {
         };
         let stream = expect_context::<Stream>();
         let is_wanted = Memo::new(move |_| list.is_wanted.get());
-        Effect::new(move || {
+        effect(move || {
             if is_wanted.get() {
                 for topic in [Topic::List, Topic::Repository] {
                     stream.subscribe(topic, move |update| list.apply(update));

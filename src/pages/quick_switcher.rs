@@ -4,7 +4,10 @@ use leptos::{ev, prelude::*};
 use leptos_router::hooks::use_location;
 
 use super::picker::FunctionPicker;
-use crate::components::Dialog;
+use crate::{
+    components::Dialog,
+    reactive::{Show, watch},
+};
 
 #[component]
 pub fn QuickSwitcher() -> impl IntoView {
@@ -17,7 +20,7 @@ pub fn QuickSwitcher() -> impl IntoView {
     });
     on_cleanup(move || shortcut.remove());
     let path = use_location().pathname;
-    Effect::watch(move || path.get(), move |_, _, _| is_open.set(false), false);
+    watch(move || path.get(), move || is_open.set(false));
     view! {
         <Show when=move || is_open.get()>
             <Dialog label="Go to a function" on_close=move || is_open.set(false)>

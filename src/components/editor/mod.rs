@@ -10,12 +10,15 @@ use leptos::{html, prelude::*};
 pub use paint::Highlighted;
 use paint::{Gutter, Lines, Viewport};
 
-use crate::model::{
-    editor::{
-        document::Document,
-        marks::{Mark, Marks},
+use crate::{
+    model::{
+        editor::{
+            document::Document,
+            marks::{Mark, Marks},
+        },
+        syntax::Syntax,
     },
-    syntax::Syntax,
+    reactive::effect,
 };
 
 /// The least and the most lines that it shows.
@@ -45,7 +48,7 @@ pub fn Editor(
     let takes_tab = on_input.is_some() && !is_compact;
 
     // Setting a text area's value clears its undo history, so that is done only for a change from outside.
-    Effect::new(move || {
+    effect(move || {
         let Some(area) = area.get() else { return };
         let value = value.read();
         if *value != document.read_untracked().text() {
@@ -83,7 +86,7 @@ pub fn Editor(
     let marks = Memo::new(move |_| marks.get());
     let placed = Memo::new(move |_| marks.read().in_text(document.read().text()));
     // A new error is brought into view, unless the user has typed on since.
-    Effect::new(move || {
+    effect(move || {
         let marks = marks.read();
         if let (Some(area), Some(first)) = (area.get(), marks.marks.first())
             && marks.text == document.read_untracked().text()

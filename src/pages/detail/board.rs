@@ -11,7 +11,7 @@ use crate::{
         board,
         format::{ago, counted},
     },
-    reactive::Each,
+    reactive::{Each, Show},
 };
 
 /// Beyond these, only failing pods take the keyboard's focus, so that hundreds of pods are not hundreds of stops.

@@ -8,6 +8,7 @@ use crate::{
     client::{address::href, clock::hour_and_minute},
     components::{Age, Notice, Problem, Tone},
     model::{diagnosis, tab::Tab},
+    reactive::Show,
 };
 
 #[component]

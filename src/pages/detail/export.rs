@@ -10,6 +10,7 @@ use crate::{
         poll::{ONCE, poll},
     },
     components::{Card, CopyButton, Loaded},
+    reactive::watch,
 };
 
 #[component]
@@ -23,7 +24,7 @@ pub fn ExportCard() -> impl IntoView {
         // A memo that is only tracked is never computed, and so never changes.
         serving.get()
     };
-    Effect::watch(inputs, move |_, _, _| polled.refresh(), false);
+    watch(inputs, move || polled.refresh());
     view! {
         <Card title="Export" remark="Move the function into a repository.">
             <Loaded polled what="the files" let(export)>

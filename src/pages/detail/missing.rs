@@ -7,10 +7,11 @@ use leptos::prelude::*;
 
 use super::Subject;
 use crate::{
-    client::{call::Call, http, poll::poll},
+    client::{call::Call, http, json, poll::poll},
     components::{Card, LoadProblem, Loading, Problem, Submit, submitting},
     model::{links::Address, log_buffer::plain},
     pages::not_found::NotFound,
+    reactive::effect,
 };
 
 const BRIDGE: Duration = Duration::from_secs(3);
@@ -29,7 +30,7 @@ pub fn MissingFunction() -> impl IntoView {
     // The pod goes as the function appears, and the stream may take a moment to bring that. What was last seen
     // bridges the gap, but does not outlast a pod that was deleted.
     let last_seen = RwSignal::new(None);
-    Effect::new(move || match progress.get() {
+    effect(move || match progress.get() {
         Some(progress) => last_seen.set(Some(progress)),
         None => {
             if let Ok(timer) = set_timeout_with_handle(move || last_seen.set(None), BRIDGE) {
@@ -90,7 +91,7 @@ fn FinishBuild(image: String) -> impl IntoView {
     let creating = Call::<()>::new();
     let submit = submitting(move || {
         let path = subject.api("build/finish");
-        creating.send(async move { http::post(&path, &serde_json::json!({})).await });
+        creating.send(async move { http::post(&path, &json::Empty {}).await });
     });
     view! {
         <form class="stack" on:submit=submit>

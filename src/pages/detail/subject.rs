@@ -14,7 +14,7 @@ use crate::{
         choices::{self, Choices},
         links::Address,
     },
-    reactive::Lasting,
+    reactive::{Lasting, watch},
 };
 
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl Subject {
         let version = Memo::new(move |_| subject.detail.read().definition_version.clone());
         // The definition also says which code serves, and that changes only once the traffic has moved.
         let is_in_place = Memo::new(move |_| subject.detail.read().is_traffic_in_place);
-        Effect::watch(move || (version.get(), is_in_place.get()), move |_, _, _| subject.reload(), false);
+        watch(move || (version.get(), is_in_place.get()), move || subject.reload());
         subject
     }
 

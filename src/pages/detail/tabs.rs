@@ -22,6 +22,7 @@ use crate::{
     client::address::use_query,
     components::{EnvironmentProblem, LoadProblem, Loading, Notice, Tabs, Tone},
     model::tab::Tab,
+    reactive::{Show, watch},
 };
 
 #[component]
@@ -32,7 +33,7 @@ pub fn FunctionTabs() -> impl IntoView {
     // Every function has every tab, since one that came with the definition would move the others under the pointer.
     let tabs = Signal::derive(move || Tab::ALL.map(|tab| (tab.label(), address.read_value().tab(tab))).to_vec());
     let last_saved = expect_context::<Changer>().last_saved;
-    Effect::watch(move || chosen.get(), move |_, _, _| last_saved.set(None), false);
+    watch(move || chosen.get(), move || last_saved.set(None));
     view! {
         <Heading />
         <div class="tab-bar">

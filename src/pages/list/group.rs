@@ -8,6 +8,7 @@ use crate::{
     client::{address::href, storage::Shelf},
     components::{Badge, EnvironmentProblem, Loading, Problem, Tone},
     model::{environment::summary, links::setup_page, list_query::ListQuery},
+    reactive::{Show, effect},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +35,7 @@ pub fn EnvironmentGroup(group: Group) -> impl IntoView {
         SyncState::Live => Body::NoFunctions,
         _ => Body::Nothing,
     });
-    Effect::new(move || {
+    effect(move || {
         is_collapsed.track();
         shown.track();
         environment.track();

@@ -14,6 +14,7 @@ use crate::{
     },
     components::{Problem, submitting},
     model::links::environment_api,
+    reactive::effect,
 };
 
 async fn add(environment: String, namespace: String) -> Result<()> {
@@ -26,7 +27,7 @@ pub fn NamespaceForm(environment: String) -> impl IntoView {
     let environment = StoredValue::new(environment);
     // The gateway forgets them when it restarts.
     let link = expect_context::<Stream>().link;
-    Effect::new(move || {
+    effect(move || {
         if link.get() == Link::Open {
             for namespace in kept.get_untracked() {
                 let adding = add(environment.get_value(), namespace);

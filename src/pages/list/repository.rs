@@ -10,6 +10,7 @@ use crate::{
     components::{Badge, Card, Notice, Tone},
     model::repository::{summary, undeployed},
     pages::LiveList,
+    reactive::effect,
 };
 
 const MAX_SHOWN: usize = 20;
@@ -25,7 +26,7 @@ pub fn RepositoryCard() -> impl IntoView {
         (!missing.is_empty() || !repository.problems.is_empty()).then_some((repository, missing))
     });
     // This card moves the tables below it.
-    Effect::new(move || found.with(|_| filters.layout.notify()));
+    effect(move || found.with(|_| filters.layout.notify()));
     move || found.get().map(|(repository, missing)| view! { <Findings repository missing /> })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use leptos::{ev, prelude::*};
 
-use crate::client::storage::Shelf;
+use crate::{client::storage::Shelf, reactive::effect};
 
 const STORAGE_KEY: &str = "list-scroll";
 
@@ -33,7 +33,7 @@ impl ScrollMemory {
 
     /// Call it from the list's page. `has_all_rows` must also track whatever changes the page's height.
     pub fn attach(self, has_all_rows: impl Fn() -> bool + 'static) {
-        Effect::new(move || {
+        effect(move || {
             let is_final = has_all_rows();
             // The router hears of Back first, so this can run before the listener above has.
             request_animation_frame(move || self.restore(is_final));

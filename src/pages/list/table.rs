@@ -12,7 +12,7 @@ use crate::{
         list_query::Sort,
         window::{Slot, fill_slots, in_view, sparkline_block, to_draw_first},
     },
-    reactive::{Each, Lasting},
+    reactive::{Each, Lasting, effect},
 };
 
 /// What every row of a table needs.
@@ -38,7 +38,7 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
     let with_sparklines = Memo::new(move |_| {
         let block = if is_syncing.get() { 0..0 } else { sparkline_block(&in_view.get(), count.get()) };
         let mut keys: Vec<_> = keys_at(group, block).into_iter().map(|(key, _)| key).collect();
-        keys.sort();
+        keys.sort_unstable();
         keys
     });
     let rates = Rates::poll(group.name.get_value(), range, with_sparklines);
@@ -101,7 +101,7 @@ fn follow_view(body: NodeRef<html::Tbody>, count: Memo<usize>) -> ReadSignal<Ran
             set_positions.set(measured);
         }
     };
-    Effect::new(move || {
+    effect(move || {
         viewport.scrolled.track();
         viewport.restyled.track();
         layout.track();

@@ -13,6 +13,7 @@ use crate::{
     },
     components::{Check, Field, Problem, Refusal, submitting},
     model::{choices::given, links::environment_api},
+    reactive::effect,
 };
 
 #[component]
@@ -30,7 +31,7 @@ pub fn Installer(
     hold_reload_while(move || !domain.read().is_empty());
     let planning = Call::<InstallPlan>::new();
     let applying = Call::<InstallPlan>::new();
-    Effect::new(move || is_applying.set(applying.is_waiting()));
+    effect(move || is_applying.set(applying.is_waiting()));
     let forget = move || {
         planning.reset();
         applying.reset();

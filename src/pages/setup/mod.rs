@@ -16,6 +16,7 @@ use crate::{
     client::poll::poll,
     components::{Card, Crumb, Loaded, Page, Problem, Tone},
     model::links::{environment_api, setup_page, unescape},
+    reactive::Show,
 };
 
 #[component]

@@ -18,7 +18,7 @@ use crate::{
         trigger_list::{identities, narrow_to_broker},
     },
     pages::no_eventing::NoEventing,
-    reactive::{Each, Lasting},
+    reactive::{Each, Lasting, Show},
 };
 
 const MAX_SHOWN: usize = 200;

@@ -10,6 +10,7 @@ use crate::{
     components::{Notice, Refusal, Refused, Tone, submitting},
     model::{editing::Editing, merge::Merge},
     pages::detail::Subject,
+    reactive::effect,
 };
 
 pub struct Form<Part: 'static> {
@@ -40,7 +41,7 @@ impl<Part: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + S
         };
         follow();
         let standing = Memo::new(move |_| state.with(|state| (state.is_touched(), state.has_conflicted)));
-        Effect::new(move || {
+        effect(move || {
             standing.get();
             definition.track();
             follow();

@@ -4,7 +4,10 @@ use funcboard_api::Edit;
 use leptos::prelude::*;
 
 use super::Changer;
-use crate::components::{Dialog, Preview, Problem, submitting};
+use crate::{
+    components::{Dialog, Preview, Problem, submitting},
+    reactive::Show,
+};
 
 #[component]
 pub fn ReviewDialog() -> impl IntoView {

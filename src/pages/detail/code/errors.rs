@@ -14,6 +14,7 @@ use crate::{
         log_buffer::{LogBuffer, plain},
     },
     pages::detail::{Subject, invoke::TestState},
+    reactive::effect,
 };
 
 /// Enough for one stack trace.
@@ -54,7 +55,7 @@ fn follow_unexplained_crash(subject: Subject, crash: Memo<Option<(String, String
         _ => None,
     });
     let buffer = RwSignal::new(LogBuffer::default());
-    Effect::new(move || {
+    effect(move || {
         buffer.set(LogBuffer::default());
         let Some(revision) = revision.get() else { return };
         let Address { environment, key } = subject.address.get_value();

@@ -14,6 +14,7 @@ use crate::{
         log_buffer::LogBuffer,
     },
     pages::detail::Subject,
+    reactive::{Show, effect},
 };
 
 /// Covers what a pod writes before its log has been opened.
@@ -56,14 +57,14 @@ impl CallLog {
             Some(LoggedCall { id, revision, is_followed: true, .. }) => Some((id, revision)),
             _ => None,
         });
-        Effect::new(move || {
+        effect(move || {
             let Some((id, revision)) = followed.get() else { return };
             let Address { environment, key } = subject.address.get_value();
             let selection = LogSelection { revision, tail: Some(TAIL_LINES), ..LogSelection::default() };
             let topic = Topic::Logs { environment, function: key, selection };
             stream.subscribe(topic, move |update| log.receive(&id, update));
         });
-        Effect::new(move || {
+        effect(move || {
             if stream.link.get() != Link::Open {
                 buffer.update_untracked(LogBuffer::expect_replay);
             }

@@ -12,13 +12,14 @@ use crate::{
     components::Problem,
     model::draft::Draft,
     pages::detail::Subject,
+    reactive::watch,
 };
 
 #[component]
 pub fn CopyAsCurl(draft: RwSignal<Draft>) -> impl IntoView {
     let subject = expect_context::<Subject>();
     let copying = Call::new();
-    Effect::watch(move || draft.track(), move |(), _, _| copying.reset(), false);
+    watch(move || draft.track(), move || copying.reset());
     let on_click = move |_| {
         let path = subject.api("curl");
         let invocation = draft.read_untracked().invocation();

@@ -11,6 +11,7 @@ use crate::{
         syntax::Syntax,
     },
     pages::detail::Subject,
+    reactive::Show,
 };
 
 const EVENT_MODES: [&str; 2] = ["Binary", "Structured"];

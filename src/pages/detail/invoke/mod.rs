@@ -26,6 +26,7 @@ use crate::{
     client::call::CallState,
     components::{Card, Problem, Segments, Submit, submitting},
     model::draft::Draft,
+    reactive::Show,
 };
 
 /// Up to this width the page is laid out for a phone.

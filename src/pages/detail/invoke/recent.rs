@@ -8,7 +8,7 @@ use super::sender::Sender;
 use crate::{
     components::{Badge, Tone},
     model::draft::Draft,
-    reactive::Each,
+    reactive::{Each, Show},
 };
 
 #[component]

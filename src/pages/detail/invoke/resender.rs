@@ -11,6 +11,7 @@ use crate::{
         resend::{Resend, decide},
     },
     pages::detail::Subject,
+    reactive::{effect, watch},
 };
 
 #[derive(Clone)]
@@ -31,7 +32,7 @@ pub struct Resender {
 impl Resender {
     pub(super) fn new(subject: Subject, sender: Sender) -> Self {
         let resender = Self { sender, awaited: RwSignal::new(None), refusal: RwSignal::new(None) };
-        Effect::new(move || {
+        effect(move || {
             let Some(Awaited { request, generation }) = resender.awaited.get() else { return };
             let decision = decide(&subject.detail.read(), generation, &request.tag);
             match decision {
@@ -45,7 +46,7 @@ impl Resender {
             resender.awaited.set(None);
         });
         // The refusal explains why the reply is an old one, so it goes with that reply.
-        Effect::watch(move || sender.call.is_waiting(), move |_, _, _| resender.refusal.set(None), false);
+        watch(move || sender.call.is_waiting(), move || resender.refusal.set(None));
         resender
     }
 

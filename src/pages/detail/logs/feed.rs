@@ -9,6 +9,7 @@ use crate::{
     client::stream::{Link, Stream},
     model::{links::Address, log_buffer::LogBuffer},
     pages::detail::Subject,
+    reactive::effect,
 };
 
 #[derive(Clone, Copy)]
@@ -40,14 +41,14 @@ impl Feed {
             TopicUpdate::Failed(error) => reported.set(Some(error)),
             _ => {}
         };
-        Effect::new(move || {
+        effect(move || {
             feed.buffer.set(LogBuffer::default());
             feed.pods.set(None);
             feed.resume();
             let Address { environment, key } = subject.address.get_value();
             stream.subscribe(Topic::Logs { environment, function: key, selection: selection.get() }, receive);
         });
-        Effect::new(move || {
+        effect(move || {
             if stream.link.get() != Link::Open {
                 feed.buffer.update_untracked(LogBuffer::expect_replay);
             }

@@ -22,7 +22,7 @@ use crate::{
         log_buffer::{following, plain},
         tab::Tab,
     },
-    reactive::Each,
+    reactive::{Each, Show},
 };
 
 /// Only the last of the lines that are held are drawn, which is what keeps a flood from slowing the page.
@@ -122,7 +122,8 @@ fn Sources(selection: RwSignal<LogSelection>) -> impl IntoView {
     let containers = Signal::derive(move || {
         let detail = detail.read();
         let pods = detail.revisions.iter().flat_map(|revision| &revision.pods);
-        let sidecars: BTreeSet<_> = pods.flat_map(|pod| pod.containers.iter().skip(1).cloned()).collect();
+        let mut sidecars = BTreeSet::new();
+        sidecars.extend(pods.flat_map(|pod| pod.containers.iter().skip(1).cloned()));
         choices::or_none("Function's container", choices::keeping(sidecars, &container.read()))
     });
     view! {

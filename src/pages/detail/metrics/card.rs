@@ -10,7 +10,7 @@ use crate::{
         chart::value_at,
         measure::{Measure, gap_title},
     },
-    reactive::Lasting,
+    reactive::{Lasting, Show},
 };
 
 /// New values leave this unchanged, and so leave the plot's hover and focus alone.

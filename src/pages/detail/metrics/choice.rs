@@ -9,6 +9,7 @@ use crate::{
         storage::Shelf,
     },
     pages::detail::Subject,
+    reactive::effect,
 };
 
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ impl ChartChoice {
             subject,
             address_bar: use_address_bar(),
         };
-        Effect::new(move || match (in_address.get(), kept()) {
+        effect(move || match (in_address.get(), kept()) {
             (Some(chosen), _) => Shelf::Tab.save(&key.read_value(), &chosen),
             // The router must first finish the step that led here, or Back would skip the page before it.
             (None, Some((range, by_revision))) => request_animation_frame(move || {

@@ -8,7 +8,7 @@ use crate::{
         counts::{CountsTable, table},
         format::grouped,
     },
-    reactive::Lasting,
+    reactive::{Lasting, Show},
 };
 
 /// Shows nothing where there were no requests, since the chart of invocations then says why.

@@ -17,6 +17,7 @@ use crate::{
     client::poll::poll,
     components::{Check, LoadProblem, Segments},
     model::measure::{self, Measure},
+    reactive::watch,
 };
 
 #[component]
@@ -26,7 +27,7 @@ pub fn MetricsPanel() -> impl IntoView {
 
     let path = move || Some(address.read_value().metrics_api(range.get(), by_revision.get()));
     let polled = poll::<Metrics>(path, move || (range.get().seconds() / 240).clamp(3, 120));
-    Effect::watch(move || invoked.track(), move |(), _, _| polled.refresh(), false);
+    watch(move || invoked.track(), move || polled.refresh());
     polled.retry_while(measure::is_cut_off);
     let metrics = polled.answer;
 

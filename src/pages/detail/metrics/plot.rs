@@ -14,6 +14,7 @@ use crate::{
         format::figure,
     },
     pages::detail::Subject,
+    reactive::effect,
 };
 
 #[derive(Clone, PartialEq)]
@@ -46,7 +47,7 @@ fn percent(fraction: f64) -> String {
 pub fn Plot(title: &'static str, plotted: Memo<Option<Plotted>>) -> impl IntoView {
     let viewport = expect_context::<Viewport>();
     let canvas = NodeRef::<html::Canvas>::new();
-    Effect::new(move || {
+    effect(move || {
         viewport.restyled.track();
         if let (Some(canvas), Some(plotted)) = (canvas.get(), &*plotted.read()) {
             paint(&canvas, plotted);

@@ -9,6 +9,7 @@ use crate::{
     components::{Card, Loaded, Preview, Segments, Select},
     model::comparison,
     pages::detail::Subject,
+    reactive::{Show, watch},
 };
 
 #[component]
@@ -44,7 +45,7 @@ fn WhatDiffers(pair: Memo<[String; 2]>) -> impl IntoView {
     let path = move || pair.with(|[from, to]| Some(subject.api(&format!("differences?from={from}&to={to}"))));
     // Revisions never change, so once is enough.
     let polled = poll::<Differences>(path, || ONCE);
-    Effect::watch(move || pair.get(), move |_, _, _| polled.start_over(), false);
+    watch(move || pair.get(), move || polled.start_over());
     view! {
         <div class="stack" role="group" aria-label="What differs">
             <h3>"What differs"</h3>
@@ -62,7 +63,7 @@ fn Figures(pair: Memo<[String; 2]>) -> impl IntoView {
     let path = move || Some(subject.api(&format!("comparison?range={}", range.get().code())));
     let polled = poll::<Comparison>(path, move || (range.get().seconds() / 100).clamp(3, 120));
     polled.retry_while(|figures| figures.no_data.as_ref().is_some_and(NoData::may_pass));
-    Effect::watch(move || range.get(), move |_, _, _| polled.start_over(), false);
+    watch(move || range.get(), move || polled.start_over());
     view! {
         <div class="stack" role="group" aria-label="How each has done">
             <h3>"How each has done"</h3>

@@ -12,7 +12,7 @@ use crate::{
         revision_actions::{RevisionAction, actions},
     },
     pages::detail::{Subject, change::Action},
-    reactive::Each,
+    reactive::{Each, Show},
 };
 
 const FIRST_ROWS: usize = 15;

@@ -18,6 +18,7 @@ use crate::{
         Subject,
         change::{Changer, Proposal, ReviewButton},
     },
+    reactive::effect,
 };
 
 #[component]
@@ -74,7 +75,7 @@ pub fn EditForm(
     };
     follow();
     let standing = Memo::new(move |_| draft.with(|draft| (draft.is_touched(), draft.has_conflicted)));
-    Effect::new(move || {
+    effect(move || {
         standing.get();
         theirs.track();
         follow();

@@ -21,6 +21,7 @@ use crate::{
     },
     model::{tab::Tab, trigger_form::TriggerType, trigger_list::exposure},
     pages::no_eventing::NoEventing,
+    reactive::Show,
 };
 
 #[component]
