@@ -9,7 +9,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use brotli::enc::{BrotliEncoderParams, backward_references::BrotliEncoderMode};
 
 const WASM: &str = "wasm32-unknown-unknown";
 /// Never the root, which holds `target`.
@@ -102,10 +101,7 @@ fn write_encodings(out: &Path, name: &str, bytes: &[u8]) -> Result<[PathBuf; 3]>
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
     gzip.write_all(bytes)?;
     fs::write(&paths[1], gzip.finish()?)?;
-    // The mode for fonts also suits WebAssembly, which is nearly all of the bytes.
-    let mode = BrotliEncoderMode::BROTLI_MODE_FONT;
-    let settings = BrotliEncoderParams { quality: 11, lgwin: 22, mode, ..BrotliEncoderParams::default() };
-    let mut brotli = brotli::CompressorWriter::with_params(Vec::new(), 4096, &settings);
+    let mut brotli = brotli::CompressorWriter::new(Vec::new(), 4096, 11, 22);
     brotli.write_all(bytes)?;
     fs::write(&paths[2], brotli.into_inner())?;
     // Last, since it marks the other two as done.
