@@ -117,6 +117,7 @@ pub async fn an_old_namesakes_faults_are_not_its_own(sandbox: &Sandbox<'_>) {
 
     let steps = async {
         sandbox.deploy(GREETER, always_on()).await.success();
+        until("the ingress has its route", async || equals(sandbox.call("/").await.status == 404, false)).await;
         sandbox.call_expecting(2, "/", 200).await;
         sandbox.all_agree_steadily(SERVING).await;
     };

@@ -19,12 +19,18 @@ async fn until_it_answers(sandbox: &Sandbox<'_>, expected: &str) {
     until("the expected revision answers", async || equals(answer(sandbox).await.as_str(), expected)).await;
 }
 
+/// Knative may not call a crashing revision failed before its progress deadline.
+async fn deploy_failed_revision(sandbox: &Sandbox<'_>, revision: &str) {
+    let mut keys = always_on();
+    keys["annotations"]["serving.knative.dev/progress-deadline"] = json!("30s");
+    sandbox.deploy(CRASHES, keys).await.failure();
+    sandbox.kubectl(&["wait", "revision", revision, "--for=condition=Ready=False", "--timeout=4m"]).await;
+}
+
 pub async fn a_tag_on_a_failed_revision_holds_up_a_rollback(sandbox: &Sandbox<'_>) {
     sandbox.deploy("module.exports = () => 'one'", always_on()).await.success();
     sandbox.deploy("module.exports = () => 'two'", always_on()).await.success();
-    sandbox.deploy(CRASHES, always_on()).await.failure();
-    let has_failed = ["wait", "revision", "shop-main-00003", "--for=condition=Ready=False", "--timeout=4m"];
-    sandbox.kubectl(&has_failed).await;
+    deploy_failed_revision(sandbox, "shop-main-00003").await;
     sandbox.change(json!({"tag": ["shop-main-00003"]})).await;
 
     let page = sandbox.browse(&format!("{}?tab=revisions", sandbox.page(FUNCTION))).await;
@@ -42,9 +48,7 @@ pub async fn a_tag_on_a_failed_revision_holds_up_a_rollback(sandbox: &Sandbox<'_
 
 pub async fn a_deploy_is_judged_by_its_own_revision(sandbox: &Sandbox<'_>) {
     sandbox.deploy("module.exports = () => 'one'", always_on()).await.success();
-    sandbox.deploy(CRASHES, always_on()).await.failure();
-    let has_failed = ["wait", "revision", "shop-main-00002", "--for=condition=Ready=False", "--timeout=4m"];
-    sandbox.kubectl(&has_failed).await;
+    deploy_failed_revision(sandbox, "shop-main-00002").await;
     sandbox.change(json!({"tag": ["shop-main-00002"]})).await;
     let deployed = sandbox.deploy("module.exports = () => 'three'", always_on()).await;
     let said = format!("{}{}", deployed.stdout, deployed.stderr);

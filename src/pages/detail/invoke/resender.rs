@@ -1,6 +1,6 @@
 //! Sends the last test request again, once the revision that was saved with Ctrl+S is ready.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use leptos::prelude::*;
 
@@ -14,11 +14,15 @@ use crate::{
     reactive::{effect, watch},
 };
 
+/// Some ingresses, such as Traefik, report a route as ready a moment before they use it.
+const INGRESS_LAG: Duration = Duration::from_millis(1_500);
+
 #[derive(Clone)]
 struct Awaited {
     request: Arc<Draft>,
     /// The function's, with the saved change.
     generation: i64,
+    has_waited_for_ingress: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -33,10 +37,11 @@ impl Resender {
     pub(super) fn new(subject: Subject, sender: Sender) -> Self {
         let resender = Self { sender, awaited: RwSignal::new(None), refusal: RwSignal::new(None) };
         effect(move || {
-            let Some(Awaited { request, generation }) = resender.awaited.get() else { return };
+            let Some(Awaited { request, generation, has_waited_for_ingress }) = resender.awaited.get() else { return };
             let decision = decide(&subject.detail.read(), generation, &request.tag);
             match decision {
                 Resend::Wait => return,
+                Resend::Now if !has_waited_for_ingress => return resender.wait_for_ingress(generation),
                 Resend::Now if sender.call.is_waiting() => return,
                 Resend::Now => untrack(|| sender.send(Draft::clone(&request))),
                 Resend::Never(reason) => {
@@ -50,6 +55,15 @@ impl Resender {
         resender
     }
 
+    fn wait_for_ingress(self, generation: i64) {
+        let go_on = move |awaited: &mut Option<Awaited>| {
+            if let Some(awaited) = awaited.as_mut().filter(|awaited| awaited.generation == generation) {
+                awaited.has_waited_for_ingress = true;
+            }
+        };
+        set_timeout(move || _ = self.awaited.try_update(go_on), INGRESS_LAG);
+    }
+
     /// The request that a save would send again.
     pub fn request(self) -> Option<Arc<Draft>> {
         self.sender.last.get()
@@ -57,7 +71,7 @@ impl Resender {
 
     pub fn send_when_ready(self, request: Arc<Draft>, generation: i64) {
         self.refusal.set(None);
-        self.awaited.set(Some(Awaited { request, generation }));
+        self.awaited.set(Some(Awaited { request, generation, has_waited_for_ingress: false }));
     }
 }
 
