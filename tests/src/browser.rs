@@ -129,7 +129,12 @@ impl Browser {
             if is_disabled {
                 return Err(format!("the {role} {name:?} is disabled on:\n{}", self.text().await));
             }
-            act(control).await.map_err(|error| error.to_string())
+            let outcome = act(control).await;
+            // WebDriver does not scroll to what is in view but under a sticky notice, as a user would.
+            if outcome.is_err() {
+                self.script("window.found?.scrollIntoView({block: 'center'})").await;
+            }
+            outcome.map_err(|error| error.to_string())
         })
         .await;
     }
