@@ -42,7 +42,7 @@ fn write_after_pauses(track: impl Fn() + 'static, write: impl Fn() + Send + Sync
             earlier.clear();
         }
     };
-    watch(track, move || restart_timer());
+    watch(track, restart_timer);
     let on_leaving = flush.clone();
     let listener = window_event_listener(ev::pagehide, move |_| on_leaving());
     on_cleanup(move || {
