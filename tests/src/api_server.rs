@@ -27,7 +27,9 @@ pub struct ApiServer {
     pub port: u16,
     pub authority: Authority,
     client: reqwest::Client,
-    next: AtomicUsize,
+    /// It numbers the namespaces and roles that tests make, so that their names differ.
+    next_number: AtomicUsize,
+    /// The flags of kube-apiserver are kept so that it can be launched again.
     flags: String,
     process: Mutex<Option<Child>>,
     daemon: Daemon,
@@ -42,8 +44,32 @@ fn user(number: usize) -> User {
     User { name: format!("user-{number}"), token: format!("token-{number}-MARKER") }
 }
 
+/// Writes the tokens of the administrator and of every numbered user.
+fn write_token_file(daemon: &Daemon) {
+    let mut lines = format!("{ADMIN_TOKEN},admin,admin,system:masters\n");
+    for number in 0..USERS {
+        let User { name, token } = user(number);
+        lines += &format!("{token},{name},{name}\n");
+    }
+    daemon.write("tokens.csv", lines);
+}
+
+/// Returns the URL at which it serves clients.
+fn start_etcd(daemon: &Daemon) -> String {
+    let url = format!("http://127.0.0.1:{}", free_port());
+    let peer = format!("http://127.0.0.1:{}", free_port());
+    let flags = format!(
+        "--data-dir=etcd --unsafe-no-fsync \
+         --listen-client-urls={url} --advertise-client-urls={url} \
+         --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} \
+         --initial-cluster=default={peer}"
+    );
+    daemon.start(Command::new("etcd").args(flags.split(' ')));
+    url
+}
+
 impl ApiServer {
-    /// With Knative's CRDs. Tests share it, each in namespaces of its own.
+    /// A server with Knative's CRDs. Tests share it, each in namespaces of its own.
     pub async fn shared() -> &'static Self {
         static SERVER: OnceCell<ApiServer> = OnceCell::const_new();
         SERVER.get_or_init(async || Self::start().await.with_knative().await).await
@@ -53,32 +79,22 @@ impl ApiServer {
         let daemon = Daemon::prepare();
         let authority = Authority::create(daemon.folder());
         authority.issue("server", "IP:127.0.0.1");
-        let users: String = (0..USERS)
-            .map(user)
-            .map(|User { name, token }| format!("{token},{name},{name}\n"))
-            .collect();
-        daemon.write("tokens.csv", format!("{ADMIN_TOKEN},admin,admin,system:masters\n{users}"));
+        write_token_file(&daemon);
 
-        let etcd = format!("http://127.0.0.1:{}", free_port());
-        let peer = format!("http://127.0.0.1:{}", free_port());
+        let etcd = start_etcd(&daemon);
         let port = free_port();
         let flags = format!(
-            "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={etcd} --advertise-client-urls={etcd} \
-             --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
-        );
-        daemon.start(Command::new("etcd").args(flags.split(' ')));
-        let flags = format!(
-            "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
+            "--etcd-servers={etcd} \
+             --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} \
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt \
-             --token-auth-file=tokens.csv \
-             --authorization-mode=RBAC --endpoint-reconciler-type=none --service-account-issuer=https://tests.invalid \
+             --token-auth-file=tokens.csv --authorization-mode=RBAC \
+             --endpoint-reconciler-type=none --service-account-issuer=https://tests.invalid \
              --service-account-key-file=server.crt --service-account-signing-key-file=server.key \
              --service-cluster-ip-range=127.100.0.0/16 --disable-admission-plugins=ServiceAccount"
         );
 
-        let trusted =
-            reqwest::Certificate::from_pem(&std::fs::read(authority.certificate()).unwrap())
-                .unwrap();
+        let pem = std::fs::read(authority.certificate()).unwrap();
+        let trusted = reqwest::Certificate::from_pem(&pem).unwrap();
         let client = http_client().tls_certs_only([trusted]).build().unwrap();
         let url = format!("https://127.0.0.1:{port}");
         let server = Self {
@@ -86,7 +102,7 @@ impl ApiServer {
             port,
             authority,
             client,
-            next: AtomicUsize::new(0),
+            next_number: AtomicUsize::new(0),
             flags,
             process: Mutex::default(),
             daemon,
@@ -97,27 +113,24 @@ impl ApiServer {
 
     /// Starts kube-apiserver, at the same address and over the same etcd each time.
     pub async fn launch(&self) {
-        *self.process.lock().unwrap() =
-            Some(self.daemon.spawn(Command::new("kube-apiserver").args(self.flags.split(' '))));
+        let process = self.daemon.spawn(Command::new("kube-apiserver").args(self.flags.split(' ')));
+        *self.process.lock().unwrap() = Some(process);
         eventually(async || {
-            let ready = self
-                .request(Method::GET, "/readyz")
-                .send()
-                .await
-                .and_then(|reply| reply.error_for_status());
+            let reply = self.request(Method::GET, "/readyz").send().await;
+            let ready = reply.and_then(|reply| reply.error_for_status());
             ready.map_err(|error| format!("{error}\n{}", self.daemon.read("stderr")))
         })
         .await;
     }
 
-    /// With SIGKILL. Not for the shared server.
+    /// Ends kube-apiserver with SIGKILL. No test may do this to the shared server.
     pub fn kill(&self) {
         let mut process = self.process.lock().unwrap().take().expect("it is not running");
         process.kill().unwrap();
         process.wait().unwrap();
     }
 
-    /// As the administrator.
+    /// Begins a request as the administrator.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN)
     }
@@ -156,11 +169,8 @@ impl ApiServer {
             .await
             .unwrap();
         let Some(status) = object.get("status") else { return created };
-        self.patch(
-            &format!("{collection}/{}/status", created["metadata"]["name"].as_str().unwrap()),
-            json!({"status": status}),
-        )
-        .await
+        let name = created["metadata"]["name"].as_str().unwrap();
+        self.patch(&format!("{collection}/{name}/status"), json!({"status": status})).await
     }
 
     pub async fn patch(&self, path: &str, patch: Value) -> Value {
@@ -177,14 +187,14 @@ impl ApiServer {
         self.create("/api/v1/namespaces", &json!({"metadata": {"name": name}})).await;
     }
 
-    /// A new, empty namespace.
+    /// Creates an empty namespace, and returns its name.
     pub async fn namespace(&self) -> String {
-        let name = format!("test-{}", self.next.fetch_add(1, Ordering::Relaxed));
+        let name = format!("test-{}", self.next_number.fetch_add(1, Ordering::Relaxed));
         self.create_namespace(&name).await;
         name
     }
 
-    /// A user with no rights yet.
+    /// Returns a user that no other test has, and that has no rights yet.
     pub fn user(&self) -> User {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         user(NEXT.fetch_add(1, Ordering::Relaxed))
@@ -201,7 +211,7 @@ impl ApiServer {
         verbs: &[&str],
     ) -> String {
         let root = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}");
-        let name = format!("grant-{}", self.next.fetch_add(1, Ordering::Relaxed));
+        let name = format!("grant-{}", self.next_number.fetch_add(1, Ordering::Relaxed));
         let rules = json!([{"apiGroups": [group], "resources": resources, "verbs": verbs}]);
         self.create(&format!("{root}/roles"), &json!({"metadata": {"name": name}, "rules": rules}))
             .await;
@@ -212,13 +222,26 @@ impl ApiServer {
         });
         self.create(&format!("{root}/rolebindings"), &binding).await;
 
-        let (resource, subresource) = resources[0].split_once('/').unwrap_or((resources[0], ""));
+        self.until_allowed(user, namespace, group, resources[0], verbs[0]).await;
+        format!("{root}/rolebindings/{name}")
+    }
+
+    /// `resource` may name a subresource, as in `pods/log`.
+    async fn until_allowed(
+        &self,
+        user: &str,
+        namespace: &str,
+        group: &str,
+        resource: &str,
+        verb: &str,
+    ) {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let attributes = json!({
             "namespace": namespace,
             "group": group,
             "resource": resource,
             "subresource": subresource,
-            "verb": verbs[0],
+            "verb": verb,
         });
         let review = json!({"spec": {"user": user, "resourceAttributes": attributes}});
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
@@ -226,10 +249,9 @@ impl ApiServer {
             equals(&self.create(path, &review).await["status"]["allowed"], &json!(true))
         })
         .await;
-        format!("{root}/rolebindings/{name}")
     }
 
-    /// The right to see functions and their revisions, and no more.
+    /// Grants the right to see functions and their revisions, and no more.
     pub async fn let_view(&self, user: &str, namespace: &str) -> String {
         self.grant(
             user,
@@ -241,21 +263,19 @@ impl ApiServer {
         .await
     }
 
-    /// One context called `test`, for this user. `user` is the kubeconfig's own form, such as
-    /// `{"token": ...}`.
+    /// Returns a kubeconfig with one context, called `test`. `user` is in the kubeconfig's own
+    /// form, such as `{"token": ...}`.
     pub fn kubeconfig(&self, user: Value, namespace: Option<&str>) -> Value {
+        let cluster =
+            json!({"server": self.url, "certificate-authority": self.authority.certificate()});
+        let context = json!({"cluster": "tests", "user": "tester", "namespace": namespace});
         json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "test",
-            "clusters": [
-                {
-                    "name": "tests",
-                    "cluster": {"server": self.url, "certificate-authority": self.authority.certificate()},
-                },
-            ],
+            "clusters": [{"name": "tests", "cluster": cluster}],
             "users": [{"name": "tester", "user": user}],
-            "contexts": [{"name": "test", "context": {"cluster": "tests", "user": "tester", "namespace": namespace}}],
+            "contexts": [{"name": "test", "context": context}],
         })
     }
 
@@ -263,8 +283,8 @@ impl ApiServer {
         self.kubeconfig(json!({"token": ADMIN_TOKEN}), None)
     }
 
-    /// A Service whose one pod is a server of the test's own, at the address that `cargo xtask
-    /// test` sets up.
+    /// Creates a Service whose one pod is a server of the test's own, at the address that
+    /// `cargo xtask test` sets up.
     pub async fn expose(&self, namespace: &str, name: &str, service_port: u16, pod_port: u16) {
         let root = format!("/api/v1/namespaces/{namespace}");
         let address = pod_address();
@@ -274,15 +294,21 @@ impl ApiServer {
             "status": {"podIP": address, "podIPs": [{"ip": address}]},
         });
         self.create(&format!("{root}/pods"), &pod).await;
-        self.create(
-            &format!("{root}/services"),
-            &json!({"metadata": {"name": name}, "spec": {"ports": [{"port": service_port}]}}),
-        )
-        .await;
-        let addresses = json!([{"ip": address, "targetRef": {"kind": "Pod", "namespace": namespace, "name": name}}]);
-        let endpoints = json!({"metadata": {"name": name}, "subsets": [{"addresses": addresses, "ports": [{"port": pod_port}]}]});
-        contains(self.create(&format!("{root}/endpoints"), &endpoints).await.to_string(), &address)
-            .unwrap();
+
+        let service =
+            json!({"metadata": {"name": name}, "spec": {"ports": [{"port": service_port}]}});
+        self.create(&format!("{root}/services"), &service).await;
+
+        let target = json!({"kind": "Pod", "namespace": namespace, "name": name});
+        let endpoints = json!({
+            "metadata": {"name": name},
+            "subsets": [{
+                "addresses": [{"ip": address, "targetRef": target}],
+                "ports": [{"port": pod_port}],
+            }],
+        });
+        let created = self.create(&format!("{root}/endpoints"), &endpoints).await;
+        contains(created.to_string(), &address).unwrap();
     }
 }
 

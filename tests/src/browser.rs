@@ -1,6 +1,6 @@
 //! Headless Chromium. Things are found by role and name, in the browser's own accessibility tree.
 
-use std::process::Command;
+use std::{os::unix::fs::MetadataExt, path::Path, process::Command, time::Duration};
 
 use serde_json::{Value, json};
 use thirtyfour::{By, Capabilities, Key, WebDriver, WebElement, error::WebDriverResult};
@@ -17,6 +17,53 @@ pub struct Browser {
     daemon: Daemon,
 }
 
+/// A node of the accessibility tree.
+struct AccessibleNode {
+    name: String,
+    /// DevTools knows the node's DOM element by this.
+    backend_node_id: Value,
+}
+
+/// The browser downloads into `folder`, which this process has made.
+fn capabilities(folder: &Path) -> Capabilities {
+    let mut flags = vec![
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-dev-shm-usage",
+        "--window-size=1320,1000",
+    ];
+    // Chromium will not start its sandbox as root.
+    let is_root = folder.metadata().unwrap().uid() == 0;
+    if is_root {
+        flags.push("--no-sandbox");
+    }
+    let binary = ["chromium", "chromium-browser", "google-chrome"]
+        .into_iter()
+        .find_map(|name| which::which(name).ok());
+    let capabilities = json!({
+        "goog:chromeOptions": {
+            "binary": binary,
+            "args": flags,
+            "prefs": {"download.default_directory": folder},
+        },
+        "goog:loggingPrefs": {"browser": "ALL"},
+    });
+    serde_json::from_value(capabilities).unwrap()
+}
+
+/// A wanted name that ends in `…` matches by its beginning.
+fn name_matches(found: &str, wanted: &str) -> bool {
+    match wanted.strip_suffix('…') {
+        Some(beginning) => found.starts_with(beginning),
+        None => found == wanted,
+    }
+}
+
 impl Browser {
     pub async fn start() -> Self {
         let daemon = Daemon::prepare();
@@ -26,28 +73,7 @@ impl Browser {
                 .arg(format!("--port={port}"))
                 .env("TMPDIR", daemon.folder()),
         );
-        let mut flags: Vec<_> =
-            "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-             --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1320,1000"
-                .split(' ')
-                .collect();
-        // Chromium will not start its sandbox as root.
-        flags.extend(
-            (std::os::unix::fs::MetadataExt::uid(&daemon.folder().metadata().unwrap()) == 0)
-                .then_some("--no-sandbox"),
-        );
-        let binary = ["chromium", "chromium-browser", "google-chrome"]
-            .into_iter()
-            .find_map(|name| which::which(name).ok());
-        let capabilities = json!({
-            "goog:chromeOptions": {
-                "binary": binary,
-                "args": flags,
-                "prefs": {"download.default_directory": daemon.folder()},
-            },
-            "goog:loggingPrefs": {"browser": "ALL"},
-        });
-        let capabilities: Capabilities = serde_json::from_value(capabilities).unwrap();
+        let capabilities = capabilities(daemon.folder());
         let connect = async || {
             WebDriver::new(format!("http://127.0.0.1:{port}"), capabilities.clone())
                 .await
@@ -82,47 +108,40 @@ impl Browser {
         self.driver.execute(body, vec![]).await.unwrap().json().clone()
     }
 
-    /// The names and DOM nodes of everything with this role.
-    async fn with_role(&self, role: &str) -> Result<Vec<(String, Value)>, String> {
-        // A modal dialog is outside the body, in this tree.
+    async fn nodes_with_role(&self, role: &str) -> Result<Vec<AccessibleNode>, String> {
+        // The search starts at the document, since a modal dialog is outside the body in this tree.
         let root = self.devtools("Runtime.evaluate", json!({"expression": "document"})).await?;
-        let found = self
-            .devtools(
-                "Accessibility.queryAXTree",
-                json!({"objectId": root["result"]["objectId"], "role": role}),
-            )
-            .await?;
-        let nodes =
-            found["nodes"].as_array().into_iter().flatten().filter(|node| node["ignored"] != true);
-        Ok(nodes
-            .map(|node| {
-                (
-                    node["name"]["value"].as_str().unwrap_or_default().trim().to_owned(),
-                    node["backendDOMNodeId"].clone(),
-                )
-            })
-            .collect())
+        let query = json!({"objectId": root["result"]["objectId"], "role": role});
+        let found = self.devtools("Accessibility.queryAXTree", query).await?;
+        let mut nodes = Vec::new();
+        for node in found["nodes"].as_array().into_iter().flatten() {
+            if node["ignored"] == true {
+                continue;
+            }
+            nodes.push(AccessibleNode {
+                name: node["name"]["value"].as_str().unwrap_or_default().trim().to_owned(),
+                backend_node_id: node["backendDOMNodeId"].clone(),
+            });
+        }
+        Ok(nodes)
     }
 
+    /// Returns the name of everything that has this role.
     pub async fn names(&self, role: &str) -> Vec<String> {
-        eventually(async || self.with_role(role).await)
-            .await
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect()
+        let nodes = eventually(async || self.nodes_with_role(role).await).await;
+        nodes.into_iter().map(|node| node.name).collect()
     }
 
-    /// A name that ends in `…` matches by its beginning.
+    /// DevTools hands the element to WebDriver through `window.found`, where it then stays.
     async fn try_find(&self, role: &str, name: &str) -> Result<WebElement, String> {
-        let all = self.with_role(role).await?;
-        let matches = |found: &str| {
-            name.strip_suffix('…').map_or(found == name, |start| found.starts_with(start))
-        };
-        let Some((_, node)) = all.iter().find(|(found, _)| matches(found)) else {
-            let names: Vec<_> = all.iter().map(|(name, _)| name).collect();
+        let nodes = self.nodes_with_role(role).await?;
+        let Some(node) = nodes.iter().find(|node| name_matches(&node.name, name)) else {
+            let names: Vec<_> = nodes.iter().map(|node| &node.name).collect();
             return Err(format!("no {role} {name:?} among {names:?} on:\n{}", self.text().await));
         };
-        let object = self.devtools("DOM.resolveNode", json!({"backendNodeId": node})).await?;
+        let object = self
+            .devtools("DOM.resolveNode", json!({"backendNodeId": node.backend_node_id}))
+            .await?;
         let keep = json!({
             "objectId": object["object"]["objectId"],
             "functionDeclaration": "function () { window.found = this }",
@@ -135,6 +154,8 @@ impl Browser {
             .map_err(|error| error.to_string())
     }
 
+    /// Waits until something has this role and name. A name that ends in `…` matches by its
+    /// beginning.
     pub async fn find(&self, role: &str, name: &str) -> WebElement {
         eventually(async || self.try_find(role, name).await).await
     }
@@ -197,8 +218,10 @@ impl Browser {
     }
 
     pub async fn text(&self) -> String {
-        let text = self.driver.execute("return document.body.innerText", vec![]).await;
-        text.map(|text| text.json().as_str().unwrap_or_default().to_owned()).unwrap_or_default()
+        match self.driver.execute("return document.body.innerText", vec![]).await {
+            Ok(text) => text.json().as_str().unwrap_or_default().to_owned(),
+            Err(_) => String::new(),
+        }
     }
 
     /// Waits until the page says this, and returns all that it says.
@@ -217,25 +240,17 @@ impl Browser {
 
     pub async fn sees_in(&self, role: &str, name: &str, expected: impl Parts) -> String {
         eventually(async || {
+            let element = self.try_find(role, name).await?;
             // WebDriver's own text leaves out what is scrolled above the top of a reversed box.
-            let text = self
-                .try_find(role, name)
-                .await?
-                .prop("innerText")
-                .await
-                .map_err(|error| error.to_string())?;
+            let text = element.prop("innerText").await.map_err(|error| error.to_string())?;
             expected.are_in(text.unwrap_or_default())
         })
         .await
     }
 
     pub async fn clipboard(&self) -> String {
-        self.devtools(
-            "Browser.grantPermissions",
-            json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
-        )
-        .await
-        .unwrap();
+        let permissions = json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]});
+        self.devtools("Browser.grantPermissions", permissions).await.unwrap();
         self.script("return navigator.clipboard.readText()").await.as_str().unwrap().to_owned()
     }
 
@@ -248,27 +263,17 @@ impl Browser {
 
     /// Errors, warnings, refused requests and violations of the content policy all show here.
     pub async fn assert_console_is_clean(&self) {
-        let entries: Vec<_> = self
-            .driver
-            .browser_log()
-            .await
-            .unwrap()
-            .into_iter()
-            .map(|entry| entry.message)
-            .collect();
+        let log = self.driver.browser_log().await.unwrap();
+        let entries: Vec<_> = log.into_iter().map(|entry| entry.message).collect();
         assert!(entries.is_empty(), "the console says: {entries:#?}");
     }
 
-    /// DevTools runs it, so the page's content policy stays as it is.
-    async fn violations(&self) -> String {
-        let axe = std::fs::read_to_string(
-            crate::gateway::binary()
-                .ancestors()
-                .nth(2)
-                .unwrap()
-                .join("tools/axe/node_modules/axe-core/axe.min.js"),
-        )
-        .unwrap();
+    /// Returns what axe-core finds. DevTools runs it, so the page's content policy stays as it is.
+    async fn accessibility_violations(&self) -> String {
+        let binary = crate::gateway::binary();
+        let target_folder = binary.ancestors().nth(2).unwrap();
+        let axe_file = target_folder.join("tools/axe/node_modules/axe-core/axe.min.js");
+        let axe = std::fs::read_to_string(axe_file).unwrap();
         // Only an open popover is checked, since axe-core takes its colours for the background of
         // the text that it hides.
         let report = "axe.run(document.querySelector(':popover-open') ?? document, \
@@ -279,7 +284,11 @@ impl Browser {
             .devtools("Runtime.evaluate", json!({"expression": expression, "awaitPromise": true}))
             .await
             .unwrap();
-        answer["result"]["value"].as_str().map_or(answer.to_string(), str::to_owned)
+        match answer["result"]["value"].as_str() {
+            Some(violations) => violations.to_owned(),
+            // The script has failed, and the whole answer says why.
+            None => answer.to_string(),
+        }
     }
 
     /// Saves the page in light and dark, wide and narrow, if `FUNCBOARD_SCREENSHOTS` names a
@@ -287,39 +296,49 @@ impl Browser {
     /// nothing.
     pub async fn look(&self, name: &str) {
         for (width, scheme) in [(390, "light"), (390, "dark"), (1440, "dark"), (1440, "light")] {
-            let resize = async |height: Value| {
-                let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-                self.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap()
-            };
-            resize(json!(900)).await;
-            let overflow =
-                "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
-            let beyond = "return [...document.querySelectorAll('main *')]
-                .filter((it) => it.getBoundingClientRect().right > innerWidth).slice(0, 5).map((it) => it.cloneNode().outerHTML)";
-            let overflow = self.script(overflow).await;
-            assert!(
-                overflow == 0,
-                "{name} scrolls sideways at {width} px: {}",
-                self.script(beyond).await
-            );
+            self.resize(width, json!(900)).await;
+            self.assert_no_sideways_scroll(name, width).await;
             let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
             self.devtools("Emulation.setEmulatedMedia", media).await.unwrap();
+            // These two cover each width and each scheme once.
             if matches!((width, scheme), (390, "dark") | (1440, "light")) {
-                assert_eq!(self.violations().await, "", "{name} at {width} px, {scheme}");
+                let violations = self.accessibility_violations().await;
+                assert_eq!(violations, "", "{name} at {width} px, {scheme}");
             }
-            let Some(folder) = std::env::var_os("FUNCBOARD_SCREENSHOTS") else { continue };
-            resize(
-                self.script("return Math.min(document.documentElement.scrollHeight, 2400)").await,
-            )
-            .await;
-            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-            self.driver
-                .screenshot(
-                    &std::path::Path::new(&folder).join(format!("{name}-{width}-{scheme}.png")),
-                )
-                .await
-                .unwrap();
+            if let Some(folder) = std::env::var_os("FUNCBOARD_SCREENSHOTS") {
+                let file = Path::new(&folder).join(format!("{name}-{width}-{scheme}.png"));
+                self.save_screenshot(width, &file).await;
+            }
         }
         self.devtools("Emulation.clearDeviceMetricsOverride", json!({})).await.unwrap();
+    }
+
+    async fn resize(&self, width: u32, height: Value) {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
+    }
+
+    async fn assert_no_sideways_scroll(&self, name: &str, width: u32) {
+        let measure_overflow =
+            "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
+        let list_overflowing = "return [...document.querySelectorAll('main *')]
+            .filter((it) => it.getBoundingClientRect().right > innerWidth)
+            .slice(0, 5).map((it) => it.cloneNode().outerHTML)";
+        let overflow = self.script(measure_overflow).await;
+        assert!(
+            overflow == 0,
+            "{name} scrolls sideways at {width} px: {}",
+            self.script(list_overflowing).await
+        );
+    }
+
+    /// The window is first made as tall as the page, within a limit.
+    async fn save_screenshot(&self, width: u32, file: &Path) {
+        let height =
+            self.script("return Math.min(document.documentElement.scrollHeight, 2400)").await;
+        self.resize(width, height).await;
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        self.driver.screenshot(file).await.unwrap();
     }
 }

@@ -7,24 +7,26 @@ use std::{
 
 use crate::process::run;
 
-pub struct Authority(PathBuf);
+pub struct Authority {
+    folder: PathBuf,
+}
 
 impl Authority {
     pub fn create(folder: &Path) -> Self {
-        let authority = Self(folder.to_owned());
-        authority.request("ca", "/CN=Test authority", &[]);
+        let authority = Self { folder: folder.to_owned() };
+        authority.make_certificate("ca", "/CN=Test authority", &[]);
         authority
     }
 
     pub fn certificate(&self) -> PathBuf {
-        self.0.join("ca.crt")
+        self.folder.join("ca.crt")
     }
 
-    /// The certificate and key of a client or server with this common name, valid for these
+    /// Returns the certificate and key of a client or server with this common name, valid for these
     /// alternative names.
     pub fn issue(&self, name: &str, alternatives: &str) -> (PathBuf, PathBuf) {
         let names = format!("subjectAltName={alternatives}");
-        let signed = [
+        let signing_flags = [
             "-CA",
             "ca.crt",
             "-CAkey",
@@ -34,23 +36,24 @@ impl Authority {
             "-addext",
             &names,
         ];
-        self.request(name, &format!("/CN={name}"), &signed)
+        self.make_certificate(name, &format!("/CN={name}"), &signing_flags)
     }
 
-    fn request(&self, name: &str, subject: &str, extra: &[&str]) -> (PathBuf, PathBuf) {
-        let certificate = self.0.join(format!("{name}.crt"));
-        let key = self.0.join(format!("{name}.key"));
+    /// With no signing flags, the certificate signs itself.
+    fn make_certificate(
+        &self,
+        name: &str,
+        subject: &str,
+        signing_flags: &[&str],
+    ) -> (PathBuf, PathBuf) {
+        let certificate = self.folder.join(format!("{name}.crt"));
+        let key = self.folder.join(format!("{name}.key"));
+        let flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
         let mut openssl = Command::new("openssl");
-        openssl.current_dir(&self.0).args(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(' '),
-        );
-        run(openssl
-            .args(["-subj", subject])
-            .args(extra)
-            .arg("-out")
-            .arg(&certificate)
-            .arg("-keyout")
-            .arg(&key));
+        openssl.current_dir(&self.folder).args(flags.split(' '));
+        openssl.args(["-subj", subject]).args(signing_flags);
+        openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key);
+        run(&mut openssl);
         (certificate, key)
     }
 }

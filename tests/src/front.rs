@@ -20,8 +20,10 @@ use crate::api_server::ApiServer;
 
 pub const RETRY_AFTER_SECONDS: u64 = 3;
 
+/// How the requests are answered.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mood {
+    /// Passes each request on, and its reply back, unchanged.
     Passing,
     /// Answers each watch with the status 410.
     GoneAsStatus,
@@ -30,7 +32,7 @@ pub enum Mood {
     GoneAsEvent,
     /// Answers everything with 429 and `Retry-After`.
     Busy,
-    /// Ends each list before its last bytes.
+    /// Ends each list before its last bytes, and answers each watch with 503.
     CuttingLists,
 }
 
@@ -60,14 +62,14 @@ impl Front {
         Self { url, shared }
     }
 
-    /// Also ends the open watches, as a server does when their time is up, and forgets the requests
-    /// so far.
+    /// Changes how requests are answered. It also ends the open watches, as a server does when
+    /// their time is up, and forgets the requests so far.
     pub fn turn(&self, mood: Mood) {
         self.shared.requests.lock().unwrap().clear();
         self.shared.mood.send_replace(mood);
     }
 
-    /// When this collection was listed or watched.
+    /// Returns the times at which this collection was listed or watched.
     pub fn requests_for(&self, plural: &str) -> Vec<Instant> {
         let requests = self.shared.requests.lock().unwrap();
         requests.iter().filter(|(_, uri)| uri.path().ends_with(plural)).map(|(at, _)| *at).collect()
@@ -76,37 +78,42 @@ impl Front {
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
     shared.requests.lock().unwrap().push((Instant::now(), uri.clone()));
-    let mut moods = shared.mood.subscribe();
+    let mut mood_changes = shared.mood.subscribe();
+    let mood = *mood_changes.borrow();
     let mut path = uri.to_string();
-    let mood = *moods.borrow();
     let is_watch = path.contains("watch=true");
-    let status =
-        |code: StatusCode, message| (code, Json(json!({"kind": "Status", "message": message})));
     match mood {
         Mood::Busy => {
             let retry_after = [("retry-after", RETRY_AFTER_SECONDS)];
-            return (retry_after, status(StatusCode::TOO_MANY_REQUESTS, "Too many requests"))
-                .into_response();
+            let refusal = status_reply(StatusCode::TOO_MANY_REQUESTS, "Too many requests");
+            return (retry_after, refusal).into_response();
         }
         Mood::GoneAsStatus if is_watch => {
-            return status(StatusCode::GONE, "The watch has expired").into_response();
+            return status_reply(StatusCode::GONE, "The watch has expired");
         }
         Mood::CuttingLists if is_watch => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
         Mood::GoneAsEvent if is_watch => {
+            // The version that was asked for becomes a parameter that the server ignores.
             path = path.replace("resourceVersion=", "resourceVersion=1&was=")
         }
         _ => {}
     }
+
     let reply = shared.server.request(reqwest::Method::GET, &path).send().await.unwrap();
-    match mood {
-        _ if is_watch => {
-            let turned = async move { moods.changed().await };
-            (reply.status(), Body::from_stream(reply.bytes_stream().take_until(turned)))
-                .into_response()
-        }
-        Mood::CuttingLists => {
-            reply.bytes().await.map(|list| list.slice(..list.len() - 5)).unwrap().into_response()
-        }
-        _ => (reply.status(), reply.bytes().await.unwrap()).into_response(),
+    let status = reply.status();
+    if is_watch {
+        let mood_changed = async move { mood_changes.changed().await };
+        let events = reply.bytes_stream().take_until(mood_changed);
+        return (status, Body::from_stream(events)).into_response();
     }
+    let body = reply.bytes().await.unwrap();
+    if mood == Mood::CuttingLists {
+        return body.slice(..body.len() - 5).into_response();
+    }
+    (status, body).into_response()
+}
+
+/// A failure in the form of Kubernetes' `Status`.
+fn status_reply(code: StatusCode, message: &str) -> Response {
+    (code, Json(json!({"kind": "Status", "message": message}))).into_response()
 }

@@ -32,7 +32,7 @@ pub struct Received {
 struct Record {
     requests: Mutex<Vec<Received>>,
     hanging: AtomicUsize,
-    /// Namespace and name, for its metrics.
+    /// Its metrics are labelled with this namespace and name.
     identity: Mutex<(String, String)>,
 }
 
@@ -86,18 +86,25 @@ async fn metrics(State(record): State<Arc<Record>>) -> impl IntoResponse {
     let count = record.requests.lock().unwrap().len();
     let mut text =
         format!("target_info{{k8s_namespace_name=\"{namespace}\",kn_service_name=\"{name}\"}} 1\n");
-    // As in Knative, the series is born with its first request.
+    // As in Knative, the series does not exist before the first request.
     if count > 0 {
-        text += &format!(
-            "http_server_request_duration_seconds_count{{kn_route_tag=\"kn:disabled\",http_response_status_code=\"200\"}} {count}\n"
-        );
+        let labels = r#"kn_route_tag="kn:disabled",http_response_status_code="200""#;
+        text += &format!("http_server_request_duration_seconds_count{{{labels}}} {count}\n");
     }
     ([("content-type", "text/plain; version=0.0.4")], text)
 }
 
-struct Hanging(Arc<Record>);
+/// Counts a caller as hanging until the server drops its request.
+struct HangingGuard(Arc<Record>);
 
-impl Drop for Hanging {
+impl HangingGuard {
+    fn new(record: Arc<Record>) -> Self {
+        record.hanging.fetch_add(1, Ordering::SeqCst);
+        Self(record)
+    }
+}
+
+impl Drop for HangingGuard {
     fn drop(&mut self) {
         self.0.hanging.fetch_sub(1, Ordering::SeqCst);
     }
@@ -174,8 +181,7 @@ async fn answer(
             (headers, encoder.finish().unwrap()).into_response()
         }
         "/hang" => {
-            record.hanging.fetch_add(1, Ordering::SeqCst);
-            let _hanging = Hanging(record);
+            let _guard = HangingGuard::new(record);
             std::future::pending().await
         }
         _ => {

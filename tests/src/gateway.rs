@@ -2,7 +2,8 @@
 
 use std::{
     path::{Path, PathBuf},
-    process::{Child, Command},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use funcboard_api::{
@@ -12,10 +13,12 @@ use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{contains, eventually, http_client, process::Daemon, socket::Socket};
+use crate::{equals, eventually, http_client, process::Daemon, socket::Socket};
 
+/// The `funcboard` under test is in the folder above that of the running program.
 pub fn binary() -> PathBuf {
-    let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("funcboard");
+    let running_program = std::env::current_exe().unwrap();
+    let built = running_program.ancestors().nth(2).unwrap().join("funcboard");
     assert!(
         built.exists(),
         "run the tests with cargo xtask test, which builds {}",
@@ -43,7 +46,7 @@ impl Outcome {
         self
     }
 
-    /// Returns what it said.
+    /// Asserts that the command failed, and returns its standard error.
     #[track_caller]
     pub fn failure(self) -> String {
         assert!(!self.succeeded, "it succeeded: {}{}", self.stdout, self.stderr);
@@ -67,17 +70,16 @@ impl Home {
         self
     }
 
-    /// Go would otherwise compile its standard library for each test.
+    /// Shares one build cache, since Go would otherwise compile its standard library for each test.
     pub fn with_go_cache(self) -> Self {
-        static WARM: std::sync::Once = std::sync::Once::new();
-        let home =
-            self.with_variable("GOCACHE", binary().with_file_name("go-cache").to_str().unwrap());
-        WARM.call_once(|| {
-            _ = crate::process::run(
-                home.command("go")
-                    .args(["build", "-trimpath", "net/http", "encoding/json", "os/signal"])
-                    .env("CGO_ENABLED", "0"),
-            )
+        static FILL_CACHE: std::sync::Once = std::sync::Once::new();
+        let cache = binary().with_file_name("go-cache");
+        let home = self.with_variable("GOCACHE", cache.to_str().unwrap());
+        FILL_CACHE.call_once(|| {
+            let mut go = home.command("go");
+            go.args(["build", "-trimpath", "net/http", "encoding/json", "os/signal"]);
+            go.env("CGO_ENABLED", "0");
+            crate::process::run(&mut go);
         });
         home
     }
@@ -112,8 +114,7 @@ impl Home {
         arguments: &[&str],
     ) -> Outcome {
         let mut command = tokio::process::Command::from(self.command(program));
-        let running =
-            command.args(arguments).stdin(std::process::Stdio::null()).kill_on_drop(true).output();
+        let running = command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
         let output = tokio::time::timeout(3 * crate::patience(), running)
             .await
             .expect("the command never ended")
@@ -127,29 +128,36 @@ impl Home {
     }
 
     pub async fn list(&self, arguments: &[&str]) -> FunctionList {
-        serde_json::from_str(
-            &self.run(&[&["list", "-o", "json"], arguments].concat()).await.success().stdout,
-        )
-        .unwrap()
+        let arguments = [&["list", "-o", "json"], arguments].concat();
+        let printed = self.run(&arguments).await.success().stdout;
+        serde_json::from_str(&printed).unwrap()
     }
 
+    /// Runs `funcboard serve`, on a free port unless the arguments have `--listen`.
     pub async fn serve(self, arguments: &[&str]) -> Gateway {
-        let listen =
-            if arguments.contains(&"--listen") { &[][..] } else { &["--listen", "127.0.0.1:0"] };
-        self.serve_exactly(&[&["serve", "--no-open"], listen, arguments].concat()).await
+        let mut all_arguments = vec!["serve", "--no-open"];
+        if !arguments.contains(&"--listen") {
+            all_arguments.extend(["--listen", "127.0.0.1:0"]);
+        }
+        all_arguments.extend(arguments);
+        self.serve_exactly(&all_arguments).await
     }
 
     pub async fn serve_exactly(self, arguments: &[&str]) -> Gateway {
         self.serve_with(&binary(), arguments).await
     }
 
+    /// Starts a gateway, and waits until it has printed its link.
     pub async fn serve_with(self, program: &Path, arguments: &[&str]) -> Gateway {
+        // An earlier gateway in this home may have printed its own link.
         self.write("stdout", "");
         let process = self.daemon.spawn(self.command(program).args(arguments));
-        let printed = async || {
-            contains(self.daemon.read("stdout"), "\n").map_err(|_| self.daemon.read("stderr"))
-        };
-        let link = eventually(printed).await.trim().to_owned();
+        let printed = eventually(async || {
+            let stdout = self.daemon.read("stdout");
+            if stdout.contains('\n') { Ok(stdout) } else { Err(self.daemon.read("stderr")) }
+        })
+        .await;
+        let link = printed.trim().to_owned();
         let (address, token) = link.split_once("/#token=").unwrap();
         Gateway {
             address: address.into(),
@@ -164,7 +172,7 @@ impl Home {
 
 pub struct Gateway {
     pub link: String,
-    /// With the base path.
+    /// The address includes the base path.
     pub address: String,
     pub token: String,
     pub home: Home,
@@ -181,7 +189,7 @@ impl Gateway {
         self.process.id()
     }
 
-    /// With SIGKILL.
+    /// Ends the gateway with SIGKILL.
     pub fn kill(mut self) -> Home {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
@@ -210,16 +218,13 @@ impl Gateway {
     }
 
     pub async fn until_all_are_ready(&self) {
-        let waiting = async || {
-            self.list()
-                .await
-                .functions
-                .iter()
-                .filter(|function| function.status != Status::Ready)
-                .map(|function| function.cause.clone())
-                .collect::<String>()
-        };
-        eventually(async || crate::equals(waiting().await.as_str(), "")).await;
+        eventually(async || {
+            let functions = self.list().await.functions;
+            let unready = functions.iter().filter(|function| function.status != Status::Ready);
+            let causes: String = unready.map(|function| function.cause.clone()).collect();
+            equals(causes.as_str(), "")
+        })
+        .await;
     }
 
     /// Follows a function's log until it says this, and returns all that it said. `function` is
@@ -234,11 +239,12 @@ impl Gateway {
         socket.send(ClientMessage::Hello { token: self.token.clone() }).await;
         socket.send(ClientMessage::Subscribe { id: 1, topic }).await;
         let mut said = String::new();
-        let began = std::time::Instant::now();
+        let began = Instant::now();
         while !said.contains(part) {
             assert!(began.elapsed() < crate::patience(), "no {part:?} in:\n{said}");
+            let received = tokio::time::timeout(Duration::from_secs(1), socket.receive()).await;
             if let Ok(Some(ServerMessage::Update { update: TopicUpdate::Logs(batch), .. })) =
-                tokio::time::timeout(std::time::Duration::from_secs(1), socket.receive()).await
+                received
             {
                 said.extend(batch.lines.iter().map(|line| format!("{}\n", line.text)));
             }

@@ -38,28 +38,31 @@ pub struct Kubelet(Daemon);
 impl Kubelet {
     pub async fn shared() -> &'static Self {
         static KUBELET: OnceCell<Kubelet> = OnceCell::const_new();
-        let start = async || {
-            let server = ApiServer::shared().await;
-            let daemon = Daemon::prepare();
-            let port = free_port();
-            let (certificate, key) = server.authority.issue("kubelet", "IP:127.0.0.1");
-            daemon.start(
-                Command::new("node")
-                    .args(["-e", SERVER])
-                    .args([certificate, key])
-                    .arg(port.to_string()),
-            );
-            eventually(async || contains(daemon.read("stdout"), "listening")).await;
-            let status = json!({
+        KUBELET.get_or_init(Self::start).await
+    }
+
+    /// Starts the server, and registers it with the shared API server as the kubelet of [`NODE`].
+    async fn start() -> Self {
+        let server = ApiServer::shared().await;
+        let daemon = Daemon::prepare();
+        let port = free_port();
+        let (certificate, key) = server.authority.issue("kubelet", "IP:127.0.0.1");
+        daemon.start(
+            Command::new("node")
+                .args(["-e", SERVER])
+                .args([certificate, key])
+                .arg(port.to_string()),
+        );
+        eventually(async || contains(daemon.read("stdout"), "listening")).await;
+        let node = json!({
+            "metadata": {"name": NODE},
+            "status": {
                 "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
                 "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-            });
-            server
-                .create("/api/v1/nodes", &json!({"metadata": {"name": NODE}, "status": status}))
-                .await;
-            Self(daemon)
-        };
-        KUBELET.get_or_init(start).await
+            },
+        });
+        server.create("/api/v1/nodes", &node).await;
+        Self(daemon)
     }
 
     pub async fn bind(&self, namespace: &str, pod: &str) {
@@ -72,28 +75,20 @@ impl Kubelet {
 
     /// Each line of a container's log, with its time in nanoseconds, as a shipper would read it.
     pub fn written(&self, pod: &str, container: &str) -> Vec<(i128, String)> {
-        let line = |line: &str| {
+        let parse_line = |line: &str| {
             let (time, text) = line.split_once(' ').unwrap();
             (time.parse::<jiff::Timestamp>().unwrap().as_nanosecond(), text.to_owned())
         };
-        self.0.read(&format!("{pod}.{container}")).lines().map(line).collect()
+        self.0.read(&format!("{pod}.{container}")).lines().map(parse_line).collect()
     }
 
     /// Adds lines to a container's log. `container` may end in `.previous`, or in `.open` to keep
     /// the log open.
     pub fn write(&self, pod: &str, container: &str, lines: &str) {
-        let mut file = std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(self.0.folder().join(format!("{pod}.{container}")))
-            .unwrap();
-        file.write_all(
-            lines
-                .lines()
-                .map(|line| format!("{} {line}\n", jiff::Timestamp::now()))
-                .collect::<String>()
-                .as_bytes(),
-        )
-        .unwrap();
+        let path = self.0.folder().join(format!("{pod}.{container}"));
+        let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+        let timestamped: String =
+            lines.lines().map(|line| format!("{} {line}\n", jiff::Timestamp::now())).collect();
+        file.write_all(timestamped.as_bytes()).unwrap();
     }
 }

@@ -27,12 +27,13 @@ use std::{
 
 static PATIENCE: OnceLock<Duration> = OnceLock::new();
 
-/// Only bounds a test that is failing. Nothing asserts a speed.
+/// How long any wait may last. It only bounds a test that is failing, since none asserts a speed.
 fn patience() -> Duration {
     *PATIENCE.get_or_init(|| Duration::from_secs(45))
 }
 
-/// For a suite that waits on real pods. It must be called before anything waits.
+/// Sets how long any wait may last, for a suite that waits on real pods. It must be called before
+/// anything waits.
 pub fn set_patience(patience: Duration) {
     PATIENCE.set(patience).expect("something has waited already");
 }
@@ -49,12 +50,12 @@ pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) 
     }
 }
 
-/// For [`eventually`].
+/// A check for [`eventually`], which gives the text back if `part` is in it.
 pub fn contains(text: String, part: &str) -> Result<String, String> {
     if text.contains(part) { Ok(text) } else { Err(format!("no {part:?} in:\n{text}")) }
 }
 
-/// For [`eventually`].
+/// A check for [`eventually`], which gives the text back if `part` is not in it.
 pub fn lacks(text: String, part: &str) -> Result<String, String> {
     if text.contains(part) { Err(format!("still {part:?} in:\n{text}")) } else { Ok(text) }
 }
@@ -72,12 +73,15 @@ impl<Text: AsRef<str> + ?Sized> Parts for &Text {
 }
 
 impl<const N: usize> Parts for [&str; N] {
-    fn are_in(&self, text: String) -> Result<String, String> {
-        self.iter().try_fold(text, |text, part| contains(text, part))
+    fn are_in(&self, mut text: String) -> Result<String, String> {
+        for part in self {
+            text = contains(text, part)?;
+        }
+        Ok(text)
     }
 }
 
-/// For [`eventually`].
+/// A check for [`eventually`], whose error shows both values.
 pub fn equals<T: PartialEq + std::fmt::Debug>(found: T, expected: T) -> Result<(), String> {
     if found == expected { Ok(()) } else { Err(format!("found {found:?}, expected {expected:?}")) }
 }
@@ -89,7 +93,7 @@ pub fn assert_contains(text: impl ToString, part: &str) {
     }
 }
 
-/// Knative's own CRDs and recordings, where the run has them.
+/// The folder with Knative's own CRDs and recordings, if the run has one.
 pub fn test_data() -> Option<PathBuf> {
     std::env::var_os("FUNCBOARD_TEST_DATA").map(PathBuf::from)
 }

@@ -15,19 +15,22 @@ use axum::{
     routing::get,
 };
 use regex::Regex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Loki's `max_entries_limit_per_query`.
 const MAX_LIMIT: usize = 5_000;
-const USUAL_LIMIT: usize = 100;
+const DEFAULT_LIMIT: usize = 100;
 
-/// A line has its time in nanoseconds, its labels and its text.
-type Line = (i128, Arc<Labels>, String);
 type Labels = BTreeMap<String, String>;
+
+struct Line {
+    nanoseconds: i128,
+    labels: Labels,
+    text: String,
+}
 
 #[derive(Default)]
 struct Store {
-    /// Each has its time in nanoseconds.
     lines: Vec<Line>,
     tenant: Option<&'static str>,
     /// The statuses with which the next queries are answered.
@@ -59,8 +62,8 @@ impl Loki {
         loki
     }
 
-    /// As Promtail and Alloy label them. The lines are a microsecond apart, from this many seconds
-    /// since 1970 on.
+    /// Adds lines with the labels that Promtail and Alloy give them. They are a microsecond apart,
+    /// and the first is `seconds` after 1970.
     pub fn add(&self, namespace: &str, pod: &str, seconds: i64, lines: &str) {
         self.add_with(
             &[("namespace", namespace), ("pod", pod), ("container", "user-container")],
@@ -70,19 +73,16 @@ impl Loki {
     }
 
     pub fn add_with(&self, labels: &[(&str, &str)], seconds: i64, lines: &str) {
+        let first = i128::from(seconds) * 1_000_000_000;
         for (index, line) in lines.lines().enumerate() {
-            self.add_line(
-                labels,
-                i128::from(seconds) * 1_000_000_000 + index as i128 * 1_000,
-                line,
-            );
+            self.add_line(labels, first + index as i128 * 1_000, line);
         }
     }
 
     pub fn add_line(&self, labels: &[(&str, &str)], nanoseconds: i128, line: &str) {
         let labels =
             labels.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        self.store.lock().unwrap().lines.push((nanoseconds, Arc::new(labels), line.to_owned()));
+        self.store.lock().unwrap().lines.push(Line { nanoseconds, labels, text: line.to_owned() });
     }
 
     pub fn require_tenant(&self, tenant: &'static str) {
@@ -100,7 +100,7 @@ impl Loki {
 }
 
 impl Store {
-    /// The lines from `start` on, and before `end`. Another tenant has none.
+    /// Returns the lines from `start` on, and before `end`. Another tenant sees none.
     fn visible(
         &self,
         headers: &HeaderMap,
@@ -112,7 +112,7 @@ impl Store {
             _ => {}
         }
         let [start, end] = ["start", "end"].map(|name| parameters[name].parse::<i128>().unwrap());
-        Ok(self.lines.iter().filter(|(time, ..)| (start..end).contains(time)).collect())
+        Ok(self.lines.iter().filter(|line| (start..end).contains(&line.nanoseconds)).collect())
     }
 }
 
@@ -126,8 +126,7 @@ async fn labels(
         Err(refusal) => refusal.into_response(),
         Ok(lines) if lines.is_empty() => Json(json!({"status": "success"})).into_response(),
         Ok(lines) => {
-            let names: BTreeSet<_> =
-                lines.iter().flat_map(|(_, labels, _)| labels.keys()).collect();
+            let names: BTreeSet<_> = lines.iter().flat_map(|line| line.labels.keys()).collect();
             Json(json!({"status": "success", "data": names})).into_response()
         }
     }
@@ -143,58 +142,92 @@ async fn query_range(
     if let Some(status) = store.refusals.pop() {
         return (status, [("retry-after", "0")], "too many outstanding requests\n").into_response();
     }
-    let limit = parameters.get("limit").map_or(USUAL_LIMIT, |limit| limit.parse().unwrap());
+    let limit = match parameters.get("limit") {
+        Some(limit) => limit.parse().unwrap(),
+        None => DEFAULT_LIMIT,
+    };
     if limit > MAX_LIMIT {
         return (StatusCode::BAD_REQUEST, "max entries limit per query exceeded\n").into_response();
     }
-    let Some((matchers, filter)) = parse(&parameters["query"]) else {
+    let Some(query) = LogQuery::parse(&parameters["query"]) else {
         return (StatusCode::BAD_REQUEST, "parse error\n").into_response();
     };
     let mut lines = match store.visible(&headers, &parameters) {
         Ok(lines) => lines,
         Err(refusal) => return refusal.into_response(),
     };
-    let mut verdicts = HashMap::new();
-    lines.retain(|(_, labels, line)| {
-        let has = |(name, pattern): &(String, Regex)| {
-            pattern.is_match(labels.get(name).map_or("", String::as_str))
-        };
-        *verdicts.entry(labels.clone()).or_insert_with(|| matchers.iter().all(has))
-            && filter.as_ref().is_none_or(|filter| filter.is_match(line))
-    });
-    lines.sort_by_key(|(time, ..)| *time);
-    if parameters.get("direction").is_none_or(|direction| direction != "forward") {
+    query.retain_matching(&mut lines);
+    lines.sort_by_key(|line| line.nanoseconds);
+    let is_forward = parameters.get("direction").is_some_and(|direction| direction == "forward");
+    if !is_forward {
         lines.reverse();
     }
-    let mut streams: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (time, labels, line) in lines.into_iter().take(limit) {
-        streams.entry(labels).or_default().push(json!([time.to_string(), line]));
-    }
-    let result = Vec::from_iter(
-        streams.iter().map(|(labels, values)| json!({"stream": labels, "values": values})),
-    );
+    lines.truncate(limit);
+    let result = group_into_streams(&lines);
     Json(json!({"status": "success", "data": {"resultType": "streams", "result": result}}))
         .into_response()
 }
 
-type Matchers = Vec<(String, Regex)>;
-
-/// A label's pattern must match its whole value, and a filter any part of a line.
-fn parse(query: &str) -> Option<(Matchers, Option<Regex>)> {
-    let matcher = Regex::new(r#"^[{,](\w+)(=~?)("(?:[^"\\]|\\.)*")"#).unwrap();
-    let mut matchers = Vec::new();
-    let mut rest = query;
-    while let Some(found) = matcher.captures(rest) {
-        let value: String = serde_json::from_str(&found[3]).ok()?;
-        let pattern = if &found[2] == "=" { regex::escape(&value) } else { value };
-        matchers.push((found[1].to_owned(), Regex::new(&format!("^(?:{pattern})$")).ok()?));
-        rest = &rest[found[0].len()..];
+/// A stream holds the lines that have the same labels.
+fn group_into_streams(lines: &[&Line]) -> Vec<Value> {
+    let mut streams: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for line in lines {
+        let entry = json!([line.nanoseconds.to_string(), line.text]);
+        streams.entry(&line.labels).or_default().push(entry);
     }
-    match rest.strip_prefix('}')? {
-        "" => Some((matchers, None)),
-        filter => {
-            let pattern: String = serde_json::from_str(filter.strip_prefix(" |~ ")?).ok()?;
-            Some((matchers, Some(Regex::new(&pattern).ok()?)))
+    streams.iter().map(|(labels, values)| json!({"stream": labels, "values": values})).collect()
+}
+
+struct LogQuery {
+    /// Each names a label, and has a pattern that must match the label's whole value.
+    matchers: Vec<(String, Regex)>,
+    /// It may match any part of a line.
+    line_filter: Option<Regex>,
+}
+
+impl LogQuery {
+    fn parse(query: &str) -> Option<Self> {
+        let matcher = Regex::new(r#"^[{,](\w+)(=~?)("(?:[^"\\]|\\.)*")"#).unwrap();
+        let mut matchers = Vec::new();
+        let mut rest = query;
+        while let Some(found) = matcher.captures(rest) {
+            let (whole, [label, operator, quoted_value]) = found.extract();
+            let value: String = serde_json::from_str(quoted_value).ok()?;
+            let pattern = if operator == "=" { regex::escape(&value) } else { value };
+            matchers.push((label.to_owned(), Regex::new(&format!("^(?:{pattern})$")).ok()?));
+            rest = &rest[whole.len()..];
+        }
+        let after_selector = rest.strip_prefix('}')?;
+        if after_selector.is_empty() {
+            return Some(Self { matchers, line_filter: None });
+        }
+        let pattern: String = serde_json::from_str(after_selector.strip_prefix(" |~ ")?).ok()?;
+        Some(Self { matchers, line_filter: Some(Regex::new(&pattern).ok()?) })
+    }
+
+    fn retain_matching(&self, lines: &mut Vec<&Line>) {
+        // Many lines have the same labels, so each set of labels is matched only once.
+        let mut selected_streams = HashMap::new();
+        lines.retain(|&line| {
+            let is_selected = *selected_streams
+                .entry(&line.labels)
+                .or_insert_with(|| self.selects_stream(&line.labels));
+            is_selected && self.passes_filter(&line.text)
+        });
+    }
+
+    /// A label that is absent counts as empty.
+    fn selects_stream(&self, labels: &Labels) -> bool {
+        self.matchers.iter().all(|(name, pattern)| {
+            let value = labels.get(name).map(String::as_str).unwrap_or_default();
+            pattern.is_match(value)
+        })
+    }
+
+    fn passes_filter(&self, text: &str) -> bool {
+        match &self.line_filter {
+            Some(filter) => filter.is_match(text),
+            None => true,
         }
     }
 }

@@ -13,23 +13,24 @@ use std::{
 /// removes the folder.
 pub struct Daemon {
     folder: PathBuf,
+    /// This shell leads the servers' process group. When its input closes, it removes the folder
+    /// and kills the group.
     watchdog: Child,
 }
 
 impl Daemon {
     pub fn prepare() -> Self {
         let folder = tempfile::Builder::new().prefix("funcboard-test-").tempdir().unwrap().keep();
-        let mut watchdog = Command::new("sh");
-        watchdog.args(["-c", r#"read _; rm -rf "$0"; kill -KILL 0"#]).arg(&folder).process_group(0);
-        Self {
-            folder,
-            watchdog: watchdog
-                .stdin(Stdio::piped())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        }
+        let watchdog = Command::new("sh")
+            .args(["-c", r#"read _; rm -rf "$0"; kill -KILL 0"#])
+            .arg(&folder)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        Self { folder, watchdog }
     }
 
     pub fn folder(&self) -> &Path {
@@ -41,7 +42,7 @@ impl Daemon {
         self.folder.join(name)
     }
 
-    /// Its output goes to the files `stdout` and `stderr`.
+    /// The command's output goes to the files `stdout` and `stderr`.
     pub fn spawn(&self, command: &mut Command) -> Child {
         let file =
             |name| File::options().create(true).append(true).open(self.folder.join(name)).unwrap();
@@ -58,7 +59,7 @@ impl Daemon {
         })
     }
 
-    /// For a server that only the watchdog ends.
+    /// Starts a server that only the watchdog ends.
     pub fn start(&self, command: &mut Command) {
         let mut child = self.spawn(command);
         std::thread::spawn(move || child.wait());
@@ -71,18 +72,22 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        // Waiting closes its input first.
+        // `wait` first closes the watchdog's input, which is what sets it off.
         let _ = self.watchdog.wait();
     }
 }
 
-/// Below the range that the kernel hands out, so that nothing else takes it before it is used.
+/// The port is below the range that the kernel hands out, so that nothing else takes it before it
+/// is used.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(0);
     let first = 20_000 + (std::process::id() % 10) as u16 * 1_000;
-    std::iter::repeat_with(|| first + NEXT.fetch_add(1, Ordering::Relaxed))
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .unwrap()
+    loop {
+        let port = first + NEXT.fetch_add(1, Ordering::Relaxed);
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 /// Runs a command to its end, and returns what it printed.

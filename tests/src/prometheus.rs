@@ -17,7 +17,7 @@ pub struct Prometheus {
 /// long as a test.
 pub struct History {
     now: i64,
-    /// By metric name, since OpenMetrics wants a family's lines together.
+    /// They are grouped by metric name, since OpenMetrics wants a family's lines together.
     lines: BTreeMap<String, String>,
 }
 
@@ -49,6 +49,11 @@ impl History {
             *lines += &format!("{name}{{{labels}}} {} {}\n", value(offset), self.now + offset);
         }
     }
+
+    /// Returns a line for each sample, with its time in seconds.
+    fn text(&self) -> String {
+        self.lines.values().map(String::as_str).collect()
+    }
 }
 
 impl Prometheus {
@@ -60,7 +65,7 @@ impl Prometheus {
         Self::start(Self::load(history), host, "{}").await
     }
 
-    /// It has its default limits.
+    /// Starts VictoriaMetrics with its default limits.
     pub async fn victoria_metrics(history: &History) -> Self {
         let daemon = Daemon::prepare();
         let port = free_port();
@@ -69,24 +74,29 @@ impl Prometheus {
                 .args(["-storageDataPath=data", &format!("-httpListenAddr=127.0.0.1:{port}")]),
         );
         let store = Self::when_ready(daemon, "127.0.0.1", port, "/health").await;
-        // It reads times as milliseconds.
-        let lines =
-            history.lines.values().map(|lines| lines.replace('\n', "000\n")).collect::<String>();
+        store.import_into_victoria_metrics(history).await;
+        store
+    }
+
+    /// Waits until every sample can be read back.
+    async fn import_into_victoria_metrics(&self, history: &History) {
+        let url = &self.url;
+        // VictoriaMetrics reads times as milliseconds.
+        let lines = history.text().replace('\n', "000\n");
+        let samples = lines.lines().count();
         let client = http_client().build().unwrap();
-        let import = client.post(format!("{}/api/v1/import/prometheus", store.url)).body(lines);
+        let import = client.post(format!("{url}/api/v1/import/prometheus")).body(lines);
         import.send().await.unwrap().error_for_status().unwrap();
+
         let end = history.now + 86_400;
-        let samples: usize = history.lines.values().map(|lines| lines.lines().count()).sum();
+        let export_url =
+            format!("{url}/api/v1/export?format=prometheus&end={end}&match[]={{__name__!=''}}");
         eventually(async || {
-            client.get(format!("{}/internal/force_flush", store.url)).send().await.unwrap();
-            let export = client.get(format!(
-                "{}/api/v1/export?format=prometheus&end={end}&match[]={{__name__!=''}}",
-                store.url
-            ));
-            equals(export.send().await.unwrap().text().await.unwrap().lines().count(), samples)
+            client.get(format!("{url}/internal/force_flush")).send().await.unwrap();
+            let exported = client.get(&export_url).send().await.unwrap().text().await.unwrap();
+            equals(exported.lines().count(), samples)
         })
         .await;
-        store
     }
 
     /// Every query also reads from the Prometheus at `other`.
@@ -98,7 +108,7 @@ impl Prometheus {
 
     fn load(history: &History) -> Daemon {
         let daemon = Daemon::prepare();
-        daemon.write("history", history.lines.values().cloned().collect::<String>() + "# EOF\n");
+        daemon.write("history", history.text() + "# EOF\n");
         run(Command::new("promtool")
             .current_dir(daemon.folder())
             .args("tsdb create-blocks-from openmetrics history data".split(' ')));
@@ -107,7 +117,8 @@ impl Prometheus {
 
     pub async fn scraping(target: std::net::SocketAddr) -> Self {
         let job = format!(
-            "{{job_name: queue-proxy, scrape_interval: 1s, static_configs: [{{targets: ['{target}']}}]}}"
+            "{{job_name: queue-proxy, scrape_interval: 1s, \
+             static_configs: [{{targets: ['{target}']}}]}}"
         );
         Self::start(Daemon::prepare(), "127.0.0.1", &format!("scrape_configs: [{job}]")).await
     }
@@ -116,7 +127,8 @@ impl Prometheus {
         let port = free_port();
         daemon.write("prometheus.yml", configuration);
         let flags = format!(
-            "--config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address={host}:{port}"
+            "--config.file=prometheus.yml --storage.tsdb.path=data \
+             --web.listen-address={host}:{port}"
         );
         daemon.start(Command::new("prometheus").args(flags.split(' ')));
         Self::when_ready(daemon, host, port, "/-/ready").await
@@ -126,11 +138,8 @@ impl Prometheus {
         let url = format!("http://{host}:{port}");
         let client = http_client().build().unwrap();
         eventually(async || {
-            let ready = client
-                .get(format!("{url}{probe}"))
-                .send()
-                .await
-                .and_then(|reply| reply.error_for_status());
+            let reply = client.get(format!("{url}{probe}")).send().await;
+            let ready = reply.and_then(|reply| reply.error_for_status());
             ready.map_err(|error| format!("{error}\n{}", daemon.read("stderr")))
         })
         .await;
@@ -139,16 +148,9 @@ impl Prometheus {
 
     /// How many queries it has answered.
     pub async fn queries(&self) -> u64 {
-        let text = http_client()
-            .build()
-            .unwrap()
-            .get(format!("{}/metrics", self.url))
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap();
+        let client = http_client().build().unwrap();
+        let reply = client.get(format!("{}/metrics", self.url)).send().await.unwrap();
+        let text = reply.text().await.unwrap();
         let counters = text.lines().filter(|line| {
             line.starts_with("prometheus_http_requests_total") && line.contains("/api/v1/query")
         });

@@ -16,15 +16,19 @@ use crate::http_client;
 pub struct LoggedQuery {
     pub is_range: bool,
     pub headers: HeaderMap,
-    /// From Prometheus's own statistics.
+    /// Prometheus's own statistics say that it read this many samples.
     pub samples: u64,
     form: String,
 }
 
 impl LoggedQuery {
+    /// A parameter that was not sent is empty.
     pub fn parameter(&self, name: &str) -> String {
         let mut pairs = url::form_urlencoded::parse(self.form.as_bytes());
-        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned()).unwrap_or_default()
+        match pairs.find(|(key, _)| key == name) {
+            Some((_, value)) => value.into_owned(),
+            None => String::new(),
+        }
     }
 }
 
@@ -50,10 +54,8 @@ impl QueryLog {
             queries: Arc::default(),
             refused: Arc::default(),
         };
-        tokio::spawn(
-            axum::serve(listener, Router::new().fallback(pass_on).with_state(log.clone()))
-                .into_future(),
-        );
+        let router = Router::new().fallback(pass_on).with_state(log.clone());
+        tokio::spawn(axum::serve(listener, router).into_future());
         log
     }
 

@@ -38,14 +38,14 @@ impl Socket {
         self.0.send(Message::text(serde_json::to_string(&message).unwrap())).await.unwrap();
     }
 
-    /// What `pick` makes of the first message that it wants; `None` if the socket closes before.
+    /// Reads until `pick` returns a value for a message. Returns `None` if the socket closes first.
     pub async fn until<T>(
         &mut self,
         mut pick: impl FnMut(ServerMessage) -> Option<T>,
     ) -> Option<T> {
         let reading = async {
             loop {
-                let Message::Text(text) = self.0.next().await?.ok()? else { return None };
+                let Some(Ok(Message::Text(text))) = self.0.next().await else { return None };
                 if let Some(picked) = pick(serde_json::from_str(&text).unwrap()) {
                     return Some(picked);
                 }
@@ -56,7 +56,7 @@ impl Socket {
             .expect("the socket stayed open, and the message never came")
     }
 
-    /// Greets it and returns its answer, both without the product's own types.
+    /// Greets the gateway and returns its answer, both without the product's own types.
     pub async fn greet_untyped(mut self) -> serde_json::Value {
         self.0.send(Message::text(r#"{"type": "hello", "token": ""}"#)).await.unwrap();
         let answer =
@@ -64,31 +64,36 @@ impl Socket {
         serde_json::from_str(answer.to_text().unwrap()).unwrap()
     }
 
-    /// The next message that is no heartbeat; `None` once it has closed.
+    /// Returns the next message that is not a heartbeat, or `None` once the socket has closed.
     pub async fn receive(&mut self) -> Option<ServerMessage> {
-        self.until(|message| (message != ServerMessage::Heartbeat).then_some(message)).await
+        self.until(|message| match message {
+            ServerMessage::Heartbeat => None,
+            message => Some(message),
+        })
+        .await
     }
 
-    /// Returns its first update.
+    /// Returns the subscription's first update.
     pub async fn subscribe(&mut self, id: u32, topic: Topic) -> TopicUpdate {
         self.send(ClientMessage::Subscribe { id, topic }).await;
         let first = self.until(|message| match message {
-            ServerMessage::Update { id: of, update } if of == id => Some(update),
+            ServerMessage::Update { id: updated_id, update } if updated_id == id => Some(update),
             _ => None,
         });
         first.await.unwrap()
     }
 
-    /// Waits until it closes, and returns the refusal that came before, if one did.
+    /// Waits until the socket closes, and returns the refusal that came before, if one did.
     pub async fn end(&mut self) -> Option<Error> {
         let mut refusal = None;
-        let note = |message| {
+        // It picks no message, so the reading goes on until the socket closes.
+        let keep_refusal = |message| {
             if let ServerMessage::Refused(error) = message {
                 refusal = Some(error);
             }
             None::<()>
         };
-        self.until(note).await;
+        self.until(keep_refusal).await;
         refusal
     }
 }

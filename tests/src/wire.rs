@@ -10,7 +10,7 @@ use tokio::{
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    Whole,
+    Connected,
     Cut,
     Stalled,
 }
@@ -21,18 +21,18 @@ pub struct Wire {
 }
 
 impl Wire {
-    /// To the port of this URL, on loopback.
+    /// Forwards each connection to the port of this URL, on loopback.
     pub async fn to(url: &str) -> Self {
         let port = url::Url::parse(url).unwrap().port().unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let wire = Self {
             address: listener.local_addr().unwrap(),
-            state: watch::Sender::new(State::Whole),
+            state: watch::Sender::new(State::Connected),
         };
         let state = wire.state.subscribe();
         tokio::spawn(async move {
-            while let Ok((near, _)) = listener.accept().await {
-                tokio::spawn(carry(near, port, state.clone()));
+            while let Ok((client, _)) = listener.accept().await {
+                tokio::spawn(forward(client, port, state.clone()));
             }
         });
         wire
@@ -49,23 +49,28 @@ impl Wire {
     }
 
     pub fn mend(&self) {
-        self.state.send_replace(State::Whole);
+        self.state.send_replace(State::Connected);
     }
 }
 
-async fn carry(
-    mut near: TcpStream,
+async fn forward(
+    mut client: TcpStream,
     port: u16,
     mut state: watch::Receiver<State>,
 ) -> std::io::Result<()> {
-    let mut far = TcpStream::connect(("127.0.0.1", port)).await?;
+    let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     let fault = tokio::select! {
         biased;
-        fault = state.wait_for(|state| *state != State::Whole) => fault.map_or(State::Cut, |fault| *fault),
-        carried = copy_bidirectional(&mut near, &mut far) => return carried.map(drop),
+        changed = state.wait_for(|state| *state != State::Connected) => match changed {
+            Ok(state) => *state,
+            // The `Wire` has been dropped.
+            Err(_) => State::Cut,
+        },
+        copied = copy_bidirectional(&mut client, &mut server) => return copied.map(drop),
     };
     if fault == State::Stalled {
         std::future::pending::<()>().await;
     }
-    near.set_zero_linger()
+    // With no linger, closing the connection resets it.
+    client.set_zero_linger()
 }
