@@ -9,7 +9,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 const MAX_BROWSERS: usize = 3;
 
 pub struct Browsers {
-    turns: Semaphore,
+    /// A journey holds one permit for each browser that it uses.
+    permits: Semaphore,
     idle: RefCell<Vec<Browser>>,
 }
 
@@ -17,18 +18,18 @@ pub struct Browsers {
 pub struct Page<'a> {
     browser: Option<Browser>,
     browsers: &'a Browsers,
-    _turn: SemaphorePermit<'a>,
+    _permit: SemaphorePermit<'a>,
 }
 
 impl Browsers {
     pub fn new() -> Self {
-        Self { turns: Semaphore::new(MAX_BROWSERS), idle: RefCell::default() }
+        Self { permits: Semaphore::new(MAX_BROWSERS), idle: RefCell::default() }
     }
 
     /// Each gateway has a port of its own, so no journey sees what another left in the browser's
     /// storage.
     pub async fn open(&self, gateway: &Gateway, page: &str) -> Page<'_> {
-        let turn = self.turns.acquire().await.unwrap();
+        let permit = self.permits.acquire().await.unwrap();
         let idle = self.idle.borrow_mut().pop();
         let browser = match idle {
             Some(browser) => browser,
@@ -39,7 +40,7 @@ impl Browsers {
         browser.go("about:blank").await;
         browser.driver.browser_log().await.unwrap();
         browser.go(&format!("{}{page}#token={}", gateway.address, gateway.token)).await;
-        Page { browser: Some(browser), browsers: self, _turn: turn }
+        Page { browser: Some(browser), browsers: self, _permit: permit }
     }
 }
 
@@ -54,8 +55,11 @@ impl Deref for Page<'_> {
 impl Drop for Page<'_> {
     fn drop(&mut self) {
         // A journey that fails may leave its browser in any state.
-        if !std::thread::panicking() {
-            self.browsers.idle.borrow_mut().extend(self.browser.take());
+        if std::thread::panicking() {
+            return;
+        }
+        if let Some(browser) = self.browser.take() {
+            self.browsers.idle.borrow_mut().push(browser);
         }
     }
 }

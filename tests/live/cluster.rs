@@ -12,7 +12,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::options::Options;
 
-/// On every namespace that the suite makes, with the run's name as its value.
+/// Every namespace that the suite makes has this label, with the run's name as its value.
 const RUN_LABEL: &str = "funcboard.dev/live-run";
 
 /// What a journey can need besides Knative Serving.
@@ -37,13 +37,13 @@ impl fmt::Display for Need {
 
 pub struct Cluster {
     pub options: Options,
-    run: String,
+    run_name: String,
 }
 
 impl Cluster {
     pub fn new(options: Options) -> Self {
         let milliseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
-        Self { options, run: format!("live-{milliseconds:x}") }
+        Self { options, run_name: format!("live-{milliseconds:x}") }
     }
 
     pub async fn kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
@@ -52,7 +52,8 @@ impl Cluster {
             .arg("--kubeconfig")
             .arg(&self.options.kubeconfig)
             .args(["--context", &self.options.context]);
-        // In a group of its own, so that Ctrl+C cannot cut short the removal of the namespaces.
+        // It runs in a process group of its own, so that Ctrl+C cannot cut short the removal of the
+        // namespaces.
         kubectl.args(arguments).process_group(0).kill_on_drop(true);
         kubectl.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let failure = |why: &dyn fmt::Display| format!("kubectl {}: {why}", arguments.join(" "));
@@ -68,8 +69,8 @@ impl Cluster {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// Fails if the cluster does not even have Knative Serving.
-    pub async fn lacking(&self) -> Result<Vec<Need>, String> {
+    /// It fails if the cluster does not even have Knative Serving.
+    pub async fn unmet_needs(&self) -> Result<Vec<Need>, String> {
         let versions = self.kubectl(&["api-versions"], "").await?;
         let serves = |version: &str| versions.lines().any(|line| line == version);
         if !serves("serving.knative.dev/v1") {
@@ -78,36 +79,44 @@ impl Cluster {
                 self.options.context
             ));
         }
-        let mut lacking = Vec::new();
+        let mut unmet = Vec::new();
         if !serves("eventing.knative.dev/v1") {
-            lacking.push(Need::Eventing);
+            unmet.push(Need::Eventing);
         }
         if self.options.prometheus.is_none() {
             let services =
                 self.kubectl(&["get", "services", "--all-namespaces", "--output=name"], "").await?;
             if !services.contains("prometheus") {
-                lacking.push(Need::Prometheus);
+                unmet.push(Need::Prometheus);
             }
         }
-        if lacking.contains(&Need::Eventing) || lacking.contains(&Need::Prometheus) {
-            lacking.push(Need::ScrapedEventing);
+        if unmet.contains(&Need::Eventing) || unmet.contains(&Need::Prometheus) {
+            unmet.push(Need::ScrapedEventing);
         }
         if self.options.registry.is_none() {
-            lacking.push(Need::Registry);
+            unmet.push(Need::Registry);
         }
-        Ok(lacking)
+        Ok(unmet)
     }
 
-    /// They are created and never applied, so one that exists already is an error and does not get
-    /// the label.
+    /// The namespaces are created and never applied, so one that exists already is an error and
+    /// does not get the label.
     pub async fn make_namespaces(&self, count: usize) -> Result<Vec<String>, String> {
-        let names: Vec<_> = (1..=count).map(|number| format!("{}-{number}", self.run)).collect();
+        let names: Vec<_> =
+            (1..=count).map(|number| format!("{}-{number}", self.run_name)).collect();
         if names.is_empty() {
             return Ok(names);
         }
-        let namespace = |name: &String| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {RUN_LABEL: self.run}}});
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(names.iter().map(namespace))});
-        println!("Working in the namespaces {}-* of {}", self.run, self.options.context);
+        let namespace = |name: &String| {
+            json!({
+                "apiVersion": "v1",
+                "kind": "Namespace",
+                "metadata": {"name": name, "labels": {RUN_LABEL: self.run_name}},
+            })
+        };
+        let namespaces: Vec<Value> = names.iter().map(namespace).collect();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": namespaces});
+        println!("Working in the namespaces {}-* of {}", self.run_name, self.options.context);
         self.kubectl(&["create", "--filename=-"], &list.to_string()).await?;
         Ok(names)
     }
@@ -116,13 +125,11 @@ impl Cluster {
         self.kubectl(&["delete", "namespace", name, "--wait=false"], "").await.map(drop)
     }
 
-    /// Kubernetes finishes by itself, once the pods have drained.
+    /// This does not wait, since Kubernetes finishes by itself once the pods have drained.
     pub async fn remove_namespaces(&self) -> Result<(), String> {
-        let selector = format!("--selector={RUN_LABEL}={}", self.run);
-        match self
-            .kubectl(&["delete", "namespaces", &selector, "--wait=false", "--ignore-not-found"], "")
-            .await
-        {
+        let selector = format!("--selector={RUN_LABEL}={}", self.run_name);
+        let arguments = ["delete", "namespaces", &selector, "--wait=false", "--ignore-not-found"];
+        match self.kubectl(&arguments, "").await {
             Ok(_) => Ok(()),
             Err(error) => Err(format!(
                 "{error}\nRemove what is left with: kubectl delete namespaces {selector}"

@@ -23,11 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 async fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     if arguments.iter().any(|argument| argument == "--help") {
-        println!("{USAGE}\n\nJourneys:");
-        for journey in journeys::ALL {
-            let need = journey.need.map(|need| format!(" (needs {need})")).unwrap_or_default();
-            println!("  {}{need}", journey.name);
-        }
+        print_help();
         return ExitCode::SUCCESS;
     }
     match run(&arguments).await {
@@ -39,15 +35,30 @@ async fn main() -> ExitCode {
     }
 }
 
+fn print_help() {
+    println!("{USAGE}\n\nJourneys:");
+    for journey in journeys::ALL {
+        match journey.need {
+            Some(need) => println!("  {} (needs {need})", journey.name),
+            None => println!("  {}", journey.name),
+        }
+    }
+}
+
 async fn run(arguments: &[String]) -> Result<(), String> {
     let options = Options::parse(arguments).map_err(|error| format!("{error}\n\n{USAGE}"))?;
     let chosen = journeys::matching(&options.filters)?;
     funcboard_tests::set_patience(wait::PATIENCE);
     let cluster = Cluster::new(options);
-    let lacking = cluster.lacking().await?;
-    let (left_out, possible): (Vec<&Journey>, Vec<&Journey>) = chosen
-        .into_iter()
-        .partition(|journey| journey.need.is_some_and(|need| lacking.contains(&need)));
+    let unmet_needs = cluster.unmet_needs().await?;
+    let mut left_out = Vec::new();
+    let mut possible = Vec::new();
+    for journey in chosen {
+        match journey.need {
+            Some(need) if unmet_needs.contains(&need) => left_out.push((journey.name, need)),
+            _ => possible.push(journey),
+        }
+    }
 
     // From here on a signal waits to be handled, so none can come between making the namespaces and
     // removing them.
@@ -66,16 +77,13 @@ async fn run(arguments: &[String]) -> Result<(), String> {
     };
     cluster.remove_namespaces().await?;
 
-    for journey in left_out {
-        if let Some(need) = journey.need {
-            println!("left out, since it needs {need}: {}", journey.name);
-        }
+    for (name, need) in left_out {
+        println!("left out, since it needs {need}: {name}");
     }
     if possible.is_empty() {
-        Err("none of these journeys can run on this cluster".into())
-    } else {
-        outcome
+        return Err("none of these journeys can run on this cluster".into());
     }
+    outcome
 }
 
 async fn run_all(
@@ -118,8 +126,8 @@ async fn run_one(
         (journey.run)(&sandbox).await;
     };
     let outcome = AssertUnwindSafe(steps).catch_unwind().await;
-    let word = if outcome.is_ok() { "ok    " } else { "FAILED" };
-    println!("{word} {} ({} s)", journey.name, began.elapsed().as_secs());
+    let label = if outcome.is_ok() { "ok    " } else { "FAILED" };
+    println!("{label} {} ({} s)", journey.name, began.elapsed().as_secs());
     if outcome.is_err() {
         let folder = binary().with_file_name("live").join(journey.name.replace("::", "-"));
         match cluster.save_objects(namespace, &folder).await {

@@ -25,8 +25,12 @@ pub struct Options {
 
 impl Options {
     pub fn parse(arguments: &[String]) -> Result<Self, String> {
-        let [mut kubeconfig, mut context, mut registry, mut prometheus, mut ingress, mut jobs] =
-            [const { None }; 6];
+        let mut kubeconfig = None;
+        let mut context = None;
+        let mut registry = None;
+        let mut prometheus = None;
+        let mut ingress = None;
+        let mut jobs = None;
         let mut filters = Vec::new();
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
@@ -55,13 +59,15 @@ impl Options {
             }
         }
         let (Some(kubeconfig), Some(context)) = (kubeconfig, context) else {
-            return Err("name the cluster with both --kubeconfig and --context; the current one is never used".into());
+            let message = "name the cluster with both --kubeconfig and --context; \
+                           the current one is never used";
+            return Err(message.into());
         };
         let jobs = match jobs.as_deref().unwrap_or("10").parse() {
             Ok(0) | Err(_) => return Err("--jobs needs a number above 0".into()),
             Ok(jobs) => jobs,
         };
-        // Each journey runs in a folder of its own.
+        // A relative path would not do, since each journey runs in a folder of its own.
         let kubeconfig =
             std::path::absolute(kubeconfig).map_err(|error| format!("--kubeconfig: {error}"))?;
         Ok(Self { kubeconfig, context, registry, prometheus, ingress, jobs, filters })
@@ -94,9 +100,7 @@ mod tests {
     fn filters_may_stand_among_the_options() {
         let options =
             parse(&["faults", "--kubeconfig", "/file", "events", "--context", "kind"]).unwrap();
-        assert_eq!(
-            (options.context.as_str(), options.filters),
-            ("kind", vec!["faults".into(), "events".into()])
-        );
+        assert_eq!(options.context, "kind");
+        assert_eq!(options.filters, ["faults", "events"]);
     }
 }

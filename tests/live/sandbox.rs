@@ -17,10 +17,12 @@ use crate::{
 /// The function of a journey that has only one.
 pub const FUNCTION: &str = "shop-main";
 
-/// These would aim a deploy elsewhere, or have the gateway use the user's own token.
+/// Variables that start like these would aim a deploy elsewhere, or have the gateway use the user's
+/// own token.
 const WITHHELD_PREFIXES: [&str; 6] =
     ["CI_", "KUBE_", "KUBECONFIG", "FUNCBOARD_", "XDG_STATE_HOME", "TMPDIR"];
-const FOR_BUILDS: [&str; 5] = [
+/// Builds need these variables, so they are passed on in spite of their prefixes.
+const BUILD_VARIABLES: [&str; 5] = [
     "CI_REGISTRY_USER",
     "CI_REGISTRY_PASSWORD",
     "CI_DEPLOY_USER",
@@ -33,6 +35,7 @@ pub struct Sandbox<'a> {
     pub gateway: Gateway,
     pub namespace: String,
     browsers: &'a Browsers,
+    /// These flags point the gateway and every command at the cluster and the namespace.
     flags: Vec<String>,
 }
 
@@ -41,9 +44,8 @@ fn home_with_users_variables() -> Home {
     let mut home = Home::empty();
     for (name, value) in std::env::vars_os() {
         let (Some(name), Some(value)) = (name.to_str(), value.to_str()) else { continue };
-        if FOR_BUILDS.contains(&name)
-            || !WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        {
+        let is_withheld = WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        if !is_withheld || BUILD_VARIABLES.contains(&name) {
             home = home.with_variable(name, value);
         }
     }
@@ -59,24 +61,26 @@ impl<'a> Sandbox<'a> {
             format!("--context={}", options.context),
             format!("--namespace={namespace}"),
         ];
-        flags.extend(options.prometheus.iter().map(|url| format!("--prometheus={url}")));
-        flags.extend(options.ingress.iter().map(|url| format!("--ingress={url}")));
-        let gateway = home_with_users_variables()
-            .serve(&Vec::from_iter(flags.iter().map(String::as_str)))
-            .await;
+        if let Some(url) = &options.prometheus {
+            flags.push(format!("--prometheus={url}"));
+        }
+        if let Some(url) = &options.ingress {
+            flags.push(format!("--ingress={url}"));
+        }
+        let arguments: Vec<_> = flags.iter().map(String::as_str).collect();
+        let gateway = home_with_users_variables().serve(&arguments).await;
         Self { cluster, gateway, namespace: namespace.to_owned(), browsers, flags }
     }
 
     pub async fn funcboard(&self, arguments: &[&str]) -> Outcome {
-        let flags = self.flags.iter().map(String::as_str);
-        self.gateway.home.run(&Vec::from_iter(arguments.iter().copied().chain(flags))).await
+        let mut arguments = arguments.to_vec();
+        arguments.extend(self.flags.iter().map(String::as_str));
+        self.gateway.home.run(&arguments).await
     }
 
     pub async fn kubectl(&self, arguments: &[&str]) -> String {
-        self.cluster
-            .kubectl(&[&["--namespace", &self.namespace], arguments].concat(), "")
-            .await
-            .unwrap()
+        let arguments = [&["--namespace", &self.namespace], arguments].concat();
+        self.cluster.kubectl(&arguments, "").await.unwrap()
     }
 
     pub async fn apply(&self, object: &Value) {
@@ -92,14 +96,8 @@ impl<'a> Sandbox<'a> {
     pub async fn allow_no_pods(&self) {
         self.kubectl(&["create", "quota", "no-pods", "--hard=pods=0"]).await;
         // Admission goes by the quota's status.
-        self.kubectl(&[
-            "wait",
-            "quota",
-            "no-pods",
-            "--for=jsonpath={.status.hard.pods}=0",
-            "--timeout=2m",
-        ])
-        .await;
+        let condition = "--for=jsonpath={.status.hard.pods}=0";
+        self.kubectl(&["wait", "quota", "no-pods", condition, "--timeout=2m"]).await;
     }
 
     pub fn write(&self, path: &str, contents: &str) {
@@ -109,10 +107,8 @@ impl<'a> Sandbox<'a> {
     /// Deploys the `functions` of a `serverless.yml`, whose code has been written. Each is named
     /// `shop-KEY`.
     pub async fn deploy_all(&self, functions: Value) -> Outcome {
-        self.write(
-            "serverless.yml",
-            &json!({"service": "shop", "functions": functions}).to_string(),
-        );
+        let manifest = json!({"service": "shop", "functions": functions});
+        self.write("serverless.yml", &manifest.to_string());
         match &self.cluster.options.registry {
             Some(registry) => self.funcboard(&["deploy", "--registry", registry]).await,
             None => self.funcboard(&["deploy"]).await,
@@ -130,6 +126,14 @@ impl<'a> Sandbox<'a> {
         self.funcboard(&["deploy", "-f", "service.yaml"]).await
     }
 
+    /// Creates [`FUNCTION`] from pasted code, as the page does.
+    pub async fn create_from_code(&self, language: &str, code: &str) {
+        let route = format!("{}/create", self.route(FUNCTION));
+        let creation = json!({"from": {"code": {"language": language, "code": code}}});
+        self.gateway.post::<Value>(&route, creation).await.unwrap();
+    }
+
+    /// Returns the environment's name, encoded as a segment of a path.
     fn environment(&self) -> String {
         let encoded: String =
             url::form_urlencoded::byte_serialize(self.cluster.options.context.as_bytes()).collect();
@@ -154,12 +158,17 @@ impl<'a> Sandbox<'a> {
         self.browsers.open(&self.gateway, page).await
     }
 
-    /// One GET of [`FUNCTION`].
+    /// Sends one GET to [`FUNCTION`].
     pub async fn call(&self, path: &str) -> Reply {
         self.gateway
             .invoke(&self.route(FUNCTION), json!({"method": "GET", "path": path}))
             .await
             .unwrap()
+    }
+
+    /// Sends one GET to the root of [`FUNCTION`], and returns the body of its reply.
+    pub async fn reply_text(&self) -> String {
+        String::from_utf8(self.call("/").await.body.to_bytes().unwrap()).unwrap()
     }
 
     pub async fn call_expecting(&self, times: usize, path: &str, status: u16) {
@@ -174,10 +183,11 @@ impl<'a> Sandbox<'a> {
         let route = self.route(FUNCTION);
         let definition: Value = self.gateway.get(&format!("{route}/definition")).await.unwrap();
         let change = json!({"version": definition["version"], "edit": edit});
-        let done: Value = self.gateway.post(&format!("{route}/change"), change).await.unwrap();
+        let changed: Value = self.gateway.post(&format!("{route}/change"), change).await.unwrap();
         until("the change is rolled out", async || {
             let row = self.row(FUNCTION).await?;
-            equals((&row["generation"], &row["rolling_out"]), (&done["generation"], &json!(false)))
+            equals(&row["generation"], &changed["generation"])?;
+            equals(&row["rolling_out"], &json!(false))
         })
         .await;
     }

@@ -11,40 +11,38 @@ use crate::{
     wait::{throughout, until},
 };
 
-/// Long enough for a crashing container to run again, which is when it looks healthy.
+/// This is long enough for a crashing container to run again, which is when it looks healthy.
 const STEADY_SECONDS: u64 = 20;
 
 #[derive(Clone, Copy)]
 pub struct Verdict {
     pub status: &'static str,
     pub reason: &'static str,
-    /// A part of the cause or of the next step, without which the user could not find the fault.
-    pub naming: &'static str,
+    /// The cause or the next step must have these words, without which the user could not find the
+    /// fault.
+    pub mention: &'static str,
 }
 
-pub const SERVING: Verdict = Verdict { status: "Ready", reason: "serving", naming: "Serving" };
-pub const IDLE: Verdict = Verdict { status: "Idle", reason: "idle", naming: "zero" };
+pub const SERVING: Verdict = Verdict { status: "Ready", reason: "serving", mention: "Serving" };
+pub const IDLE: Verdict = Verdict { status: "Idle", reason: "idle", mention: "zero" };
 
 impl Verdict {
-    pub const fn failed(reason: &'static str, naming: &'static str) -> Self {
-        Self { status: "Failed", reason, naming }
+    pub const fn failed(reason: &'static str, mention: &'static str) -> Self {
+        Self { status: "Failed", reason, mention }
     }
 
-    pub const fn degraded(reason: &'static str, naming: &'static str) -> Self {
-        Self { status: "Degraded", reason, naming }
+    pub const fn degraded(reason: &'static str, mention: &'static str) -> Self {
+        Self { status: "Degraded", reason, mention }
     }
 
     fn check(self, place: &str, row: &Value) -> Result<(), String> {
+        let Self { status, reason, mention } = self;
         let words = format!("{} {}", text(&row["cause"]), text(&row["next_step"]));
-        if row["status"] == self.status
-            && row["reason"] == self.reason
-            && words.contains(self.naming)
-        {
+        if row["status"] == status && row["reason"] == reason && words.contains(mention) {
             return Ok(());
         }
-        let Self { status, reason, naming } = self;
         Err(format!(
-            "{place} says {} {} {words:?}, not {status} {reason} naming {naming:?}",
+            "{place} says {} {} {words:?}, not {status} {reason} naming {mention:?}",
             row["status"], row["reason"]
         ))
     }
@@ -62,7 +60,8 @@ fn without_numbers(cause: &str) -> String {
 
 impl Sandbox<'_> {
     pub async fn row(&self, name: &str) -> Result<Value, String> {
-        row_in(&self.gateway.get("/functions").await.map_err(|error| error.to_string())?, name)
+        let list = self.gateway.get("/functions").await.map_err(|error| error.to_string())?;
+        row_in(&list, name)
     }
 
     /// Waits until the gateway's list gives [`FUNCTION`] this verdict.
@@ -81,7 +80,10 @@ impl Sandbox<'_> {
             self.compare_api_and_command(verdict).await
         })
         .await;
+        self.until_browser_agrees(verdict).await;
+    }
 
+    async fn until_browser_agrees(&self, verdict: Verdict) {
         let page = self.browse("/").await;
         let shows_verdict = async |selector: &str| {
             let row = self.row(FUNCTION).await?;
@@ -100,7 +102,7 @@ impl Sandbox<'_> {
         page.assert_console_is_clean().await;
     }
 
-    /// As [`Self::all_agree`], and the verdict does not flicker afterwards.
+    /// Waits as [`Self::all_agree`] does, and then checks that the verdict does not flicker.
     pub async fn all_agree_steadily(&self, verdict: Verdict) {
         self.all_agree(verdict).await;
         let is_right = async || verdict.check("the list", &self.row(FUNCTION).await?);
@@ -125,13 +127,14 @@ impl Sandbox<'_> {
     /// Checks what a failed deploy said against the verdict, and then against what everything else
     /// says.
     pub async fn all_agree_with_deploy(&self, said: &str, verdict: Verdict) {
-        let error = said.split_once("error: ").map_or("", |(_, error)| error);
-        let is_right = error.contains(verdict.status) && error.contains(verdict.naming);
-        assert!(
-            is_right,
-            "deploy does not end with {} and {:?}:\n{said}",
-            verdict.status, verdict.naming
-        );
+        let (_, error) = said.split_once("error: ").unwrap_or_default();
+        let Verdict { status, mention, .. } = verdict;
+        for part in [status, mention] {
+            assert!(
+                error.contains(part),
+                "deploy does not end with {status} and {mention:?}:\n{said}"
+            );
+        }
         until("the list gives deploy's cause", async || {
             let row = self.row(FUNCTION).await?;
             contains(without_numbers(error), &without_numbers(text(&row["cause"])))
@@ -141,8 +144,8 @@ impl Sandbox<'_> {
     }
 
     /// Takes these steps, and panics if any function is called faulty meanwhile.
-    pub async fn calmly<T>(&self, steps: impl Future<Output = T>) -> T {
-        let watch = async {
+    pub async fn without_false_alarms<T>(&self, steps: impl Future<Output = T>) -> T {
+        let first_faulty_row = async {
             loop {
                 let list: Value = self.gateway.get("/functions").await.unwrap();
                 let is_faulty =
@@ -155,7 +158,7 @@ impl Sandbox<'_> {
         };
         tokio::select! {
             done = steps => done,
-            row = watch => panic!("a false alarm: {row:#}"),
+            row = first_faulty_row => panic!("a false alarm: {row:#}"),
         }
     }
 }

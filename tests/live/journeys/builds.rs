@@ -9,7 +9,7 @@ use crate::{
     wait::until,
 };
 
-async fn until_the_build_is_swept(sandbox: &Sandbox<'_>) {
+async fn until_the_build_is_cleaned_up(sandbox: &Sandbox<'_>) {
     let leftovers = ["get", "pods,secrets", "--selector=funcboard.dev/build", "--output=name"];
     until("the build's pod and Secrets are gone", async || {
         equals(sandbox.kubectl(&leftovers).await.trim(), "")
@@ -23,20 +23,20 @@ pub async fn kaniko_builds_a_function_once(sandbox: &Sandbox<'_>) {
     sandbox.write("functions/main/words.txt", &"word\n".repeat(20_000));
     let code =
         "module.exports = () => `${require('fs').statSync(__dirname + '/words.txt').size} bytes`";
-    let first = sandbox.calmly(sandbox.deploy(code, always_on())).await.success();
+    let first = sandbox.without_false_alarms(sandbox.deploy(code, always_on())).await.success();
     assert_contains(&first.stderr, "shop-main | ");
     assert!(!first.stderr.contains("[0m"), "the log has colour codes:\n{}", first.stderr);
     assert_eq!(sandbox.funcboard(&["invoke", FUNCTION]).await.success().stdout, "100000 bytes");
     let image = "--output=jsonpath={.spec.template.spec.containers[0].image}";
     assert_contains(sandbox.kubectl(&["get", "ksvc", FUNCTION, image]).await, "@sha256:");
-    until_the_build_is_swept(sandbox).await;
+    until_the_build_is_cleaned_up(sandbox).await;
 
     let second = sandbox.deploy(code, always_on()).await.success();
     assert_contains(second.stdout, "unchanged");
     assert!(!second.stderr.contains("shop-main | "), "it was built again:\n{}", second.stderr);
 }
 
-/// It polls the Lambda Runtime API with curl, which its image has.
+/// This script polls the Lambda Runtime API with curl, which its image has.
 const BOOTSTRAP: &str = r#"#!/bin/sh
 api=http://$AWS_LAMBDA_RUNTIME_API/2018-06-01/runtime/invocation
 while head=$(curl -s -D - -o /dev/null "$api/next"); do
@@ -66,17 +66,17 @@ pub async fn each_language_is_built_and_called(sandbox: &Sandbox<'_>) {
         sandbox.write(path, text);
     }
     let languages = ["node", "python", "ruby", "go", "bootstrap"];
-    let functions = languages.map(|language| (language.to_owned(), json!({"shared": ["lib"]})));
-    let said =
-        sandbox.deploy_all(serde_json::Map::from_iter(functions).into()).await.success().stderr;
+    let mut functions = json!({});
+    for language in languages {
+        functions[language] = json!({"shared": ["lib"]});
+    }
+    let said = sandbox.deploy_all(functions).await.success().stderr;
     for language in languages {
         assert_contains(&said, &format!("shop-{language}: building "));
-        assert_contains(
-            sandbox.funcboard(&["invoke", &format!("shop-{language}")]).await.success().stdout,
-            "built",
-        );
+        let reply = sandbox.funcboard(&["invoke", &format!("shop-{language}")]).await.success();
+        assert_contains(reply.stdout, "built");
     }
-    until_the_build_is_swept(sandbox).await;
+    until_the_build_is_cleaned_up(sandbox).await;
 }
 
 pub async fn a_failed_build_says_why(sandbox: &Sandbox<'_>) {
@@ -85,10 +85,10 @@ pub async fn a_failed_build_says_why(sandbox: &Sandbox<'_>) {
         "FROM docker.io/library/alpine:3.22\nCOPY no-such-file /\n",
     );
     let said = sandbox.deploy_all(json!({"main": always_on()})).await.failure();
-    let conclusion = said.rsplit_once("\nerror: ").map_or("", |(_, conclusion)| conclusion);
+    let (_, conclusion) = said.rsplit_once("\nerror: ").unwrap_or_default();
     assert!(conclusion.contains("no-such-file"), "the error does not name the file:\n{said}");
     assert_eq!(sandbox.kubectl(&["get", "ksvc", "--output=name"]).await, "");
-    until_the_build_is_swept(sandbox).await;
+    until_the_build_is_cleaned_up(sandbox).await;
 }
 
 /// The registry stands in as a host that has no such repository, so the build needs no Git server

@@ -1,6 +1,6 @@
 //! The loop of editing a function and calling it.
 
-use funcboard_tests::contains;
+use funcboard_tests::Parts;
 use serde_json::{Value, json};
 use thirtyfour::Key;
 
@@ -36,13 +36,7 @@ pub async fn a_call_shows_its_own_log_lines_and_no_others(sandbox: &Sandbox<'_>)
 }
 
 pub async fn ctrl_s_sends_the_request_to_the_new_revision(sandbox: &Sandbox<'_>) {
-    let creation =
-        json!({"from": {"code": {"language": "node", "code": "module.exports = () => 'first'"}}});
-    sandbox
-        .gateway
-        .post::<Value>(&format!("{}/create", sandbox.route(FUNCTION)), creation)
-        .await
-        .unwrap();
+    sandbox.create_from_code("node", "module.exports = () => 'first'").await;
     sandbox.kubectl(&["wait", "ksvc", FUNCTION, "--for=condition=Ready", "--timeout=4m"]).await;
     let page = sandbox.browse(&format!("{}?tab=code", sandbox.page(FUNCTION))).await;
     page.click("button", "Send").await;
@@ -73,18 +67,21 @@ pub async fn a_test_event_reads_as_a_brokers_does(sandbox: &Sandbox<'_>) {
     let mut keys = always_on();
     keys["subscribe"] = json!([{"broker": "orders"}]);
     sandbox.deploy(code, keys).await.success();
-    let broker: Value =
-        serde_json::from_str(&sandbox.kubectl(&["get", "broker", "orders", "-o=json"]).await)
-            .unwrap();
+    let printed = sandbox.kubectl(&["get", "broker", "orders", "-o=json"]).await;
+    let broker: Value = serde_json::from_str(&printed).unwrap();
     let body =
         json!({"broker": broker["status"]["address"]["url"], "subject": SUBJECT}).to_string();
     sandbox.funcboard(&["invoke", FUNCTION, "-d", &body]).await.success();
     let event = json!({"id": "tested", "type": "t", "source": "/live", "subject": SUBJECT});
     sandbox.gateway.invoke(&sandbox.route(FUNCTION), json!({"event": event})).await.unwrap();
 
-    let both =
-        async || contains(contains(sandbox.logs(FUNCTION).await, "delivered g")?, "tested g");
-    let log = until("both events are logged", both).await;
-    let after = |id: &str| log.lines().find_map(|line| Some(line.split_once(id)?.1));
-    assert_eq!(after("tested "), after("delivered "));
+    let log = until("both events are logged", async || {
+        ["delivered g", "tested g"].are_in(sandbox.logs(FUNCTION).await)
+    })
+    .await;
+    let logged_after = |id: &str| {
+        let (_, rest) = log.lines().find_map(|line| line.split_once(id))?;
+        Some(rest)
+    };
+    assert_eq!(logged_after("tested "), logged_after("delivered "));
 }

@@ -10,21 +10,26 @@ use crate::{
     wait::{throughout, until},
 };
 
-/// Longer than all of a trigger's retries take.
+/// This is longer than all of a trigger's retries take.
 const RETRIES_SECONDS: u64 = 15;
-const LOGS_EVENTS: &str =
+const EVENT_LOGGER: &str =
     "module.exports = (data, { cloudEvent }) => { console.log('got', cloudEvent.type, data) }";
 
 /// Deploys these subscribers and a dead-letter function, and publishes one event as soon as the
 /// deploy has ended.
 async fn publish_to(sandbox: &Sandbox<'_>, subscribers: &[&str]) {
-    sandbox.write("functions/dead/index.js", LOGS_EVENTS);
+    sandbox.write("functions/dead/index.js", EVENT_LOGGER);
     let mut functions = json!({"dead": always_on()});
     for key in subscribers {
         functions[key] = always_on();
-        functions[key]["subscribe"] = json!([{"broker": "orders", "filter": {"type": "order.paid"}, "retries": 2, "dead-letter": "dead"}]);
+        functions[key]["subscribe"] = json!([{
+            "broker": "orders",
+            "filter": {"type": "order.paid"},
+            "retries": 2,
+            "dead-letter": "dead",
+        }]);
     }
-    sandbox.calmly(sandbox.deploy_all(functions)).await.success();
+    sandbox.without_false_alarms(sandbox.deploy_all(functions)).await.success();
 
     let said = sandbox
         .funcboard(&["publish", "orders", "order.paid", "-d", r#"{"order": 7}"#, "-o=json"])
@@ -45,7 +50,7 @@ async fn deliveries(sandbox: &Sandbox<'_>) -> TriggerDeliveries {
 }
 
 /// Waits until each function has logged the event so many times, and checks that no more follow.
-async fn runs_are(sandbox: &Sandbox<'_>, expected: &[(&str, usize)]) {
+async fn expect_runs(sandbox: &Sandbox<'_>, expected: &[(&str, usize)]) {
     let check = async || {
         let mut runs = Vec::new();
         for (name, _) in expected {
@@ -67,7 +72,7 @@ pub async fn a_subscriber_runs_exactly_once(sandbox: &Sandbox<'_>) {
         "def handler(event, context):\n    print('got', context.cloud_event['type'])\n",
     );
     publish_to(sandbox, &["node", "python"]).await;
-    runs_are(sandbox, &[("shop-node", 1), ("shop-python", 1), ("shop-dead", 0)]).await;
+    expect_runs(sandbox, &[("shop-node", 1), ("shop-python", 1), ("shop-dead", 0)]).await;
 }
 
 pub async fn what_keeps_failing_becomes_a_dead_letter(sandbox: &Sandbox<'_>) {
@@ -76,13 +81,13 @@ pub async fn what_keeps_failing_becomes_a_dead_letter(sandbox: &Sandbox<'_>) {
         "module.exports = (_, { cloudEvent }) => { console.log('got', cloudEvent.type); throw Error('no stock') }",
     );
     publish_to(sandbox, &["main"]).await;
-    runs_are(sandbox, &[(FUNCTION, 3), ("shop-dead", 1)]).await;
+    expect_runs(sandbox, &[(FUNCTION, 3), ("shop-dead", 1)]).await;
 }
 
 pub async fn a_schedule_fires(sandbox: &Sandbox<'_>) {
     let mut keys = always_on();
     keys["schedule"] = json!([{"cron": "*/5 * * * * *", "jsondata": r#"{"period": "day"}"#}]);
-    sandbox.calmly(sandbox.deploy(LOGS_EVENTS, keys)).await.success();
+    sandbox.without_false_alarms(sandbox.deploy(EVENT_LOGGER, keys)).await.success();
     let expected = "got dev.knative.sources.ping { period: 'day' }";
     until("the schedule fires", async || contains(sandbox.logs(FUNCTION).await, expected)).await;
 }
@@ -110,7 +115,7 @@ pub async fn a_published_event_is_retried_and_counted_as_a_dead_letter(sandbox: 
     .await;
     page.click("button", "Close").await;
 
-    runs_are(sandbox, &[(FUNCTION, 4), ("shop-dead", 1)]).await;
+    expect_runs(sandbox, &[(FUNCTION, 4), ("shop-dead", 1)]).await;
     until("the deliveries are counted", async || {
         let TriggerDeliveries { delivered, failed, dead_letters, .. } = deliveries(sandbox).await;
         equals([delivered, failed, dead_letters], [Some(1), Some(3), Some(1)])
@@ -127,14 +132,17 @@ pub async fn a_published_event_is_retried_and_counted_as_a_dead_letter(sandbox: 
 pub async fn a_schedules_runs_are_counted(sandbox: &Sandbox<'_>) {
     let mut keys = always_on();
     keys["schedule"] = json!([{"cron": "*/20 * * * * *", "jsondata": "[1, 2]"}]);
-    sandbox.calmly(sandbox.deploy(LOGS_EVENTS, keys)).await.success();
+    sandbox.without_false_alarms(sandbox.deploy(EVENT_LOGGER, keys)).await.success();
     until("each run is counted", async || {
-        let runs =
-            sandbox.logs(FUNCTION).await.matches("got dev.knative.sources.ping [ 1, 2 ]").count()
-                as u64;
+        let log = sandbox.logs(FUNCTION).await;
+        let runs = log.matches("got dev.knative.sources.ping [ 1, 2 ]").count() as u64;
         let TriggerDeliveries { delivered, failed, last_run, .. } = deliveries(sandbox).await;
-        let last_run = last_run.map(|run| (run.at % 20, run.is_delivered));
-        equals((delivered, failed, last_run), (Some(runs.max(2)), Some(0), Some((0, true))))
+        // The wait goes on until the schedule has run at least twice.
+        equals(delivered, Some(runs.max(2)))?;
+        equals(failed, Some(0))?;
+        let last_run = last_run.ok_or("no last run is known")?;
+        equals(last_run.at % 20, 0)?;
+        equals(last_run.is_delivered, true)
     })
     .await;
 }

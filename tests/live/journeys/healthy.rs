@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use funcboard_tests::{assert_contains, equals};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{always_on, soon_idle};
 use crate::{
@@ -14,13 +14,16 @@ use crate::{
 
 const GREETER: &str =
     "module.exports = (_, { path }) => { console.log('asked for', path); return 'hello' }";
-/// Two scrapes, after which a request that is counted twice would show.
+/// This covers two scrapes, after which a request that is counted twice would show.
 const SCRAPES_SECONDS: u64 = 35;
 
 pub async fn the_starter_runs_under_restricted(sandbox: &Sandbox<'_>) {
     sandbox.enforce_restricted().await;
     sandbox.gateway.home.run(&["init", "shop"]).await.success();
-    sandbox.calmly(sandbox.funcboard(&["deploy", "-f", "shop/serverless.yml"])).await.success();
+    sandbox
+        .without_false_alarms(sandbox.funcboard(&["deploy", "-f", "shop/serverless.yml"]))
+        .await
+        .success();
     let reply =
         sandbox.funcboard(&["invoke", "shop-hello", "-d", r#"{"name": "Ada"}"#]).await.success();
     assert_contains(reply.stdout, "Hello, Ada!");
@@ -33,15 +36,10 @@ pub async fn the_doctor_passes_a_cluster_that_works(sandbox: &Sandbox<'_>) {
 pub async fn pasted_go_runs_under_restricted(sandbox: &Sandbox<'_>) {
     sandbox.enforce_restricted().await;
     let code = "import \"net/http\"\nfunc process(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"Go\")) }";
-    let creation = json!({"from": {"code": {"language": "go", "code": code}}});
-    sandbox
-        .gateway
-        .post::<Value>(&format!("{}/create", sandbox.route(FUNCTION)), creation)
-        .await
-        .unwrap();
+    sandbox.create_from_code("go", code).await;
     // It compiles as it starts, which is slow and no fault.
     let ready = ["wait", "ksvc", FUNCTION, "--for=condition=Ready", "--timeout=8m"];
-    sandbox.calmly(sandbox.kubectl(&ready)).await;
+    sandbox.without_false_alarms(sandbox.kubectl(&ready)).await;
     assert_eq!(sandbox.funcboard(&["invoke", FUNCTION]).await.success().stdout, "Go");
 }
 
@@ -63,7 +61,7 @@ pub async fn the_list_leads_to_a_page_and_a_reply(sandbox: &Sandbox<'_>) {
         page.look("live-detail").await;
         page.assert_console_is_clean().await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }
 
 pub async fn a_cold_start_shows_its_logs(sandbox: &Sandbox<'_>) {
@@ -79,7 +77,7 @@ pub async fn a_cold_start_shows_its_logs(sandbox: &Sandbox<'_>) {
         page.sees_in("log", "Log lines", "asked for /first").await;
         page.assert_console_is_clean().await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }
 
 pub async fn a_cold_start_is_counted_exactly(sandbox: &Sandbox<'_>) {
@@ -87,7 +85,8 @@ pub async fn a_cold_start_is_counted_exactly(sandbox: &Sandbox<'_>) {
         sandbox.deploy(GREETER, soon_idle()).await.success();
         sandbox.until_no_pod_is_left().await;
         let first = sandbox.call("/").await;
-        assert_eq!((first.status, first.cold_start), (200, Some(true)));
+        assert_eq!(first.status, 200);
+        assert_eq!(first.cold_start, Some(true));
         sandbox.call_expecting(6, "/", 200).await;
 
         let is_exact = async || equals(sandbox.requests_counted().await, Some(7));
@@ -97,7 +96,7 @@ pub async fn a_cold_start_is_counted_exactly(sandbox: &Sandbox<'_>) {
         page.sees_in("figure", "Invocations per second", "7 in 15 min").await;
         page.look("live-cold-start").await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }
 
 pub async fn a_stray_500_and_many_404s_are_no_fault(sandbox: &Sandbox<'_>) {
@@ -115,7 +114,7 @@ pub async fn a_stray_500_and_many_404s_are_no_fault(sandbox: &Sandbox<'_>) {
         until("every request is counted", is_counted).await;
         sandbox.all_agree_steadily(SERVING).await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }
 
 pub async fn an_old_namesakes_faults_are_not_its_own(sandbox: &Sandbox<'_>) {
@@ -134,18 +133,17 @@ pub async fn an_old_namesakes_faults_are_not_its_own(sandbox: &Sandbox<'_>) {
         sandbox.call_expecting(2, "/", 200).await;
         sandbox.all_agree_steadily(SERVING).await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }
 
 pub async fn traffic_is_split_and_rolled_back(sandbox: &Sandbox<'_>) {
     let answers_are = async |expected: &[&str]| {
         let mut answers = BTreeSet::new();
         for _ in 0..20 {
-            answers.insert(
-                String::from_utf8(sandbox.call("/").await.body.to_bytes().unwrap()).unwrap(),
-            );
+            answers.insert(sandbox.reply_text().await);
         }
-        equals(Vec::from_iter(answers.iter().map(String::as_str)).as_slice(), expected)
+        let distinct_answers: Vec<_> = answers.iter().map(String::as_str).collect();
+        equals(distinct_answers.as_slice(), expected)
     };
     let steps = async {
         sandbox.deploy("module.exports = () => 'one'", always_on()).await.success();
@@ -165,5 +163,5 @@ pub async fn traffic_is_split_and_rolled_back(sandbox: &Sandbox<'_>) {
         page.sees("Revision 00001 gets all the traffic.").await;
         until("only the first revision answers", async || answers_are(&["one"]).await).await;
     };
-    sandbox.calmly(steps).await;
+    sandbox.without_false_alarms(steps).await;
 }

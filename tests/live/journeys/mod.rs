@@ -89,16 +89,17 @@ pub const ALL: &[Journey] = &[
     journey!(builds::a_failed_build_from_the_page_says_why, Some(Need::Registry)),
 ];
 
+/// Returns the journeys whose names contain any of the filters. Each filter must match one.
 pub fn matching(filters: &[String]) -> Result<Vec<&'static Journey>, String> {
-    let matches = |journey: &Journey, filter: &String| journey.name.contains(filter.as_str());
-    if let Some(filter) =
-        filters.iter().find(|filter| !ALL.iter().any(|journey| matches(journey, filter)))
-    {
-        return Err(format!("no journey's name contains {filter:?}; --help lists them"));
+    if filters.is_empty() {
+        return Ok(ALL.iter().collect());
     }
-    let is_chosen = |journey: &&Journey| {
-        filters.is_empty() || filters.iter().any(|filter| matches(journey, filter))
-    };
+    for filter in filters {
+        if !ALL.iter().any(|journey| journey.name.contains(filter)) {
+            return Err(format!("no journey's name contains {filter:?}; --help lists them"));
+        }
+    }
+    let is_chosen = |journey: &&Journey| filters.iter().any(|filter| journey.name.contains(filter));
     Ok(ALL.iter().filter(is_chosen).collect())
 }
 
@@ -110,5 +111,9 @@ fn always_on() -> Value {
 
 /// Keys for a function that scales to zero as soon as Knative lets it.
 fn soon_idle() -> Value {
-    json!({"annotations": {"autoscaling.knative.dev/window": "6s"}, "scale": {"max": 1}, "timeout": 60})
+    json!({
+        "annotations": {"autoscaling.knative.dev/window": "6s"},
+        "scale": {"max": 1},
+        "timeout": 60,
+    })
 }

@@ -14,8 +14,7 @@ use crate::{
 
 const FIRST: &str = "module.exports = () => 'first'";
 const SECOND: &str = "module.exports = () => 'second'";
-/// It passes its check, and fails everything else.
-const SLY: &str = "module.exports = (_, { path }) => { if (path === '/healthz') return 'ok'; throw Error('no taxes') }";
+const PASSES_ONLY_ITS_CHECK: &str = "module.exports = (_, { path }) => { if (path === '/healthz') return 'ok'; throw Error('no taxes') }";
 const THROWS: &str = "module.exports = () => { throw Error('the tax table is missing') }";
 const PAUSE_BETWEEN_REQUESTS: Duration = Duration::from_millis(30);
 
@@ -37,8 +36,8 @@ async fn deploy_first_and_have_it_counted(sandbox: &Sandbox<'_>) {
     .await;
 }
 
-/// Also gives the status of each request that was sent to the live traffic meanwhile, and the text
-/// of its reply.
+/// Sends requests to the live traffic while it deploys. Beside the outcome, it returns the status
+/// and text of each reply.
 async fn deploy_under_requests(
     sandbox: &Sandbox<'_>,
     code: &str,
@@ -72,7 +71,7 @@ async fn until_all_replies_are(sandbox: &Sandbox<'_>, expected: &str) {
 pub async fn a_good_release_is_promoted(sandbox: &Sandbox<'_>) {
     deploy_first_and_have_it_counted(sandbox).await;
     let (outcome, replies) =
-        sandbox.calmly(deploy_under_requests(sandbox, SECOND, guarded())).await;
+        sandbox.without_false_alarms(deploy_under_requests(sandbox, SECOND, guarded())).await;
     let said = outcome.success().stderr;
     for part in [
         "given 25% of the traffic",
@@ -93,7 +92,7 @@ pub async fn a_good_release_is_promoted(sandbox: &Sandbox<'_>) {
 
 pub async fn a_bad_release_is_taken_back(sandbox: &Sandbox<'_>) {
     deploy_first_and_have_it_counted(sandbox).await;
-    let (outcome, replies) = deploy_under_requests(sandbox, SLY, guarded()).await;
+    let (outcome, replies) = deploy_under_requests(sandbox, PASSES_ONLY_ITS_CHECK, guarded()).await;
     assert_contains(
         outcome.failure(),
         "The new revision was taken back. The canary fails more requests.",
@@ -110,11 +109,12 @@ pub async fn users_never_see_a_revision_that_fails_its_check(sandbox: &Sandbox<'
     let (outcome, replies) = deploy_under_requests(sandbox, THROWS, keys.clone()).await;
     let said = outcome.failure();
     assert_contains(&said, "The check GET /healthz has failed. It answered 500");
-    assert_contains(said.split_once("Its log:").unwrap_or_default().1, "the tax table is missing");
+    let (_, log) = said.split_once("Its log:").unwrap_or_default();
+    assert_contains(log, "the tax table is missing");
     assert_eq!(replies.iter().find(|(_, text)| text != "first"), None);
 
-    // Knative's latest ready revision is now the one that failed, and it must get nothing while its
-    // mending starts.
+    // Knative's latest ready revision is now the one that failed, and it must get nothing while the
+    // next one starts.
     let (outcome, replies) = deploy_under_requests(sandbox, SECOND, keys).await;
     outcome.success();
     assert_eq!(replies.iter().find(|(status, _)| *status != 200), None);

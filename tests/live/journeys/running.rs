@@ -25,7 +25,7 @@ pub async fn every_request_gets_a_500(sandbox: &Sandbox<'_>) {
 
     // The errors must not fail the deploy that mends them, nor outlast it.
     sandbox.deploy("module.exports = () => 'mended'", always_on()).await.success();
-    sandbox.calmly(sandbox.all_agree(SERVING)).await;
+    sandbox.without_false_alarms(sandbox.all_agree(SERVING)).await;
 }
 
 pub async fn a_canary_fails_and_is_rolled_back(sandbox: &Sandbox<'_>) {
@@ -48,13 +48,17 @@ pub async fn a_canary_fails_and_is_rolled_back(sandbox: &Sandbox<'_>) {
     sandbox.all_agree_steadily(Verdict::degraded("erroring", "00002")).await;
 
     sandbox.change(json!({"roll_back": "shop-main-00001"})).await;
-    sandbox.calmly(sandbox.all_agree(SERVING)).await;
+    sandbox.without_false_alarms(sandbox.all_agree(SERVING)).await;
 }
 
 pub async fn a_changed_secret_crashes_each_cold_start(sandbox: &Sandbox<'_>) {
     let set_config = async |value: &str| {
-        let metadata = json!({"name": "config"});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"CONFIG": value}});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "config"},
+            "stringData": {"CONFIG": value},
+        });
         sandbox.apply(&secret).await;
     };
     let mut keys = soon_idle();
@@ -72,7 +76,7 @@ pub async fn a_changed_secret_crashes_each_cold_start(sandbox: &Sandbox<'_>) {
         tokio::join!(reply, sandbox.all_agree(Verdict::failed("crashing", "config is broken")));
     assert_contains(reply.failure(), "504");
 
-    // Knative gives up and removes the pod, and its last words go with it.
+    // Knative gives up and removes the pod, and its termination message goes with it.
     sandbox.until_no_pod_is_left().await;
     sandbox.all_agree(Verdict::failed("crashing", "")).await;
 
@@ -96,7 +100,7 @@ pub async fn a_quota_blocks_a_cold_start(sandbox: &Sandbox<'_>) {
     sandbox.until_no_pod_is_left().await;
     sandbox.allow_no_pods().await;
 
-    // Only the activator sees these.
+    // Only the activator sees these requests.
     join_all((0..3).map(|_| sandbox.call_expecting(1, "/", 504))).await;
     sandbox.all_agree(Verdict::failed("quota", "no-pods")).await;
     until("the requests are counted", async || equals(sandbox.requests_counted().await, Some(3)))
@@ -117,7 +121,12 @@ pub async fn a_request_uses_up_its_memory(sandbox: &Sandbox<'_>) {
 pub async fn a_liveness_probe_kills_it_once(sandbox: &Sandbox<'_>) {
     let program = "let status = 200; require('http').createServer((request, reply) => { \
         reply.writeHead(status).end(); if (request.url === '/sicken') status = 500 }).listen(process.env.PORT)";
-    let probe = json!({"httpGet": {"path": "/alive"}, "initialDelaySeconds": 20, "periodSeconds": 2, "timeoutSeconds": 9});
+    let probe = json!({
+        "httpGet": {"path": "/alive"},
+        "initialDelaySeconds": 20,
+        "periodSeconds": 2,
+        "timeoutSeconds": 9,
+    });
     let mut service = service(program, json!({"livenessProbe": probe}));
     service["spec"]["template"]["metadata"] =
         json!({"annotations": {"autoscaling.knative.dev/min-scale": "1"}});

@@ -35,12 +35,12 @@ async fn deploy_fails(sandbox: &Sandbox<'_>, service: &Value, verdict: Verdict) 
     sandbox.all_agree_with_deploy(&said, verdict).await;
 }
 
-/// It might only be slow, so the deploy names the suspect while it waits, and fails at the
-/// function's timeout.
+/// The function might only be slow, so the deploy names the likely cause while it waits, and fails
+/// at the function's timeout.
 async fn deploy_warns_and_then_fails(sandbox: &Sandbox<'_>, service: &Value, verdict: Verdict) {
     let said = sandbox.deploy_service(service).await.failure();
     let progress = said.split("error: ").next().unwrap();
-    assert_contains(progress, verdict.naming);
+    assert_contains(progress, verdict.mention);
     sandbox.all_agree_with_deploy(&said, verdict).await;
 }
 
@@ -52,7 +52,7 @@ pub async fn a_crash_loop_and_its_mending(sandbox: &Sandbox<'_>) {
         .await;
 
     sandbox.deploy("module.exports = () => 'mended'", always_on()).await.success();
-    sandbox.calmly(sandbox.all_agree(SERVING)).await;
+    sandbox.without_false_alarms(sandbox.all_agree(SERVING)).await;
 }
 
 pub async fn too_little_memory(sandbox: &Sandbox<'_>) {
@@ -89,7 +89,7 @@ pub async fn a_command_that_is_not_in_the_image(sandbox: &Sandbox<'_>) {
     deploy_fails(sandbox, &service, Verdict::failed("crashing", "no-such-program")).await;
 }
 
-fn needing_a_secret() -> Value {
+fn service_that_needs_a_secret() -> Value {
     let variable =
         json!({"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "payments", "key": "key"}}});
     service(SERVER, json!({"env": [variable]}))
@@ -98,11 +98,11 @@ fn needing_a_secret() -> Value {
 const MISSING_SECRET: Verdict = Verdict::failed("missing_configuration", "payments");
 
 pub async fn a_missing_secret(sandbox: &Sandbox<'_>) {
-    deploy_fails(sandbox, &needing_a_secret(), MISSING_SECRET).await;
+    deploy_fails(sandbox, &service_that_needs_a_secret(), MISSING_SECRET).await;
 }
 
 pub async fn a_missing_secret_is_still_named_once_its_pod_has_gone(sandbox: &Sandbox<'_>) {
-    let mut service = needing_a_secret();
+    let mut service = service_that_needs_a_secret();
     service["spec"]["template"]["metadata"] =
         json!({"annotations": {"serving.knative.dev/progress-deadline": "60s"}});
     service["spec"]["template"]["spec"]["timeoutSeconds"] = json!(30);
@@ -134,10 +134,10 @@ pub async fn a_missing_image_digest(sandbox: &Sandbox<'_>) {
     deploy_fails(sandbox, &service, Verdict::failed("image_pull", "node@sha256:a")).await;
 }
 
-/// A deploy may learn of these from its dry run and write nothing, so kubectl makes the function as
-/// well.
+/// A deploy may learn of the refusal from its dry run and write nothing, so kubectl makes the
+/// function as well.
 async fn no_pod_is_admitted(sandbox: &Sandbox<'_>, service: &Value, verdict: Verdict) {
-    assert_contains(sandbox.deploy_service(service).await.failure(), verdict.naming);
+    assert_contains(sandbox.deploy_service(service).await.failure(), verdict.mention);
     sandbox.apply(service).await;
     sandbox.all_agree_steadily(verdict).await;
 }

@@ -1,4 +1,4 @@
-//! Deploys and edits that once destroyed what was serving, or claimed what had not happened.
+//! Deploys and edits must not destroy what is serving, nor claim what has not happened.
 
 use funcboard_tests::{assert_contains, equals};
 use serde_json::{Value, json};
@@ -11,13 +11,9 @@ use crate::{
 
 const CRASHES: &str = "throw Error('broken')";
 
-async fn answer(sandbox: &Sandbox<'_>) -> String {
-    String::from_utf8(sandbox.call("/").await.body.to_bytes().unwrap()).unwrap()
-}
-
 async fn until_it_answers(sandbox: &Sandbox<'_>, expected: &str) {
     until("the expected revision answers", async || {
-        equals(answer(sandbox).await.as_str(), expected)
+        equals(sandbox.reply_text().await.as_str(), expected)
     })
     .await;
 }
@@ -47,7 +43,7 @@ pub async fn a_tag_on_a_failed_revision_holds_up_a_rollback(sandbox: &Sandbox<'_
         ["the traffic has not moved", "The tag rev-3 is on revision 00003"],
     )
     .await;
-    assert_eq!(answer(sandbox).await, "two");
+    assert_eq!(sandbox.reply_text().await, "two");
     page.look("live-rollback-held-up").await;
 
     page.click("button", "Remove the tag").await;
@@ -64,7 +60,7 @@ pub async fn a_deploy_is_judged_by_its_own_revision(sandbox: &Sandbox<'_>) {
     let said = format!("{}{}", deployed.stdout, deployed.stderr);
     assert_contains(&said, "shop-main-00002");
     // Whatever the deploy says must be what callers get.
-    assert_eq!(deployed.succeeded, answer(sandbox).await == "three", "{said}");
+    assert_eq!(deployed.succeeded, sandbox.reply_text().await == "three", "{said}");
 }
 
 pub async fn variables_and_secret_values_arrive_as_typed(sandbox: &Sandbox<'_>) {
@@ -101,17 +97,18 @@ pub async fn a_rename_that_fails_leaves_its_schedule_where_it_worked(sandbox: &S
     let mut keys = soon_idle();
     keys["schedule"] = json!([{"cron": "0 9 * * *"}]);
     sandbox.deploy("module.exports = () => 'one'", keys.clone()).await.success();
-    let scheduled = async || {
+    let scheduled_function = async || {
         sandbox.kubectl(&["get", "pingsources", "-o=jsonpath={.items[*].spec.sink.ref.name}"]).await
     };
 
     sandbox.write("functions/renamed/index.js", CRASHES);
     sandbox.deploy_all(json!({"renamed": keys})).await.failure();
-    assert_eq!((scheduled().await.as_str(), answer(sandbox).await.as_str()), (FUNCTION, "one"));
+    assert_eq!(scheduled_function().await, FUNCTION);
+    assert_eq!(sandbox.reply_text().await, "one");
 
     sandbox.write("functions/renamed/index.js", "module.exports = () => 'two'");
     sandbox.deploy_all(json!({"renamed": keys})).await.success();
-    assert_eq!(scheduled().await, "shop-renamed");
+    assert_eq!(scheduled_function().await, "shop-renamed");
     assert_eq!(
         sandbox.kubectl(&["get", "ksvc", "-o=jsonpath={.items[*].metadata.name}"]).await,
         "shop-renamed"
@@ -125,7 +122,10 @@ pub async fn an_account_a_probe_and_files_reach_the_pod(sandbox: &Sandbox<'_>) {
     let mut keys = always_on();
     keys["service-account"] = json!("orders");
     keys["probe"] = json!("/healthz");
-    keys["files"] = json!({"/etc/tls": {"secret": "tls"}, "/etc/mode.txt": {"config-map": "flags", "key": "mode"}});
+    keys["files"] = json!({
+        "/etc/tls": {"secret": "tls"},
+        "/etc/mode.txt": {"config-map": "flags", "key": "mode"},
+    });
     let code = "const { readFileSync } = require('fs')
         let wasProbed = false
         module.exports = (_, { path }) => {
@@ -133,7 +133,7 @@ pub async fn an_account_a_probe_and_files_reach_the_pod(sandbox: &Sandbox<'_>) {
             return `${readFileSync('/etc/tls/key')} ${readFileSync('/etc/mode.txt')} ${wasProbed}`
         }";
     sandbox.deploy(code, keys).await.success();
-    assert_eq!(answer(sandbox).await, "private fast true");
+    assert_eq!(sandbox.reply_text().await, "private fast true");
     let pods: Value =
         serde_json::from_str(&sandbox.kubectl(&["get", "pods", "-o=json"]).await).unwrap();
     assert_eq!(pods["items"][0]["spec"]["serviceAccountName"], "orders");
