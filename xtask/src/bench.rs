@@ -16,7 +16,9 @@ pub fn run_benchmark(arguments: &[String]) -> Result<()> {
     runtime_packages("functions-framework", &["functions-framework==3.*"])?;
     // The harness is built as for the tests, which spares a second build of all that it depends on.
     run(&mut cargo(&["build", "--workspace", "--all-targets"]))?;
-    if !arguments.iter().any(|argument| argument == "--help") && arguments != ["wrappers"] {
+    let asks_for_help = arguments.iter().any(|argument| argument == "--help");
+    let measures_only_wrappers = arguments == ["wrappers"];
+    if !asks_for_help && !measures_only_wrappers {
         run(&mut cargo(&["build", "--release", "--package", "funcboard"]))?;
     }
     // The tests' helpers run the `funcboard` in the folder above their own.

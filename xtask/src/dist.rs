@@ -39,20 +39,21 @@ pub fn pack(profile: &str, folder: &Path) -> Result<PathBuf> {
         .args(["-R", "README.md", "LICENSE", "docs", "deploy", "examples", "templates"])
         .arg(&contents))?;
     let compressor = if profile == "release" { "gzip -9" } else { "gzip -1" };
-    run(Command::new("tar").current_dir(folder).args([
-        "--use-compress-program",
-        compressor,
-        "-cf",
-        &archive,
-        &name,
-    ]))?;
+    let mut tar = Command::new("tar");
+    tar.current_dir(folder).args(["--use-compress-program", compressor, "-cf", &archive, &name]);
+    run(&mut tar)?;
     fs::remove_dir_all(contents)?;
-    // This is the form that `sha256sum --check` reads.
+    write_checksum(folder, &archive)?;
+    Ok(folder.join(archive))
+}
+
+/// Writes `ARCHIVE.sha256` in the form that `sha256sum --check` reads.
+fn write_checksum(folder: &Path, archive: &str) -> Result<()> {
     let digest = Command::new("openssl")
         .current_dir(folder)
-        .args(["dgst", "-sha256", "-r", &archive])
+        .args(["dgst", "-sha256", "-r", archive])
         .output()?;
     ensure!(digest.status.success(), "openssl could not hash {archive}");
     fs::write(folder.join(format!("{archive}.sha256")), digest.stdout)?;
-    Ok(folder.join(archive))
+    Ok(())
 }

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, process::Command};
 use anyhow::Result;
 
 use crate::{
-    WASM, licences,
+    licences,
     programs::{
         GO, NODE, PYTHON, Program, RUBOCOP, SHELLCHECK, node_modules, provide, provide_from_crate,
         python_with,
     },
-    shell::{cargo, root, run, target_folder, tools_folder},
+    shell::{WASM, cargo, root, run, target_folder, tools_folder},
 };
 
 const LEPTOSFMT_VERSION: &str = "0.1.33";
@@ -24,7 +24,7 @@ pub fn all() -> Result<()> {
     scripts()
 }
 
-/// Everything that is not Rust.
+/// Checks everything that is not Rust.
 pub fn scripts() -> Result<()> {
     styles()?;
     javascript()?;
@@ -46,17 +46,10 @@ fn rust() -> Result<()> {
     const DENIED: [&str; 3] = ["--", "--deny", "warnings"];
     run(cargo(&["clippy", "--all-targets", "--workspace"]).args(DENIED))?;
     // The gateway's build script has compiled the app's macros with this profile in this folder.
-    let mut app = cargo(&[
-        "clippy",
-        "--all-targets",
-        "--package",
-        "funcboard-app",
-        "--target",
-        WASM,
-        "--profile",
-        "app",
-    ]);
-    run(app.arg("--target-dir").arg(target_folder().join("app")).args(DENIED))
+    let mut app = cargo(&["clippy", "--all-targets", "--package", "funcboard-app"]);
+    app.args(["--target", WASM, "--profile", "app"]);
+    app.arg("--target-dir").arg(target_folder().join("app"));
+    run(app.args(DENIED))
 }
 
 /// rustfmt leaves the inside of `view!` alone.
@@ -86,14 +79,17 @@ fn node_tool(name: &str) -> Result<Command> {
 fn go() -> Result<()> {
     let script = r#"unformatted=$(gofmt -d "$@") && echo "$unformatted" && test -z "$unformatted" &&
         CGO_ENABLED=0 go vet "$@""#;
-    by_folder(tracked("*.go")?).try_for_each(|package| run_script(&[GO], script, package))
+    for package in by_folder(source_files("*.go")?) {
+        run_script(&[GO], script, package)?;
+    }
+    Ok(())
 }
 
 fn ruby() -> Result<()> {
     run_script(
         &[RUBOCOP],
         r#"rubocop --cache false --config runtimes/ruby/.rubocop.yml "$@""#,
-        tracked("*.rb")?,
+        source_files("*.rb")?,
     )
 }
 
@@ -102,16 +98,14 @@ fn ruby() -> Result<()> {
 fn by_folder(files: Vec<String>) -> impl Iterator<Item = Vec<String>> {
     let mut folders: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for file in files {
-        folders
-            .entry(file.rsplit_once('/').unwrap_or_default().0.to_owned())
-            .or_default()
-            .push(file);
+        let (folder, _) = file.rsplit_once('/').unwrap_or_default();
+        folders.entry(folder.to_owned()).or_default().push(file);
     }
     folders.into_values()
 }
 
 fn shell() -> Result<()> {
-    run_script(&[SHELLCHECK], r#"shellcheck .ci/run "$@""#, tracked("*.sh")?)
+    run_script(&[SHELLCHECK], r#"shellcheck .ci/run "$@""#, source_files("*.sh")?)
 }
 
 /// The script's arguments are the files.
@@ -122,41 +116,32 @@ fn run_script(programs: &[Program], script: &str, files: Vec<String>) -> Result<
 }
 
 fn javascript() -> Result<()> {
-    let files = [tracked("*.js")?, tracked("*.ts")?, tracked("*.mts")?].concat();
+    let files = [source_files("*.js")?, source_files("*.ts")?, source_files("*.mts")?].concat();
     run(node_tool("oxlint")?.arg("--deny-warnings").args(&files))?;
     let mut tsc = node_tool("tsc")?;
-    tsc.args([
-        "--noEmit",
-        "--allowJs",
-        "--checkJs",
-        "--strict",
-        "--skipLibCheck",
-        "--allowImportingTsExtensions",
-    ]);
-    tsc.args(["--target", "es2022", "--module", "node16"]);
-    run(tsc
-        .arg("--typeRoots")
-        .arg(node_modules("linters", &NODE_TOOLS)?.join("@types"))
-        .args(&files))
+    tsc.args(["--noEmit", "--allowJs", "--checkJs", "--strict", "--skipLibCheck"]);
+    tsc.args(["--allowImportingTsExtensions", "--target", "es2022", "--module", "node16"]);
+    tsc.arg("--typeRoots").arg(node_modules("linters", &NODE_TOOLS)?.join("@types"));
+    run(tsc.args(&files))
 }
 
 fn python() -> Result<()> {
     provide(&[PYTHON])?;
-    let files = tracked("*.py")?;
-    run(python_with("linters", &PYTHON_TOOLS)?
-        .args(["-m", "ruff", "check", "--no-cache", "--line-length=120"])
-        .args(&files))?;
+    let files = source_files("*.py")?;
+    let mut ruff = python_with("linters", &PYTHON_TOOLS)?;
+    ruff.args(["-m", "ruff", "check", "--no-cache", "--line-length=120"]);
+    run(ruff.args(&files))?;
     for files in by_folder(files) {
         let mut mypy = python_with("linters", &PYTHON_TOOLS)?;
-        run(mypy
-            .args(["-m", "mypy", "--strict", "--cache-dir"])
-            .arg(tools_folder().join("mypy-cache"))
-            .args(files))?;
+        mypy.args(["-m", "mypy", "--strict"]);
+        mypy.arg("--cache-dir").arg(tools_folder().join("mypy-cache"));
+        run(mypy.args(files))?;
     }
     Ok(())
 }
 
-fn tracked(pattern: &str) -> Result<Vec<String>> {
+/// Lists the matching files that git does not ignore, including those not yet added.
+fn source_files(pattern: &str) -> Result<Vec<String>> {
     let mut git = Command::new("git");
     let listed = git
         .current_dir(root())

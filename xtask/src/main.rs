@@ -9,11 +9,15 @@ mod programs;
 mod shell;
 mod test;
 
-use std::process::{Command, ExitCode};
+use std::{
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, ExitCode},
+};
 
 use anyhow::{Context, Result, bail};
 use programs::provide;
-use shell::{cargo, root, run, target_folder};
+use shell::{WASM, cargo, root, run, target_folder};
 
 const USAGE: &str = "\
 usage: cargo xtask TASK [ARGUMENTS]
@@ -27,8 +31,6 @@ usage: cargo xtask TASK [ARGUMENTS]
   fmt                 format the Rust, its views and the styles
   lint [scripts]      formatting, lints and types for every language and target, and licences; or all but Rust's
   trunk [ARGUMENTS]   fetch Trunk and run it, as in `trunk serve`";
-
-const WASM: &str = "wasm32-unknown-unknown";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -51,7 +53,7 @@ fn dispatch(arguments: &[String]) -> Result<()> {
         "dist" => dist,
         "bench" => bench::run_benchmark,
         "fmt" => |_| lint::format(),
-        "lint" => |parts| if parts == ["scripts"] { lint::scripts() } else { lint::all() },
+        "lint" => run_lints,
         "trunk" => trunk,
         _ => bail!("{USAGE}"),
     };
@@ -60,9 +62,10 @@ fn dispatch(arguments: &[String]) -> Result<()> {
 }
 
 fn add_wasm_target() -> Result<()> {
-    let libraries =
+    let printed =
         Command::new("rustc").args(["--print", "target-libdir", "--target", WASM]).output()?.stdout;
-    if std::path::Path::new(String::from_utf8_lossy(&libraries).trim()).exists() {
+    let library_folder = String::from_utf8_lossy(&printed);
+    if Path::new(library_folder.trim()).exists() {
         return Ok(());
     }
     run(Command::new("rustup").args(["target", "add", WASM]))
@@ -75,7 +78,11 @@ fn run_product(arguments: &[String]) -> Result<()> {
     let mut product = cargo(&["run", "--package", "funcboard", "--"]);
     product.current_dir(std::env::current_dir()?).args(arguments);
     // Taking this process's place means that a signal to it reaches the product.
-    Err(std::os::unix::process::CommandExt::exec(&mut product).into())
+    Err(product.exec().into())
+}
+
+fn run_lints(arguments: &[String]) -> Result<()> {
+    if arguments == ["scripts"] { lint::scripts() } else { lint::all() }
 }
 
 fn dist(_: &[String]) -> Result<()> {
@@ -88,11 +95,11 @@ fn dist(_: &[String]) -> Result<()> {
 fn trunk(arguments: &[String]) -> Result<()> {
     programs::provide_wasm_bindgen()?;
     let path = provide(&[programs::TRUNK])?;
-    let trunk = which::which_in("trunk", Some(&path), root())?;
+    let program = which::which_in("trunk", Some(&path), root())?;
     // The gateway's build script compiles the app into the same folder, so it is compiled once.
-    run(Command::new(trunk)
-        .current_dir(root())
-        .args(arguments)
-        .env("PATH", path)
-        .env("CARGO_TARGET_DIR", target_folder().join("app")))
+    let app_target_folder = target_folder().join("app");
+    let mut trunk = Command::new(program);
+    trunk.current_dir(root()).args(arguments);
+    trunk.env("PATH", path).env("CARGO_TARGET_DIR", app_target_folder);
+    run(&mut trunk)
 }

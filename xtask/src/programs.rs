@@ -1,7 +1,11 @@
 //! Gets outside programs: from PATH, else from Debian where we may install, else from conda-forge
 //! into `target/`.
 
-use std::{ffi::OsString, path::PathBuf, process::Command};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Result, bail};
 
@@ -9,9 +13,11 @@ use crate::shell::{cargo, is_root, output, root, run, succeeds, tools_folder};
 
 #[derive(Clone, Copy)]
 pub struct Program {
-    /// Any one of these will do.
+    /// The program is present if any one of these commands is.
     commands: &'static [&'static str],
+    /// Debian's package of this name has the program.
     debian: Option<&'static str>,
+    /// conda-forge's package of this name, and perhaps version, has the program.
     conda: Option<&'static str>,
 }
 
@@ -30,11 +36,12 @@ pub const PYTHON: Program = program(&["python3"], Some("python3-pip"), None);
 
 pub const CARGO_DENY: Program = program(&["cargo-deny"], None, Some("cargo-deny=0.19"));
 pub const SHELLCHECK: Program = program(&["shellcheck"], Some("shellcheck"), Some("shellcheck"));
-pub const GO: Program = program(&["go"], None, Some(IMAGE_VERSIONS[2]));
+pub const GO: Program = program(&["go"], None, Some(GO_PACKAGE));
 pub const RUBOCOP: Program = program(&["rubocop"], Some("rubocop"), None);
 
-/// The languages as their images have them.
-const IMAGE_VERSIONS: [&str; 4] = ["nodejs=24", "python=3.13", "go-nocgo=1.26", "ruby=3.4"];
+/// These packages of conda-forge have each language in the version of its image.
+const RUNTIME_PACKAGES: [&str; 4] = ["nodejs=24", "python=3.13", GO_PACKAGE, "ruby=3.4"];
+const GO_PACKAGE: &str = "go-nocgo=1.26";
 
 const CHROMIUM: Program =
     program(&["chromium", "chromium-browser", "google-chrome"], Some("chromium"), None);
@@ -76,28 +83,13 @@ pub const FOR_TESTS: &[Program] = &[
 
 /// Returns a PATH on which all of them are found.
 pub fn provide(wanted: &[Program]) -> Result<OsString> {
-    let packages = |of: fn(&Program) -> Option<&'static str>| -> Result<Vec<_>> {
-        let mut names: Vec<_> = missing(wanted)?.iter().filter_map(of).collect();
-        names.dedup();
-        Ok(names)
-    };
-    // One source failing leaves the next to try.
-    let warn = |error: anyhow::Error| eprintln!("warning: {error:#}");
-    let from_debian = packages(|program| program.debian)?;
-    if !from_debian.is_empty() && which::which("apt-get").is_ok() {
-        if is_root() {
-            install_from_debian(&from_debian).unwrap_or_else(warn);
-        } else {
-            for package in ["prometheus", "victoria-metrics"]
-                .into_iter()
-                .filter(|name| from_debian.contains(name))
-            {
-                unpack_from_debian(package).unwrap_or_else(warn);
-            }
-        }
+    // A source that fails only gives a warning, since the next may have the program.
+    let debian_packages = missing_packages(wanted, |program| program.debian)?;
+    if !debian_packages.is_empty() && which::which("apt-get").is_ok() {
+        provide_from_debian(&debian_packages);
     }
-    for package in packages(|program| program.conda)? {
-        install_from_conda_forge(package).unwrap_or_else(warn);
+    for package in missing_packages(wanted, |program| program.conda)? {
+        warn_if_failed(install_from_conda_forge(package));
     }
     let advice: String = missing(wanted)?.iter().map(Program::advice).collect();
     if !advice.is_empty() {
@@ -106,18 +98,48 @@ pub fn provide(wanted: &[Program]) -> Result<OsString> {
     search_path()
 }
 
+/// Names the packages of one source that have the programs which are still missing.
+fn missing_packages(
+    wanted: &[Program],
+    package_of: fn(&Program) -> Option<&'static str>,
+) -> Result<Vec<&'static str>> {
+    let mut packages: Vec<_> = missing(wanted)?.iter().filter_map(package_of).collect();
+    packages.dedup();
+    Ok(packages)
+}
+
+/// Root installs every package. Any other user gets only those that work when merely unpacked.
+fn provide_from_debian(packages: &[&str]) {
+    if is_root() {
+        warn_if_failed(install_from_debian(packages));
+        return;
+    }
+    for package in ["prometheus", "victoria-metrics"] {
+        if packages.contains(&package) {
+            warn_if_failed(unpack_from_debian(package));
+        }
+    }
+}
+
+fn warn_if_failed(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        eprintln!("warning: {error:#}");
+    }
+}
+
 /// Returns a PATH on which each language has the version of its image, whatever this machine's own
 /// is.
 pub fn provide_runtimes() -> Result<OsString> {
     let mut folders = Vec::new();
-    for package in IMAGE_VERSIONS {
-        let folder = tools_folder().join(package.replace('=', "-")).join("bin");
+    for package in RUNTIME_PACKAGES {
+        let folder = conda_prefix(package).join("bin");
         if !folder.exists() {
             install_from_conda_forge(package)?;
         }
         folders.push(folder);
     }
-    Ok(std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&search_path()?)))?)
+    folders.extend(std::env::split_paths(&search_path()?));
+    Ok(std::env::join_paths(folders)?)
 }
 
 /// Installs packages under `target/tools/python/NAME`, for the Python of [`provide_runtimes`].
@@ -133,39 +155,38 @@ pub fn runtime_packages(name: &str, packages: &[&str]) -> Result<()> {
 /// Installs npm packages under `target/tools/NAME`, and gives their `node_modules`.
 pub fn node_modules(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = tools_folder().join(name);
-    // npm writes this last.
+    // npm writes the lock file last, so an interrupted installation has none.
     if !folder.join("package-lock.json").exists() {
         let mut npm = Command::new("npm");
-        npm.env("PATH", provide(&[NODE, NPM])?)
-            .args(["install", "--silent", "--ignore-scripts"])
-            .args(packages);
+        npm.env("PATH", provide(&[NODE, NPM])?);
+        npm.args(["install", "--silent", "--ignore-scripts"]).args(packages);
         run(npm.arg("--prefix").arg(&folder))?;
     }
     Ok(folder.join("node_modules"))
 }
 
-/// The browser tests check each page's accessibility with it.
+/// The browser tests check each page's accessibility with axe-core.
 pub fn provide_axe() -> Result<()> {
     node_modules("axe", &["axe-core@4"]).map(drop)
 }
 
-/// The servers of Knative's `func`, which the tests and the benchmark run beside the wrappers.
+/// The tests and the benchmark run the servers of Knative's `func` beside the wrappers.
 pub fn provide_func_servers() -> Result<()> {
     node_modules("faas-js-runtime", &["faas-js-runtime@3"])?;
     runtime_packages("func-python", &["func-python==0.8.*"])
 }
 
 impl Program {
+    /// Returns a line that says how to install the program.
     fn advice(&self) -> String {
-        let ways = [
-            self.debian.map(|name| format!("sudo apt-get install {name}")),
-            self.conda.map(|name| format!("conda-forge's {name}")),
-        ];
-        format!(
-            "\n  {}: {}",
-            self.commands.join(" or "),
-            ways.into_iter().flatten().collect::<Vec<_>>().join(", or ")
-        )
+        let mut ways = Vec::new();
+        if let Some(package) = self.debian {
+            ways.push(format!("sudo apt-get install {package}"));
+        }
+        if let Some(package) = self.conda {
+            ways.push(format!("conda-forge's {package}"));
+        }
+        format!("\n  {}: {}", self.commands.join(" or "), ways.join(", or "))
     }
 }
 
@@ -175,29 +196,27 @@ fn missing(wanted: &[Program]) -> Result<Vec<Program>> {
     Ok(wanted.iter().filter(|program| !program.commands.iter().any(is_found)).copied().collect())
 }
 
-/// The user's PATH, then everything that was fetched, then where Debian keeps servers.
+/// Returns the user's PATH, followed by everything that was fetched and by the folder where Debian
+/// keeps servers.
 fn search_path() -> Result<OsString> {
-    let own = std::env::var_os("PATH").unwrap_or_default();
-    let fetched = std::fs::read_dir(tools_folder())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path().join("bin"));
-    Ok(std::env::join_paths(
-        std::env::split_paths(&own).chain(fetched).chain(["/usr/sbin".into()]),
-    )?)
+    let users_path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders: Vec<_> = std::env::split_paths(&users_path).collect();
+    if let Ok(tools) = std::fs::read_dir(tools_folder()) {
+        folders.extend(tools.flatten().map(|tool| tool.path().join("bin")));
+    }
+    folders.push("/usr/sbin".into());
+    Ok(std::env::join_paths(folders)?)
 }
 
 fn install_from_debian(packages: &[&str]) -> Result<()> {
     run(Command::new("apt-get").args(["update", "-qq"]))?;
     let mut install = Command::new("apt-get");
-    run(install
-        .args(["install", "-qq", "--no-install-recommends"])
-        .args(packages)
-        .env("DEBIAN_FRONTEND", "noninteractive"))
+    install.args(["install", "-qq", "--no-install-recommends"]).args(packages);
+    run(install.env("DEBIAN_FRONTEND", "noninteractive"))
 }
 
-/// Needs no root, and suits only a package whose programs depend on nothing but the C library.
+/// Unpacking needs no root, and suits only a package whose programs depend on nothing but the C
+/// library.
 fn unpack_from_debian(package: &str) -> Result<()> {
     eprintln!("Fetching {package} from Debian");
     let folder = tools_folder().join(format!("debian-{package}"));
@@ -208,36 +227,35 @@ fn unpack_from_debian(package: &str) -> Result<()> {
 }
 
 /// Each package gets a folder of its own, so that they cannot conflict.
-fn install_from_conda_forge(package: &str) -> Result<()> {
-    eprintln!("Fetching {package} from conda-forge");
-    let prefix = tools_folder().join(package.replace('=', "-"));
-    let cache = tools_folder().join("conda-cache");
-    let with_client = || {
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args([
-            "create",
-            "--yes",
-            "--quiet",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-            package,
-            "--prefix",
-        ]);
-        run(micromamba.arg(&prefix).env("MAMBA_ROOT_PREFIX", &cache))
-    };
-    if which::which("micromamba").is_ok() && with_client().is_ok() {
-        return Ok(());
-    }
-    let mut python = python_with("rattler", &["py-rattler"])?;
-    run(python
-        .arg(root().join("xtask/conda_install.py"))
-        .arg(package)
-        .arg(prefix)
-        .env("RATTLER_CACHE_DIR", cache))
+fn conda_prefix(package: &str) -> PathBuf {
+    tools_folder().join(package.replace('=', "-"))
 }
 
-/// A Python that can import these packages, which are installed under `target/`.
+/// Uses micromamba where it is present and works, and otherwise Python's rattler.
+fn install_from_conda_forge(package: &str) -> Result<()> {
+    eprintln!("Fetching {package} from conda-forge");
+    let prefix = conda_prefix(package);
+    let cache = tools_folder().join("conda-cache");
+    if which::which("micromamba").is_ok() {
+        let outcome = install_with_micromamba(package, &prefix, &cache);
+        if outcome.is_ok() {
+            return Ok(());
+        }
+    }
+    let mut python = python_with("rattler", &["py-rattler"])?;
+    python.arg(root().join("xtask/conda_install.py")).arg(package).arg(prefix);
+    run(python.env("RATTLER_CACHE_DIR", cache))
+}
+
+fn install_with_micromamba(package: &str, prefix: &Path, cache: &Path) -> Result<()> {
+    let mut micromamba = Command::new("micromamba");
+    micromamba.args(["create", "--yes", "--quiet"]);
+    micromamba.args(["--override-channels", "--channel", "conda-forge", package]);
+    micromamba.arg("--prefix").arg(prefix);
+    run(micromamba.env("MAMBA_ROOT_PREFIX", cache))
+}
+
+/// Returns a Python that can import these packages, which are installed under `target/`.
 pub fn python_with(name: &str, packages: &[&str]) -> Result<Command> {
     let folder = pip_install(name, packages, std::env::var_os("PATH").unwrap_or_default())?;
     let mut python = Command::new("python3");
@@ -249,12 +267,9 @@ fn pip_install(name: &str, packages: &[&str], path: OsString) -> Result<PathBuf>
     let folder = tools_folder().join("python").join(name);
     if !folder.exists() {
         let mut pip = Command::new("python3");
-        run(pip
-            .args(["-m", "pip", "install", "--quiet", "--target"])
-            .arg(&folder)
-            .args(packages)
-            .env("PATH", path)
-            .env("PIP_ROOT_USER_ACTION", "ignore"))?;
+        pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(&folder).args(packages);
+        pip.env("PATH", path).env("PIP_ROOT_USER_ACTION", "ignore");
+        run(&mut pip)?;
     }
     Ok(folder)
 }
@@ -275,18 +290,12 @@ pub fn provide_wasm_bindgen() -> Result<()> {
 /// Builds this very version under `target/tools`, unless it is there or on PATH. Returns a PATH
 /// with it.
 pub fn provide_from_crate(package: &str, program: &str, version: &str) -> Result<OsString> {
-    let is_current = format!("{program} --version | grep -qx '{program} {version}'");
-    if !succeeds(Command::new("sh").args(["-c", &is_current]).env("PATH", search_path()?)) {
-        let mut install = cargo(&[
-            "install",
-            package,
-            "--bin",
-            program,
-            "--debug",
-            "--force",
-            "--version",
-            version,
-        ]);
+    let version_check = format!("{program} --version | grep -qx '{program} {version}'");
+    let is_current =
+        succeeds(Command::new("sh").args(["-c", &version_check]).env("PATH", search_path()?));
+    if !is_current {
+        let mut install = cargo(&["install", package, "--bin", program]);
+        install.args(["--debug", "--force", "--version", version]);
         run(install.arg("--root").arg(tools_folder().join(program)))?;
     }
     search_path()

@@ -7,9 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
+/// The app is compiled for this target.
+pub const WASM: &str = "wasm32-unknown-unknown";
+
 pub fn root() -> &'static Path {
-    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
-    own.parent().unwrap_or(own)
+    let xtask_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask_folder.parent().unwrap_or(xtask_folder)
 }
 
 pub fn target_folder() -> PathBuf {
@@ -26,20 +29,18 @@ pub fn cargo(arguments: &[&str]) -> Command {
     cargo
 }
 
-/// `cargo run` describes xtask in these. Some build scripts watch them, and would run again
-/// whenever they change.
+/// `cargo run` describes xtask in these variables. Some build scripts watch them, and would run
+/// again whenever they change.
 fn remove_package_variables(command: &mut Command) {
     for (name, _) in std::env::vars_os() {
-        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
-            .iter()
-            .any(|prefix| name.to_string_lossy().starts_with(prefix))
-        {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
             command.env_remove(name);
         }
     }
 }
 
-/// Its standard output. Its standard error is shown only if it fails.
+/// Returns the command's standard output. Its standard error is shown only if it fails.
 pub fn output(command: &mut Command) -> Result<String> {
     remove_package_variables(command);
     let output = command

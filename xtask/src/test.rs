@@ -13,11 +13,12 @@ use crate::{
     shell::{cargo, is_root, output, root, run, succeeds, target_folder, tools_folder},
 };
 
-/// An address for documentation. The API server's proxy refuses pods on loopback.
+/// The API server's proxy refuses pods on loopback, so the tests' pods get this address, which is
+/// reserved for documentation.
 const POD_ADDRESS: &str = "192.0.2.10";
 /// The name of every module whose tests need `FUNCBOARD_TEST_DATA`.
 const RECORDED: &str = "recorded";
-const TEST: &[&str] =
+const TEST_ARGUMENTS: &[&str] =
     &["test", "--workspace", "--lib", "--bins", "--tests", "--no-fail-fast", "--"];
 
 pub fn all(filters: &[String]) -> Result<()> {
@@ -26,9 +27,9 @@ pub fn all(filters: &[String]) -> Result<()> {
 
 pub struct Fetched {
     path: OsString,
-    /// The same, with each language in the version of its image.
+    /// This is `path`, with each language in the version of its image.
     runtimes_path: OsString,
-    /// The tests can have a network of their own.
+    /// This is true if the tests can have a network of their own.
     is_isolated: bool,
 }
 
@@ -37,7 +38,8 @@ pub fn prepare() -> Result<Fetched> {
     let fetching = std::thread::spawn(fetch);
     let built = run(&mut cargo(&["build", "--workspace", "--all-targets"]));
     let fetched = fetching.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    built.and(fetched)
+    built?;
+    fetched
 }
 
 fn fetch() -> Result<Fetched> {
@@ -48,9 +50,9 @@ fn fetch() -> Result<Fetched> {
     runtime_packages("frameworks", &["flask==3.*", "fastapi==0.*", "awslambdaric"])?;
     provide_axe()?;
     provide_func_servers()?;
-    // It carries GitLab's published schema for pipelines.
+    // This package carries GitLab's published schema for pipelines.
     python_with("check-jsonschema", &["check-jsonschema"])?;
-    // The last line of releases that runs on Node.js 18 and 20.
+    // Version 8 is the last that runs on Node.js 18 and 20.
     node_modules("oidc-provider", &["oidc-provider@8.8.1"])?;
     let is_isolated = is_root()
         && succeeds(Command::new("unshare").args(["--net", "true"]))
@@ -62,7 +64,7 @@ fn fetch() -> Result<Fetched> {
 pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -> Result<()> {
     let Fetched { path, runtimes_path, is_isolated } = prepare()?;
     let mut tests = if is_isolated { isolated_cargo() } else { cargo(&[]) };
-    tests.args(TEST).arg("--include-ignored").args(filters);
+    tests.args(TEST_ARGUMENTS).arg("--include-ignored").args(filters);
     tests.env("PATH", path).env("FUNCBOARD_TEST_ARCHIVE", archive()?);
     tests
         .env("FUNCBOARD_TEST_RUNTIMES_PATH", runtimes_path)
@@ -70,16 +72,13 @@ pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -
 
     // Most tests spend much of their time waiting for a server or a timer.
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
-        tests.env(
-            "RUST_TEST_THREADS",
-            (2 * std::thread::available_parallelism()?.get()).to_string(),
-        );
+        let threads = 2 * std::thread::available_parallelism()?.get();
+        tests.env("RUST_TEST_THREADS", threads.to_string());
     }
 
     // A test is ignored for one of two reasons, and its module says which.
-    let (need_data, need_root): (Vec<_>, Vec<_>) = ignored_tests(filters)?
-        .into_iter()
-        .partition(|name| name.split("::").any(|module| module == RECORDED));
+    let (need_data, need_root): (Vec<_>, Vec<_>) =
+        ignored_tests(filters)?.into_iter().partition(|name| needs_test_data(name));
     let mut left_out = Vec::new();
     if !is_isolated {
         left_out.extend(need_root.into_iter().map(|name| (name, "root and a network namespace")));
@@ -102,6 +101,10 @@ pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -
     outcome
 }
 
+fn needs_test_data(test_name: &str) -> bool {
+    test_name.split("::").any(|module| module == RECORDED)
+}
+
 /// In a network of their own, the tests can give a pod an address, and can reach nothing else.
 fn isolated_cargo() -> Command {
     let script =
@@ -114,6 +117,8 @@ fn isolated_cargo() -> Command {
 
 /// The names of the tests that match the filters and are marked `#[ignore]`.
 fn ignored_tests(filters: &[String]) -> Result<Vec<String>> {
-    let listed = output(cargo(TEST).args(["--ignored", "--list", "--format=terse"]).args(filters))?;
+    let listed = output(
+        cargo(TEST_ARGUMENTS).args(["--ignored", "--list", "--format=terse"]).args(filters),
+    )?;
     Ok(listed.lines().filter_map(|line| line.strip_suffix(": test")).map(str::to_owned).collect())
 }
