@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio::{
-    sync::oneshot,
+    sync::oneshot::{self, error::TryRecvError},
     task::{JoinHandle, JoinSet},
 };
 
@@ -15,8 +15,9 @@ use crate::{
 };
 
 const RATE: Measure = median("Changes made meanwhile", "a second");
-/// A change is undone a second after it was made.
-const SWING: usize = 50;
+/// This many changes are made and then undone in the same order, so each lasts a second.
+const BATCH: usize = 50;
+const MAX_UNFINISHED: usize = 16;
 
 pub struct Churn {
     stop: oneshot::Sender<()>,
@@ -49,20 +50,18 @@ impl Churn {
             let mut changes = JoinSet::new();
             let mut step = 0usize;
             let mut ticks = tokio::time::interval(Duration::from_millis(20));
-            while !step.is_multiple_of(2 * SWING)
-                || stopped.try_recv() == Err(oneshot::error::TryRecvError::Empty)
-            {
-                ticks.tick().await;
-                // An undoing must not overtake its change.
-                while let Some(done) = if changes.len() > 16 {
-                    changes.join_next().await
-                } else {
-                    changes.try_join_next()
-                } {
-                    done.unwrap();
+            loop {
+                let batch = step / (2 * BATCH);
+                let step_in_batch = step % (2 * BATCH);
+                let is_all_undone = step_in_batch == 0;
+                if is_all_undone && stopped.try_recv() != Err(TryRecvError::Empty) {
+                    break;
                 }
-                let number = step / (2 * SWING) * SWING + step % SWING;
-                changes.spawn(change(admin.clone(), number, step / SWING % 2 == 1));
+                ticks.tick().await;
+                limit_unfinished(&mut changes).await;
+                let number = batch * BATCH + step % BATCH;
+                let is_undoing = step_in_batch >= BATCH;
+                changes.spawn(change(admin.clone(), number, is_undoing));
                 step += 1;
             }
             changes.join_all().await;
@@ -74,5 +73,16 @@ impl Churn {
     pub async fn stop(self, figures: &mut Figures) {
         drop(self.stop);
         figures.record(RATE, self.rate.await.unwrap());
+    }
+}
+
+/// Waits until few changes are under way, so that an undoing cannot overtake its change. It also
+/// passes on the panic of any change that has ended.
+async fn limit_unfinished(changes: &mut JoinSet<()>) {
+    while changes.len() > MAX_UNFINISHED {
+        changes.join_next().await.unwrap().unwrap();
+    }
+    while let Some(finished) = changes.try_join_next() {
+        finished.unwrap();
     }
 }

@@ -32,7 +32,7 @@ pub struct Fleet {
     pub server: ApiServer,
 }
 
-/// Requests as the administrator, over connections that are kept.
+/// A client that sends requests as the administrator, over connections that are kept.
 #[derive(Clone)]
 pub struct Admin {
     client: reqwest::Client,
@@ -62,18 +62,15 @@ impl Admin {
         self.send(Method::PATCH, path, Some(&patch)).await;
     }
 
-    /// Writes its status too, with a second request where the first has dropped it.
+    /// Creates an object. If the server drops its status, a second request writes that.
     pub async fn create(&self, plural: &str, object: &Value) -> Value {
         let field = |name: &str| object["metadata"][name].as_str().unwrap();
         let path = collection(field("namespace"), plural);
         let created: Value =
             serde_json::from_str(&self.send(Method::POST, &path, Some(object)).await).unwrap();
         if created["status"] != object["status"] {
-            self.patch(
-                &format!("{path}/{}/status", field("name")),
-                json!({"status": object["status"]}),
-            )
-            .await;
+            let status_path = format!("{path}/{}/status", field("name"));
+            self.patch(&status_path, json!({"status": object["status"]})).await;
         }
         created
     }
@@ -91,34 +88,47 @@ pub fn path(function: &Name, plural: &str, name: &str) -> String {
     format!("{}/{name}", collection(&function.namespace, plural))
 }
 
+/// Returns enough requests for a sparkline in each row of the first screen.
+fn first_screen_history() -> History {
+    let mut history = History::default();
+    for row in 0..40 {
+        let Name { namespace, name } = Name::of(row * 16);
+        let labels =
+            format!("namespace_name='{namespace}',service_name='{name}',response_code='200'");
+        history
+            .add("revision_request_count", &labels, -5_400..3_600, |time| (time + 10_000) as f64);
+    }
+    history
+}
+
+/// Says whether a line of the API server's metrics counts watches of a kind that the gateway
+/// follows.
+fn counts_followed_watches(line: &str) -> bool {
+    let followed_kinds = ["serving.knative.dev", r#"resource="pods""#, r#"resource="events""#];
+    line.starts_with("apiserver_longrunning_requests")
+        && line.contains(r#"verb="WATCH""#)
+        && followed_kinds.iter().any(|kind| line.contains(kind))
+}
+
+fn first_line(program: &str, arguments: &[&str]) -> String {
+    let printed = run(Command::new(program).args(arguments));
+    printed.lines().next().unwrap_or_default().to_owned()
+}
+
 impl Fleet {
     pub async fn start() -> Self {
         let server = ApiServer::start().await.with_knative().await;
-        let trusted =
-            reqwest::Certificate::from_pem(&std::fs::read(server.authority.certificate()).unwrap())
-                .unwrap();
+        let pem = std::fs::read(server.authority.certificate()).unwrap();
+        let trusted = reqwest::Certificate::from_pem(&pem).unwrap();
         let client =
             http_client().tls_certs_only([trusted]).pool_max_idle_per_host(16).build().unwrap();
         let admin = Admin { client, url: server.url.clone() };
-        admin
-            .patch(
-                &format!("{DEFINITIONS}/services.serving.knative.dev"),
-                json!({"spec": {"names": {"shortNames": ["ksvc"]}}}),
-            )
-            .await;
+        let short_name = json!({"spec": {"names": {"shortNames": ["ksvc"]}}});
+        admin.patch(&format!("{DEFINITIONS}/services.serving.knative.dev"), short_name).await;
         for number in 0..objects::NAMESPACES {
             server.create_namespace(&objects::namespace(number)).await;
         }
-        // Enough for a sparkline in each row of the first screen.
-        let mut history = History::default();
-        for Name { namespace, name } in (0..40).map(|row| Name::of(row * 16)) {
-            let labels =
-                format!("namespace_name='{namespace}',service_name='{name}',response_code='200'");
-            history.add("revision_request_count", &labels, -5_400..3_600, |time| {
-                (time + 10_000) as f64
-            });
-        }
-        let prometheus = Prometheus::with_history(&history).await;
+        let prometheus = Prometheus::with_history(&first_screen_history()).await;
         let ingress = FunctionServer::start().await;
         Self { size: 0, admin, prometheus, ingress, server }
     }
@@ -128,78 +138,74 @@ impl Fleet {
             return;
         }
         // Without the subresource, an object and its status are one write instead of two.
-        self.keep_status_apart(false).await;
+        self.set_status_subresource(false).await;
         let admin = &self.admin;
         let create = async |number| {
             let function = Name::of(number);
-            admin.create_function(&function, has_pod(number).into()).await;
+            let pods = usize::from(has_pod(number));
+            admin.create_function(&function, pods).await;
             admin.create("events", &objects::warning(&function)).await;
         };
         stream::iter(self.size..size).map(create).buffer_unordered(8).count().await;
-        self.keep_status_apart(true).await;
+        self.set_status_subresource(true).await;
         self.size = size;
     }
 
-    async fn keep_status_apart(&self, is_apart: bool) {
-        let subresources = if is_apart { json!({"status": {}}) } else { json!({}) };
+    async fn set_status_subresource(&self, is_enabled: bool) {
+        let subresources = if is_enabled { json!({"status": {}}) } else { json!({}) };
         for plural in ["services", "revisions"] {
-            let patch = json!([{"op": "add", "path": "/spec/versions/0/subresources", "value": subresources}]);
+            let patch = json!([
+                {"op": "add", "path": "/spec/versions/0/subresources", "value": subresources},
+            ]);
             self.admin.patch(&format!("{DEFINITIONS}/{plural}.serving.knative.dev"), patch).await;
-            let function = Name { namespace: objects::namespace(0), name: "trial".into() };
-            let mut trial = objects::service(&function, 1);
-            if plural == "revisions" {
-                trial["metadata"]["uid"] = json!("trial");
-                trial = objects::revision(&function, &trial, 1, 0);
-            }
-            let collection = collection(&function.namespace, plural);
-            // The server takes a moment to notice, and then refills its cache.
-            eventually(async || {
-                let send = async |method, query, body| {
-                    self.server
-                        .send(method, &format!("{collection}?{query}"), "application/json", body)
-                        .await
-                };
-                equals(
-                    send(Method::POST, "dryRun=All", trial.to_string()).await?["status"].is_null(),
-                    is_apart,
-                )?;
-                send(Method::GET, "resourceVersion=0&labelSelector=none", String::new()).await
-            })
-            .await;
+            self.until_status_subresource_is(plural, is_enabled).await;
         }
+    }
+
+    /// The server takes a moment to notice a changed CRD, and then refills its cache.
+    async fn until_status_subresource_is(&self, plural: &str, is_enabled: bool) {
+        let function = Name { namespace: objects::namespace(0), name: "trial".into() };
+        let mut trial = objects::service(&function, 1);
+        if plural == "revisions" {
+            trial["metadata"]["uid"] = json!("trial");
+            trial = objects::revision(&function, &trial, 1, 0);
+        }
+        let collection = collection(&function.namespace, plural);
+        let dry_run = format!("{collection}?dryRun=All");
+        let cached_list = format!("{collection}?resourceVersion=0&labelSelector=none");
+        let server = &self.server;
+        eventually(async || {
+            let created =
+                server.send(Method::POST, &dry_run, "application/json", trial.to_string()).await?;
+            // With the subresource, the server drops the status of a new object.
+            equals(created["status"].is_null(), is_enabled)?;
+            server.send(Method::GET, &cached_list, "application/json", String::new()).await
+        })
+        .await;
     }
 
     pub fn home(&self) -> Home {
         Home::with_kubeconfig(&self.server.admin_kubeconfig())
     }
 
-    /// A gateway that has not asked the cluster anything yet.
+    /// Starts a gateway, which has not asked the cluster anything yet.
     pub async fn serve(&self) -> Gateway {
         self.home()
             .serve(&["--prometheus", &self.prometheus.url, "--ingress", &self.ingress.url()])
             .await
     }
 
-    /// As the API server counts them, its own included.
+    /// Returns the number of open watches as the API server counts them, its own included.
     pub async fn watches(&self) -> f64 {
         let metrics = self.admin.send(Method::GET, "/metrics", None).await;
-        let is_watch = |line: &&str| {
-            line.starts_with("apiserver_longrunning_requests") && line.contains(r#"verb="WATCH""#)
-        };
-        let is_ours = |line: &&str| {
-            ["serving.knative.dev", r#"resource="pods""#, r#"resource="events""#]
-                .iter()
-                .any(|part| line.contains(part))
-        };
         metrics
             .lines()
-            .filter(is_watch)
-            .filter(is_ours)
+            .filter(|line| counts_followed_watches(line))
             .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
             .sum()
     }
 
-    /// The machine, the programs and the objects.
+    /// Describes the machine, the programs and the objects.
     pub async fn describe(&self) -> String {
         let function = Name::of(10);
         let mut sizes = Vec::new();
@@ -208,28 +214,29 @@ impl Fleet {
             ("revisions", function.revision(1)),
             ("pods", function.pod(1, 0)),
         ] {
-            sizes.push(format!(
-                "{:.1}",
-                self.admin.send(Method::GET, &path(&function, plural, &name), None).await.len()
-                    as f64
-                    / 1e3
-            ));
+            let object = self.admin.send(Method::GET, &path(&function, plural, &name), None).await;
+            sizes.push(format!("{:.1}", object.len() as f64 / 1e3));
         }
-        let first_line =
-            |command: &mut Command| run(command).lines().next().unwrap_or_default().to_owned();
+        let sizes = sizes.join(", ");
+
+        let cores = std::thread::available_parallelism().unwrap();
+        let processor =
+            usage::field("cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.into());
+        let gigabytes = usage::megabytes("meminfo", "MemTotal").unwrap() / 1e3;
+
+        let version = self.server.get("/version").await;
+        let api_server = version["gitVersion"].as_str().unwrap();
+        let etcd = first_line("etcd", &["--version"]);
+        let etcd = etcd.trim_start_matches("etcd Version: ");
+        let kubectl = first_line("kubectl", &["version", "--client"]);
+        let kubectl = kubectl.trim_start_matches("Client Version: ");
+        let chromedriver = first_line("chromedriver", &["--version"]);
+        let chromedriver = chromedriver.split(" (").next().unwrap();
+        let crds = if test_data().is_some() { "Knative's own" } else { "without schemas" };
         format!(
-            "Measured on {} cores ({}) and {:.0} GB, with kube-apiserver {}, etcd {}, kubectl {} and {}.\n\
-             The CRDs were {}. A Service, a Revision and a Pod were {} kB.",
-            std::thread::available_parallelism().unwrap(),
-            usage::field("cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.into()),
-            usage::megabytes("meminfo", "MemTotal").unwrap() / 1e3,
-            self.server.get("/version").await["gitVersion"].as_str().unwrap(),
-            first_line(Command::new("etcd").arg("--version")).trim_start_matches("etcd Version: "),
-            first_line(Command::new("kubectl").args(["version", "--client"]))
-                .trim_start_matches("Client Version: "),
-            first_line(Command::new("chromedriver").arg("--version")).split(" (").next().unwrap(),
-            if test_data().is_some() { "Knative's own" } else { "without schemas" },
-            sizes.join(", "),
+            "Measured on {cores} cores ({processor}) and {gigabytes:.0} GB, with kube-apiserver \
+             {api_server}, etcd {etcd}, kubectl {kubectl} and {chromedriver}.\n\
+             The CRDs were {crds}. A Service, a Revision and a Pod were {sizes} kB."
         )
     }
 }

@@ -53,7 +53,7 @@ pub const RUNS: usize = 5;
 
 #[derive(Debug, PartialEq)]
 struct Plan {
-    /// Ascending, since the cluster only grows.
+    /// The sizes ascend, since the cluster only grows.
     sizes: Vec<usize>,
     parts: Vec<&'static str>,
 }
@@ -63,8 +63,7 @@ impl Plan {
         let mut plan = Self { sizes: vec![100, 1_000, 10_000], parts: Vec::new() };
         while let Some(argument) = arguments.next() {
             if argument == "--sizes" {
-                let size = |text: &str| text.parse().ok().filter(|size| *size >= 100);
-                plan.sizes = arguments.next()?.split(',').map(size).collect::<Option<_>>()?;
+                plan.sizes = parse_sizes(&arguments.next()?)?;
             } else {
                 plan.parts.push(PARTS.into_iter().find(|part| *part == argument)?);
             }
@@ -77,17 +76,32 @@ impl Plan {
         Some(plan)
     }
 
+    /// Only `open` runs at the sizes below the largest.
     fn parts_at(&self, size: usize) -> impl Iterator<Item = &'static str> {
-        let known = if self.sizes.last() == Some(&size) { &PARTS[..] } else { &PARTS[..1] };
-        known.iter().copied().filter(|part| self.parts.contains(part))
+        let is_largest = self.sizes.last() == Some(&size);
+        let possible: &[&str] = if is_largest { &PARTS } else { &["open"] };
+        possible.iter().copied().filter(|part| self.parts.contains(part))
     }
+}
+
+fn parse_sizes(list: &str) -> Option<Vec<usize>> {
+    let mut sizes = Vec::new();
+    for text in list.split(',') {
+        let size: usize = text.parse().ok()?;
+        if size < 100 {
+            return None;
+        }
+        sizes.push(size);
+    }
+    Some(sizes)
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Some(plan) = Plan::parse(std::env::args().skip(1)) else {
         eprintln!("{USAGE}\n\nA size is at least 100.");
-        return ExitCode::from(u8::from(!std::env::args().any(|argument| argument == "--help")));
+        let asked_for_help = std::env::args().any(|argument| argument == "--help");
+        return if asked_for_help { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     };
     let began = Instant::now();
     let mut figures = Figures::default();
@@ -115,7 +129,7 @@ async fn main() -> ExitCode {
                 "editor" => parts::editor::measure(&mut figures).await,
                 _ => parts::soak::measure(&fleet, &mut figures).await,
             }
-            // A later part may fail, or be interrupted.
+            // The figures so far are shown, since a later part may fail or be interrupted.
             eprintln!("{}", figures.table());
         }
     }
@@ -133,13 +147,19 @@ mod tests {
     }
 
     #[test]
-    fn the_soak_runs_only_when_named_and_only_at_the_largest_size() {
+    fn the_soak_runs_only_when_named() {
         assert!(!plan("").unwrap().parts.contains(&"soak"));
+    }
+
+    #[test]
+    fn the_soak_runs_only_at_the_largest_size() {
         let named = plan("soak --sizes 500,100 open").unwrap();
-        assert_eq!(
-            [100, 500].map(|size| Vec::from_iter(named.parts_at(size))),
-            [vec!["open"], vec!["open", "soak"]]
-        );
+        assert_eq!(Vec::from_iter(named.parts_at(100)), ["open"]);
+        assert_eq!(Vec::from_iter(named.parts_at(500)), ["open", "soak"]);
+    }
+
+    #[test]
+    fn wrong_arguments_are_refused() {
         assert_eq!(["--sizes", "--sizes 5", "other"].map(plan), [None, None, None]);
     }
 }

@@ -49,7 +49,7 @@ impl Name {
     }
 }
 
-/// Like the images, it has no digit that a search for a number would find.
+/// Like the images, the name has no digit that a search for a number would find.
 pub fn namespace(number: usize) -> String {
     format!("team-{}", char::from(b'a' + number as u8))
 }
@@ -66,7 +66,8 @@ fn now() -> String {
     jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
-/// They have just changed, since a revision that had been waking for long would be a fault.
+/// The conditions have just changed, since a revision that had been waking for long would be a
+/// fault.
 pub fn conditions(list: &[(&str, &str)]) -> Value {
     list.iter()
         .map(|(name, status)| json!({"type": name, "status": status, "lastTransitionTime": now()}))
@@ -74,10 +75,18 @@ pub fn conditions(list: &[(&str, &str)]) -> Value {
 }
 
 fn revision_spec(name: &Name) -> Value {
-    json!({"containerConcurrency": 0, "enableServiceLinks": false, "timeoutSeconds": 300, "containers": [{
-        "name": "user-container", "image": image(name), "env": [{"name": "TARGET", "value": "World"}],
-        "readinessProbe": {"successThreshold": 1, "tcpSocket": {"port": 0}}, "resources": {},
-    }]})
+    json!({
+        "containerConcurrency": 0,
+        "enableServiceLinks": false,
+        "timeoutSeconds": 300,
+        "containers": [{
+            "name": "user-container",
+            "image": image(name),
+            "env": [{"name": "TARGET", "value": "World"}],
+            "readinessProbe": {"successThreshold": 1, "tcpSocket": {"port": 0}},
+            "resources": {},
+        }],
+    })
 }
 
 /// All its traffic goes to the revision `latest`.
@@ -85,15 +94,29 @@ pub fn service(function: &Name, latest: usize) -> Value {
     let Name { namespace, name } = function;
     let revision = function.revision(latest);
     json!({
-        "apiVersion": "serving.knative.dev/v1", "kind": "Service",
-        "metadata": {"name": name, "namespace": namespace, "labels": {"team": namespace}, "annotations": {
-            "description": format!("What {name} does"),
-            "serving.knative.dev/creator": USER, "serving.knative.dev/lastModifier": USER,
-        }},
-        "spec": {"template": {"spec": revision_spec(function)}, "traffic": [{"latestRevision": true, "percent": 100}]},
+        "apiVersion": "serving.knative.dev/v1",
+        "kind": "Service",
+        "metadata": {
+            "name": name,
+            "namespace": namespace,
+            "labels": {"team": namespace},
+            "annotations": {
+                "description": format!("What {name} does"),
+                "serving.knative.dev/creator": USER,
+                "serving.knative.dev/lastModifier": USER,
+            },
+        },
+        "spec": {
+            "template": {"spec": revision_spec(function)},
+            "traffic": [{"latestRevision": true, "percent": 100}],
+        },
         "status": {
             "observedGeneration": 1,
-            "conditions": conditions(&[("ConfigurationsReady", "True"), ("Ready", "True"), ("RoutesReady", "True")]),
+            "conditions": conditions(&[
+                ("ConfigurationsReady", "True"),
+                ("Ready", "True"),
+                ("RoutesReady", "True"),
+            ]),
             "url": format!("http://{name}.{namespace}.functions.invalid"),
             "address": {"url": format!("http://{name}.{namespace}.svc.cluster.local")},
             "latestCreatedRevisionName": revision, "latestReadyRevisionName": revision,
@@ -134,7 +157,7 @@ fn child_metadata(service: &Value, name: String, revision: usize, owner: &str) -
     })
 }
 
-/// `active` is True while it has pods, False at zero, and Unknown while it wakes.
+/// `active` is True while the revision has pods, False at zero, and Unknown while it wakes.
 pub fn revision_conditions(active: &str) -> Value {
     conditions(&[
         ("Active", active),
@@ -167,14 +190,13 @@ pub fn pod_conditions(ready: &str) -> Value {
     ])
 }
 
-/// Most of a real one is the settings of Knative's sidecar.
+/// Most of a real pod is the settings of Knative's sidecar.
 pub fn pod(function: &Name, service: &Value, revision: usize, number: usize) -> Value {
     let mut metadata =
         child_metadata(service, function.pod(revision, number), revision, "Revision");
     metadata["labels"]["serving.knative.dev/revision"] = json!(function.revision(revision));
-    let settings: Value = (0..56)
-        .map(|number| json!({"name": format!("SERVING_SETTING_{number}"), "value": function.pod(revision, number)}))
-        .collect();
+    let setting = |index: usize| json!({"name": format!("SERVING_SETTING_{index}"), "value": function.pod(revision, index)});
+    let settings: Value = (0..56).map(setting).collect();
     let status = |name| {
         json!({
             "name": name,
@@ -213,8 +235,8 @@ pub fn pod_event(function: &Name, revision: usize, number: usize) -> Value {
     })
 }
 
-/// What an ordinary cold start leaves behind. It belongs to a function, so the list has to keep and
-/// read it.
+/// An ordinary cold start leaves this Event behind. It belongs to a function, so the list has to
+/// keep and read it.
 pub fn warning(function: &Name) -> Value {
     let pod = function.pod(1, 999);
     let now = now();

@@ -11,25 +11,28 @@ pub fn milliseconds(since: Instant) -> f64 {
 }
 
 pub fn load_average() -> f64 {
-    std::fs::read_to_string("/proc/loadavg").unwrap().split(' ').next().unwrap().parse().unwrap()
+    let averages = std::fs::read_to_string("/proc/loadavg").unwrap();
+    let last_minute = averages.split(' ').next().unwrap();
+    last_minute.parse().unwrap()
 }
 
-/// A line of a file in `/proc`, by its name.
+/// Returns the value of the line `NAME: VALUE` in a file under `/proc`.
 pub fn field(file: &str, name: &str) -> Option<String> {
     let text = std::fs::read_to_string(format!("/proc/{file}")).ok()?;
-    text.lines()
-        .find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
+    let (_, value) = text.lines().find_map(|line| line.strip_prefix(name)?.split_once(':'))?;
+    Some(value.trim().to_owned())
 }
 
 pub fn megabytes(file: &str, name: &str) -> Option<f64> {
-    Some(field(file, name)?.strip_suffix(" kB")?.parse::<f64>().ok()? * 1_024.0 / 1e6)
+    let kibibytes: f64 = field(file, name)?.strip_suffix(" kB")?.parse().ok()?;
+    Some(kibibytes * 1_024.0 / 1e6)
 }
 
 pub fn resident(process: u32) -> f64 {
     megabytes(&format!("{process}/status"), "VmRSS").unwrap()
 }
 
-/// Absent once the process has ended.
+/// Returns the most megabytes that a process has had resident, or `None` once it has ended.
 pub fn peak(process: u32) -> Option<f64> {
     megabytes(&format!("{process}/status"), "VmHWM")
 }
@@ -37,7 +40,7 @@ pub fn peak(process: u32) -> Option<f64> {
 pub struct Finished {
     pub milliseconds: f64,
     pub peak_megabytes: f64,
-    /// Standard output and standard error.
+    /// This holds both standard output and standard error.
     pub output: String,
 }
 
@@ -54,7 +57,12 @@ pub async fn timed(command: &mut Command) -> Finished {
     let (status, milliseconds) = loop {
         match tokio::time::timeout(Duration::from_millis(10), &mut ending).await {
             Ok(ended) => break ended.unwrap(),
-            Err(_) => peak_megabytes = peak(process).unwrap_or(peak_megabytes),
+            // The peak can be read only while the process runs.
+            Err(_) => {
+                if let Some(megabytes) = peak(process) {
+                    peak_megabytes = megabytes;
+                }
+            }
         }
     };
     let output = std::fs::read_to_string(log.path()).unwrap();

@@ -1,5 +1,6 @@
 //! The page of one function with 1,000 revisions, 500 pods and an event for each pod.
 
+use funcboard_tests::gateway::Gateway;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
@@ -24,34 +25,19 @@ const PODS: usize = 500;
 
 /// A hundred older revisions keep a pod each. The newest has the rest.
 fn revision_of(pod: usize) -> usize {
-    REVISIONS - if pod < 100 { pod + 1 } else { 0 }
+    if pod < 100 { REVISIONS - (pod + 1) } else { REVISIONS }
 }
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    let function = fill(fleet).await;
+    let function = create_crowded_function(fleet).await;
     let page = Page::start().await;
     for _ in 0..RUNS {
         let gateway = fleet.serve().await;
-        let open = async |gateway, Name { namespace, name }: &Name, pods| {
-            let has_pods = format!(
-                "probe.text('.board header').includes('{pods} of {pods} ready') && document.querySelector('.board \
-                 .pod[role=img]')"
-            );
-            page.open(gateway, &format!("/functions/test/{namespace}/{name}"), &[&has_pods]).await
-                [0]
-        };
-        let other = fleet.serve().await;
-        figures.record(OPEN_ORDINARY, open(&other, &Name::of(10), 1).await);
-        figures.record(OPEN, open(&gateway, &function, PODS).await);
+        let other_gateway = fleet.serve().await;
+        figures.record(OPEN_ORDINARY, time_opening(&page, &other_gateway, &Name::of(10), 1).await);
+        figures.record(OPEN, time_opening(&page, &gateway, &function, PODS).await);
 
-        let changing = function.clone();
-        let churn = Churn::start(&fleet.admin, move |admin, number, is_undoing| {
-            let status =
-                path(&changing, "pods", &changing.pod(revision_of(number % PODS), number % PODS))
-                    + "/status";
-            let conditions = objects::pod_conditions(if is_undoing { "True" } else { "False" });
-            async move { admin.patch(&status, json!({"status": {"conditions": conditions}})).await }
-        });
+        let churn = churn_pods(fleet, function.clone());
         page.focus("input[aria-label='Path and query']").await;
         for _ in 0..4 * ROUNDS {
             pause().await;
@@ -64,7 +50,28 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     }
 }
 
-async fn fill(fleet: &Fleet) -> Name {
+/// Opens a function's page, and returns the milliseconds until it has painted all these pods.
+async fn time_opening(page: &Page, gateway: &Gateway, function: &Name, pods: usize) -> f64 {
+    let address = format!("/functions/test/{}/{}", function.namespace, function.name);
+    let has_pods = format!(
+        "probe.text('.board header').includes('{pods} of {pods} ready') \
+         && document.querySelector('.board .pod[role=img]')"
+    );
+    let times = page.open(gateway, &address, &[&has_pods]).await;
+    times[0]
+}
+
+/// Makes the function's pods unready, and then ready again.
+fn churn_pods(fleet: &Fleet, function: Name) -> Churn {
+    Churn::start(&fleet.admin, move |admin, number, is_undoing| {
+        let pod = number % PODS;
+        let status = path(&function, "pods", &function.pod(revision_of(pod), pod)) + "/status";
+        let conditions = objects::pod_conditions(if is_undoing { "True" } else { "False" });
+        async move { admin.patch(&status, json!({"status": {"conditions": conditions}})).await }
+    })
+}
+
+async fn create_crowded_function(fleet: &Fleet) -> Name {
     let admin = &fleet.admin;
     let function = Name { namespace: objects::namespace(0), name: "crowded".into() };
     let service = admin.create("services", &objects::service(&function, REVISIONS)).await;

@@ -29,24 +29,44 @@ fn repository(fleet: &Fleet, functions: usize) -> Home {
     let home = fleet.home().with_variable("KEY", "value");
     let keys =
         "visibility: cluster-local, schedule: [{cron: '0 9 * * *'}], secret-variables: [KEY]";
-    let entries = (0..functions)
-        .map(|number| format!("  f{number}: {{image: 'registry.invalid/f{number}:1', {keys}}}\n"));
-    home.write(
-        "serverless.yml",
-        format!("service: bench\nfunctions:\n{}", String::from_iter(entries)),
-    );
+    let mut manifest = String::from("service: bench\nfunctions:\n");
+    for number in 0..functions {
+        manifest += &format!("  f{number}: {{image: 'registry.invalid/f{number}:1', {keys}}}\n");
+    }
+    home.write("serverless.yml", manifest);
     home
 }
 
-/// Gives the milliseconds that passed, and those of CPU time. bash reports the latter more finely
-/// than `/proc`.
-async fn deploy(home: &Home, namespace: &str) -> (f64, f64) {
+/// Writes the objects that a deploy would make to `objects.yaml`, for kubectl.
+async fn write_objects(home: &Home, namespace: &str) {
+    let mut objects = home.run(&["render", "-n", namespace]).await.success().stdout;
+    // `render` leaves Secrets out.
+    for number in 0..FUNCTIONS {
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": format!("bench-f{number}-variables")},
+            "data": {"KEY": "dmFsdWU="},
+        });
+        objects += &format!("---\n{secret}\n");
+    }
+    home.write("objects.yaml", objects);
+}
+
+struct DeployTime {
+    milliseconds: f64,
+    cpu_milliseconds: f64,
+}
+
+/// The deploy runs under bash, which reports CPU time more finely than `/proc`.
+async fn deploy(home: &Home, namespace: &str) -> DeployTime {
     let mut command = home.command("bash");
     command.args(["-c", r#"TIMEFORMAT='%3U %3S'; time "$@""#, "bash"]).arg(binary());
     let finished = timed(command.args(["deploy", "--no-wait", "-n", namespace])).await;
-    let seconds =
-        finished.output.lines().last().unwrap().split(' ').map(|part| part.parse::<f64>().unwrap());
-    (finished.milliseconds, seconds.sum::<f64>() * 1e3)
+    let user_and_system = finished.output.lines().last().unwrap();
+    let cpu_seconds: f64 =
+        user_and_system.split(' ').map(|part| part.parse::<f64>().unwrap()).sum();
+    DeployTime { milliseconds: finished.milliseconds, cpu_milliseconds: cpu_seconds * 1e3 }
 }
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
@@ -56,14 +76,7 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         fleet.server.create_namespace(namespace).await;
     }
     let [large, small] = [FUNCTIONS, FUNCTIONS / 10].map(|functions| repository(fleet, functions));
-    // `render` leaves Secrets out.
-    let mut objects = large.run(&["render", "-n", applied]).await.success().stdout;
-    for number in 0..FUNCTIONS {
-        let metadata = json!({"name": format!("bench-f{number}-variables")});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"KEY": "dmFsdWU="}});
-        objects += &format!("---\n{secret}\n");
-    }
-    large.write("objects.yaml", objects);
+    write_objects(&large, applied).await;
     let apply = async || {
         timed(large.command("kubectl").args(["apply", "-n", applied, "-f", "objects.yaml"])).await
     };
@@ -75,10 +88,10 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     assert_eq!(before.len(), KINDS.len() * (2 * FUNCTIONS + FUNCTIONS / 10));
     for _ in 0..RUNS {
         figures.record(APPLY, apply().await.milliseconds);
-        let (milliseconds, cpu) = deploy(&large, deployed).await;
-        figures.record(DEPLOY, milliseconds);
-        figures.record(CPU, cpu);
-        figures.record(CPU_OF_A_TENTH, deploy(&small, tenth).await.1);
+        let time = deploy(&large, deployed).await;
+        figures.record(DEPLOY, time.milliseconds);
+        figures.record(CPU, time.cpu_milliseconds);
+        figures.record(CPU_OF_A_TENTH, deploy(&small, tenth).await.cpu_milliseconds);
         figures.end_run();
     }
     assert!(versions(fleet).await == before, "nothing was to change");
@@ -95,13 +108,9 @@ async fn versions(fleet: &Fleet) -> Vec<Value> {
     let mut versions = Vec::new();
     for path in collections() {
         let list = fleet.server.get(&path).await;
-        versions.extend(
-            list["items"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|object| object["metadata"]["resourceVersion"].clone()),
-        );
+        for object in list["items"].as_array().unwrap() {
+            versions.push(object["metadata"]["resourceVersion"].clone());
+        }
     }
     versions
 }

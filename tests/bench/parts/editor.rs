@@ -2,7 +2,7 @@
 //! by turns.
 
 use funcboard_api::MAX_PASTED_BYTES;
-use funcboard_tests::gateway::Home;
+use funcboard_tests::gateway::{Gateway, Home};
 use serde_json::{Value, json};
 
 use super::interact::pause;
@@ -27,6 +27,24 @@ const TYPED: &str = "a = `b`;\r";
 const ROUNDS: usize = 4;
 
 pub async fn measure(figures: &mut Figures) {
+    let gateway = serve_large_function().await;
+    let page = Page::start().await;
+    for _ in 0..RUNS {
+        let is_painted = "probe.text('.paint').includes('module')";
+        page.open(&gateway, "/functions/local/default/large?tab=code", &[is_painted]).await;
+        let text_and_style = read_text_and_style(&page).await;
+        // The time runs until the colours behind the text have changed too.
+        let read_colours = "() => probe.text('.paint')";
+        type_in_middle(&page, read_colours, |sample| figures.record(EDITOR, sample)).await;
+
+        open_bare_text_area(&page, &text_and_style).await;
+        type_in_middle(&page, "undefined", |sample| figures.record(BARE, sample)).await;
+        figures.end_run();
+    }
+}
+
+/// Starts a local cluster whose one function has almost as much code as can be pasted.
+async fn serve_large_function() -> Gateway {
     let mut code = "module.exports = () => 'ok';\n".to_owned();
     while code.len() + 2 * PARAGRAPH.len() < MAX_PASTED_BYTES {
         code += &PARAGRAPH.replace("NUMBER", &code.len().to_string());
@@ -37,39 +55,39 @@ pub async fn measure(figures: &mut Figures) {
     let creation = json!({"from": {"code": {"language": "node", "code": code}}});
     gateway.post::<Value>(&format!("{FUNCTION}/create"), creation).await.unwrap();
     gateway.until_all_are_ready().await;
+    gateway
+}
 
-    let page = Page::start().await;
-    for _ in 0..RUNS {
-        let is_painted = "probe.text('.paint').includes('module')";
-        page.open(&gateway, "/functions/local/default/large?tab=code", &[is_painted]).await;
-        let copy = "const it = document.querySelector('textarea'); const { font, width, height } = getComputedStyle(it); \
-            return { value: it.value, style: { font, width, height } }";
-        let looks = page.browser.script(copy).await;
-        // The time runs until the colours behind the text have changed too.
-        type_in_middle(&page, "() => probe.text('.paint')", |sample| {
-            figures.record(EDITOR, sample)
-        })
-        .await;
+async fn read_text_and_style(page: &Page) -> Value {
+    let script = "const it = document.querySelector('textarea'); \
+        const { font, width, height } = getComputedStyle(it); \
+        return { value: it.value, style: { font, width, height } }";
+    page.browser.script(script).await
+}
 
-        page.browser.go("about:blank").await;
-        let setup = format!(
-            "const {{ value, style }} = {looks}; const it = document.createElement('textarea'); \
-             Object.assign(it, {{ value, wrap: 'off', spellcheck: false }}); Object.assign(it.style, style); \
-             document.body.append(it)"
-        );
-        page.browser.script(&format!("{}\n{setup}", include_str!("../probe.js"))).await;
-        type_in_middle(&page, "undefined", |sample| figures.record(BARE, sample)).await;
-        figures.end_run();
-    }
+async fn open_bare_text_area(page: &Page, text_and_style: &Value) {
+    page.browser.go("about:blank").await;
+    let setup = format!(
+        "const {{ value, style }} = {text_and_style}; \
+         const it = document.createElement('textarea'); \
+         Object.assign(it, {{ value, wrap: 'off', spellcheck: false }}); \
+         Object.assign(it.style, style); \
+         document.body.append(it)"
+    );
+    page.browser.script(&format!("{}\n{setup}", include_str!("../probe.js"))).await;
 }
 
 async fn type_in_middle(page: &Page, read: &str, mut record: impl FnMut(f64)) {
-    let place_caret = "const it = document.querySelector('textarea'); const middle = it.value.indexOf('\\n}', 32768); \
+    let place_caret = "const it = document.querySelector('textarea'); \
+        const middle = it.value.indexOf('\\n}', 32768); \
         it.setSelectionRange(middle, middle); it.focus(); \
-        it.scrollTop = it.value.slice(0, middle).split('\\n').length * 20 - 200; return it.value.length";
+        it.scrollTop = it.value.slice(0, middle).split('\\n').length * 20 - 200; \
+        return it.value.length";
     let length_before = page.browser.script(place_caret).await.as_f64().unwrap();
-    let keys = TYPED.chars().map(Some).chain([None]).cycle().take(ROUNDS * (TYPED.len() + 1));
-    for key in keys {
+    // Each round ends with Backspace, which is `None`.
+    let mut round: Vec<_> = TYPED.chars().map(Some).collect();
+    round.push(None);
+    for key in round.repeat(ROUNDS) {
         pause().await;
         record(page.press(key, read).await);
     }

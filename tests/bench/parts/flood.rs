@@ -28,27 +28,24 @@ pub async fn measure(figures: &mut Figures) {
     home.write("functions/noisy/index.js", SOURCE);
     let gateway = home.serve(&["--local", "."]).await;
     let page = Page::start().await;
-    page.open(
-        &gateway,
-        "/functions/local/default/s-noisy?tab=logs",
-        &[&format!("{LAST_LINE} > 0")],
-    )
-    .await;
+    let has_lines = format!("{LAST_LINE} > 0");
+    page.open(&gateway, "/functions/local/default/s-noisy?tab=logs", &[&has_lines]).await;
 
     tokio::time::sleep(Duration::from_secs(20)).await;
     figures.record(EARLY, page.megabytes().await);
-    let (began, first_line) = (Instant::now(), page.number(LAST_LINE).await);
+    let began = Instant::now();
+    let first_line = page.number(LAST_LINE).await;
     tokio::time::sleep(Duration::from_secs(60)).await;
     figures.record(LATE, page.megabytes().await);
-    figures
-        .record(RATE, (page.number(LAST_LINE).await - first_line) / began.elapsed().as_secs_f64());
+    let lines_received = page.number(LAST_LINE).await - first_line;
+    figures.record(RATE, lines_received / began.elapsed().as_secs_f64());
 
     // No line has an x, so each key empties the view or fills it again.
     page.focus(".logs input[type=search]").await;
+    let shows_lines = "() => probe.text('.log').includes('line ')";
     for key in [Some('x'), None].repeat(50) {
         pause().await;
-        figures
-            .record(KEYSTROKE, page.press(key, "() => probe.text('.log').includes('line ')").await);
+        figures.record(KEYSTROKE, page.press(key, shows_lines).await);
     }
     figures.end_run();
 }

@@ -38,21 +38,22 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
     page.open_list(&gateway, fleet.size).await;
     let began = Instant::now();
     let churn = Churn::of_list(fleet);
-    for round in (0..).take_while(|_| began.elapsed() < Duration::from_secs(600)) {
+    let mut round = 0;
+    while began.elapsed() < Duration::from_secs(600) {
         use_list(fleet, &page, |_, _| ()).await;
         // Leaving the list frees whatever it has kept, and so would hide a leak in it.
         if began.elapsed() < Duration::from_secs(240) {
             visit_a_function(&page, round).await;
         }
-        come_and_go(fleet, &page, round).await;
+        create_and_delete_functions(fleet, &page, round).await;
+        round += 1;
 
         // The last round ends after the ten minutes.
         let minute = (began.elapsed().as_secs() / 60 + 1).min(10);
         let in_gateway = resident(gateway.process_id());
         let in_page = page.megabytes().await;
-        let nodes = page.devtools("Memory.getDOMCounters", serde_json::json!({})).await["nodes"]
-            .as_f64()
-            .unwrap();
+        let counters = page.devtools("Memory.getDOMCounters", serde_json::json!({})).await;
+        let nodes = counters["nodes"].as_f64().unwrap();
         eprintln!(
             "         minute {minute}: gateway {in_gateway:.1} MB, page {in_page:.1} MB, {nodes} nodes"
         );
@@ -67,18 +68,15 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
 }
 
 async fn visit_a_function(page: &Page, round: usize) {
-    page.click(
-        &format!("tbody tr:nth-child({}) a", round % 5 + 1),
-        "() => probe.text('.board h2')",
-    )
-    .await;
+    let link = format!("tbody tr:nth-child({}) a", round % 5 + 1);
+    page.click(&link, "() => probe.text('.board h2')").await;
     pause().await;
     page.browser.driver.back().await.unwrap();
     page.number("probe.painted(probe.hasVerdicts)").await;
 }
 
-/// Under names that are never used again, so that whatever is kept for each would add up.
-async fn come_and_go(fleet: &Fleet, page: &Page, round: usize) {
+/// The functions' names are never used again, so that whatever is kept for each would add up.
+async fn create_and_delete_functions(fleet: &Fleet, page: &Page, round: usize) {
     let name = |number| Name {
         namespace: objects::namespace(0),
         name: format!("passing-{round}-{number}"),
@@ -96,14 +94,8 @@ async fn come_and_go(fleet: &Fleet, page: &Page, round: usize) {
             ("revisions", function.revision(1)),
             ("pods", function.pod(1, 0)),
         ] {
-            fleet
-                .admin
-                .send(
-                    Method::DELETE,
-                    &(path(function, plural, &name) + "?gracePeriodSeconds=0"),
-                    None,
-                )
-                .await;
+            let deletion = path(function, plural, &name) + "?gracePeriodSeconds=0";
+            fleet.admin.send(Method::DELETE, &deletion, None).await;
         }
     }
     page.number(&format!("probe.painted(() => probe.total() == {total})")).await;

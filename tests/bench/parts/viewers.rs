@@ -23,11 +23,11 @@ pub const MEMORY_OF_ONE: Measure = median("The gateway's peak memory, with one v
 pub const MEMORY_OF_MANY: Measure = median("The gateway's peak memory, with 200", "MB");
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
-    // Those of an earlier part's gateway take a moment to close.
+    // The watches of an earlier part's gateway take a moment to close.
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let others = fleet.watches().await;
+    let other_watches = fleet.watches().await;
     for _ in 0..RUNS {
-        eventually(async || equals(fleet.watches().await, others)).await;
+        eventually(async || equals(fleet.watches().await, other_watches)).await;
         let gateway = fleet.serve().await;
         let mut readers = JoinSet::new();
         for (arriving, watches, memory) in
@@ -38,14 +38,14 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
             tokio::time::sleep(Duration::from_secs(1)).await;
             churn.stop(figures).await;
             assert!(readers.try_join_next().is_none(), "a viewer was dropped");
-            figures.record(watches, fleet.watches().await - others);
+            figures.record(watches, fleet.watches().await - other_watches);
             figures.record(memory, peak(gateway.process_id()).unwrap());
         }
         figures.end_run();
     }
 }
 
-/// Waits for the whole list, and returns the reading of what follows.
+/// Waits for the whole list, and returns a future that reads on until the socket closes.
 async fn view(gateway: &Gateway) -> impl Future<Output = usize> + use<> {
     let (mut socket, _) = connect_async(gateway.stream_address()).await.unwrap();
     for message in [
@@ -56,6 +56,11 @@ async fn view(gateway: &Gateway) -> impl Future<Output = usize> + use<> {
     }
     // The state comes first in a message. Parsing a gigabyte here would only slow the readers.
     let is_live = |text: &str| text.get(..200).unwrap_or(text).contains(r#""state":"live""#);
-    while !is_live(socket.next().await.unwrap().unwrap().to_text().unwrap()) {}
+    loop {
+        let message = socket.next().await.unwrap().unwrap();
+        if is_live(message.to_text().unwrap()) {
+            break;
+        }
+    }
     socket.take_while(|message| std::future::ready(message.is_ok())).count()
 }

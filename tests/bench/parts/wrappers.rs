@@ -57,25 +57,28 @@ struct Contender {
     measures: Measures,
     /// The name and text of its one file.
     file: (&'static str, &'static str),
-    words: Vec<String>,
+    /// The program comes first, and then its arguments.
+    command_line: Vec<String>,
+    /// This folder is its `PYTHONPATH`.
     packages: String,
 }
 
+/// `packages` names a folder among the tools.
 fn contender(
     measures: Measures,
     file: (&'static str, &'static str),
-    words: &[&str],
+    command_line: &[impl ToString],
     packages: &str,
 ) -> Contender {
     Contender {
         measures,
         file,
-        words: words.iter().map(|word| (*word).to_owned()).collect(),
+        command_line: command_line.iter().map(ToString::to_string).collect(),
         packages: tools(packages),
     }
 }
 
-/// The wrapper, the bare server, and then the peers.
+/// Returns the wrapper, the bare server, and then the peers.
 fn in_node() -> [Contender; 4] {
     let bare = "require('node:http').createServer((request, response) => {
         let body = ''
@@ -87,10 +90,7 @@ fn in_node() -> [Contender; 4] {
     let program = |name| tools(&format!("{name}/node_modules/.bin/{name}"));
     let own = ("index.js", "module.exports = (body) => ({ hello: body.name })");
     [
-        Contender {
-            words: wrapper("node"),
-            ..contender(measures!("node.js, Funcboard"), own, &[], "none")
-        },
+        contender(measures!("node.js, Funcboard"), own, &wrapper("node"), "none"),
         contender(
             measures!("node.js, node:http"),
             ("index.js", bare),
@@ -138,10 +138,7 @@ serve(handle)
         ("function.py", "def handler(event, context):\n    return {'hello': event['name']}\n");
     let framework = ["python3", "-m", "functions_framework", "--target=hello", "--host=127.0.0.1"];
     [
-        Contender {
-            words: wrapper("python"),
-            ..contender(measures!("Python, Funcboard"), own, &[], "none")
-        },
+        contender(measures!("Python, Funcboard"), own, &wrapper("python"), "none"),
         contender(
             measures!("Python, http.server"),
             ("main.py", bare),
@@ -175,7 +172,8 @@ impl Connection {
 
     fn call(&mut self) -> Result<()> {
         self.0.get_mut().write_all(REQUEST)?;
-        let (mut line, mut length) = (String::new(), 0);
+        let mut line = String::new();
+        let mut length = 0;
         while line != "\r\n" {
             line.clear();
             if self.0.read_line(&mut line)? == 0 {
@@ -214,30 +212,34 @@ fn requests_a_second(port: u16, time: Duration) -> f64 {
     f64::from(total) / began.elapsed().as_secs_f64()
 }
 
-/// Of the largest process, which flatters a server that has several.
+/// Returns the resident megabytes of the largest among a process and its descendants, which
+/// flatters a server that has several.
 fn memory(process: &str) -> f64 {
     let children = std::fs::read_to_string(format!("/proc/{process}/task/{process}/children"))
         .unwrap_or_default();
-    children
-        .split_whitespace()
-        .map(memory)
-        .fold(megabytes(&format!("{process}/status"), "VmRSS").unwrap(), f64::max)
+    let mut largest = megabytes(&format!("{process}/status"), "VmRSS").unwrap();
+    for child in children.split_whitespace() {
+        largest = largest.max(memory(child));
+    }
+    largest
 }
 
 struct Started {
     _daemon: Daemon,
     port: u16,
-    /// Until the first reply.
+    /// The first reply came after this long.
     milliseconds: f64,
     megabytes: f64,
 }
 
 fn start(contender: &Contender) -> Started {
-    let (daemon, port) = (Daemon::prepare(), free_port());
-    daemon.write(contender.file.0, contender.file.1);
-    let mut command = Command::new(&contender.words[0]);
+    let daemon = Daemon::prepare();
+    let port = free_port();
+    let (file_name, source) = contender.file;
+    daemon.write(file_name, source);
+    let mut command = Command::new(&contender.command_line[0]);
     command
-        .args(&contender.words[1..])
+        .args(&contender.command_line[1..])
         .env_clear()
         .env("PATH", runtimes_path())
         .env("HOME", daemon.folder());
@@ -257,30 +259,45 @@ fn start(contender: &Contender) -> Started {
         assert!(began.elapsed() < Duration::from_secs(30), "{}", daemon.read("stderr"));
         std::thread::sleep(Duration::from_millis(1));
     }
-    let (milliseconds, megabytes) = (milliseconds(began), memory(&process.id().to_string()));
+    let milliseconds = milliseconds(began);
+    let megabytes = memory(&process.id().to_string());
     std::thread::spawn(move || process.wait());
     Started { _daemon: daemon, port, milliseconds, megabytes }
 }
 
+/// Starts a server and ends it again. Returns the milliseconds to its first reply, and its
+/// megabytes.
+fn measure_start(contender: &Contender, figures: &mut Figures) -> (f64, f64) {
+    let Started { milliseconds, megabytes, .. } = start(contender);
+    figures.record(contender.measures.start, milliseconds);
+    figures.record(contender.measures.memory, megabytes);
+    (milliseconds, megabytes)
+}
+
+/// Returns the requests that a warm server answers in a second.
+fn measure_requests(contender: &Contender, figures: &mut Figures) -> f64 {
+    let started = start(contender);
+    requests_a_second(started.port, WARM_UP);
+    let rate = requests_a_second(started.port, LOAD);
+    figures.record(contender.measures.requests, rate);
+    rate
+}
+
 fn run_once(contenders: &[Contender; 4], ratios: &Measures, figures: &mut Figures) {
+    let [own, bare, google, knative] = contenders;
     for _ in 0..STARTS {
-        let [own, bare, google, knative] = contenders.each_ref().map(|contender| {
-            let Started { milliseconds, megabytes, .. } = start(contender);
-            figures.record(contender.measures.start, milliseconds);
-            figures.record(contender.measures.memory, megabytes);
-            (milliseconds, megabytes)
-        });
-        figures.record(ratios.start, own.0 / bare.0);
-        figures.record(ratios.memory, own.1 / google.1.min(knative.1));
+        let (own_start, own_memory) = measure_start(own, figures);
+        let (bare_start, _) = measure_start(bare, figures);
+        let (_, google_memory) = measure_start(google, figures);
+        let (_, knative_memory) = measure_start(knative, figures);
+        figures.record(ratios.start, own_start / bare_start);
+        figures.record(ratios.memory, own_memory / google_memory.min(knative_memory));
     }
-    let [own, _, google, knative] = contenders.each_ref().map(|contender| {
-        let started = start(contender);
-        requests_a_second(started.port, WARM_UP);
-        let rate = requests_a_second(started.port, LOAD);
-        figures.record(contender.measures.requests, rate);
-        rate
-    });
-    figures.record(ratios.requests, google.max(knative) / own);
+    let own_rate = measure_requests(own, figures);
+    measure_requests(bare, figures);
+    let google_rate = measure_requests(google, figures);
+    let knative_rate = measure_requests(knative, figures);
+    figures.record(ratios.requests, google_rate.max(knative_rate) / own_rate);
 }
 
 pub fn measure(figures: &mut Figures) {
