@@ -9,17 +9,17 @@ use super::{
     series::{peak, with_label},
     subject::literal,
 };
+use crate::object::workload_name;
+
+/// Kubernetes cuts a generated name to this length before it adds five random characters.
+const MAX_POD_PREFIX: usize = 58;
 
 /// What the names of a revision's pods begin with, by Knative's rule for a Deployment and
 /// Kubernetes' for a pod.
 pub fn pod_prefix(revision: &str) -> String {
-    let cut = |text: &str, length| text[..text.floor_char_boundary(length)].to_owned();
-    let stem = if revision.len() > 52 {
-        format!("{}{:x}", cut(revision, 20), md5::compute(revision))
-    } else {
-        revision.to_owned()
-    };
-    cut(&format!("{stem}-deployment-"), 58)
+    let mut prefix = format!("{}-deployment-", workload_name(revision));
+    prefix.truncate(prefix.floor_char_boundary(MAX_POD_PREFIX));
+    prefix
 }
 
 /// The function's name is written once, since there may be many revisions and a query has to be
