@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, FormField, Result, Variable};
+use crate::{Error, ErrorKind, FormField, Language, Result, Variable};
 
 pub const MAX_PASTED_BYTES: usize = 64 * 1024;
 
@@ -51,30 +51,6 @@ pub struct GitBuild {
     pub registry: String,
     /// This names a Secret with the credentials to push and to pull.
     pub secret: String,
-}
-
-/// Code can be pasted in one of these languages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Language {
-    #[default]
-    Node,
-    Python,
-    Go,
-}
-
-impl Language {
-    pub const ALL: [Self; 3] = [Self::Node, Self::Python, Self::Go];
-
-    /// The name under which pasted code is run and exported.
-    pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Node => "index.js",
-            Self::Python => "function.py",
-            Self::Go => "function.go",
-        }
-    }
 }
 
 pub fn check_pasted(code: &str) -> Result<()> {

@@ -4,78 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FunctionKey, Span, UnixTime, Window};
+use crate::{Error, FunctionKey, Range, Span, UnixTime, Window};
 
 /// How many functions one request for sparklines may name.
 pub const MAX_SPARKLINES: usize = 100;
-
-/// A range is a length of time that ends now.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub enum Range {
-    #[serde(rename = "5m")]
-    FiveMinutes,
-    #[serde(rename = "15m")]
-    FifteenMinutes,
-    #[serde(rename = "30m")]
-    HalfHour,
-    #[default]
-    #[serde(rename = "1h")]
-    Hour,
-    #[serde(rename = "6h")]
-    SixHours,
-    #[serde(rename = "24h")]
-    Day,
-    #[serde(rename = "7d")]
-    Week,
-}
-
-impl Range {
-    pub const ALL: [Self; 7] = [
-        Self::FiveMinutes,
-        Self::FifteenMinutes,
-        Self::HalfHour,
-        Self::Hour,
-        Self::SixHours,
-        Self::Day,
-        Self::Week,
-    ];
-
-    /// Returns the code, the label and the length in seconds.
-    fn facts(self) -> (&'static str, &'static str, i64) {
-        match self {
-            Self::FiveMinutes => ("5m", "5 min", 300),
-            Self::FifteenMinutes => ("15m", "15 min", 900),
-            Self::HalfHour => ("30m", "30 min", 1_800),
-            Self::Hour => ("1h", "1 h", 3_600),
-            Self::SixHours => ("6h", "6 h", 21_600),
-            Self::Day => ("24h", "24 h", 86_400),
-            Self::Week => ("7d", "7 d", 604_800),
-        }
-    }
-
-    /// Returns the range as it is written in an address.
-    pub fn code(self) -> &'static str {
-        self.facts().0
-    }
-
-    pub fn from_code(code: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|range| range.code() == code)
-    }
-
-    pub fn label(self) -> &'static str {
-        self.facts().1
-    }
-
-    pub fn seconds(self) -> i64 {
-        self.facts().2
-    }
-
-    /// Sparklines cover half an hour, unless charts open on less.
-    pub fn for_sparklines(self) -> Self {
-        if self.seconds() < Self::HalfHour.seconds() { self } else { Self::HalfHour }
-    }
-}
 
 /// This gives the times of a chart's points, which are `start`, `start + step` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,75 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Range, Result, UnixTime};
+use crate::{Error, Result, UnixTime};
+
+/// A range is a length of time that ends now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Range {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "15m")]
+    FifteenMinutes,
+    #[serde(rename = "30m")]
+    HalfHour,
+    #[default]
+    #[serde(rename = "1h")]
+    Hour,
+    #[serde(rename = "6h")]
+    SixHours,
+    #[serde(rename = "24h")]
+    Day,
+    #[serde(rename = "7d")]
+    Week,
+}
+
+impl Range {
+    pub const ALL: [Self; 7] = [
+        Self::FiveMinutes,
+        Self::FifteenMinutes,
+        Self::HalfHour,
+        Self::Hour,
+        Self::SixHours,
+        Self::Day,
+        Self::Week,
+    ];
+
+    /// Returns the code, the label and the length in seconds.
+    fn facts(self) -> (&'static str, &'static str, i64) {
+        match self {
+            Self::FiveMinutes => ("5m", "5 min", 300),
+            Self::FifteenMinutes => ("15m", "15 min", 900),
+            Self::HalfHour => ("30m", "30 min", 1_800),
+            Self::Hour => ("1h", "1 h", 3_600),
+            Self::SixHours => ("6h", "6 h", 21_600),
+            Self::Day => ("24h", "24 h", 86_400),
+            Self::Week => ("7d", "7 d", 604_800),
+        }
+    }
+
+    /// Returns the range as it is written in an address.
+    pub fn code(self) -> &'static str {
+        self.facts().0
+    }
+
+    pub fn from_code(code: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|range| range.code() == code)
+    }
+
+    pub fn label(self) -> &'static str {
+        self.facts().1
+    }
+
+    pub fn seconds(self) -> i64 {
+        self.facts().2
+    }
+
+    /// Sparklines cover half an hour, unless charts open on less.
+    pub fn for_sparklines(self) -> Self {
+        if self.seconds() < Self::HalfHour.seconds() { self } else { Self::HalfHour }
+    }
+}
 
 /// A window holds the times after `from`, up to and including `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
