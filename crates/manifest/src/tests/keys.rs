@@ -145,3 +145,13 @@ fn a_schedule_that_never_runs_gets_a_warning() {
     let file = "service: s\nfunctions:\n  a: {image: r.invalid/a, visibility: cluster-local, schedule: [{cron: 0 0 30 2 *}]}\n";
     check_problems(file, &["3: The schedule 0 0 30 2 * never runs"]);
 }
+
+#[test]
+fn publish_clashes_with_a_k_sink_of_the_provider() {
+    for key in ["environment", "envs"] {
+        let file = format!(
+            "service: s\nprovider:\n  {key}: {{K_SINK: x}}\nfunctions:\n  a: {{image: i/a, publish: b}}\n"
+        );
+        check_problems(&file, &["5: publish sets K_SINK"]);
+    }
+}
