@@ -11,9 +11,9 @@ use funcboard_manifest::{BuildSettings, Runtime, Style};
 use serde_json::{Value, json};
 
 use crate::{
-    Clones,
+    Copies,
     confinement::{USER, confine},
-    runtimes::{Row, row, runtime_of, style_word},
+    runtimes::{Row, row, runtime_of},
     source::{Context, Source},
 };
 
@@ -28,7 +28,7 @@ pub struct Pods<'a> {
     /// The user to run a language's own image as. `None` where the cluster chooses one.
     pub user: Option<u32>,
     /// Where pods are processes of this machine, this keeps the copies of the code that they run.
-    pub local: Option<&'a Clones>,
+    pub local: Option<&'a Copies>,
     pub settings: BuildSettings,
 }
 
@@ -62,9 +62,9 @@ pub fn carry(source: &Source, service: &mut Value, pods: &Pods) -> Result<Option
         });
         return Ok(None);
     }
-    if let Some(clones) = pods.local {
+    if let Some(copies) = pods.local {
         // Each save gives another copy, and so a new revision.
-        let folder = clones.copies.of(name_of(service), source)?;
+        let folder = copies.of(name_of(service), source)?;
         set_template_annotation(service, SAVED, source.fingerprint());
         change_container(service, |container| {
             run_unbuilt(container, row, runtime, &pods.settings);
@@ -141,7 +141,7 @@ pub fn wrapper_has_changed(live: &Value, wanted: &Value) -> bool {
 
 /// Sets the variables that tell the wrapper how to call the code, and what limits it runs under.
 fn set_wrapper_variables(service: &mut Value, source: &Source) {
-    set_unless_set(service, STYLE, style_word(source.runtime));
+    set_unless_set(service, STYLE, source.style_word());
     set_unless_set(service, "HANDLER", source.entry.as_deref().unwrap_or_default());
     set_unless_set(service, "FUNCBOARD_FOLDER", &source.inner);
     set_limit_variables(service);

@@ -11,14 +11,10 @@ use funcboard_manifest::GitSource;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use crate::copies::Copies;
-
 /// Each revision of each repository is fetched once, and removed when this is dropped.
 #[derive(Default)]
 pub struct Clones {
     fetched: Mutex<HashMap<(String, Option<String>), TempDir>>,
-    /// The local cluster's functions run in these copies, which have to last as long as the clones.
-    pub(crate) copies: Copies,
 }
 
 impl Clones {

@@ -19,13 +19,14 @@ use crate::source::{Content, Source};
 /// A function can be rolled back by this many saves.
 const MAX_COPIES: usize = 20;
 
-/// Each function's copies with their fingerprints, from the oldest to the newest.
+/// Each function's copies with their fingerprints, from the oldest to the newest. They are removed
+/// when this is dropped, so it has to last as long as the functions run.
 #[derive(Default)]
 pub struct Copies(Mutex<HashMap<String, VecDeque<(String, TempDir)>>>);
 
 impl Copies {
     /// Gives the function's own folder in the copy.
-    pub fn of(&self, function: &str, source: &Source) -> Result<PathBuf> {
+    pub(crate) fn of(&self, function: &str, source: &Source) -> Result<PathBuf> {
         // A source that is too large for a build runs where it lies, since it is too much to copy
         // at each save.
         if source.check_size().is_err() {

@@ -17,6 +17,7 @@ pub struct Image {
 pub const ALPINE: Image = Image::official("alpine", "docker.io/library/alpine", "3.22", "");
 pub const DEBIAN: Image =
     Image::official("debian", "docker.io/library/debian", "bookworm", "-slim");
+pub const GOLANG: Image = Image::official("go", "docker.io/library/golang", "1.26", "-alpine");
 pub const JAVA: Image = Image::official("java", "docker.io/library/eclipse-temurin", "21", "-jre");
 /// Its version is that of its JDK.
 pub const MAVEN: Image = Image {

@@ -23,6 +23,7 @@ mod state;
 pub use build::{Build, Input, LABEL, no_such_login};
 pub use carry::{Pods, carry, carry_pasted, wrapper_has_changed};
 pub use clones::{Clones, git};
+pub use copies::Copies;
 pub use life_cycle::{BuildPod, sweep};
 pub use pod::CA_KEY;
 pub use promotion::carry_over;

@@ -10,7 +10,11 @@
 use std::time::Duration;
 
 use funcboard_api::{Error, ErrorKind, ErrorReason, Result, UnixTime};
-use funcboard_cluster::{Cluster, logs::LogOptions, now};
+use funcboard_cluster::{
+    Cluster,
+    logs::{LogOptions, open_pod_log},
+    now,
+};
 use funcboard_knative::object::Time;
 use funcboard_kubernetes::{
     json::*,
@@ -116,7 +120,7 @@ impl BuildPod {
         let options =
             LogOptions { container: CONTAINER, tail: Some(LOG_LINES), ..LogOptions::default() };
         let lines: Vec<_> =
-            match cluster.pod_log(namespace_of(&self.0), name_of(&self.0), options).await {
+            match open_pod_log(cluster, namespace_of(&self.0), name_of(&self.0), options).await {
                 Ok(lines) => lines.map(|line| plain_line(&line.text)).collect().await,
                 // A pod that has not started has no log.
                 Err(_) => Vec::new(),
@@ -208,7 +212,7 @@ impl BuildPod {
     ) -> Option<String> {
         let options = LogOptions { container: CONTAINER, follows: true, ..LogOptions::default() };
         let mut lines =
-            match cluster.pod_log(namespace_of(&self.0), name_of(&self.0), options).await {
+            match open_pod_log(cluster, namespace_of(&self.0), name_of(&self.0), options).await {
                 Ok(lines) => lines,
                 Err(error) => {
                     log(&format!("The log cannot be read: {}", error.message));

@@ -6,7 +6,7 @@
 use funcboard_manifest::{Language, Runtime, Style};
 
 use crate::{
-    images::{Image, JAVA},
+    images::{GOLANG, Image, JAVA},
     recipes::{self, Recipe},
     source::Source,
 };
@@ -95,8 +95,8 @@ const GO_MODULES: &[&[Module]] = &[
     ),
 ];
 
-pub static GO: Row = Row {
-    image: Image::official("go", "docker.io/library/golang", "1.26", "-alpine"),
+static GO: Row = Row {
+    image: GOLANG,
     command: GO_COMMAND,
     modules: GO_MODULES,
     script_endings: &[],
@@ -161,11 +161,6 @@ impl Row {
         all.filter(move |(.., styles)| styles.is_empty() || styles.contains(&style))
             .map(|(name, text, _)| (*name, *text))
     }
-}
-
-/// What the wrapper is told in `FUNCBOARD_STYLE`.
-pub fn style_word(runtime: Runtime) -> &'static str {
-    if runtime.language == Language::Bootstrap { "bootstrap" } else { runtime.style.word() }
 }
 
 /// The runtime of code that is pasted on the page.

@@ -1,9 +1,10 @@
-//! One environment's cluster: its settings, its connection, and what is cached for it. Each other
-//! module adds its public operations as methods, and keeps its own work in plain functions.
+//! One environment's cluster: its settings, its connection, and what is cached for it. Its single
+//! reads are in `reads`. Feeds, logs, metrics, invocations and rollouts are functions that take it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use funcboard_knative::requests::ErrorLimits;
+use funcboard_api::{Error, ErrorKind, FunctionKey, Result, check_namespace};
+use funcboard_knative::{edit::Provenance, requests::ErrorLimits};
 use tokio::sync::watch;
 
 use crate::{
@@ -12,7 +13,9 @@ use crate::{
     invoke::{Ingresses, InvokeCache},
     logs::{LogStore, LogsSetting, link::LinkTemplate},
     metrics::{MetricsSetting, MetricsSource, UsageCache},
+    objects::Objects,
     store::StoreCache,
+    writer::Writer,
 };
 
 #[derive(Clone, Default)]
@@ -36,7 +39,7 @@ pub struct Settings {
 pub struct Cluster {
     pub(crate) settings: Settings,
     pub(crate) connection: Arc<Connection>,
-    /// The namespaces that the user has added with [`Cluster::add_namespace`].
+    /// The namespaces that the user has added with [`crate::add_typed_namespace`].
     pub(crate) typed_namespaces: watch::Sender<BTreeSet<String>>,
     /// This channel is notified when someone asks to retry at once.
     pub(crate) retry: watch::Sender<()>,
@@ -91,6 +94,47 @@ impl Cluster {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn check_in_scope(&self, namespace: &str) -> Result<()> {
+        check_namespace(namespace)?;
+        if self.settings.namespaces.contains(namespace) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Forbidden,
+            format!(
+                "The namespace {namespace} is not part of the environment {}.",
+                self.settings.name
+            ),
+            format!("It covers {}.", self.settings.namespaces.patterns().join(", ")),
+        ))
+    }
+
+    pub fn no_such_function(&self, key: &FunctionKey) -> Error {
+        Error::new(
+            ErrorKind::NotFound,
+            format!(
+                "There is no function {} in the namespace {} of {}.",
+                key.name(),
+                key.namespace(),
+                self.name()
+            ),
+            "It may have been deleted; look for it in the list.",
+        )
+    }
+
+    pub fn objects(&self) -> Objects<'_> {
+        Objects::new(&self.connection)
+    }
+
+    pub fn writer<'a>(&'a self, provenance: &'a Provenance) -> Writer<'a> {
+        Writer::new(self.objects(), provenance)
+    }
+
+    /// From now on, a request that gets a 429 is sent again after its `Retry-After`.
+    pub fn wait_while_busy(&self, notify: impl Fn(Duration) + Send + Sync + 'static) {
+        self.connection.busy_retry.enable(notify);
     }
 
     /// Waits while a credential plugin signs its user in. If that fails, the next request says why.

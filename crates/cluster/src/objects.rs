@@ -2,7 +2,7 @@
 //!
 //! Nothing here confines a request to the environment's namespaces, since a few shared objects lie
 //! outside them. A caller that acts for a request gets its namespace from
-//! [`Cluster::check_in_scope`].
+//! [`crate::Cluster::check_in_scope`].
 
 use funcboard_api::{Error, ErrorKind, Result, check_namespace};
 use funcboard_kubernetes::{
@@ -12,18 +12,12 @@ use funcboard_kubernetes::{
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Connection, connection::with_query};
+use crate::{Connection, connection::with_query};
 
 #[derive(Clone, Copy)]
 pub struct Objects<'a> {
     connection: &'a Connection,
     is_dry_run: bool,
-}
-
-impl Cluster {
-    pub fn objects(&self) -> Objects<'_> {
-        Objects { connection: &self.connection, is_dry_run: false }
-    }
 }
 
 fn collection(resource: &Resource, namespace: &str) -> Result<String> {
@@ -61,7 +55,11 @@ fn with_kind(resource: &Resource, mut object: Value) -> Value {
     object
 }
 
-impl Objects<'_> {
+impl<'a> Objects<'a> {
+    pub(crate) fn new(connection: &'a Connection) -> Self {
+        Self { connection, is_dry_run: false }
+    }
+
     /// The server then checks each write and answers as it would, and stores nothing.
     pub fn dry_run(self, is_dry_run: bool) -> Self {
         Self { is_dry_run, ..self }

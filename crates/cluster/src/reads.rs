@@ -1,11 +1,10 @@
 //! Single reads, which start no watch.
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
 use funcboard_api::{Error, ErrorKind, FunctionKey, Result, check_name};
-use funcboard_knative::object::{
-    GENERATION_LABEL, Kind, Metadata, Object, Revision, SERVICE_LABEL, Service,
+use funcboard_knative::{
+    edit::Document,
+    object::{Kind, Object, Revision, SERVICE_LABEL, Service},
 };
 use funcboard_kubernetes::resource::*;
 
@@ -15,6 +14,13 @@ use crate::{Cluster, Connection, connection::with_query, failure, object_list::P
 static READABLE: [&Resource; 6] = [&SERVICE, &CONFIGURATION, &ROUTE, &REVISION, &POD, &EVENT];
 
 impl Cluster {
+    /// Reads a function's Service with all of its fields.
+    pub async fn service(&self, key: &FunctionKey) -> Result<Document> {
+        self.check_in_scope(key.namespace())?;
+        let service = self.objects().get(&SERVICE, key.namespace(), key.name()).await?;
+        Ok(service.ok_or_else(|| self.no_such_function(key))?.into())
+    }
+
     /// Reads an object or a list as the API server gives it, for the Kubernetes proxy.
     pub async fn read_raw(
         &self,
@@ -31,53 +37,6 @@ impl Cluster {
             ));
         };
         read_in_scope(self, resource, namespace, name).await
-    }
-
-    /// How often the present functions have been deployed, by anyone. Knative numbers each
-    /// function's Revisions, so those that it has collected still count.
-    pub async fn count_deploys(&self) -> Result<u64> {
-        #[derive(serde::Deserialize)]
-        struct List {
-            items: Vec<Item>,
-        }
-        #[derive(serde::Deserialize)]
-        struct Item {
-            metadata: Metadata,
-        }
-        let mut newest = HashMap::<(String, String), u32>::new();
-        for namespace in self.readable_namespaces().await? {
-            let namespace = if namespace.is_empty() { None } else { Some(namespace.as_str()) };
-            // Version 0 is answered from the API server's memory.
-            let query = [("labelSelector", SERVICE_LABEL), ("resourceVersion", "0")];
-            let path = with_query(&Kind::Revision.path(namespace), query);
-            let List { items } = self.connection.get_json(&path).await?;
-            for Item { metadata } in &items {
-                if self.check_in_scope(&metadata.namespace).is_err() {
-                    continue;
-                }
-                let name = metadata.label(SERVICE_LABEL).unwrap_or_default().to_owned();
-                let generation = metadata
-                    .label(GENERATION_LABEL)
-                    .and_then(|number| number.parse().ok())
-                    .unwrap_or(1);
-                let highest = newest.entry((metadata.namespace.clone(), name)).or_default();
-                *highest = u32::max(*highest, generation);
-            }
-        }
-        Ok(newest.into_values().map(u64::from).sum())
-    }
-
-    pub fn no_such_function(&self, key: &FunctionKey) -> Error {
-        Error::new(
-            ErrorKind::NotFound,
-            format!(
-                "There is no function {} in the namespace {} of {}.",
-                key.name(),
-                key.namespace(),
-                self.name()
-            ),
-            "It may have been deleted; look for it in the list.",
-        )
     }
 }
 

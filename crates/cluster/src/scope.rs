@@ -1,8 +1,8 @@
-//! Which namespaces an environment covers, and which of them the user may read.
+//! Finds which of an environment's namespaces the user may read.
 
 use std::collections::BTreeSet;
 
-use funcboard_api::{Error, ErrorKind, Result, check_namespace};
+use funcboard_api::{Error, ErrorKind, Result};
 use funcboard_knative::object::{Kind, Metadata};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
@@ -11,44 +11,6 @@ use crate::{Cluster, Connection, reads::explain_list_failure};
 
 /// Each readable namespace costs four watches, each with a connection of its own.
 const MAX_PROBED: usize = 200;
-
-/// Each pattern is a name, or a prefix that ends in `*`. An empty list covers every namespace.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Namespaces(Vec<String>);
-
-impl Namespaces {
-    pub fn new(patterns: Vec<String>) -> Result<Self> {
-        for pattern in &patterns {
-            let is_valid_prefix = pattern
-                .strip_suffix('*')
-                .is_some_and(|prefix| check_namespace(&format!("{prefix}a")).is_ok());
-            if !is_valid_prefix {
-                check_namespace(pattern)?;
-            }
-        }
-        if patterns.iter().any(|pattern| pattern == "*") {
-            return Ok(Self(Vec::new()));
-        }
-        Ok(Self(patterns))
-    }
-
-    pub fn contains(&self, namespace: &str) -> bool {
-        let matches = |pattern: &String| match pattern.strip_suffix('*') {
-            Some(prefix) => namespace.starts_with(prefix),
-            None => pattern == namespace,
-        };
-        self.0.is_empty() || self.0.iter().any(matches)
-    }
-
-    pub fn patterns(&self) -> &[String] {
-        &self.0
-    }
-
-    /// Whether the namespaces have to be found out, as opposed to being spelled out.
-    pub fn is_open(&self) -> bool {
-        self.0.is_empty() || self.0.iter().any(|pattern| pattern.ends_with('*'))
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
@@ -68,43 +30,26 @@ struct Named {
     metadata: Metadata,
 }
 
-impl Cluster {
-    /// A single empty name stands for the whole cluster.
-    pub async fn readable_namespaces(&self) -> Result<Vec<String>> {
-        Ok(match resolve_scope(self).await? {
-            Scope::Everywhere => vec![String::new()],
-            Scope::Within(names) => names.into_iter().collect(),
-        })
-    }
+/// A single empty name stands for the whole cluster.
+pub async fn readable_namespaces(cluster: &Cluster) -> Result<Vec<String>> {
+    Ok(match resolve_scope(cluster).await? {
+        Scope::Everywhere => vec![String::new()],
+        Scope::Within(names) => names.into_iter().collect(),
+    })
+}
 
-    /// Adds a namespace that the user typed, if functions may be listed in it.
-    pub async fn add_namespace(&self, namespace: &str) -> Result<()> {
-        self.check_in_scope(namespace)?;
-        if self.typed_namespaces.borrow().len() >= MAX_PROBED {
-            return Err(Error::invalid(
-                "Too many namespaces have been added.",
-                "List them in funcboard.toml instead.",
-            ));
-        }
-        check_may_list(&self.connection, Some(namespace)).await?;
-        self.typed_namespaces.send_if_modified(|typed| typed.insert(namespace.to_owned()));
-        Ok(())
+/// Adds a namespace that the user typed, if functions may be listed in it.
+pub async fn add_typed_namespace(cluster: &Cluster, namespace: &str) -> Result<()> {
+    cluster.check_in_scope(namespace)?;
+    if cluster.typed_namespaces.borrow().len() >= MAX_PROBED {
+        return Err(Error::invalid(
+            "Too many namespaces have been added.",
+            "List them in funcboard.toml instead.",
+        ));
     }
-
-    pub fn check_in_scope(&self, namespace: &str) -> Result<()> {
-        check_namespace(namespace)?;
-        if self.settings.namespaces.contains(namespace) {
-            return Ok(());
-        }
-        Err(Error::new(
-            ErrorKind::Forbidden,
-            format!(
-                "The namespace {namespace} is not part of the environment {}.",
-                self.settings.name
-            ),
-            format!("It covers {}.", self.settings.namespaces.patterns().join(", ")),
-        ))
-    }
+    check_may_list(&cluster.connection, Some(namespace)).await?;
+    cluster.typed_namespaces.send_if_modified(|typed| typed.insert(namespace.to_owned()));
+    Ok(())
 }
 
 /// Finds the namespaces in which the user may list Services.
@@ -163,29 +108,5 @@ async fn check_may_list(connection: &Connection, namespace: Option<&str>) -> Res
     match connection.get(&format!("{}?limit=1", Kind::Service.path(namespace))).await {
         Ok(_) => Ok(()),
         Err(error) => Err(explain_list_failure(connection, Kind::Service, error).await),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pattern_is_a_name_or_a_prefix() {
-        let namespaces = Namespaces::new(vec!["shop".into(), "review-*".into()]).unwrap();
-        assert_eq!(
-            ["shop", "shop-2", "review-12", "reviews"].map(|name| namespaces.contains(name)),
-            [true, false, true, false]
-        );
-    }
-
-    #[test]
-    fn a_lone_star_covers_every_namespace() {
-        assert!(Namespaces::new(vec!["*".into()]).unwrap().contains("any"));
-    }
-
-    #[test]
-    fn a_star_inside_a_pattern_is_refused() {
-        assert!(Namespaces::new(vec!["a*b".into()]).is_err());
     }
 }

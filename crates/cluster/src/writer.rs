@@ -16,7 +16,7 @@ use funcboard_kubernetes::{
 };
 use serde_json::Value;
 
-use crate::{Cluster, objects::Objects};
+use crate::objects::Objects;
 
 /// Knative writes the status several times during a rollout, and each write is a conflict for ours.
 const MAX_ATTEMPTS: usize = 8;
@@ -57,18 +57,11 @@ impl Written {
     }
 }
 
-impl Cluster {
-    pub fn writer<'a>(&'a self, provenance: &'a Provenance) -> Writer<'a> {
-        Writer {
-            objects: self.objects(),
-            provenance,
-            is_dry_run: false,
-            keeps_revision_name: false,
-        }
+impl<'a> Writer<'a> {
+    pub(crate) fn new(objects: Objects<'a>, provenance: &'a Provenance) -> Self {
+        Self { objects, provenance, is_dry_run: false, keeps_revision_name: false }
     }
-}
 
-impl Writer<'_> {
     /// The server then checks each write and answers as it would, and stores nothing.
     pub fn dry_run(self, is_dry_run: bool) -> Self {
         Self { is_dry_run, objects: self.objects.dry_run(is_dry_run), ..self }

@@ -32,11 +32,12 @@ mod remote;
 mod render;
 mod scope;
 mod stamp;
+mod upstream;
 
 use std::sync::Arc;
 
 pub use environment::Environment;
-use funcboard_build::Clones;
+use funcboard_build::{Clones, Copies};
 use funcboard_cluster::Cluster;
 use funcboard_manifest::Manifest;
 pub use git::Origin;
@@ -44,8 +45,8 @@ pub use object::Object;
 pub use options::{Options, process_variables};
 pub use outcome::{Outcome, PendingChecks, PendingRollout, Progress, Report};
 pub use plan::{Action, Plan, Step};
-pub use remote::upstream::Upstream;
 pub use render::{Rendered, render};
+pub use upstream::Upstream;
 
 /// The inputs of one run of `funcboard deploy` or `funcboard delete`.
 pub struct Deploy<'a> {
@@ -53,6 +54,8 @@ pub struct Deploy<'a> {
     pub manifest: &'a Manifest,
     pub origin: &'a Origin,
     pub clones: &'a Clones,
+    /// These are used only with [`Options::runs_in_place`].
+    pub copies: &'a Copies,
     pub options: Options,
     pub report: &'a Report<'a>,
 }

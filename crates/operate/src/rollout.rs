@@ -4,7 +4,10 @@
 use funcboard_api::{
     Change, Differences, Edit, Error, ErrorKind, Result, RolloutPhase, short_revision,
 };
-use funcboard_cluster::{now, rollout::launch};
+use funcboard_cluster::{
+    now,
+    rollout::{launch, why_unmeasured},
+};
 use funcboard_knative::{
     edit,
     edit::{Document, Provenance},
@@ -35,7 +38,7 @@ impl Function {
                     return Err(conflict());
                 }
                 self.check_is_ready(revision).await?;
-                if let Some(why) = self.cluster.why_unmeasured(&self.key).await {
+                if let Some(why) = why_unmeasured(&self.cluster, &self.key).await {
                     warnings.push(format!(
                         "The rollout will be held at its first step, since it cannot be judged. {}",
                         why.message

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use funcboard_api::{Error, ErrorKind, FunctionKey, Severity};
 use funcboard_build::Clones;
-use funcboard_cluster::rollout::CheckResult;
+use funcboard_cluster::rollout::{CheckResult, run_checks};
 use funcboard_manifest::{Function, Manifest};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -62,7 +62,7 @@ pub async fn run(options: Check, selection: &Selection) -> Result<ExitCode> {
     for function in functions_to_check(&manifest, &options.functions)? {
         let key = FunctionKey::new(&namespace, function.name())?;
         let cluster = &cluster;
-        checked.push(async move { cluster.run_checks(&key, &function.checks, None).await });
+        checked.push(async move { run_checks(cluster, &key, &function.checks, None).await });
     }
     let results = stream::iter(checked).buffered(PARALLEL_FUNCTIONS).concat().await;
     if let Some(file) = &options.junit {

@@ -7,7 +7,12 @@ use clap::Args;
 use funcboard_api::{
     Chart, Detail, ErrorGroups, Metrics, Range, Span, Usage, short_commit, short_revision,
 };
-use funcboard_cluster::now;
+use funcboard_cluster::{
+    feed::read_detail,
+    logs::read_error_groups,
+    metrics::{read_metrics, read_pod_hours},
+    now,
+};
 use funcboard_knative::metrics::Split;
 use serde_json::json;
 
@@ -46,10 +51,10 @@ pub async fn run(options: Get, selection: &Selection) -> Result<ExitCode> {
     let (cluster, key) = find_function(&project, &options.name).await?;
     let span = Span::Last(options.range);
     let (detail, metrics, errors, pod_hours) = tokio::join!(
-        cluster.detail(&key),
-        cluster.metrics(&key, span, Split::Whole),
-        cluster.error_groups(&key, span.window(now())),
-        cluster.pod_hours(&key, options.range),
+        read_detail(cluster, &key),
+        read_metrics(cluster, &key, span, Split::Whole),
+        read_error_groups(cluster, &key, span.window(now())),
+        read_pod_hours(cluster, &key, options.range),
     );
     let (detail, metrics) = (detail?, metrics?);
     let errors = match errors {

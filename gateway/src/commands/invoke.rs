@@ -11,6 +11,7 @@ use funcboard_api::{
     CloudEvent, EventMode, Invocation, MAX_BODY_BYTES, Payload, Reply, check::Expectation,
     check_body_size, parse_header,
 };
+use funcboard_cluster::invoke::prepare_invocation;
 
 use super::find::find_function;
 use crate::{
@@ -74,7 +75,7 @@ pub async fn run(options: Invoke, selection: &Selection) -> Result<ExitCode> {
     let invocation = invocation(&options)?;
     let project = options.local.project(selection).await?;
     let (cluster, key) = find_function(&project, &options.name).await?;
-    let reply = cluster.prepare_invocation(&key, &invocation).await?.send().await?;
+    let reply = prepare_invocation(cluster, &key, &invocation).await?.send().await?;
 
     let cold = if reply.cold_start == Some(true) { ", a cold start" } else { "" };
     let Reply { status, reason, milliseconds, route, .. } = &reply;

@@ -7,7 +7,7 @@ use clap::Args;
 use funcboard_api::{
     Error, ErrorKind, FunctionKey, Payload, Publication, Published, check_name, parse_attributes,
 };
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, invoke::publish_event, readable_namespaces};
 use funcboard_kubernetes::{
     json::{name_of, namespace_of},
     resource::BROKER,
@@ -56,7 +56,7 @@ pub async fn run(options: Publish, selection: &Selection) -> Result<ExitCode> {
     };
     let project = options.local.project(selection).await?;
     let (cluster, broker) = find_broker(&project, &options.broker).await?;
-    let published = cluster.publish(&broker, &publication).await?;
+    let published = publish_event(cluster, &broker, &publication).await?;
     match options.output {
         ReportFormat::Json => output(json(&published)?.as_bytes())?,
         ReportFormat::Text => output(printable(&report(&published, cluster.name())).as_bytes())?,
@@ -135,7 +135,7 @@ async fn find_broker<'a>(
 
 async fn brokers_of(cluster: &Cluster) -> Result<Vec<FunctionKey>, Error> {
     let mut brokers = Vec::new();
-    for namespace in cluster.readable_namespaces().await? {
+    for namespace in readable_namespaces(cluster).await? {
         for broker in cluster.objects().list(&BROKER, &namespace, "").await?.unwrap_or_default() {
             if cluster.check_in_scope(namespace_of(&broker)).is_ok() {
                 brokers.extend(FunctionKey::new(namespace_of(&broker), name_of(&broker)));

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use funcboard_api::{Change, Edit, Error, ErrorKind, FunctionKey, RolloutPhase, short_revision};
 use funcboard_cluster::{
     Cluster,
+    feed::read_detail,
     rollout::{DEFAULT_START_TIMEOUT, Drive, new_driver},
 };
 use funcboard_knative::rollout::Driver;
@@ -53,7 +54,7 @@ enum Action {
 pub async fn run(options: Rollout, selection: &Selection) -> Result<ExitCode> {
     let project = options.local.project(selection).await?;
     let (cluster, key) = find_function(&project, &options.name).await?;
-    let mut detail = cluster.detail(&key).await?;
+    let mut detail = read_detail(cluster, &key).await?;
     let no_rollout = || {
         Error::new(
             ErrorKind::NotFound,

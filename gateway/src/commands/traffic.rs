@@ -7,7 +7,11 @@ use clap::Args;
 use funcboard_api::{
     Change, Detail, Edit, Error, ErrorKind, FunctionKey, Reason, TrafficTarget, short_revision,
 };
-use funcboard_cluster::{Cluster, rollout::is_routed};
+use funcboard_cluster::{
+    Cluster,
+    feed::{read_detail, subscribe_to_function},
+    rollout::is_routed,
+};
 use funcboard_operate::Function;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -51,7 +55,7 @@ fn parse_share(text: &str) -> Result<(String, u32), &'static str> {
 pub async fn run(options: Traffic, selection: &Selection) -> Result<ExitCode> {
     let project = options.local.project(selection).await?;
     let (cluster, key) = find_function(&project, &options.name).await?;
-    let mut detail = cluster.detail(&key).await?;
+    let mut detail = read_detail(cluster, &key).await?;
     if !options.shares.is_empty() {
         let service = cluster.service(&key).await?;
         let mut shares = Vec::new();
@@ -127,7 +131,7 @@ pub async fn wait_for_route(
     key: &FunctionKey,
 ) -> Result<Arc<Detail>, Error> {
     let generation = cluster.service(key).await?.generation().unwrap_or_default();
-    let mut views = cluster.subscribe_to_function(key)?;
+    let mut views = subscribe_to_function(cluster, key)?;
     let latest_deadline = Instant::now() + ROUTE_TIMEOUT;
     let mut deadline = latest_deadline;
     let mut last_seen = None;

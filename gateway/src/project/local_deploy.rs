@@ -3,10 +3,10 @@
 use std::{collections::HashMap, path::Path, sync::Arc};
 
 use funcboard_api::{Error, Result};
-use funcboard_build::Clones;
+use funcboard_build::{Clones, Copies};
 use funcboard_cluster::{
     Cluster,
-    rollout::{DEFAULT_START_TIMEOUT, Drive, new_driver},
+    rollout::{DEFAULT_START_TIMEOUT, Drive, new_driver, run_checks_when_ready},
 };
 use funcboard_deploy::{Deploy, Options, Origin, PendingChecks, PendingRollout, Progress};
 use funcboard_knative::{marks, rollout::Driver};
@@ -79,13 +79,14 @@ pub struct LocalDeploy<'a> {
     pub manifest: &'a Manifest,
     pub variables: Variables,
     pub clones: &'a Clones,
+    pub copies: &'a Copies,
 }
 
 impl LocalDeploy<'_> {
     /// Deploys the named functions, or all of them if none is named. Checks and rollouts go on
     /// after this returns.
     pub async fn run(&self, functions: &[&str], report: &(dyn Fn(Progress) + Sync)) -> Result<()> {
-        let Self { cluster, manifest, clones, .. } = *self;
+        let Self { cluster, manifest, clones, copies, .. } = *self;
         let driver = new_driver("the local cluster".into());
         let options = Options {
             namespace: self.namespace(),
@@ -100,7 +101,9 @@ impl LocalDeploy<'_> {
         };
         let origin = Origin::of(&manifest.folder, None, &Default::default());
         let outcome =
-            Deploy { cluster, manifest, origin: &origin, clones, options, report }.run().await?;
+            Deploy { cluster, manifest, origin: &origin, clones, copies, options, report }
+                .run()
+                .await?;
         for rollout in outcome.pending_rollouts {
             tokio::spawn(drive(cluster.clone(), rollout, driver.clone()));
         }
@@ -137,7 +140,7 @@ impl LocalDeploy<'_> {
 }
 
 async fn check(cluster: Arc<Cluster>, PendingChecks { key, generation, checks }: PendingChecks) {
-    let results = match cluster.run_checks_when_ready(&key, generation, &checks).await {
+    let results = match run_checks_when_ready(&cluster, &key, generation, &checks).await {
         Ok(results) => results,
         Err(error) => return remark(&format!("{}: its checks were not run. {error}", key.name())),
     };

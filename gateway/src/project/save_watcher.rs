@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use funcboard_build::source::workspace_root;
 use funcboard_manifest::{Location, Manifest};
 use notify::{Config, Event, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{
@@ -49,7 +50,9 @@ impl WatchedFolders {
             for shared in &code.shared {
                 folders.add(shared);
             }
-            if let Some(workspace) = npm_workspace_of(source) {
+            // The packages of an npm workspace, and what npm installs for them, may lie outside the
+            // repository's own folder.
+            if let Some(workspace) = workspace_root(source) {
                 folders.add(&workspace);
             }
         }
@@ -70,21 +73,6 @@ impl WatchedFolders {
             self.parents.insert(parent.to_owned());
         }
     }
-}
-
-/// The packages of a workspace, and what npm installs for them, may lie outside the repository's
-/// own folder.
-fn npm_workspace_of(source: &Path) -> Option<PathBuf> {
-    for folder in source.canonicalize().ok()?.ancestors() {
-        let package = std::fs::read_to_string(folder.join("package.json")).unwrap_or_default();
-        if package.contains("\"workspaces\"") {
-            return Some(folder.to_owned());
-        }
-        if folder.join(".git").exists() {
-            break;
-        }
-    }
-    None
 }
 
 pub struct SaveWatcher {

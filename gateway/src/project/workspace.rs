@@ -9,7 +9,7 @@ use std::{
 };
 
 use funcboard_api::{Error, FileProblem, Repository, Result, Severity};
-use funcboard_build::{Clones, source::fingerprint_of};
+use funcboard_build::{Clones, Copies, source::fingerprint_of};
 use funcboard_cluster::Cluster;
 use funcboard_deploy::{Action, Progress};
 use funcboard_manifest::{EnvironmentChoice, LoadOptions, Manifest, load};
@@ -38,6 +38,8 @@ pub struct Workspace {
     saves: SaveWatcher,
     /// A function from a Git source runs in its clone.
     clones: Clones,
+    /// A function that a real cluster would build runs in a copy of its source.
+    copies: Copies,
 }
 
 /// Returns the feed of a gateway that has no repository.
@@ -56,6 +58,7 @@ impl Workspace {
             last_fingerprint: String::new(),
             saves: SaveWatcher::new(),
             clones: Clones::default(),
+            copies: Copies::default(),
         };
         workspace.refresh().await;
         tokio::spawn(workspace.keep_up_to_date());
@@ -110,7 +113,14 @@ impl Workspace {
         if !can_run(manifest) {
             return Vec::new();
         }
-        deploy(LocalDeploy { cluster, manifest, variables, clones: &self.clones }).await
+        deploy(LocalDeploy {
+            cluster,
+            manifest,
+            variables,
+            clones: &self.clones,
+            copies: &self.copies,
+        })
+        .await
     }
 }
 

@@ -183,23 +183,6 @@ fn audit_refusal(
     }
 }
 
-pub fn not_a_member() -> Error {
-    Error::new(
-        ErrorKind::Forbidden,
-        "You have no access to this project.",
-        "Check the address, or ask its maintainer for the Reporter role.",
-    )
-}
-
-pub fn unauthenticated() -> Error {
-    Error::new(
-        ErrorKind::Unauthenticated,
-        "The gateway's token is missing or wrong.",
-        "Open the link that funcboard printed when it started. Scripts send its token as \
-         Authorization: Bearer TOKEN.",
-    )
-}
-
 pub async fn add_safety_headers(mut response: Response) -> Response {
     let headers = response.headers_mut();
     for (name, value) in [

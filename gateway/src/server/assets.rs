@@ -28,9 +28,6 @@ struct Asset {
 }
 
 static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
-/// This is the hash of the app's files. The page carries it too, and so can tell that it is out of
-/// date.
-pub const BUILD: &str = include_str!(concat!(env!("OUT_DIR"), "/build.txt"));
 const PAGE: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 
 /// Any address that is not a file is one of the app's pages, or its not-found page.

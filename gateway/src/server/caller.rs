@@ -7,9 +7,8 @@ use funcboard_api::{Error, ErrorKind, FunctionKey, Member, Result, Role, Session
 use funcboard_cluster::Cluster;
 
 use super::{
-    Authentication, Gateway, HostedProject,
-    access::unauthenticated,
-    assets,
+    APP_BUILD, Authentication, Gateway, HostedProject,
+    failure::unauthenticated,
     hosted::HostedEnvironment,
     limits::{EVERYONE, LingeringPermit},
     policy::{self, Need},
@@ -176,7 +175,7 @@ impl Caller {
             banner: self.project.banner.clone(),
             is_local: self.project.banner.is_some(),
             default_range: self.project.default_range,
-            build: assets::BUILD.to_owned(),
+            build: APP_BUILD.to_owned(),
         }
     }
 }

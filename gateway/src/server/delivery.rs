@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use funcboard_api::{Error, ErrorKind, ErrorReason, FunctionKey, Invocation, Reply, Result};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, invoke::prepare_invocation};
 
 /// The waits between attempts add up to about a minute.
 const WAITS_MS: [u64; 10] = [250, 500, 1_000, 2_000, 4_000, 8_000, 10_000, 10_000, 10_000, 15_000];
@@ -14,7 +14,7 @@ const WAITS_MS: [u64; 10] = [250, 500, 1_000, 2_000, 4_000, 8_000, 10_000, 10_00
 pub async fn deliver(cluster: &Cluster, key: &FunctionKey, event: &Invocation) -> Result<Reply> {
     let mut waits = WAITS_MS.into_iter().map(Duration::from_millis);
     loop {
-        let error = match cluster.prepare_invocation(key, event).await {
+        let error = match prepare_invocation(cluster, key, event).await {
             Ok(prepared) => match prepared.send().await {
                 Err(error) if error.is(ErrorReason::NotConnected) => error,
                 outcome => return outcome,

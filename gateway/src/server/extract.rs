@@ -10,7 +10,11 @@ use funcboard_api::{Error, FunctionKey, MAX_BODY_BYTES};
 use funcboard_cluster::Cluster;
 use serde::de::DeserializeOwned;
 
-use super::{Gateway, access::unauthenticated, body, caller::Caller, failure::Failure};
+use super::{
+    Gateway, body,
+    caller::Caller,
+    failure::{Failure, unauthenticated},
+};
 
 /// JSON can spell one byte of text with six.
 const MAX_JSON_BYTES: usize = 6 * MAX_BODY_BYTES + 1024 * 1024;

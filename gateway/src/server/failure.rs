@@ -41,6 +41,23 @@ impl IntoResponse for Failure {
     }
 }
 
+pub fn not_a_member() -> Error {
+    Error::new(
+        ErrorKind::Forbidden,
+        "You have no access to this project.",
+        "Check the address, or ask its maintainer for the Reporter role.",
+    )
+}
+
+pub fn unauthenticated() -> Error {
+    Error::new(
+        ErrorKind::Unauthenticated,
+        "The gateway's token is missing or wrong.",
+        "Open the link that funcboard printed when it started. Scripts send its token as \
+         Authorization: Bearer TOKEN.",
+    )
+}
+
 pub async fn unknown_route() -> Failure {
     Error::new(ErrorKind::NotFound, "There is no such route.", "See docs/api.md for the routes.")
         .into()

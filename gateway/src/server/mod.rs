@@ -47,6 +47,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::connections::Timeouts;
 use crate::token::Token;
 
+/// This is the hash of the app's files. The page carries it too, and so can tell that it is out of
+/// date.
+const APP_BUILD: &str = include_str!(concat!(env!("OUT_DIR"), "/build.txt"));
 /// With the default drain, this fits in the 30 seconds that Kubernetes gives a pod.
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -150,7 +153,7 @@ impl Gateway {
 
     fn unauthenticated(&self) -> Error {
         match self.authentication {
-            Authentication::Token(_) => access::unauthenticated(),
+            Authentication::Token(_) => failure::unauthenticated(),
             Authentication::SignIn(_) => team::signed_out(),
         }
     }
@@ -159,12 +162,12 @@ impl Gateway {
     /// learns which projects exist.
     async fn no_such_project(&self, headers: &HeaderMap, token: Option<&str>) -> Error {
         let Authentication::SignIn(team) = &self.authentication else {
-            return access::unauthenticated();
+            return failure::unauthenticated();
         };
         if let Err(refusal) = team.identify(headers, token).await {
             return refusal;
         }
-        access::not_a_member()
+        failure::not_a_member()
     }
 
     fn check_not_read_only(&self) -> Result<()> {

@@ -18,7 +18,7 @@ use axum::{
     routing::get,
 };
 use funcboard_api::{FunctionList, Status, SyncState};
-use funcboard_cluster::feed::list_functions_with_requests;
+use funcboard_cluster::{count_deploys, feed::list_functions_with_requests};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
@@ -130,7 +130,7 @@ async fn survey<'a>(project: &'a HostedProject, environment: &'a HostedEnvironme
     let cluster = &environment.configured.cluster;
     let (list, deploys) = tokio::join!(
         timeout(CLUSTER_TIMEOUT, list_functions_with_requests(std::slice::from_ref(cluster))),
-        timeout(CLUSTER_TIMEOUT, cluster.count_deploys())
+        timeout(CLUSTER_TIMEOUT, count_deploys(cluster))
     );
     let deploys = match deploys {
         Ok(Ok(count)) => Some(count),

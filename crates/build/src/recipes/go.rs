@@ -2,15 +2,11 @@
 //! wrapper.
 
 use super::{Recipe, run, start, words};
-use crate::{
-    images::ALPINE,
-    runtimes::{GO, style_word},
-};
+use crate::images::{ALPINE, GOLANG};
 
 fn compile(recipe: &Recipe) -> String {
     let source = recipe.source;
-    let mut command =
-        vec!["env".to_owned(), format!("FUNCBOARD_STYLE={}", style_word(source.runtime))];
+    let mut command = vec!["env".to_owned(), format!("FUNCBOARD_STYLE={}", source.style_word())];
     command.push(format!("FUNCBOARD_FOLDER={}", source.inner));
     if let Some(entry) = &source.entry {
         command.push(format!("HANDLER={entry}"));
@@ -30,7 +26,7 @@ pub fn dockerfile(recipe: &Recipe) -> String {
 
 pub fn bootstrap_dockerfile(recipe: &Recipe) -> String {
     let build =
-        format!("FROM {} AS build\n{}\n", GO.image.resolve(None, recipe.settings), compile(recipe));
+        format!("FROM {} AS build\n{}\n", GOLANG.resolve(None, recipe.settings), compile(recipe));
     build
         + &recipe.with_installs(&recipe.image, &[])
         + "COPY --from=build /out/server /server\n"

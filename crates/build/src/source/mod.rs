@@ -28,6 +28,7 @@ use layout::Layout;
 use serde_json::Value;
 use workspace::Workspace;
 pub(crate) use workspace::dependencies;
+pub use workspace::workspace_root;
 
 use crate::{Clones, runtimes::row};
 
@@ -181,6 +182,12 @@ impl Source {
             ));
         }
         notices
+    }
+
+    /// What the wrapper is told in `FUNCBOARD_STYLE`.
+    pub(crate) fn style_word(&self) -> &'static str {
+        let Runtime { language, style, .. } = self.runtime;
+        if language == Language::Bootstrap { "bootstrap" } else { style.word() }
     }
 
     fn file(&self, path: &str) -> Option<&SourceFile> {

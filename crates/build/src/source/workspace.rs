@@ -85,6 +85,13 @@ fn enclosing_workspace(folder: &Path) -> Option<(&Path, Vec<PathBuf>)> {
     None
 }
 
+/// The root of the npm workspace that has this folder as a member.
+pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
+    let folder = folder.canonicalize().ok()?;
+    let (root, _) = enclosing_workspace(&folder)?;
+    Some(root.to_owned())
+}
+
 /// Gives `None` for a function that is in no workspace, or that npm would install just as well
 /// without it.
 pub fn used_by(folder: &Path) -> Option<UsedWorkspace> {

@@ -59,45 +59,42 @@ pub struct FunctionSubscription {
     view: watch::Receiver<FunctionView>,
 }
 
-impl Cluster {
-    /// Reads the function's page once. It waits for the events, and briefly for the requests.
-    pub async fn detail(self: &Arc<Self>, key: &FunctionKey) -> Result<Arc<Detail>> {
-        let deadline = Instant::now() + REQUESTS_TIMEOUT;
-        let mut subscription = self.subscribe_to_function(key)?;
-        let mut view = subscription.next().await;
-        while view.environment.state == SyncState::Syncing {
-            view = subscription.next().await;
-        }
-        while view.detail.is_some() && !view.has_requests {
-            match timeout_at(deadline, subscription.next()).await {
-                Ok(next) if next.environment.state != SyncState::Syncing => view = next,
-                _ => break,
-            }
-        }
-        if let Some(problem) = view.environment.problem {
-            return Err(problem);
-        }
-        let mut detail = view.detail.ok_or_else(|| self.no_such_function(key))?;
-        if !view.has_requests {
-            Arc::make_mut(&mut detail).requests_problem =
-                Some(requests::too_slow(REQUESTS_TIMEOUT));
-        }
-        Ok(detail)
+/// Reads the function's page once. It waits for the events, and briefly for the requests.
+pub async fn read_detail(cluster: &Arc<Cluster>, key: &FunctionKey) -> Result<Arc<Detail>> {
+    let deadline = Instant::now() + REQUESTS_TIMEOUT;
+    let mut subscription = subscribe_to_function(cluster, key)?;
+    let mut view = subscription.next().await;
+    while view.environment.state == SyncState::Syncing {
+        view = subscription.next().await;
     }
+    while view.detail.is_some() && !view.has_requests {
+        match timeout_at(deadline, subscription.next()).await {
+            Ok(next) if next.environment.state != SyncState::Syncing => view = next,
+            _ => break,
+        }
+    }
+    if let Some(problem) = view.environment.problem {
+        return Err(problem);
+    }
+    let mut detail = view.detail.ok_or_else(|| cluster.no_such_function(key))?;
+    if !view.has_requests {
+        Arc::make_mut(&mut detail).requests_problem = Some(requests::too_slow(REQUESTS_TIMEOUT));
+    }
+    Ok(detail)
+}
 
-    pub fn subscribe_to_function(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-    ) -> Result<FunctionSubscription> {
-        self.check_in_scope(key.namespace())?;
-        let mut feeds = self.feeds.functions.lock();
-        feeds.retain(|_, feed| feed.strong_count() > 0);
-        let running = feeds.entry(key.clone()).or_default();
-        let handle = FeedHandle::get_or_start(running, || FunctionFeed::start(self, key));
-        let mut view = handle.feed.view.subscribe();
-        view.mark_changed();
-        Ok(FunctionSubscription { _handle: handle, view })
-    }
+pub fn subscribe_to_function(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+) -> Result<FunctionSubscription> {
+    cluster.check_in_scope(key.namespace())?;
+    let mut feeds = cluster.feeds.functions.lock();
+    feeds.retain(|_, feed| feed.strong_count() > 0);
+    let running = feeds.entry(key.clone()).or_default();
+    let handle = FeedHandle::get_or_start(running, || FunctionFeed::start(cluster, key));
+    let mut view = handle.feed.view.subscribe();
+    view.mark_changed();
+    Ok(FunctionSubscription { _handle: handle, view })
 }
 
 fn view_of(mirror: &mut Mirror, key: &FunctionKey) -> FunctionView {

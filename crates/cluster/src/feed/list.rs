@@ -44,15 +44,13 @@ pub struct ListSubscription {
     cursor: Cursor,
 }
 
-impl Cluster {
-    pub fn subscribe_to_list(self: &Arc<Self>) -> ListSubscription {
-        let handle =
-            FeedHandle::get_or_start(&mut self.feeds.list.lock(), || ListFeed::start(self));
-        ListSubscription {
-            published: handle.feed.published.subscribe(),
-            _handle: handle,
-            cursor: Cursor::default(),
-        }
+pub fn subscribe_to_list(cluster: &Arc<Cluster>) -> ListSubscription {
+    let handle =
+        FeedHandle::get_or_start(&mut cluster.feeds.list.lock(), || ListFeed::start(cluster));
+    ListSubscription {
+        published: handle.feed.published.subscribe(),
+        _handle: handle,
+        cursor: Cursor::default(),
     }
 }
 
@@ -103,7 +101,7 @@ pub async fn list_functions_with_requests(clusters: &[Arc<Cluster>]) -> Function
 }
 
 async fn list_once(clusters: &[Arc<Cluster>], requests_deadline: Option<Instant>) -> FunctionList {
-    let mut subscriptions: Vec<_> = clusters.iter().map(Cluster::subscribe_to_list).collect();
+    let mut subscriptions: Vec<_> = clusters.iter().map(subscribe_to_list).collect();
     let deadline = Instant::now() + SILENT_CLUSTER_TIMEOUT;
     wait_for_first_whole_list(&mut subscriptions).await;
 

@@ -21,8 +21,8 @@ mod watch;
 use std::{collections::HashMap, sync::Weak};
 
 use funcboard_api::FunctionKey;
-pub use function::{FunctionSubscription, FunctionView};
-pub use list::{ListSubscription, list_functions, list_functions_with_requests};
+pub use function::{FunctionSubscription, FunctionView, read_detail, subscribe_to_function};
+pub use list::{ListSubscription, list_functions, list_functions_with_requests, subscribe_to_list};
 use parking_lot::Mutex;
 pub use requests::REQUESTS_TIMEOUT;
 

@@ -12,7 +12,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::handle::FeedHandle;
-use crate::Cluster;
+use crate::{Cluster, metrics::read_recent_requests};
 
 /// How long a command or a route waits for Prometheus before it answers without.
 pub const REQUESTS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -113,7 +113,7 @@ async fn poll(cluster: Arc<Cluster>, sender: watch::Sender<Requests>) {
     let mut retry = cluster.retry.subscribe();
     loop {
         let began = Instant::now();
-        let answer = match timeout(QUERY_TIMEOUT, cluster.recent_requests()).await {
+        let answer = match timeout(QUERY_TIMEOUT, read_recent_requests(&cluster)).await {
             Ok(Ok(functions)) => Requests::Known(Arc::new(functions)),
             Ok(Err(error)) => Requests::Unknown(error),
             Err(_) => Requests::Unknown(too_slow(QUERY_TIMEOUT)),

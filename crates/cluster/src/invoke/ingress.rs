@@ -50,35 +50,33 @@ impl FoundIngresses {
     }
 }
 
-impl Cluster {
-    /// Looks afresh for the ingress's private Service, or else for its public one.
-    pub async fn ingress_service(&self) -> Result<Option<IngressService>> {
-        let (private, public) = tokio::join!(
-            first_existing(&self.connection, &PRIVATE),
-            first_existing(&self.connection, &PUBLIC)
-        );
-        match (private, public) {
-            (Ok(Some(service)), _) | (_, Ok(Some(service))) => Ok(Some(service)),
-            (private, _) => private,
-        }
+/// Looks afresh for the ingress's private Service, or else for its public one.
+pub async fn find_ingress_service(cluster: &Cluster) -> Result<Option<IngressService>> {
+    let (private, public) = tokio::join!(
+        first_existing(&cluster.connection, &PRIVATE),
+        first_existing(&cluster.connection, &PUBLIC)
+    );
+    match (private, public) {
+        (Ok(Some(service)), _) | (_, Ok(Some(service))) => Ok(Some(service)),
+        (private, _) => private,
     }
+}
 
-    /// The first of these Services that exists and may be read.
-    pub async fn read_first_ingress(
-        &self,
-        candidates: &[IngressService],
-    ) -> Option<(IngressService, Value)> {
-        let get = |service: &IngressService| {
-            self.objects().get(&CORE_SERVICE, service.namespace, service.name)
-        };
-        let answers = join_all(candidates.iter().map(get)).await;
-        for (service, answer) in candidates.iter().zip(answers) {
-            if let Ok(Some(object)) = answer {
-                return Some((*service, object));
-            }
+/// The first of these Services that exists and may be read.
+pub async fn read_first_ingress(
+    cluster: &Cluster,
+    candidates: &[IngressService],
+) -> Option<(IngressService, Value)> {
+    let get = |service: &IngressService| {
+        cluster.objects().get(&CORE_SERVICE, service.namespace, service.name)
+    };
+    let answers = join_all(candidates.iter().map(get)).await;
+    for (service, answer) in candidates.iter().zip(answers) {
+        if let Ok(Some(object)) = answer {
+            return Some((*service, object));
         }
-        None
     }
+    None
 }
 
 /// Fails only if no candidate is known to exist and one of them could not be checked.

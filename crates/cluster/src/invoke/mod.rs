@@ -10,6 +10,7 @@ mod recent;
 mod reply;
 mod route;
 mod service_proxy;
+mod settings;
 
 use std::time::Instant;
 
@@ -21,9 +22,11 @@ use funcboard_knative::{
 };
 use funcboard_kubernetes::resource::REVISION;
 use futures_util::future::join_all;
+pub use ingress::{find_ingress_service, read_first_ingress};
 use parking_lot::Mutex;
-pub use route::Ingresses;
+pub use publish::publish_event;
 use route::Route;
+pub use settings::Ingresses;
 use tokio::time::timeout_at;
 
 use crate::{
@@ -48,21 +51,19 @@ pub struct Prepared<'a> {
     route: Route,
 }
 
-impl Cluster {
-    pub async fn prepare_invocation(
-        &self,
-        key: &FunctionKey,
-        invocation: &Invocation,
-    ) -> Result<Prepared<'_>> {
-        self.check_in_scope(key.namespace())?;
-        let request = Request::new(invocation, &format!("{:032x}", fastrand::u128(..)))?;
-        let target = checked_target(self, key, invocation.tag.as_deref()).await?;
-        let route = Route::choose(self, &target).await?;
-        if matches!(route, Route::ServiceProxy { .. }) {
-            request.check_for_service_proxy()?;
-        }
-        Ok(Prepared { cluster: self, request, target, route })
+pub async fn prepare_invocation<'a>(
+    cluster: &'a Cluster,
+    key: &FunctionKey,
+    invocation: &Invocation,
+) -> Result<Prepared<'a>> {
+    cluster.check_in_scope(key.namespace())?;
+    let request = Request::new(invocation, &format!("{:032x}", fastrand::u128(..)))?;
+    let target = checked_target(cluster, key, invocation.tag.as_deref()).await?;
+    let route = Route::choose(cluster, &target).await?;
+    if matches!(route, Route::ServiceProxy { .. }) {
+        request.check_for_service_proxy()?;
     }
+    Ok(Prepared { cluster, request, target, route })
 }
 
 /// Reads the function and checks the permission, unless a burst of calls has just done so.

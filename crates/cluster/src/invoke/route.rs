@@ -11,37 +11,10 @@ use funcboard_kubernetes::address::is_under_any;
 use futures_util::{FutureExt, future::BoxFuture};
 use url::{Host, Url};
 
-use super::{reply::Response, service_proxy};
-use crate::{Cluster, Trust};
+use super::{Ingresses, reply::Response, service_proxy};
+use crate::Cluster;
 
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// Addresses that the operator configured. They are trusted, unlike those that come from the
-/// cluster.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ingresses {
-    pub public: Option<Url>,
-    pub private: Option<Url>,
-    /// This applies to the ingresses, and to functions' own URLs.
-    pub trust: Trust,
-    /// The domains under which a function's own URL may be called. `None` allows any, which suits
-    /// one person only.
-    pub domains: Option<Vec<String>>,
-}
-
-impl Ingresses {
-    pub(super) fn curl_options(&self) -> Vec<String> {
-        let mut options = Vec::new();
-        if let Some(path) = &self.trust.ca_file {
-            options.push("--cacert".to_owned());
-            options.push(path.display().to_string());
-        }
-        if self.trust.insecure {
-            options.push("--insecure".to_owned());
-        }
-        options
-    }
-}
 
 pub(super) enum Route {
     /// The request goes to the function's own URL.

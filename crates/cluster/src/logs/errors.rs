@@ -8,7 +8,7 @@ use funcboard_api::{
 };
 use funcboard_knative::logs::Interest;
 
-use super::{History, MAX_PAGE_LINES};
+use super::{History, MAX_PAGE_LINES, open_log_history, read_logs};
 use crate::{
     Cluster,
     logs::error_groups::{group_errors, mark_new},
@@ -29,30 +29,28 @@ struct ErrorLines {
     no_data: Option<NoData>,
 }
 
-impl Cluster {
-    pub async fn error_groups(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-        window: Window,
-    ) -> Result<ErrorGroups> {
-        let history = self.log_history(key, &LogSelection::default(), window).await?;
-        let (stored, pod_lines) =
-            tokio::join!(read_errors(&history), read_pod_lines(self, key, window));
-        let pod_lines = match pod_lines {
-            Ok(lines) => lines,
-            // Either source is enough, so this fails only if both have failed.
-            Err(error) if stored.no_data.is_some() => return Err(error),
-            Err(_) => Vec::new(),
-        };
-        let names =
-            Vec::from_iter(history.revisions.iter().map(|revision| revision.metadata.name.clone()));
-        let mut groups = group_errors(&fold_lines(join_history(&stored.lines, &pod_lines)), &names);
-        let omitted = groups.len().saturating_sub(MAX_GROUPS);
-        groups.truncate(MAX_GROUPS);
-        mark_new_errors(&history, &mut groups, &names).await;
-        let read_since = stored.cut_at.map(|at| at / MICROSECONDS);
-        Ok(ErrorGroups { groups, omitted, read_since, no_history: stored.no_data })
-    }
+pub async fn read_error_groups(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+    window: Window,
+) -> Result<ErrorGroups> {
+    let history = open_log_history(cluster, key, &LogSelection::default(), window).await?;
+    let (stored, pod_lines) =
+        tokio::join!(read_errors(&history), read_pod_lines(cluster, key, window));
+    let pod_lines = match pod_lines {
+        Ok(lines) => lines,
+        // Either source is enough, so this fails only if both have failed.
+        Err(error) if stored.no_data.is_some() => return Err(error),
+        Err(_) => Vec::new(),
+    };
+    let names =
+        Vec::from_iter(history.revisions.iter().map(|revision| revision.metadata.name.clone()));
+    let mut groups = group_errors(&fold_lines(join_history(&stored.lines, &pod_lines)), &names);
+    let omitted = groups.len().saturating_sub(MAX_GROUPS);
+    groups.truncate(MAX_GROUPS);
+    mark_new_errors(&history, &mut groups, &names).await;
+    let read_since = stored.cut_at.map(|at| at / MICROSECONDS);
+    Ok(ErrorGroups { groups, omitted, read_since, no_history: stored.no_data })
 }
 
 /// Marks the errors that occur in only one revision, and did not occur before it was created.
@@ -83,8 +81,8 @@ async fn read_pod_lines(
     let previous_run = LogSelection { previous: true, ..LogSelection::default() };
     let current_run = LogSelection { previous: false, ..LogSelection::default() };
     let (previous, current) = tokio::try_join!(
-        cluster.logs(key, &previous_run, POD_LINES),
-        cluster.logs(key, &current_run, POD_LINES)
+        read_logs(cluster, key, &previous_run, POD_LINES),
+        read_logs(cluster, key, &current_run, POD_LINES)
     )?;
     let parsed = |lines: Vec<LogLine>| {
         let within = lines

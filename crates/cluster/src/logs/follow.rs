@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LogOptions, is_transient, log_line, selected_containers};
+use super::{LogOptions, is_transient, log_line, open_pod_log, selected_containers};
 use crate::{
     Cluster,
-    feed::{FunctionSubscription, FunctionView},
+    feed::{FunctionSubscription, FunctionView, subscribe_to_function},
 };
 
 const BATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -85,18 +85,16 @@ impl LogSubscription {
     }
 }
 
-impl Cluster {
-    pub fn subscribe_to_logs(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-        selection: LogSelection,
-    ) -> Result<LogSubscription> {
-        let buffer = Arc::<Mutex<Buffer>>::default();
-        let follower =
-            Follower { cluster: self.clone(), key: key.clone(), selection, buffer: buffer.clone() };
-        let task = tokio::spawn(follower.run(self.subscribe_to_function(key)?));
-        Ok(LogSubscription { buffer, last_status: None, _task: AbortOnDropHandle::new(task) })
-    }
+pub fn subscribe_to_logs(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+    selection: LogSelection,
+) -> Result<LogSubscription> {
+    let buffer = Arc::<Mutex<Buffer>>::default();
+    let follower =
+        Follower { cluster: cluster.clone(), key: key.clone(), selection, buffer: buffer.clone() };
+    let task = tokio::spawn(follower.run(subscribe_to_function(cluster, key)?));
+    Ok(LogSubscription { buffer, last_status: None, _task: AbortOnDropHandle::new(task) })
 }
 
 /// Where the next reading of a pod's log begins.
@@ -200,7 +198,7 @@ impl Follower {
             tail,
             since: if after > 0 { Some(after) } else { None },
         };
-        let opened = self.cluster.pod_log(self.key.namespace(), &pod, options).await;
+        let opened = open_pod_log(&self.cluster, self.key.namespace(), &pod, options).await;
         self.buffer.lock().reading_problem = match &opened {
             Err(error) if !is_transient(error) => Some(error.clone()),
             _ => None,

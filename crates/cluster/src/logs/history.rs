@@ -3,42 +3,26 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use funcboard_api::{
-    Error, ErrorKind, FunctionKey, LogLine, LogPage, LogSelection, MICROSECONDS, NoData, Result,
-    Window, check_name,
+    Error, ErrorKind, FunctionKey, LogPage, LogSelection, MICROSECONDS, NoData, Result, Window,
+    check_name,
 };
 use funcboard_knative::{
     logs::{HistoryQuery, Interest},
     object::{Container, Revision},
 };
 use funcboard_kubernetes::resource::POD_LOG;
-use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 
-use super::loki::{LOKI, Loki};
+use super::{
+    LogStore, Stored,
+    loki::{LOKI, Loki},
+};
 use crate::{
     Cluster,
     reads::{read_revisions, read_service},
-    store::StoreSetting,
 };
 
 /// Loki's own default limit is 5,000.
 pub const MAX_PAGE_LINES: usize = 5_000;
-
-/// Something that keeps logs after their pods have gone.
-pub trait LogStore: Send + Sync {
-    fn name(&self) -> String;
-    fn read<'a>(&'a self, query: &'a HistoryQuery) -> BoxFuture<'a, Result<Stored>>;
-}
-
-pub type LogsSetting = StoreSetting<dyn LogStore>;
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Stored {
-    /// The newest lines that the query's limit allows, oldest first.
-    pub lines: Vec<LogLine>,
-    /// The warning says which lines the store may lack.
-    pub warning: Option<String>,
-}
 
 /// The history of one function, which the caller has been found to have the right to read.
 pub struct History {
@@ -48,67 +32,65 @@ pub struct History {
     pub(super) revisions: Vec<Revision>,
 }
 
-impl Cluster {
-    pub async fn log_store(&self) -> Result<Arc<dyn LogStore>, NoData> {
-        self.log_store
-            .find(&self.settings.logs, &LOKI, &self.connection, |store| Arc::new(Loki(store)))
-            .await
-    }
+async fn find_log_store(cluster: &Cluster) -> Result<Arc<dyn LogStore>, NoData> {
+    cluster
+        .log_store
+        .find(&cluster.settings.logs, &LOKI, &cluster.connection, |store| Arc::new(Loki(store)))
+        .await
+}
 
-    pub async fn log_history(
-        &self,
-        key: &FunctionKey,
-        selection: &LogSelection,
-        window: Window,
-    ) -> Result<History> {
-        // Kubernetes' rights do not reach the store, so they are applied here.
-        let may_read = self.objects().may("get", &POD_LOG, key.namespace(), "");
-        let (service, revisions, may_read) =
-            tokio::join!(read_service(self, key), read_revisions(self, key), may_read);
-        let service = service?;
-        if !may_read? {
-            let message = format!("You may not read logs in the namespace {}.", key.namespace());
-            return Err(Error::new(
-                ErrorKind::Forbidden,
-                message,
-                "Ask the cluster's administrator for pods/log.",
-            ));
-        }
-        let revisions = revisions.unwrap_or_default();
-        let mut names =
-            Vec::from_iter(revisions.iter().map(|revision| revision.metadata.name.clone()));
-        if let Some(chosen) = &selection.revision {
-            check_is_own_revision(key, chosen, &names)?;
-            names = vec![chosen.clone()];
-        }
-        let specs =
-            revisions.iter().map(|revision| &revision.spec).chain([&service.spec.template.spec]);
-        let serving: BTreeSet<_> =
-            specs.filter_map(|spec| spec.serving_container()).map(Container::name_in_pod).collect();
-        let containers = match &selection.container {
-            Some(chosen) => {
-                check_name(chosen)?;
-                vec![chosen.clone()]
-            }
-            None => serving.into_iter().map(str::to_owned).collect(),
-        };
-        let query = HistoryQuery {
-            function: key.clone(),
-            revisions: names,
-            with_deleted_revisions: selection.revision.is_none(),
-            containers,
-            since: window.from * MICROSECONDS,
-            before: (window.to + 1) * MICROSECONDS,
-            limit: MAX_PAGE_LINES,
-            interest: Interest::Everything,
-        };
-        let link = self
-            .settings
-            .logs_url
-            .as_ref()
-            .map(|url| url.fill(key, selection.revision.as_deref(), window));
-        Ok(History { store: self.log_store().await, query, link, revisions })
+pub async fn open_log_history(
+    cluster: &Cluster,
+    key: &FunctionKey,
+    selection: &LogSelection,
+    window: Window,
+) -> Result<History> {
+    // Kubernetes' rights do not reach the store, so they are applied here.
+    let may_read = cluster.objects().may("get", &POD_LOG, key.namespace(), "");
+    let (service, revisions, may_read) =
+        tokio::join!(read_service(cluster, key), read_revisions(cluster, key), may_read);
+    let service = service?;
+    if !may_read? {
+        let message = format!("You may not read logs in the namespace {}.", key.namespace());
+        return Err(Error::new(
+            ErrorKind::Forbidden,
+            message,
+            "Ask the cluster's administrator for pods/log.",
+        ));
     }
+    let revisions = revisions.unwrap_or_default();
+    let mut names = Vec::from_iter(revisions.iter().map(|revision| revision.metadata.name.clone()));
+    if let Some(chosen) = &selection.revision {
+        check_is_own_revision(key, chosen, &names)?;
+        names = vec![chosen.clone()];
+    }
+    let specs =
+        revisions.iter().map(|revision| &revision.spec).chain([&service.spec.template.spec]);
+    let serving: BTreeSet<_> =
+        specs.filter_map(|spec| spec.serving_container()).map(Container::name_in_pod).collect();
+    let containers = match &selection.container {
+        Some(chosen) => {
+            check_name(chosen)?;
+            vec![chosen.clone()]
+        }
+        None => serving.into_iter().map(str::to_owned).collect(),
+    };
+    let query = HistoryQuery {
+        function: key.clone(),
+        revisions: names,
+        with_deleted_revisions: selection.revision.is_none(),
+        containers,
+        since: window.from * MICROSECONDS,
+        before: (window.to + 1) * MICROSECONDS,
+        limit: MAX_PAGE_LINES,
+        interest: Interest::Everything,
+    };
+    let link = cluster
+        .settings
+        .logs_url
+        .as_ref()
+        .map(|url| url.fill(key, selection.revision.as_deref(), window));
+    Ok(History { store: find_log_store(cluster).await, query, link, revisions })
 }
 
 /// A revision that has been deleted is still recognised by its name: the function's and a number.

@@ -7,20 +7,23 @@ mod history;
 pub mod link;
 mod loki;
 mod pod;
+mod store;
 
 use std::sync::Arc;
 
-pub use follow::LogSubscription;
+pub use errors::read_error_groups;
+pub use follow::{LogSubscription, subscribe_to_logs};
 use funcboard_api::{
     Detail, Error, ErrorKind, FunctionKey, LogBatch, LogLine, LogSelection, Pod, PodState, Result,
 };
 use futures_util::{FutureExt, StreamExt, stream};
-pub use history::{History, LogStore, LogsSetting, MAX_PAGE_LINES, Stored};
+pub use history::{History, MAX_PAGE_LINES, open_log_history};
 #[cfg(test)]
 pub(crate) use loki::LOKI;
-pub use pod::{LogOptions, RawLine};
+pub use pod::{LogOptions, RawLine, open_pod_log};
+pub use store::{LogStore, LogsSetting, Stored};
 
-use crate::Cluster;
+use crate::{Cluster, feed::read_detail};
 
 /// The pods that the selection covers, each with the name of the container to read.
 fn selected_containers<'a>(
@@ -59,40 +62,38 @@ fn is_transient(error: &Error) -> bool {
     matches!(error.kind, ErrorKind::Invalid | ErrorKind::NotFound)
 }
 
-impl Cluster {
-    /// Reads what the current pods have logged, oldest first.
-    pub async fn logs(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-        selection: &LogSelection,
-        tail: u32,
-    ) -> Result<LogBatch> {
-        let detail = self.detail(key).await?;
-        if let Some(problem) = &detail.pods_problem {
-            return Err(problem.clone());
-        }
-        let mut batch = LogBatch::default();
-        let mut reads = Vec::new();
-        for (pod, container) in selected_containers(&detail, selection) {
-            let options = LogOptions {
-                container,
-                is_previous: selection.previous,
-                tail: Some(tail),
-                ..LogOptions::default()
-            };
-            reads.push(read_whole_log(self, key.namespace(), &pod.name, options).boxed());
-        }
-        for read in stream::iter(reads).buffer_unordered(8).collect::<Vec<_>>().boxed().await {
-            batch.pods += 1;
-            match read {
-                Ok(lines) => batch.lines.extend(lines),
-                Err(error) if is_transient(&error) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        batch.lines.sort_by_key(|line| line.at);
-        Ok(batch)
+/// Reads what the current pods have logged, oldest first.
+pub async fn read_logs(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+    selection: &LogSelection,
+    tail: u32,
+) -> Result<LogBatch> {
+    let detail = read_detail(cluster, key).await?;
+    if let Some(problem) = &detail.pods_problem {
+        return Err(problem.clone());
     }
+    let mut batch = LogBatch::default();
+    let mut reads = Vec::new();
+    for (pod, container) in selected_containers(&detail, selection) {
+        let options = LogOptions {
+            container,
+            is_previous: selection.previous,
+            tail: Some(tail),
+            ..LogOptions::default()
+        };
+        reads.push(read_whole_log(cluster, key.namespace(), &pod.name, options).boxed());
+    }
+    for read in stream::iter(reads).buffer_unordered(8).collect::<Vec<_>>().boxed().await {
+        batch.pods += 1;
+        match read {
+            Ok(lines) => batch.lines.extend(lines),
+            Err(error) if is_transient(&error) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    batch.lines.sort_by_key(|line| line.at);
+    Ok(batch)
 }
 
 async fn read_whole_log(
@@ -101,6 +102,6 @@ async fn read_whole_log(
     pod: &str,
     options: LogOptions<'_>,
 ) -> Result<Vec<LogLine>> {
-    let lines = cluster.pod_log(namespace, pod, options).await?;
+    let lines = open_pod_log(cluster, namespace, pod, options).await?;
     Ok(lines.map(|raw| log_line(pod, raw)).collect().await)
 }

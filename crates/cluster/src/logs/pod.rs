@@ -52,30 +52,26 @@ pub struct RawLine {
     pub text: String,
 }
 
-impl Cluster {
-    /// The stream ends when the container does, or when the connection breaks.
-    pub async fn pod_log(
-        &self,
-        namespace: &str,
-        pod: &str,
-        options: LogOptions<'_>,
-    ) -> Result<BoxStream<'static, RawLine>> {
-        self.check_in_scope(namespace)?;
-        check_name(pod)?;
-        let path = with_query(
-            &format!("/api/v1/namespaces/{namespace}/pods/{pod}/log"),
-            options.parameters().iter().map(|(name, value)| (*name, value.as_str())),
-        );
-        let chunks = self.connection.open(Method::GET, &path, None).await?.into_data_stream();
-        let chunks = chunks
-            .take_while(|chunk| std::future::ready(chunk.is_ok()))
-            .map(Result::ok)
-            .chain(stream::iter([None]));
-        let mut partial = Vec::new();
-        Ok(chunks
-            .flat_map(move |chunk| stream::iter(split(&mut partial, chunk.as_deref())))
-            .boxed())
-    }
+/// The stream ends when the container does, or when the connection breaks.
+pub async fn open_pod_log(
+    cluster: &Cluster,
+    namespace: &str,
+    pod: &str,
+    options: LogOptions<'_>,
+) -> Result<BoxStream<'static, RawLine>> {
+    cluster.check_in_scope(namespace)?;
+    check_name(pod)?;
+    let path = with_query(
+        &format!("/api/v1/namespaces/{namespace}/pods/{pod}/log"),
+        options.parameters().iter().map(|(name, value)| (*name, value.as_str())),
+    );
+    let chunks = cluster.connection.open(Method::GET, &path, None).await?.into_data_stream();
+    let chunks = chunks
+        .take_while(|chunk| std::future::ready(chunk.is_ok()))
+        .map(Result::ok)
+        .chain(stream::iter([None]));
+    let mut partial = Vec::new();
+    Ok(chunks.flat_map(move |chunk| stream::iter(split(&mut partial, chunk.as_deref()))).boxed())
 }
 
 /// The lines that this chunk completes. `None` is the end, which completes the last one.

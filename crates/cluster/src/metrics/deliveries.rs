@@ -10,29 +10,26 @@ use funcboard_knative::{
 use funcboard_kubernetes::json::namespace_of;
 use serde_json::Value;
 
+use super::find_metrics_source;
 use crate::{Cluster, now};
 
-impl Cluster {
-    /// `triggers` are the PingSources and Triggers that the caller has been able to read. Only they
-    /// are reported on.
-    pub async fn deliveries(
-        &self,
-        triggers: &[Value],
-        brokers: &[Value],
-        range: Range,
-    ) -> Deliveries {
-        if triggers.is_empty() {
-            return Deliveries { range, ..Deliveries::default() };
-        }
-        count_deliveries(self, triggers, brokers, range).await.unwrap_or_else(|no_data| {
-            Deliveries {
-                range,
-                source: String::new(),
-                triggers: triggers.iter().map(unknown).collect(),
-                no_data: Some(no_data),
-            }
-        })
+/// `triggers` are the PingSources and Triggers that the caller has been able to read. Only they
+/// are reported on.
+pub async fn read_deliveries(
+    cluster: &Cluster,
+    triggers: &[Value],
+    brokers: &[Value],
+    range: Range,
+) -> Deliveries {
+    if triggers.is_empty() {
+        return Deliveries { range, ..Deliveries::default() };
     }
+    count_deliveries(cluster, triggers, brokers, range).await.unwrap_or_else(|no_data| Deliveries {
+        range,
+        source: String::new(),
+        triggers: triggers.iter().map(unknown).collect(),
+        no_data: Some(no_data),
+    })
 }
 
 async fn count_deliveries(
@@ -41,7 +38,7 @@ async fn count_deliveries(
     brokers: &[Value],
     range: Range,
 ) -> Result<Deliveries, NoData> {
-    let source = cluster.metrics_source().await?;
+    let source = find_metrics_source(cluster).await?;
     let namespaces: BTreeSet<_> =
         triggers.iter().map(|trigger| namespace_of(trigger).to_owned()).collect();
     let namespaces = Vec::from_iter(namespaces);

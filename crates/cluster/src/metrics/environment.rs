@@ -12,8 +12,12 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::MetricsSource;
-use crate::{Cluster, feed::list_functions_with_requests, now};
+use super::{MetricsSource, find_metrics_source};
+use crate::{
+    Cluster,
+    feed::{list_functions_with_requests, subscribe_to_list},
+    now,
+};
 
 /// An answer is cached for this many times as long as its queries took, so that viewers never keep
 /// a large store busy.
@@ -58,26 +62,24 @@ pub async fn list_functions_with_usage(
     list
 }
 
-impl Cluster {
-    /// The answer holds only the functions in this cluster's list, so Kubernetes' rights apply.
-    pub async fn usage(self: &Arc<Self>, range: Range) -> EnvironmentUsage {
-        let mut list = self.subscribe_to_list();
-        let (usage, _) = tokio::join!(cached_usage(self, range), list.settled());
-        let mut usage = Arc::unwrap_or_clone(usage);
-        usage.functions.retain(|key, _| list.has_row(key));
-        usage
-    }
+/// The answer holds only the functions in this cluster's list, so Kubernetes' rights apply.
+pub async fn read_usage(cluster: &Arc<Cluster>, range: Range) -> EnvironmentUsage {
+    let mut list = subscribe_to_list(cluster);
+    let (usage, _) = tokio::join!(cached_usage(cluster, range), list.settled());
+    let mut usage = Arc::unwrap_or_clone(usage);
+    usage.functions.retain(|key, _| list.has_row(key));
+    usage
+}
 
-    /// The caller must have been able to read the function.
-    pub async fn pod_hours(&self, key: &FunctionKey, range: Range) -> Option<f64> {
-        let source = self.metrics_source().await.ok()?;
-        let query = Query::PodHours(FunctionScope::Functions(vec![key.clone()]));
-        let answer = source.ask(query, Sampling::whole(range, now())).await.ok()?;
-        let series = answer.iter().find(|series| {
-            series.label(NAMESPACE) == key.namespace() && series.label(NAME) == key.name()
-        })?;
-        series.last()
-    }
+/// The caller must have been able to read the function.
+pub async fn read_pod_hours(cluster: &Cluster, key: &FunctionKey, range: Range) -> Option<f64> {
+    let source = find_metrics_source(cluster).await.ok()?;
+    let query = Query::PodHours(FunctionScope::Functions(vec![key.clone()]));
+    let answer = source.ask(query, Sampling::whole(range, now())).await.ok()?;
+    let series = answer.iter().find(|series| {
+        series.label(NAMESPACE) == key.namespace() && series.label(NAME) == key.name()
+    })?;
+    series.last()
 }
 
 async fn cached_usage(cluster: &Cluster, range: Range) -> Arc<EnvironmentUsage> {
@@ -88,7 +90,7 @@ async fn cached_usage(cluster: &Cluster, range: Range) -> Arc<EnvironmentUsage> 
     {
         return usage.clone();
     }
-    let source = match cluster.metrics_source().await {
+    let source = match find_metrics_source(cluster).await {
         Ok(source) => source,
         Err(why) => return Arc::new(EnvironmentUsage::without_data(range, why)),
     };

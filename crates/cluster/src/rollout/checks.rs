@@ -11,7 +11,12 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::DEFAULT_START_TIMEOUT;
-use crate::Cluster;
+use crate::{
+    Cluster,
+    feed::{read_detail, subscribe_to_function},
+    invoke::prepare_invocation,
+    logs::read_logs,
+};
 
 /// Knative's activator and queue-proxy answer a request with these headers themselves.
 const PROBE_HEADERS: [(&str, &str); 2] =
@@ -53,51 +58,46 @@ impl CheckResult {
     }
 }
 
-impl Cluster {
-    /// Sends each check once, in order, to the tag or else to the live traffic.
-    pub async fn run_checks(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-        checks: &[Check],
-        tag: Option<&str>,
-    ) -> Vec<CheckResult> {
-        wait_for_ingress(self, key, tag).await;
-        let mut results = Vec::new();
-        for check in checks {
-            results.push(run_check(self, key, check, tag).await);
-        }
-        results
+/// Sends each check once, in order, to the tag or else to the live traffic.
+pub async fn run_checks(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+    checks: &[Check],
+    tag: Option<&str>,
+) -> Vec<CheckResult> {
+    wait_for_ingress(cluster, key, tag).await;
+    let mut results = Vec::new();
+    for check in checks {
+        results.push(run_check(cluster, key, check, tag).await);
     }
+    results
+}
 
-    /// Sends the checks to the live traffic once this generation serves, and none if it fails or is
-    /// replaced first.
-    pub async fn run_checks_when_ready(
-        self: &Arc<Self>,
-        key: &FunctionKey,
-        generation: i64,
-        checks: &[Check],
-    ) -> Result<Vec<CheckResult>> {
-        let mut views = self.subscribe_to_function(key)?;
-        let deadline = Instant::now() + DEFAULT_START_TIMEOUT;
-        while let Ok(view) = timeout_at(deadline, views.next()).await {
-            let Some(detail) = view.detail else { continue };
-            let function = &detail.function;
-            if function.generation > generation {
-                break;
-            }
-            if function.generation == generation
-                && !function.rolling_out
-                && !function.rollout_failed
-            {
-                return Ok(self.run_checks(key, checks, None).await);
-            }
+/// Sends the checks to the live traffic once this generation serves, and none if it fails or is
+/// replaced first.
+pub async fn run_checks_when_ready(
+    cluster: &Arc<Cluster>,
+    key: &FunctionKey,
+    generation: i64,
+    checks: &[Check],
+) -> Result<Vec<CheckResult>> {
+    let mut views = subscribe_to_function(cluster, key)?;
+    let deadline = Instant::now() + DEFAULT_START_TIMEOUT;
+    while let Ok(view) = timeout_at(deadline, views.next()).await {
+        let Some(detail) = view.detail else { continue };
+        let function = &detail.function;
+        if function.generation > generation {
+            break;
         }
-        Ok(Vec::new())
+        if function.generation == generation && !function.rolling_out && !function.rollout_failed {
+            return Ok(run_checks(cluster, key, checks, None).await);
+        }
     }
+    Ok(Vec::new())
 }
 
 async fn call(cluster: &Cluster, key: &FunctionKey, invocation: &Invocation) -> Result<Reply> {
-    cluster.prepare_invocation(key, invocation).await?.send().await
+    prepare_invocation(cluster, key, invocation).await?.send().await
 }
 
 /// Some ingresses report a new host before they route it, and a check must not be sent twice.
@@ -165,7 +165,7 @@ async fn log_of_call(
     call_id: &str,
     sent_at: i64,
 ) -> Result<Vec<String>> {
-    let detail = cluster.detail(key).await?;
+    let detail = read_detail(cluster, key).await?;
     let revision = detail
         .tags
         .iter()
@@ -173,7 +173,7 @@ async fn log_of_call(
         .and_then(|tagged| tagged.revision.clone());
     let is_only_call = revision.is_some();
     let selection = LogSelection { revision, ..LogSelection::default() };
-    let lines = cluster.logs(key, &selection, 1_000).await?.lines;
+    let lines = read_logs(cluster, key, &selection, 1_000).await?.lines;
     let mut log = Vec::new();
     for entry in fold_lines(lines.into_iter().map(|line| Arc::new(ParsedLine::new(line)))) {
         let first = &entry.first;

@@ -12,7 +12,7 @@ use funcboard_knative::{
 
 use crate::{
     Cluster,
-    metrics::{MetricsSource, findings},
+    metrics::{MetricsSource, find_metrics_source, findings},
     now,
 };
 
@@ -36,7 +36,7 @@ impl EvidenceReader {
         state: &State,
         now: UnixTime,
     ) -> Result<Evidence, NoData> {
-        let source = &*cluster.metrics_source().await?;
+        let source = &*find_metrics_source(cluster).await?;
         let began = state.step_starts.first().copied().unwrap_or(now);
         if !self.are_requests_counted {
             check_requests_are_counted(source, key).await?;
@@ -105,12 +105,10 @@ async fn check_is_still_seen(source: &dyn MetricsSource, key: &FunctionKey) -> R
     })
 }
 
-impl Cluster {
-    /// Why a rollout of this function could not be judged, if that is known already.
-    pub async fn why_unmeasured(&self, key: &FunctionKey) -> Option<NoData> {
-        match self.metrics_source().await {
-            Ok(source) => check_requests_are_counted(&*source, key).await.err(),
-            Err(why) => Some(why),
-        }
+/// Why a rollout of this function could not be judged, if that is known already.
+pub async fn why_unmeasured(cluster: &Cluster, key: &FunctionKey) -> Option<NoData> {
+    match find_metrics_source(cluster).await {
+        Ok(source) => check_requests_are_counted(&*source, key).await.err(),
+        Err(why) => Some(why),
     }
 }

@@ -14,15 +14,16 @@ use std::{
     time::Duration,
 };
 
-pub use checks::CheckResult;
+pub use checks::{CheckResult, run_checks, run_checks_when_ready};
 use funcboard_api::{
-    Error, ErrorKind, FunctionKey, Result, RolloutFigures, RolloutPhase, check::Check,
+    Error, ErrorKind, FunctionKey, Result, RolloutFigures, RolloutPhase, UnixTime, check::Check,
 };
 use funcboard_knative::{
     edit::{Document, Provenance},
     rollout::{Driver, LEASE_SECONDS, Launch, State, note_interruption},
 };
 use funcboard_kubernetes::resource::SERVICE;
+pub use measure::why_unmeasured;
 use parking_lot::Mutex;
 pub use steer::is_routed;
 use tokio::time::sleep;
@@ -176,45 +177,38 @@ impl Drive<'_> {
     }
 }
 
-impl Cluster {
-    pub async fn service(&self, key: &FunctionKey) -> Result<Document> {
-        self.check_in_scope(key.namespace())?;
-        let service = self.objects().get(&SERVICE, key.namespace(), key.name()).await?;
-        Ok(service.ok_or_else(|| self.no_such_function(key))?.into())
+/// Rolls the canary back if this driver holds the rollout's lease, and returns whether it did
+/// hold it.
+pub async fn give_up_rollout(
+    cluster: &Cluster,
+    key: &FunctionKey,
+    driver: &Driver,
+) -> Result<bool> {
+    if state_if_driving(&cluster.service(key).await?, driver).is_none() {
+        return Ok(false);
     }
+    // Another driver may take the lease between the read above and the write.
+    let is_rolled_back = AtomicBool::new(false);
+    let edit = |service: &mut Document| {
+        is_rolled_back.store(roll_back_if_driving(service, driver, now()), Ordering::Relaxed);
+        Ok(())
+    };
+    edit_service(cluster, key, edit).await?;
+    Ok(is_rolled_back.into_inner())
+}
 
-    /// Rolls the canary back if this driver holds the rollout's lease, and returns whether it did
-    /// hold it.
-    pub async fn give_up_rollout(&self, key: &FunctionKey, driver: &Driver) -> Result<bool> {
-        let state_if_driving = |service: &Document| {
-            let state = State::open(service, &State::of(service)?.id).ok()?;
-            if state.phase.needs_driver() && state.driver.id == driver.id {
-                Some(state)
-            } else {
-                None
-            }
-        };
-        if state_if_driving(&self.service(key).await?).is_none() {
-            return Ok(false);
-        }
-        // Another driver may take the lease between the read above and the write.
-        let is_rolled_back = AtomicBool::new(false);
-        let edit = |service: &mut Document| {
-            let state = state_if_driving(service);
-            is_rolled_back.store(state.is_some(), Ordering::Relaxed);
-            if let Some(mut state) = state {
-                state.roll_back(
-                    service,
-                    &format!("It was taken back, since {} was interrupted.", driver.name),
-                    now(),
-                );
-                state.store(service);
-            }
-            Ok(())
-        };
-        edit_service(self, key, edit).await?;
-        Ok(is_rolled_back.into_inner())
-    }
+fn state_if_driving(service: &Document, driver: &Driver) -> Option<State> {
+    let state = State::open(service, &State::of(service)?.id).ok()?;
+    if state.phase.needs_driver() && state.driver.id == driver.id { Some(state) } else { None }
+}
+
+/// Returns whether it has rolled the canary back.
+fn roll_back_if_driving(service: &mut Document, driver: &Driver, now: UnixTime) -> bool {
+    let Some(mut state) = state_if_driving(service, driver) else { return false };
+    let decision = format!("It was taken back, since {} was interrupted.", driver.name);
+    state.roll_back(service, &decision, now);
+    state.store(service);
+    true
 }
 
 /// Stores an edit that makes no revision. The edit is made again if someone else writes first.
@@ -234,4 +228,57 @@ async fn edit_service(
     let writer = cluster.writer(&provenance);
     let written = writer.write(&SERVICE, key.namespace(), key.name(), Some(live), decide).await?;
     Ok(written.after.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use funcboard_knative::rollout::{Guard, begin_for_deploy};
+    use serde_json::json;
+
+    use super::*;
+
+    fn driver(id: &str) -> Driver {
+        Driver { id: id.into(), ..Driver::default() }
+    }
+
+    /// A Service with a rollout that has just begun.
+    fn service_driven_by(driver: Driver) -> Document {
+        let mut service = Document::from(json!({
+            "metadata": {"name": "f", "generation": 1},
+            "spec": {},
+            "status": {
+                "observedGeneration": 1,
+                "latestCreatedRevisionName": "f-1",
+                "latestReadyRevisionName": "f-1",
+                "traffic": [{"revisionName": "f-1", "percent": 100}],
+            },
+        }));
+        let guard = Guard { policy: None, has_checks: true };
+        begin_for_deploy(&mut service, &guard, &Launch { id: "r".into(), driver }).unwrap();
+        service
+    }
+
+    #[test]
+    fn the_driver_that_holds_the_lease_rolls_back() {
+        let mut service = service_driven_by(driver("ours"));
+        assert!(roll_back_if_driving(&mut service, &driver("ours"), 0));
+        assert_eq!(State::of(&service).unwrap().phase, RolloutPhase::RolledBack);
+    }
+
+    #[test]
+    fn a_driver_that_has_lost_the_lease_claims_no_rollback() {
+        let mut service = service_driven_by(driver("theirs"));
+        assert!(!roll_back_if_driving(&mut service, &driver("ours"), 0));
+        assert_eq!(State::of(&service).unwrap().phase, RolloutPhase::Starting);
+    }
+
+    #[test]
+    fn no_rollback_is_claimed_of_a_rollout_that_has_ended() {
+        let mut service = service_driven_by(driver("ours"));
+        let mut state = State::of(&service).unwrap();
+        state.canary = Some("f-2".into());
+        state.promote(&mut service, "It is ready.", 0);
+        state.store(&mut service);
+        assert!(!roll_back_if_driving(&mut service, &driver("ours"), 0));
+    }
 }

@@ -16,8 +16,8 @@ use funcboard_knative::{
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
-use super::{CheckResult, Drive, LatestProgress, measure::EvidenceReader};
-use crate::now;
+use super::{CheckResult, Drive, LatestProgress, measure::EvidenceReader, run_checks};
+use crate::{feed::subscribe_to_function, now};
 
 /// Pods, Revisions and the Service report in any order, so a fault must last this long to count.
 const MIN_FAULT_DURATION: Duration = Duration::from_secs(2);
@@ -58,7 +58,7 @@ impl Drive<'_> {
         latest: &LatestProgress,
         checks: &mut Vec<CheckResult>,
     ) -> Result<()> {
-        let mut views = self.cluster.subscribe_to_function(self.key)?;
+        let mut views = subscribe_to_function(self.cluster, self.key)?;
         let mut view = views.next().await;
         let mut observations = Observations::default();
         let mut last_success = Instant::now();
@@ -120,7 +120,7 @@ impl Drive<'_> {
             *latest.lock() =
                 Some(("The canary is ready, and is being sent its checks.".into(), None));
             *checks =
-                self.cluster.run_checks(self.key, self.checks, seen.check_tag.as_deref()).await;
+                run_checks(self.cluster, self.key, self.checks, seen.check_tag.as_deref()).await;
             let failure = checks.iter().find_map(CheckResult::summary);
             observations.has_passed_checks = failure.is_none();
             next = match failure {

@@ -170,3 +170,50 @@ fn state_lost(name: &str) -> Error {
         ),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use funcboard_knative::rollout::Guard;
+    use futures_util::FutureExt;
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::{
+        fixtures::{Entry, Job},
+        live::Live,
+        plan,
+        properties::{
+            cluster::{Client, Cluster},
+            rules::Deployer,
+        },
+        stamp::Stamp,
+    };
+
+    #[test]
+    fn a_function_whose_rollout_has_lost_its_state_fails() {
+        let job = Job::new("serverless.yml", None, &[Entry::parse("a")]);
+        let scope = job.scope();
+        let desired = job.desired().unwrap();
+        let mut plan = plan::deploy(&scope, &desired, &Live::default(), "id").unwrap();
+        let index = plan.steps.iter().position(|step| step.object.name() == "a").unwrap();
+        plan.steps[index].traffic_plan = TrafficPlan::Begin(Guard::default());
+
+        let cluster = Mutex::new(Cluster::new(0, None));
+        let deployer = Deployer {
+            project: "acme/shop",
+            file: "serverless.yml",
+            environment: None,
+            waits: true,
+            started_at: 0,
+            planned_at: 0.into(),
+        };
+        let client = Client { cluster: &cluster, deployer: &deployer, failure_odds: u32::MAX };
+        let stamp = Stamp::default();
+        let executor = Executor::new(&client, &scope, &plan, &stamp);
+        // The desired Service has no rollout's annotation, so it stands for one that has lost it.
+        executor.set_expected(index, Some(plan.steps[index].object.value.clone()));
+
+        let results = drive(&executor, &[index], &mut Vec::new(), &|_| {}).now_or_never().unwrap();
+        assert_eq!(results, [(index, Err(state_lost("a")))]);
+    }
+}

@@ -3,8 +3,8 @@
 //! page. The real plan and its real execution run against a simulated cluster, and the rules are
 //! checked after every request.
 
-mod cluster;
-mod rules;
+pub mod cluster;
+pub mod rules;
 
 use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},

@@ -46,7 +46,7 @@ impl Deploy<'_> {
     ) -> Result<(Desired, HashMap<String, BuildContext>)> {
         let has_code = scope.selected.iter().any(|function| function.code.is_some());
         let user = if has_code { confinement::user_in(self.cluster).await? } else { None };
-        let local = if self.options.runs_in_place { Some(self.clones) } else { None };
+        let local = if self.options.runs_in_place { Some(self.copies) } else { None };
         let pods = Pods { user, local, settings: scope.build_settings()? };
         let mut contexts = HashMap::new();
         let mut desired = desired_state(scope, &mut |function, code, service| {

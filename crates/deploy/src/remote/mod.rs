@@ -1,8 +1,8 @@
 //! A deploy's connection to a real cluster, and to the files that it is made from.
 
 mod builds;
+mod promotion;
 mod triggers;
-pub mod upstream;
 mod wait;
 
 use std::{
@@ -14,7 +14,7 @@ use std::{
 use funcboard_api::{ErrorKind, FunctionKey, NoData, Result, check::Check};
 use funcboard_cluster::{
     Cluster,
-    rollout::{CheckResult, Drive, Driven},
+    rollout::{CheckResult, Drive, Driven, run_checks, why_unmeasured},
     writer::Written,
 };
 use funcboard_knative::edit::{Deployer, Provenance};
@@ -190,7 +190,7 @@ impl Api for Remote<'_> {
         // A manifest's traffic may refer to the name that it gives its revision.
         let names_revision = !object.value["spec"]["template"]["metadata"]["name"].is_null();
         let deployer = match self.promoted.get(object.name()) {
-            Some(revision) => upstream::deployer_of(revision, &self.deployer),
+            Some(revision) => promotion::deployer_of(revision, &self.deployer),
             None => self.deployer.clone(),
         };
         let provenance = Provenance::Deploy(deployer);
@@ -255,11 +255,11 @@ impl Api for Remote<'_> {
         key: &'a FunctionKey,
         checks: &'a [Check],
     ) -> BoxFuture<'a, Vec<CheckResult>> {
-        self.deploy.cluster.run_checks(key, checks, None).boxed()
+        run_checks(self.deploy.cluster, key, checks, None).boxed()
     }
 
     fn why_unmeasured<'a>(&'a self, key: &'a FunctionKey) -> BoxFuture<'a, Option<NoData>> {
-        self.deploy.cluster.why_unmeasured(key).boxed()
+        why_unmeasured(self.deploy.cluster, key).boxed()
     }
 
     fn await_triggers<'a>(

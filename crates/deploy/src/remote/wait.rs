@@ -11,7 +11,7 @@ use funcboard_api::{
     Environment, Error, ErrorKind, Function, FunctionKey, Reason, Revision, RowChanges, Status,
     SyncState, TrafficTarget, short_revision,
 };
-use funcboard_cluster::feed::REQUESTS_TIMEOUT;
+use funcboard_cluster::feed::{REQUESTS_TIMEOUT, read_detail, subscribe_to_list};
 use funcboard_knative::edit::Document;
 use funcboard_kubernetes::{json::condition, resource::SERVICE};
 use futures_util::FutureExt;
@@ -83,7 +83,7 @@ async fn watch_until_settled(
     watched: &mut BTreeMap<FunctionKey, WatchedFunction>,
     since: Instant,
 ) -> Option<Environment> {
-    let mut list = remote.watched.subscribe_to_list();
+    let mut list = subscribe_to_list(&remote.watched);
     let mut environment = Environment::default();
     loop {
         // The requests decide nothing here, but the status that is printed must be the list's.
@@ -167,7 +167,7 @@ async fn own_failure(remote: &Remote<'_>, key: &FunctionKey, row: &Function) -> 
     if row.status != Status::Degraded {
         return Some(diagnosis(row));
     }
-    let detail = remote.watched.detail(key).await;
+    let detail = read_detail(&remote.watched, key).await;
     let service = remote.watched.objects().get(&SERVICE, key.namespace(), key.name()).await;
     let (Ok(detail), Ok(Some(service))) = (detail, service) else { return Some(diagnosis(row)) };
     match blame(&service.into(), &detail.revisions) {

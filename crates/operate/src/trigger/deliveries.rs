@@ -4,7 +4,7 @@
 //! reported on.
 
 use funcboard_api::{Deliveries, Range, Result};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, metrics::read_deliveries, readable_namespaces};
 use funcboard_knative::trigger::describe;
 use funcboard_kubernetes::resource::{BROKER, PING_SOURCE, TRIGGER};
 use serde_json::Value;
@@ -20,14 +20,14 @@ impl Function {
             triggers_and_brokers(&self.cluster, &[self.key.namespace().to_owned()]).await;
         triggers
             .retain(|object| describe(object, &[], 0).iter().any(|row| row.function == self.key));
-        Ok(self.cluster.deliveries(&triggers, &brokers, range).await)
+        Ok(read_deliveries(&self.cluster, &triggers, &brokers, range).await)
     }
 }
 
 pub async fn deliveries_of_environment(cluster: &Cluster, range: Range) -> Result<Deliveries> {
     let (triggers, brokers) =
-        triggers_and_brokers(cluster, &cluster.readable_namespaces().await?).await;
-    Ok(cluster.deliveries(&triggers, &brokers, range).await)
+        triggers_and_brokers(cluster, &readable_namespaces(cluster).await?).await;
+    Ok(read_deliveries(cluster, &triggers, &brokers, range).await)
 }
 
 /// Gives the PingSources and Triggers first, and the brokers second. A kind that cannot be listed

@@ -1,7 +1,7 @@
 //! Finds the triggers of a function or an environment, whoever made them.
 
 use funcboard_api::{Error, ErrorKind, Result, Triggers};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, invoke::read_first_ingress, readable_namespaces};
 use funcboard_knative::{
     ingress, marks,
     trigger::{broker, describe},
@@ -35,7 +35,7 @@ impl Function {
 }
 
 pub async fn triggers_of_environment(cluster: &Cluster) -> Result<Triggers> {
-    let mut found = find(cluster, &cluster.readable_namespaces().await?, true).await?;
+    let mut found = find(cluster, &readable_namespaces(cluster).await?, true).await?;
     add_dns_records(cluster, &mut found).await;
     Ok(found)
 }
@@ -156,7 +156,7 @@ async fn add_dns_records(cluster: &Cluster, found: &mut Triggers) {
     if domains.is_empty() {
         return;
     }
-    let public = cluster.read_first_ingress(&ingress::PUBLIC).await;
+    let public = read_first_ingress(cluster, &ingress::PUBLIC).await;
     let record = public.and_then(|(_, service)| ingress::dns_record(&service));
     let record =
         record.as_deref().unwrap_or("A or CNAME, to the external address of the cluster's ingress");

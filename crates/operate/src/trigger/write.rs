@@ -1,7 +1,10 @@
 //! Adds, changes and removes a function's triggers.
 
 use funcboard_api::{DiffLine, Differences, Error, ErrorKind, Result, Trigger, TriggerSpec};
-use funcboard_cluster::objects::{Objects, not_served};
+use funcboard_cluster::{
+    invoke::read_first_ingress,
+    objects::{Objects, not_served},
+};
 use funcboard_knative::{
     diff::diff_objects,
     edit::undo_warning,
@@ -307,7 +310,7 @@ impl Function {
     /// that the cluster has, or else Kourier's.
     async fn private_ingress(&self, asked: Option<String>) -> Result<String> {
         let Some(asked) = asked else {
-            let found = self.cluster.read_first_ingress(&ingress::PRIVATE).await;
+            let found = read_first_ingress(&self.cluster, &ingress::PRIVATE).await;
             return match found {
                 Some((service, _)) => Ok(service.to_string()),
                 None => Ok(ingress::PRIVATE[0].to_string()),

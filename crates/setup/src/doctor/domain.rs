@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use funcboard_api::{Function, SetupCheck};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, invoke::read_first_ingress};
 use funcboard_knative::ingress;
 use funcboard_kubernetes::{
     address::is_cluster_local,
@@ -70,7 +70,7 @@ fn public_domain(data: &Value) -> Option<&str> {
 }
 
 async fn external_address(cluster: &Cluster) -> Option<String> {
-    let (name, service) = cluster.read_first_ingress(&ingress::PUBLIC).await?;
+    let (name, service) = read_first_ingress(cluster, &ingress::PUBLIC).await?;
     Some(match ingress::external_address(&service) {
         Some(address) => format!("{address}, the address of {name}"),
         None => {

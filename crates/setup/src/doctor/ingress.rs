@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use funcboard_api::{CheckOutcome, Function, Result, SetupCheck};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, invoke::find_ingress_service};
 use funcboard_knative::ingress::IngressService;
 use funcboard_kubernetes::resource::SERVICE_PROXY;
 use tokio::{net::TcpStream, time::timeout};
@@ -11,7 +11,8 @@ use tokio::{net::TcpStream, time::timeout};
 use super::{INGRESS, NETWORK_TIMEOUT, layer::Layer};
 
 pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> SetupCheck {
-    let (configured, service) = tokio::join!(check_configured(cluster), cluster.ingress_service());
+    let (configured, service) =
+        tokio::join!(check_configured(cluster), find_ingress_service(cluster));
     let layer = Layer::read(cluster, service.clone().ok().flatten(), functions).await;
     // A port-forward or a load balancer takes connections even with nothing behind it.
     match (configured, layer.fault()) {

@@ -6,7 +6,11 @@ use std::{
 };
 
 use funcboard_api::{Function, FunctionKey, NoDataReason, SetupCheck};
-use funcboard_cluster::{Cluster, invoke::curl::shell_quote, metrics::Survey};
+use funcboard_cluster::{
+    Cluster,
+    invoke::curl::shell_quote,
+    metrics::{Survey, survey_metrics},
+};
 use funcboard_knative::metrics::{CLUSTER_LABELS, Finding};
 use funcboard_kubernetes::{
     json::{namespace_of, text},
@@ -37,7 +41,7 @@ pub async fn check(cluster: &Cluster, functions: &[Arc<Function>]) -> [SetupChec
     }
     let namespaces = Vec::from_iter(keys.iter().map(|key| key.namespace().to_owned()));
     let (answer, observability) =
-        tokio::join!(cluster.survey_metrics(keys), settings(cluster, "config-observability"));
+        tokio::join!(survey_metrics(cluster, keys), settings(cluster, "config-observability"));
     let (prometheus, findings) = match answer {
         Ok(survey) if has_functions => (judge_store(&survey), Ok(survey.findings)),
         Ok(survey) => (

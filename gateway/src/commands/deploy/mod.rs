@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use funcboard_api::FunctionKey;
-use funcboard_build::{Clones, sweep};
+use funcboard_build::{Clones, Copies, sweep};
 use funcboard_cluster::rollout::new_driver;
 use funcboard_deploy::{Action, Deploy as Deployment, Options, Origin, Outcome, Progress};
 use funcboard_manifest::Manifest;
@@ -243,7 +243,9 @@ async fn run_deployment(
         }
         progress::print(progress, reports.output);
     };
-    let deployment = Deployment { cluster, manifest, origin, clones, options, report: &report };
+    let copies = &Copies::default();
+    let deployment =
+        Deployment { cluster, manifest, origin, clones, copies, options, report: &report };
     let options = &deployment.options;
     let clean_up = async {
         let guarded = std::mem::take(&mut *guarded.lock());
@@ -335,6 +337,7 @@ pub async fn delete(flags: Delete, selection: &Selection) -> Result<ExitCode> {
         manifest: &manifest,
         origin: &origin,
         clones: &Clones::default(),
+        copies: &Copies::default(),
         options,
         report: &|progress| progress::print(progress, flags.output),
     };

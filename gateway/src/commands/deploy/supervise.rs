@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use funcboard_api::{Error, FunctionKey};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, rollout::give_up_rollout, until_silent};
 use funcboard_knative::rollout::Driver;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -41,7 +41,7 @@ pub async fn supervise<T>(
     });
     // It has a task of its own, since reading a large source holds up this one.
     let watched = cluster.clone();
-    let silence = AbortOnDropHandle::new(tokio::spawn(async move { watched.until_silent().await }));
+    let silence = AbortOnDropHandle::new(tokio::spawn(async move { until_silent(&watched).await }));
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     tokio::select! {
@@ -68,7 +68,7 @@ pub async fn supervise<T>(
 
 /// A canary must not keep its traffic when nobody watches it.
 pub async fn give_up_rollouts(cluster: &Cluster, functions: Vec<FunctionKey>, driver: &Driver) {
-    let give_up = async |key: &FunctionKey| match cluster.give_up_rollout(key, driver).await {
+    let give_up = async |key: &FunctionKey| match give_up_rollout(cluster, key, driver).await {
         Ok(true) => remark(&format!("{}: its canary has been taken back.", key.name())),
         Err(error) if error.kind != funcboard_api::ErrorKind::NotFound => {
             remark(&format!(

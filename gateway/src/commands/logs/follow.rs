@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use funcboard_api::{ErrorKind, MICROSECONDS, join_history};
+use funcboard_cluster::logs::{read_logs, subscribe_to_logs};
 use futures_util::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
@@ -31,12 +32,12 @@ async fn follow_one(
     closed: &CancellationToken,
 ) -> Result<()> {
     let (cluster, key) = function;
-    let mut logs = cluster.subscribe_to_logs(key, query.selection.clone())?;
+    let mut logs = subscribe_to_logs(cluster, key, query.selection.clone())?;
     let print =
         |lines: Lines| printer.print(matching(lines, query).iter().map(|entry| (key, entry)));
     let mut past = Lines::new();
     if query.is_window_chosen {
-        let of_pods = cluster.logs(key, &query.selection, query.most_lines).await?.lines;
+        let of_pods = read_logs(cluster, key, &query.selection, query.most_lines).await?.lines;
         past = join_history(&read_history(function, query).await, &parsed(of_pods));
         past.retain(|parsed| parsed.line.at / MICROSECONDS >= query.window.from);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use funcboard_api::{
     LogEntry, LogLine, MICROSECONDS, NoDataReason, ParsedLine, Result, fold_lines, join_history,
 };
+use funcboard_cluster::logs::{open_log_history, read_logs};
 use funcboard_knative::logs::Interest;
 
 use super::{LogQuery, LogTarget};
@@ -28,22 +29,8 @@ pub fn matching(lines: Lines, query: &LogQuery) -> Vec<LogEntry> {
 
 pub async fn read(function: &LogTarget, query: &LogQuery) -> Result<Vec<LogEntry>> {
     let (cluster, key) = function;
-    let batch = cluster.logs(key, &query.selection, query.most_lines).await?;
-    let mut history = read_history(function, query).await;
-    // A filtered search reads whole pages, which may hold more matches than were asked for.
-    let matches = matching(history.clone(), query);
-    let surplus = matches.len().saturating_sub(query.most_lines as usize);
-    if surplus > 0
-        && let Some(oldest_kept) = matches.get(surplus)
-    {
-        history.retain(|parsed| parsed.line.at >= oldest_kept.first.line.at);
-        if query.is_window_chosen {
-            remark(&format!(
-                "warning: {}: {surplus} earlier entries are left out. Raise --tail for more.",
-                key.name()
-            ));
-        }
-    }
+    let batch = read_logs(cluster, key, &query.selection, query.most_lines).await?;
+    let history = read_history(function, query).await;
     if batch.pods == 0 && history.is_empty() {
         let name = key.name();
         remark(&format!(
@@ -60,14 +47,15 @@ pub async fn read(function: &LogTarget, query: &LogQuery) -> Result<Vec<LogEntry
     Ok(matching(lines, query))
 }
 
-/// A store that is missing or fails takes away only the history, and that is said.
+/// Reads the newest lines of the history, with as many matches as `--tail` allows. A store that is
+/// missing or fails takes away only the history, and that is said.
 pub async fn read_history((cluster, key): &LogTarget, query: &LogQuery) -> Lines {
     let mut lines = Lines::new();
     if query.selection.previous || query.most_lines == 0 {
         return lines;
     }
     let warn = |why: &str| remark(&format!("warning: {}: {why}", key.name()));
-    let history = match cluster.log_history(key, &query.selection, query.window).await {
+    let history = match open_log_history(cluster, key, &query.selection, query.window).await {
         Ok(history) => history,
         Err(error) => {
             warn(&format!("its history cannot be read. {error}"));
@@ -98,10 +86,19 @@ pub async fn read_history((cluster, key): &LogTarget, query: &LogQuery) -> Lines
             }
             return lines;
         }
-        let earlier = parsed(page.lines);
-        matches += if is_filtered { matching(earlier.clone(), query).len() } else { earlier.len() };
-        lines.splice(..0, earlier);
+        let mut earlier = parsed(page.lines);
         before = page.earlier;
+        let match_times = match_times(&earlier, query, is_filtered);
+        // A page may hold more matches than are still wanted.
+        let surplus = (matches + match_times.len()).saturating_sub(wanted);
+        if surplus > 0
+            && let Some(&oldest_kept) = match_times.get(surplus)
+        {
+            earlier.retain(|parsed| parsed.line.at >= oldest_kept);
+            before = Some(oldest_kept);
+        }
+        matches += match_times.len();
+        lines.splice(..0, earlier);
         let Some(cut_at) = before else { return lines };
         // A page leaves the lines of its oldest microsecond to the next, so it is a little short of
         // its limit.
@@ -114,5 +111,14 @@ pub async fn read_history((cluster, key): &LogTarget, query: &LogQuery) -> Lines
             }
             return lines;
         }
+    }
+}
+
+/// The time of each match, oldest first. With no filter, every line counts as one.
+fn match_times(lines: &Lines, query: &LogQuery, is_filtered: bool) -> Vec<i64> {
+    if is_filtered {
+        matching(lines.clone(), query).iter().map(|entry| entry.first.line.at).collect()
+    } else {
+        lines.iter().map(|parsed| parsed.line.at).collect()
     }
 }

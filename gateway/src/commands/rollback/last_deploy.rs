@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use funcboard_api::{Error, ErrorKind, FunctionKey, Result, short_revision};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, readable_namespaces};
 use funcboard_deploy::Origin;
 use funcboard_knative::{
     marks,
@@ -84,7 +84,7 @@ async fn deployed_functions(
         named.or(variables.get("CI_ENVIRONMENT_NAME")).filter(|name| !name.is_empty());
     let project = Origin::of(".".as_ref(), configuration.project, &variables).project;
     let mut found = BTreeMap::<_, BTreeSet<_>>::new();
-    for namespace in cluster.readable_namespaces().await? {
+    for namespace in readable_namespaces(cluster).await? {
         for service in
             cluster.objects().list(&SERVICE, &namespace, marks::OWNER).await?.unwrap_or_default()
         {

@@ -10,7 +10,7 @@ use funcboard_api::{
     Change, Detail, Edit, Error, ErrorKind, FunctionKey, Revision, RolloutPhase, Status,
     short_revision,
 };
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, feed::read_detail};
 use futures_util::future::join_all;
 
 use super::{
@@ -79,7 +79,7 @@ async fn roll_back(
     key: &FunctionKey,
     to: Option<&str>,
 ) -> Result<Arc<Detail>, Error> {
-    let detail = cluster.detail(key).await?;
+    let detail = read_detail(cluster, key).await?;
     if to.is_none()
         && let Some(rollout) = &detail.rollout
         && rollout.mark.phase.is_open()

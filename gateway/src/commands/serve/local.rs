@@ -144,12 +144,12 @@ async fn start_example(environments: &[Arc<Cluster>]) -> Result<String> {
     for (environment, (_, functions)) in environments.iter().zip(example::ENVIRONMENTS) {
         let mut functions = functions.to_vec();
         functions.retain(|function| missing.iter().all(|(left_out, _)| left_out != function));
-        let clones = &Default::default();
         let deploy = LocalDeploy {
             cluster: environment,
             manifest: &manifest,
             variables: Default::default(),
-            clones,
+            clones: &Default::default(),
+            copies: &Default::default(),
         };
         deploy.run(&functions, &|_| {}).await?;
     }

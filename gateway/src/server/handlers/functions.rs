@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use axum::{Json, http::header, response::IntoResponse};
 use funcboard_api::{Detail, FunctionList, NamespaceRequest, Range, Result};
-use funcboard_cluster::metrics::list_functions_with_usage;
+use funcboard_cluster::{
+    add_typed_namespace, feed::read_detail, metrics::list_functions_with_usage,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,7 +31,7 @@ pub async fn list(
 
 pub async fn detail(caller: Caller, OfFunction(cluster, key): OfFunction) -> Answer<Arc<Detail>> {
     let _watch = caller.watch(&cluster, &key)?;
-    Ok(Json(cluster.detail(&key).await?))
+    Ok(Json(read_detail(&cluster, &key).await?))
 }
 
 pub async fn add_namespace(
@@ -37,7 +39,7 @@ pub async fn add_namespace(
     body: JsonBody<NamespaceRequest>,
 ) -> Answer<()> {
     let NamespaceRequest { namespace } = body.read().await?;
-    Ok(Json(cluster.add_namespace(&namespace).await?))
+    Ok(Json(add_typed_namespace(&cluster, &namespace).await?))
 }
 
 pub async fn read_objects(

@@ -6,7 +6,10 @@ use axum::extract::OriginalUri;
 use funcboard_api::{
     CurlCommand, Error, FunctionKey, Invocation, PairedInvocation, PairedReplies, Reply, Result,
 };
-use funcboard_cluster::{Cluster, invoke::curl::gateway_curl_command};
+use funcboard_cluster::{
+    Cluster,
+    invoke::{curl::gateway_curl_command, prepare_invocation},
+};
 
 use crate::{
     reply_diff::diff_replies,
@@ -67,7 +70,7 @@ async fn send(
     invocation: &Invocation,
 ) -> Result<Reply> {
     let sending = async {
-        let prepared = cluster.prepare_invocation(key, invocation).await?;
+        let prepared = prepare_invocation(cluster, key, invocation).await?;
         caller.project.environment(cluster.name())?.invocations.fetch_add(1, Ordering::Relaxed);
         prepared.send().await
     };
@@ -84,7 +87,7 @@ pub async fn curl(
     let gateway = &caller.gateway;
     let permit = gateway.limits.invocations.acquire(caller.id())?;
     let invocation = body.read().await?;
-    let direct_command = cluster.prepare_invocation(&key, &invocation).await?.curl_command();
+    let direct_command = prepare_invocation(&cluster, &key, &invocation).await?.curl_command();
     let command = match (direct_command, &gateway.authentication) {
         (Some(command), _) => command,
         (None, Authentication::Token(token)) => {

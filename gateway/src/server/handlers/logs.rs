@@ -2,7 +2,10 @@
 
 use axum::Json;
 use funcboard_api::{ErrorGroups, Level, LogFilter, LogPage, LogSelection, Range, Span, UnixTime};
-use funcboard_cluster::now;
+use funcboard_cluster::{
+    logs::{open_log_history, read_error_groups},
+    now,
+};
 use funcboard_knative::logs::Interest;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,7 +58,7 @@ pub async fn history(
     };
     let interest =
         Interest::of(&LogFilter::new(parameters.level, &parameters.search.unwrap_or_default()));
-    let history = cluster.log_history(&key, &selection, window).await?;
+    let history = open_log_history(&cluster, &key, &selection, window).await?;
     Ok(Json(
         history
             .page(parameters.before, parameters.limit.unwrap_or(DEFAULT_PAGE_LINES), interest)
@@ -83,5 +86,5 @@ pub async fn errors(
     let window =
         Span::of_parameters(parameters.range, parameters.from, parameters.to)?.window(now());
     let _watch = caller.watch(&cluster, &key)?;
-    Ok(Json(cluster.error_groups(&key, window).await?))
+    Ok(Json(read_error_groups(&cluster, &key, window).await?))
 }

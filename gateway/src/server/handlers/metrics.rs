@@ -4,6 +4,7 @@ use axum::Json;
 use funcboard_api::{
     Comparison, EnvironmentUsage, Metrics, Range, Result, Span, Sparklines, UnixTime,
 };
+use funcboard_cluster::metrics::{read_comparison, read_metrics, read_sparklines, read_usage};
 use funcboard_knative::metrics::Split;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -34,7 +35,7 @@ pub async fn charts(
 ) -> Answer<Metrics> {
     let split = if parameters.by_revision { Split::ByRevision } else { Split::Whole };
     let span = Span::of_parameters(parameters.range, parameters.from, parameters.to)?;
-    Ok(Json(cluster.metrics(&key, span, split).await?))
+    Ok(Json(read_metrics(&cluster, &key, span, split).await?))
 }
 
 pub async fn comparison(
@@ -42,7 +43,7 @@ pub async fn comparison(
     Parameters(parameters): Parameters<MetricsParameters>,
 ) -> Answer<Comparison> {
     let span = Span::of_parameters(parameters.range, parameters.from, parameters.to)?;
-    Ok(Json(cluster.comparison(&key, span).await?))
+    Ok(Json(read_comparison(&cluster, &key, span).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +63,7 @@ pub async fn sparklines(
     let functions =
         parameters.functions.split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?;
     let range = parameters.range.unwrap_or(caller.project.default_range.for_sparklines());
-    Ok(Json(cluster.sparklines(&functions, range).await?))
+    Ok(Json(read_sparklines(&cluster, &functions, range).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -76,5 +77,5 @@ pub async fn usage(
     InEnvironment(cluster, _): InEnvironment,
     Parameters(parameters): Parameters<UsageParameters>,
 ) -> Json<EnvironmentUsage> {
-    Json(cluster.usage(parameters.range).await)
+    Json(read_usage(&cluster, parameters.range).await)
 }

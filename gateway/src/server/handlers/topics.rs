@@ -4,7 +4,11 @@
 use std::{sync::Arc, time::Duration};
 
 use funcboard_api::{Error, ErrorKind, FunctionKey, LogSelection, Result, Topic, TopicUpdate};
-use funcboard_cluster::{Cluster, feed::FunctionView};
+use funcboard_cluster::{
+    Cluster,
+    feed::{FunctionView, subscribe_to_function, subscribe_to_list},
+    logs::subscribe_to_logs,
+};
 use funcboard_kubernetes::resource::POD_LOG;
 use futures_util::{
     StreamExt,
@@ -31,7 +35,7 @@ pub fn subscribe(caller: &Caller, topic: &Topic) -> Result<Updates> {
 
 fn list(caller: &Caller) -> Updates {
     let rows_of = |cluster: Arc<Cluster>| {
-        stream::unfold(cluster.subscribe_to_list(), async |mut list| {
+        stream::unfold(subscribe_to_list(&cluster), async |mut list| {
             Some((list.next().await, list))
         })
         .boxed()
@@ -54,7 +58,7 @@ fn one_function(caller: &Caller, environment: &str, function: &FunctionKey) -> R
     let cluster = caller.cluster(environment)?;
     let permit = caller.watch(&cluster, function)?;
     let updates = stream::unfold(
-        (cluster.subscribe_to_function(function)?, permit),
+        (subscribe_to_function(&cluster, function)?, permit),
         async |(mut views, permit)| {
             let FunctionView { environment, detail, .. } = views.next().await;
             Some((
@@ -76,7 +80,7 @@ fn logs(
     // The function's watches are shared, and each log has connections of its own.
     let permits =
         (caller.watch(&cluster, function)?, caller.gateway.limits.watches.acquire(caller.id())?);
-    let batches = cluster.subscribe_to_logs(function, selection.clone())?;
+    let batches = subscribe_to_logs(&cluster, function, selection.clone())?;
     let updates = stream::unfold((batches, permits), async |(mut batches, permits)| {
         Some((TopicUpdate::Logs(batches.next().await), (batches, permits)))
     });

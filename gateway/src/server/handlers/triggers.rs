@@ -2,6 +2,7 @@
 
 use axum::Json;
 use funcboard_api::{Deliveries, NamedEvent, Publication, Published, Range, Triggers};
+use funcboard_cluster::invoke::publish_event;
 use funcboard_knative::trigger::events;
 use funcboard_operate::{Function, triggers_of_environment};
 use schemars::JsonSchema;
@@ -53,7 +54,7 @@ pub async fn publish(
     let _permit = caller.gateway.limits.invocations.acquire(caller.id())?;
     let publication = body.read().await?;
     let audit = Audit::begin("publish", &caller, cluster.name()).of_broker(&broker);
-    Ok(Json(caller.gateway.act(audit, cluster.publish(&broker, &publication)).await?))
+    Ok(Json(caller.gateway.act(audit, publish_event(&cluster, &broker, &publication)).await?))
 }
 
 pub async fn mock_events() -> Json<Vec<NamedEvent>> {

@@ -29,7 +29,7 @@ pub fn document() -> Value {
     let mut schemas = Schemas::under("/components/schemas");
     let mut paths = json!({});
     for route in routes::all() {
-        let mut operation = Operation::new(&route, &mut schemas);
+        let mut operation = Operation::new(route.method, &route.path, route.need, &mut schemas);
         (route.describe)(&mut operation);
         paths[&route.path][route.method.to_lowercase()] = operation.finish();
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::Schemas;
-use crate::server::{policy::Need, routes::Route};
+use crate::server::policy::Need;
 
 pub struct Operation<'a> {
     json: Value,
@@ -15,19 +15,15 @@ pub struct Operation<'a> {
 
 impl<'a> Operation<'a> {
     /// Begins with what the table itself says: the path's parameters, and who may call it.
-    pub(super) fn new(route: &Route, schemas: &'a mut Schemas) -> Self {
-        let mut operation = Self {
-            json: json!({"operationId": id(route.method, &route.path), "security": []}),
-            schemas,
-        };
-        for name in
-            route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
-        {
+    pub(super) fn new(method: &str, path: &str, need: Need, schemas: &'a mut Schemas) -> Self {
+        let mut operation =
+            Self { json: json!({"operationId": id(method, path), "security": []}), schemas };
+        for name in path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}')) {
             operation.parameter(
                 json!({"in": "path", "name": name, "required": true, "schema": {"type": "string"}}),
             );
         }
-        if let Some(rule) = team_rule(route.need) {
+        if let Some(rule) = team_rule(need) {
             operation.description(rule).credentials(&["token", "session"]);
         }
         let error = operation.schemas.of_reply::<Error>();

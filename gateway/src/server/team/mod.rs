@@ -26,7 +26,7 @@ use self::{
     roles::Roles,
     scripts::{TokenOwners, refused_token},
 };
-use super::{HostedProject, Site, access::not_a_member};
+use super::{HostedProject, Site, failure::not_a_member};
 use crate::project::team::TeamSettings;
 
 const SESSION_COOKIE: &str = "session";
