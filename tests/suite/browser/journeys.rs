@@ -6,6 +6,18 @@ use funcboard_tests::{
 };
 use thirtyfour::Key;
 
+async fn assert_the_apps_download_is_small(browser: &Browser) {
+    let sizes = browser
+        .script(
+            "return performance.getEntries().filter(it => !it.name.includes('/api/')).map(it => it.transferSize ?? 0)",
+        )
+        .await;
+    let over_the_wire: u64 =
+        sizes.as_array().unwrap().iter().map(|size| size.as_u64().unwrap()).sum();
+    println!("the app is {over_the_wire} bytes over the wire");
+    assert!((100_000..=600_000).contains(&over_the_wire), "{sizes}");
+}
+
 #[tokio::test]
 async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
     let gateway = Home::empty().serve(&["--local"]).await;
@@ -33,17 +45,21 @@ async fn a_newcomer_wakes_an_idle_function_on_the_local_cluster() {
     browser.sees_in("figure", "Invocations per second", "1 in 5 min").await;
     browser.look("local-detail").await;
 
-    let sizes = browser
-        .script(
-            "return performance.getEntries().filter(it => !it.name.includes('/api/')).map(it => it.transferSize ?? 0)",
-        )
-        .await;
-    let over_the_wire: u64 =
-        sizes.as_array().unwrap().iter().map(|size| size.as_u64().unwrap()).sum();
-    println!("the app is {over_the_wire} bytes over the wire");
-    assert!((100_000..=600_000).contains(&over_the_wire), "{sizes}");
+    assert_the_apps_download_is_small(&browser).await;
     assert_eq!(browser.script("return document.cookie").await, "");
     browser.assert_console_is_clean().await;
+}
+
+/// Presses Tab until the control with this label or text has the focus.
+async fn tab_to(browser: &Browser, text: &str) {
+    let focused_text = "const it = document.activeElement; return it.ariaLabel ?? it.innerText";
+    for _ in 0..40 {
+        browser.press(Key::Tab).await;
+        if browser.script(focused_text).await == text {
+            return;
+        }
+    }
+    panic!("Tab never reached {text}");
 }
 
 #[tokio::test]
@@ -66,35 +82,21 @@ async fn on_a_real_cluster_the_requests_that_were_sent_are_the_total_on_the_page
     let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&flags).await;
     let browser = Browser::open(&gateway, "").await;
 
-    // By keyboard alone.
+    // The requests are sent with the keyboard alone.
     browser.sees("All about checkout").await;
-    let tab_to = async |text: &str| {
-        for _ in 0..40 {
-            browser.press(Key::Tab).await;
-            if browser
-                .script("const it = document.activeElement; return it.ariaLabel ?? it.innerText")
-                .await
-                == text
-            {
-                return;
-            }
-        }
-        panic!("Tab never reached {text}");
-    };
-    tab_to("checkout").await;
+    tab_to(&browser, "checkout").await;
     browser.press(Key::Enter).await;
     browser.sees("Serving with 1 pod.").await;
-    tab_to("Body").await;
+    tab_to(&browser, "Body").await;
     browser.press("{\"a\": 1}").await;
     for sent in 1..=7 {
         browser.press(Key::Control + Key::Enter).await;
         eventually(async || equals(ingress.received().len(), sent)).await;
         browser.sees_in("region", "Reply", "hello from the function").await;
     }
-    assert_eq!(
-        (ingress.last().method.as_str(), ingress.last().headers["host"].to_str().unwrap()),
-        ("POST", function.host().as_str())
-    );
+    let request = ingress.last();
+    assert_eq!(request.method.as_str(), "POST");
+    assert_eq!(request.headers["host"].to_str().unwrap(), function.host());
 
     browser.click("button", "5 min").await;
     browser.sees_in("figure", "Invocations per second", "about 7 in 5 min").await;

@@ -4,9 +4,10 @@ use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home};
 use serde_json::json;
 
 /// WebAssembly's memory grows in pages of this many bytes, and never shrinks.
-const PAGE: u64 = 65_536;
+const MEMORY_PAGE_BYTES: u64 = 65_536;
 
-/// Removes all rows but one and brings them back, `times` times. Gives the app's memory in bytes.
+/// Removes all rows but one and brings them back, `times` times. It returns the size of the
+/// app's memory in bytes.
 async fn memory_after_filtering(browser: &Browser, times: usize) -> u64 {
     let script = format!(
         "(async () => {{
@@ -45,5 +46,5 @@ async fn rows_that_come_and_go_leave_no_memory_behind() {
 
     let warm = memory_after_filtering(&browser, 10).await;
     let later = memory_after_filtering(&browser, 150).await;
-    assert!(later - warm <= 2 * PAGE, "it grew from {warm} to {later} bytes");
+    assert!(later - warm <= 2 * MEMORY_PAGE_BYTES, "it grew from {warm} to {later} bytes");
 }

@@ -1,7 +1,12 @@
 //! The list: its filters, its liveness, and each of its states.
 
 use funcboard_tests::{
-    api_server::ApiServer, browser::Browser, gateway::Home, knative::*, process::free_port, *,
+    api_server::ApiServer,
+    browser::Browser,
+    gateway::{Gateway, Home},
+    knative::*,
+    process::free_port,
+    *,
 };
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -10,13 +15,25 @@ use crate::environments::{troubled_clusters, without_knative};
 
 const SEARCH: &str = "Search functions";
 
+/// Waits until the list has these functions, in this order.
 pub async fn shows(browser: &Browser, names: &[&str]) {
     let script = "return [...document.querySelectorAll('tbody a[href*=\"/functions/\"]')].map(link => link.textContent)";
     eventually(async || equals(browser.script(script).await, json!(names))).await;
 }
 
-#[tokio::test]
-async fn filters_and_order_live_in_the_address_and_rows_follow_the_cluster() {
+/// The kubeconfig's context names the environment. This name must be escaped in an address.
+const CONTEXT: &str = "arn:aws:eks/100% odd?#&";
+
+/// An open list of three functions. `alpha` is scaled to zero, and the others are ready.
+struct ListPage {
+    /// It has the label `team=payments`.
+    beta: Deployed<'static>,
+    gamma: Deployed<'static>,
+    gateway: Gateway,
+    browser: Browser,
+}
+
+async fn open_list() -> ListPage {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     server.deploy(&namespace, "alpha").await.scale_to_zero().await;
@@ -24,13 +41,17 @@ async fn filters_and_order_live_in_the_address_and_rows_follow_the_cluster() {
     let gamma = server.deploy(&namespace, "gamma").await;
     server.patch(&beta.path(), json!({"metadata": {"labels": {"team": "payments"}}})).await;
     let mut kubeconfig = server.admin_kubeconfig();
-    let context = "arn:aws:eks/100% odd?#&";
-    kubeconfig["current-context"] = json!(context);
-    kubeconfig["contexts"][0]["name"] = json!(context);
+    kubeconfig["current-context"] = json!(CONTEXT);
+    kubeconfig["contexts"][0]["name"] = json!(CONTEXT);
     let gateway = Home::with_kubeconfig(&kubeconfig).serve(&["-n", &namespace]).await;
     let browser = Browser::open(&gateway, "/").await;
     shows(&browser, &["alpha", "beta", "gamma"]).await;
+    ListPage { beta, gamma, gateway, browser }
+}
 
+#[tokio::test]
+async fn the_address_holds_the_lists_view() {
+    let ListPage { gateway, browser, .. } = open_list().await;
     browser.click("button", "Ready 2").await;
     browser.click("button", "Function").await;
     shows(&browser, &["gamma", "beta"]).await;
@@ -46,13 +67,24 @@ async fn filters_and_order_live_in_the_address_and_rows_follow_the_cluster() {
     assert_eq!(browser.value("searchbox", SEARCH).await, "team=payments");
 
     browser.click("link", "beta").await;
-    browser.sees_in("navigation", "Breadcrumb", context).await;
+    browser.sees_in("navigation", "Breadcrumb", CONTEXT).await;
     browser.sees("No Prometheus is configured").await;
     browser.driver.back().await.unwrap();
     shows(&browser, &["beta"]).await;
     browser.driver.back().await.unwrap();
     shows(&browser, &["gamma", "beta"]).await;
+    browser.assert_console_is_clean().await;
+}
 
+#[tokio::test]
+async fn the_rows_follow_the_cluster_in_the_chosen_order() {
+    let server = ApiServer::shared().await;
+    let ListPage { beta, gamma, gateway: _gateway, browser } = open_list().await;
+    browser.click("button", "Ready 2").await;
+    browser.click("button", "Function").await;
+    shows(&browser, &["gamma", "beta"]).await;
+
+    // Clearing the filters keeps the order.
     browser.fill("searchbox", SEARCH, "registry.invalid/nothing").await;
     browser.click("button", "Clear filters").await;
     server
@@ -61,16 +93,29 @@ async fn filters_and_order_live_in_the_address_and_rows_follow_the_cluster() {
     browser.sees("exits with code 3: fatal: KEY is not set").await;
     browser.find("button", "Failed 1").await;
     server.delete(&beta.path()).await;
-    server.deploy(&namespace, "delta").await;
+    server.deploy(&beta.namespace, "delta").await;
     shows(&browser, &["gamma", "delta", "alpha"]).await;
+    browser.assert_console_is_clean().await;
+}
 
+#[tokio::test]
+async fn a_rows_url_can_be_copied() {
+    let ListPage { gamma, gateway: _gateway, browser, .. } = open_list().await;
     browser.click("button", &format!("Copy http://{}", gamma.host())).await;
     browser.sees("Copied").await;
     assert_eq!(browser.clipboard().await, format!("http://{}", gamma.host()));
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn a_functions_breadcrumb_leads_to_the_plain_list_of_its_environment() {
+    let ListPage { gateway: _gateway, browser, .. } = open_list().await;
+    browser.click("button", "Function").await;
+    shows(&browser, &["gamma", "beta", "alpha"]).await;
     browser.click("link", "gamma").await;
-    browser.click("link", context).await;
-    shows(&browser, &["alpha", "delta", "gamma"]).await;
-    assert_eq!(browser.value("combobox", "Environment").await, context);
+    browser.click("link", CONTEXT).await;
+    shows(&browser, &["alpha", "beta", "gamma"]).await;
+    assert_eq!(browser.value("combobox", "Environment").await, CONTEXT);
     browser.assert_console_is_clean().await;
 }
 
@@ -83,7 +128,7 @@ async fn only_the_rows_in_view_are_drawn() {
         service.as_object_mut().unwrap().remove("status");
         server.create(&collection(&namespace, "services"), &service).await
     };
-    // More than one page of the API server's.
+    // The API server needs more than one page to list this many.
     stream::iter(0..620).map(create).buffer_unordered(8).count().await;
     let gateway =
         Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["-n", &namespace]).await;
@@ -122,10 +167,8 @@ async fn the_good_cluster_shows_while_each_other_one_has_its_own_message() {
     browser.sees_in("region", "bare", "Knative Serving is not installed").await;
     browser.sees_in("region", "silent", "did not answer within").await;
     browser.sees_in("region", "good", "internal").await;
-    assert!(
-        !browser.names("link").await.iter().any(|name| name.contains("svc.cluster.local")),
-        "no dead link"
-    );
+    let links = browser.names("link").await;
+    assert!(!links.iter().any(|name| name.contains("svc.cluster.local")), "no dead link");
     browser.look("troubled-list").await;
     browser
         .go(&format!("{}/functions/forbidden/{}/private", gateway.address, function.namespace))
@@ -135,7 +178,7 @@ async fn the_good_cluster_shows_while_each_other_one_has_its_own_message() {
 }
 
 #[tokio::test]
-async fn a_user_with_no_default_namespace_types_one_and_it_survives_a_restart() {
+async fn a_namespace_that_a_user_had_to_type_survives_a_restart() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let user = server.user();
@@ -168,10 +211,14 @@ async fn a_user_with_no_default_namespace_types_one_and_it_survives_a_restart() 
     browser.sees_no("Stale since").await;
 }
 
-#[tokio::test]
-async fn a_page_without_the_token_or_at_an_unknown_address_says_so() {
+async fn serve_no_functions() -> Gateway {
     let server = ApiServer::shared().await;
-    let gateway = Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["-n", "default"]).await;
+    Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["-n", "default"]).await
+}
+
+#[tokio::test]
+async fn a_page_without_the_token_says_where_to_find_it() {
+    let gateway = serve_no_functions().await;
     let browser = Browser::start().await;
     for fragment in ["", "#token=wrong"] {
         browser.go(&format!("{}/{fragment}", gateway.address)).await;
@@ -179,6 +226,14 @@ async fn a_page_without_the_token_or_at_an_unknown_address_says_so() {
     }
     browser.look("no-token").await;
     browser.go(&gateway.link).await;
+    browser.sees("No functions yet").await;
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn an_unknown_address_says_what_is_wrong_with_it() {
+    let gateway = serve_no_functions().await;
+    let browser = Browser::open(&gateway, "/").await;
     browser.sees("No functions yet").await;
 
     let pages = [

@@ -10,6 +10,7 @@ pub mod list;
 mod narrow;
 mod navigation;
 mod operating;
+mod recent_requests;
 mod rollout;
 mod test_panel;
 mod triggers;

@@ -5,12 +5,55 @@ use serde_json::json;
 
 use crate::metrics::{Scheme, add_pod, two_a_second};
 
-async fn holds(browser: &Browser, claim: &str) {
+/// Waits until this JavaScript expression is true.
+async fn until_true(browser: &Browser, claim: &str) {
     eventually(async || {
         equals(browser.script(&format!("return {claim}")).await, json!(true))
             .map_err(|_| claim.into())
     })
     .await;
+}
+
+async fn assert_conditions_and_tabs_fit(browser: &Browser) {
+    browser.click("DisclosureTriangle", "Conditions and events").await;
+    until_true(browser, "document.querySelector('.diagnosis td:last-child').offsetWidth > 250")
+        .await;
+    until_true(
+        browser,
+        "new Set([...document.querySelectorAll('.tabs a')].map(tab => tab.offsetTop)).size == 1",
+    )
+    .await;
+    until_true(browser, "[...document.querySelectorAll('.tabs')].every(tabs => tabs.scrollWidth <= tabs.clientWidth)")
+        .await;
+}
+
+async fn assert_a_tap_reads_a_chart(browser: &Browser) {
+    browser.find("image", "Chart of Invocations…").await;
+    let middle =
+        "found.scrollIntoView({block: 'center'}); const it = found.getBoundingClientRect();
+        return {x: it.x + it.width / 2, y: it.y + it.height / 2}";
+    for (step, points) in
+        [("touchStart", json!([browser.script(middle).await])), ("touchEnd", json!([]))]
+    {
+        browser
+            .devtools("Input.dispatchTouchEvent", json!({"type": step, "touchPoints": points}))
+            .await
+            .unwrap();
+    }
+    until_true(browser, "document.activeElement == found").await;
+    browser.sees("2xx: 1.8").await;
+    until_true(
+        browser,
+        "document.querySelector('[role=tooltip]').getBoundingClientRect().right <= 390",
+    )
+    .await;
+}
+
+async fn assert_a_dialogs_button_is_in_view(browser: &Browser) {
+    browser.click("link", "Settings").await;
+    browser.click("button", "Delete…").await;
+    browser.find("button", "Confirm").await;
+    until_true(browser, "found.getBoundingClientRect().bottom <= innerHeight").await;
 }
 
 #[tokio::test]
@@ -37,38 +80,7 @@ async fn a_functions_page_can_be_used_on_a_phone() {
     browser.devtools("Emulation.setDeviceMetricsOverride", phone).await.unwrap();
     browser.devtools("Emulation.setTouchEmulationEnabled", json!({"enabled": true})).await.unwrap();
 
-    browser.click("DisclosureTriangle", "Conditions and events").await;
-    holds(&browser, "document.querySelector('.diagnosis td:last-child').offsetWidth > 250").await;
-    holds(
-        &browser,
-        "new Set([...document.querySelectorAll('.tabs a')].map(tab => tab.offsetTop)).size == 1",
-    )
-    .await;
-    holds(&browser, "[...document.querySelectorAll('.tabs')].every(tabs => tabs.scrollWidth <= tabs.clientWidth)")
-        .await;
-
-    browser.find("image", "Chart of Invocations…").await;
-    let middle =
-        "found.scrollIntoView({block: 'center'}); const it = found.getBoundingClientRect();
-        return {x: it.x + it.width / 2, y: it.y + it.height / 2}";
-    for (step, points) in
-        [("touchStart", json!([browser.script(middle).await])), ("touchEnd", json!([]))]
-    {
-        browser
-            .devtools("Input.dispatchTouchEvent", json!({"type": step, "touchPoints": points}))
-            .await
-            .unwrap();
-    }
-    holds(&browser, "document.activeElement == found").await;
-    browser.sees("2xx: 1.8").await;
-    holds(
-        &browser,
-        "document.querySelector('[role=tooltip]').getBoundingClientRect().right <= 390",
-    )
-    .await;
-
-    browser.click("link", "Settings").await;
-    browser.click("button", "Delete…").await;
-    browser.find("button", "Confirm").await;
-    holds(&browser, "found.getBoundingClientRect().bottom <= innerHeight").await;
+    assert_conditions_and_tabs_fit(&browser).await;
+    assert_a_tap_reads_a_chart(&browser).await;
+    assert_a_dialogs_button_is_in_view(&browser).await;
 }

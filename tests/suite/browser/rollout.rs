@@ -2,32 +2,25 @@
 
 use std::time::Duration;
 
-use funcboard_tests::{browser::Browser, gateway::Home, *};
+use funcboard_tests::{
+    browser::Browser,
+    gateway::{Gateway, Home},
+    *,
+};
+use serde_json::json;
 
 use super::list::shows;
 
 const FUNCTION: &str = "/environments/local/namespaces/default/functions/s-pay";
 
-#[tokio::test]
-async fn a_rollout_is_watched_and_aborted_and_the_history_says_so() {
-    let home = Home::empty();
-    home.write(
-        "serverless.yml",
-        "service: s\nfunctions:\n  pay: {rollout: {steps: [50], wait: 10m}}\n",
-    );
-    home.write("functions/pay/index.js", "module.exports = () => 'one'");
-    let gateway = home.serve(&["--local", "."]).await;
-    let browser = Browser::open(&gateway, "/").await;
-    shows(&browser, &["s-pay"]).await;
-    gateway.until_all_are_ready().await;
-
+async fn watch_a_save_roll_out(browser: &Browser, gateway: &Gateway) {
     gateway.home.write("functions/pay/index.js", "module.exports = () => 'two'");
     browser.sees("Rolling out at 50%").await;
     browser.look("rollout-list").await;
     browser.click("link", "s-pay").await;
     let traffic = async {
         loop {
-            gateway.invoke(FUNCTION, serde_json::json!({})).await.unwrap();
+            gateway.invoke(FUNCTION, json!({})).await.unwrap();
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
@@ -43,18 +36,21 @@ async fn a_rollout_is_watched_and_aborted_and_the_history_says_so() {
         _ = browser.sees_in("region", "Rollout", card) => {}
     }
     browser.look("rollout").await;
+}
+
+async fn abort_the_rollout(browser: &Browser, gateway: &Gateway) {
     browser.click("button", "Abort the rollout").await;
     browser.sees("The rollout of revision 00002 ends, and revision 00001 keeps the traffic.").await;
     browser.click("button", "Confirm").await;
     browser.sees_in("region", "Rollout", ["Rolled back", "It was aborted"]).await;
     browser.sees("Revision 00001 gets all the traffic.").await;
     for _ in 0..10 {
-        assert_eq!(
-            gateway.invoke(FUNCTION, serde_json::json!({})).await.unwrap().text(),
-            Some("one")
-        );
+        let reply = gateway.invoke(FUNCTION, json!({})).await.unwrap();
+        assert_eq!(reply.text(), Some("one"));
     }
+}
 
+async fn start_it_again_from_the_history(browser: &Browser) {
     browser.click("link", "Revisions").await;
     browser.sees_in("region", "History", "Rolled back. It was aborted").await;
     browser.click("button", "Roll out gradually to s-pay-00002").await;
@@ -66,10 +62,32 @@ async fn a_rollout_is_watched_and_aborted_and_the_history_says_so() {
     browser.click("button", "Review").await;
     browser.click("button", "Confirm").await;
     browser.sees_in("region", "Rollout", "Rolling out at 20%").await;
+}
+
+async fn promote_the_canary(browser: &Browser) {
     browser.click("button", "Promote the canary").await;
     browser.click("button", "Confirm").await;
     browser.sees(["Promoted. It was promoted", "Revision 00002 gets all the traffic."]).await;
     browser.look("rollout-history").await;
+}
+
+#[tokio::test]
+async fn an_aborted_rollout_can_be_started_again_from_the_history() {
+    let home = Home::empty();
+    home.write(
+        "serverless.yml",
+        "service: s\nfunctions:\n  pay: {rollout: {steps: [50], wait: 10m}}\n",
+    );
+    home.write("functions/pay/index.js", "module.exports = () => 'one'");
+    let gateway = home.serve(&["--local", "."]).await;
+    let browser = Browser::open(&gateway, "/").await;
+    shows(&browser, &["s-pay"]).await;
+    gateway.until_all_are_ready().await;
+
+    watch_a_save_roll_out(&browser, &gateway).await;
+    abort_the_rollout(&browser, &gateway).await;
+    start_it_again_from_the_history(&browser).await;
+    promote_the_canary(&browser).await;
     assert_contains(gateway.log(), "abort rollout");
     browser.assert_console_is_clean().await;
 }

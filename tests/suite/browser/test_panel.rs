@@ -1,15 +1,29 @@
-//! The test panel.
+//! The test panel, which sends requests to a function and shows the replies.
 
 use funcboard_tests::{
-    api_server::ApiServer, browser::Browser, function_server::FunctionServer, gateway::Home, *,
+    api_server::ApiServer,
+    browser::Browser,
+    function_server::FunctionServer,
+    gateway::{Gateway, Home},
+    knative::Deployed,
+    *,
 };
 use serde_json::{Value, json};
-use thirtyfour::Key;
 
 use crate::fixture::Fixture;
 
-#[tokio::test]
-async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
+/// The page of the function `hello`, with a request typed into its panel and not yet sent.
+struct TypedRequest {
+    function: Deployed<'static>,
+    /// The host of the tag `canary`, which is the request's target.
+    tag_host: String,
+    ingress: FunctionServer,
+    gateway: Gateway,
+    browser: Browser,
+}
+
+/// Types a PUT to the tag `canary`, with a body and a header.
+async fn type_a_request() -> TypedRequest {
     let server = ApiServer::shared().await;
     let ingress = FunctionServer::start().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
@@ -25,224 +39,122 @@ async fn requests_are_typed_sent_cancelled_repeated_and_copied() {
         .serve(&["--ingress", &ingress.url()])
         .await;
     let browser = Browser::open(&gateway, &function.page()).await;
-    let send = async |path: &str, expected: &str| {
-        browser.fill("textbox", "Path and query", path).await;
-        browser.click("button", "Send").await;
-        browser.sees_in("region", "Reply", expected).await
-    };
-
-    // A mistake is named, and what was typed survives it, a change in the cluster and a reload.
     browser.choose("Method", "PUT").await;
     browser.choose("Target", "Tag canary").await;
     browser.fill("textbox", "Body", "typed").await;
     browser.click("DisclosureTriangle", "Headers…").await;
-    browser.fill("textbox", "Headers", "oops").await;
-    send("/orders?page=2", "\"oops\" is not a header").await;
     browser.fill("textbox", "Headers", "X-Trace: 7").await;
-    function.scale_to_zero().await;
+    TypedRequest { function, tag_host, ingress, gateway, browser }
+}
+
+/// Sends the form's request to this path. It returns the reply's text, once that has `expected`.
+pub async fn send_to(browser: &Browser, path: &str, expected: &str) -> String {
+    browser.fill("textbox", "Path and query", path).await;
+    browser.click("button", "Send").await;
+    browser.sees_in("region", "Reply", expected).await
+}
+
+#[tokio::test]
+async fn what_was_typed_survives_until_it_is_sent() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
+    // It survives a refusal, a change in the cluster and a reload.
+    browser.fill("textbox", "Headers", "oops").await;
+    send_to(browser, "/orders?page=2", "\"oops\" is not a header").await;
+    browser.fill("textbox", "Headers", "X-Trace: 7").await;
+    page.function.scale_to_zero().await;
     browser.sees("Scaled to zero").await;
     browser.driver.refresh().await.unwrap();
     browser.click("button", "Send").await;
     browser.sees_in("region", "Reply", ["200 OK", "\n  \"got\": 5"]).await;
-    let got = ingress.last();
-    assert_eq!(
-        [
-            got.method.as_str(),
-            &got.path,
-            got.headers["x-trace"].to_str().unwrap(),
-            got.headers["host"].to_str().unwrap()
-        ],
-        ["PUT", "/orders?page=2", "7", &tag_host]
-    );
+    let got = page.ingress.last();
+    assert_eq!(got.method.as_str(), "PUT");
+    assert_eq!(got.path, "/orders?page=2");
+    assert_eq!(got.headers["x-trace"], "7");
+    assert_eq!(got.headers["host"].to_str().unwrap(), page.tag_host);
+    browser.assert_console_is_clean().await;
+}
 
+#[tokio::test]
+async fn a_request_that_is_copied_as_curl_reaches_the_function() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
+    send_to(browser, "/orders?page=2", "200 OK").await;
     browser.click("button", "Copy as curl").await;
     browser.sees("Copied:").await;
-    assert_contains(
-        gateway.home.run_program("sh", &["-c", &browser.clipboard().await]).await.success().stdout,
-        "\"got\":5",
-    );
+    let command = browser.clipboard().await;
+    let outcome = page.gateway.home.run_program("sh", &["-c", &command]).await.success();
+    assert_contains(outcome.stdout, "\"got\":5");
+    browser.assert_console_is_clean().await;
+}
 
-    send("/hostile", "<h1>owned</h1>").await;
-    send("/latin1-deflate", "café ouvert").await;
-    send("/binary", "The body is binary").await;
+#[tokio::test]
+async fn each_kind_of_body_is_shown_safely() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
+    send_to(browser, "/hostile", "<h1>owned</h1>").await;
+    send_to(browser, "/latin1-deflate", "café ouvert").await;
+    send_to(browser, "/binary", "The body is binary").await;
     browser.click("button", "Download").await;
     assert_eq!(browser.downloaded("hello-reply").await, b"\x89PNG\x00\xff");
     assert_contains(
-        send("/endless", "truncated at 10 MiB").await,
+        send_to(browser, "/endless", "truncated at 10 MiB").await,
         "Only the first 200 KiB are shown",
     );
-    send("/hang", "Waiting for the reply").await;
-    eventually(async || equals(ingress.hanging(), 1)).await;
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn cancelling_a_call_closes_its_connection_to_the_function() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
+    send_to(browser, "/hang", "Waiting for the reply").await;
+    eventually(async || equals(page.ingress.hanging(), 1)).await;
     browser.click("button", "Cancel").await;
     browser.sees_in("region", "Reply", "Cancelled").await;
-    eventually(async || equals(ingress.hanging(), 0)).await;
+    eventually(async || equals(page.ingress.hanging(), 0)).await;
+    browser.assert_console_is_clean().await;
+}
 
+#[tokio::test]
+async fn a_cloud_event_is_sent_in_the_chosen_mode() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
     browser.click("button", "CloudEvent").await;
     browser.fill("textbox", "Event type", "shop.order.paid").await;
-    assert_contains(send("/accepted", "The event was accepted").await, "202 Accepted");
-    assert_eq!(ingress.last().headers["ce-type"], "shop.order.paid");
+    assert_contains(send_to(browser, "/accepted", "The event was accepted").await, "202 Accepted");
+    assert_eq!(page.ingress.last().headers["ce-type"], "shop.order.paid");
     browser.choose("Event mode", "Structured").await;
-    send("/reply-event", "Reply event shop.order.shipped").await;
-    assert_eq!(serde_json::from_slice::<Value>(&ingress.last().body).unwrap()["data"], "typed");
+    send_to(browser, "/reply-event", "Reply event shop.order.shipped").await;
+    assert_eq!(
+        serde_json::from_slice::<Value>(&page.ingress.last().body).unwrap()["data"],
+        "typed"
+    );
     browser.look("test-panel").await;
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn repeat_sends_the_earlier_request_whatever_the_form_now_holds() {
+    let page = type_a_request().await;
+    let browser = &page.browser;
+    send_to(browser, "/orders?page=2", "200 OK").await;
+    let first = page.ingress.last();
+    browser.click("button", "CloudEvent").await;
+    browser.fill("textbox", "Event type", "shop.order.paid").await;
+    browser.choose("Event mode", "Structured").await;
+    send_to(browser, "/reply-event", "Reply event shop.order.shipped").await;
 
     browser.click("button", "Repeat PUT /orders?page=2 → canary").await;
     browser.sees_in("region", "Reply", "hello from the function").await;
-    assert_eq!((ingress.last().path, ingress.last().body), (got.path, got.body));
-    browser.assert_console_is_clean().await;
-}
-
-async fn send(browser: &Browser, method: &str, path: &str, expected: &str) {
-    browser.choose("Method", method).await;
-    browser.fill("textbox", "Path and query", path).await;
-    browser.click("button", "Send").await;
-    browser.sees_in("region", "Reply", expected).await;
-}
-
-/// Waits until the function has had this many requests and the page has the last reply, and returns
-/// the requests.
-async fn until_answered(fixture: &Fixture, browser: &Browser, count: usize) -> Vec<String> {
-    eventually(async || equals(fixture.ingress.received().len(), count)).await;
-    browser.sees_no("Waiting for the reply").await;
-    fixture
-        .ingress
-        .received()
-        .iter()
-        .map(|request| format!("{} {}", request.method, request.path))
-        .collect()
-}
-
-#[tokio::test]
-async fn pressing_repeat_again_and_again_sends_the_same_request_by_key_or_mouse() {
-    let fixture = Fixture::new("orders").await;
-    let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
-    // The replies differ in height, and the request that must not be repeated is on either side.
-    send(&browser, "DELETE", "/orders/6", "200 OK").await;
-    send(&browser, "GET", "/accepted", "202 Accepted").await;
-    send(&browser, "DELETE", "/orders/7", "200 OK").await;
-    browser.look("test-panel-recent").await;
-
-    browser.find("button", "Repeat GET /accepted").await.focus().await.unwrap();
-    for count in [4, 5] {
-        browser.press(Key::Enter).await;
-        until_answered(&fixture, &browser, count).await;
-    }
-
-    // In a low window that is scrolled to its end, a page that got shorter would move under the
-    // pointer.
-    browser.click("link", "Logs").await;
-    send(&browser, "DELETE", "/orders/7", "200 OK").await;
-    let size = json!({"width": 390, "height": 600, "deviceScaleFactor": 1, "mobile": false});
-    browser.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
-    browser.find("button", "Repeat GET /accepted").await;
-    let locate = "scrollTo(0, document.documentElement.scrollHeight); const box = found.getBoundingClientRect(); \
-        return [box.x + box.width / 2, box.y + box.height / 2]";
-    let point = browser.script(locate).await;
-    for count in [7, 8] {
-        for step in ["mousePressed", "mouseReleased"] {
-            let event = json!({"type": step, "x": point[0], "y": point[1], "button": "left", "clickCount": 1});
-            browser.devtools("Input.dispatchMouseEvent", event).await.unwrap();
-        }
-        until_answered(&fixture, &browser, count).await;
-    }
-
-    let get = "GET /accepted";
-    let expected = [get, get, "DELETE /orders/7", get, get];
-    assert_eq!(until_answered(&fixture, &browser, 8).await[3..], expected);
+    let repeated = page.ingress.last();
+    assert_eq!(repeated.path, first.path);
+    assert_eq!(repeated.body, first.body);
     browser.assert_console_is_clean().await;
 }
 
 #[tokio::test]
-async fn on_a_phone_a_repeated_requests_reply_comes_into_view_and_no_other_repeat_comes_under_the_finger()
- {
-    let fixture = Fixture::new("phone").await;
-    let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
-    send(&browser, "DELETE", "/orders/6", "200 OK").await;
-    send(&browser, "GET", "/accepted", "202 Accepted").await;
-    let size = json!({"width": 390, "height": 720, "deviceScaleFactor": 1, "mobile": false});
-    browser.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
-    let repeat = browser.find("button", "Repeat GET /accepted").await;
-    browser.script("found.scrollIntoView({ block: 'end' })").await;
-    repeat.click().await.unwrap();
-    until_answered(&fixture, &browser, 3).await;
-    let seen = "return [document.querySelector('.status-line').getBoundingClientRect().bottom < innerHeight - 200, \
-        document.elementFromPoint(330, innerHeight - 10).closest('.outcome') !== null]";
-    eventually(async || equals(browser.script(seen).await, json!([true, true]))).await;
-}
-
-#[tokio::test]
-async fn a_call_and_its_reply_outlive_a_change_of_tab() {
-    let fixture = Fixture::new("tabbed").await;
-    let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
-    send(&browser, "GET", "/unavailable", "503").await;
-    browser.click("link", "Logs of this request").await;
-    browser.find("searchbox", "Search the logs").await;
-    browser.sees_in("region", "Reply", ["503", "try later"]).await;
-    browser.look("test-panel-beside-logs").await;
-
-    send(&browser, "GET", "/hang", "Waiting for the reply").await;
-    eventually(async || equals(fixture.ingress.hanging(), 1)).await;
-    browser.click("link", "Settings").await;
-    browser.sees_no("Test invocation").await;
-    browser.click("link", "Overview").await;
-    browser.sees_in("region", "Reply", "Waiting for the reply").await;
-    browser.sees_in("list", "Recent requests", "waiting").await;
-    assert_eq!(fixture.ingress.hanging(), 1);
-    browser.look("test-panel-waiting").await;
-    browser.click("button", "Cancel").await;
-    eventually(async || equals(fixture.ingress.hanging(), 0)).await;
-    browser.assert_console_is_clean().await;
-}
-
-#[tokio::test]
-async fn a_call_whose_page_was_left_stays_in_the_list() {
-    let fixture = Fixture::new("abandoned").await;
-    let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
-    send(&browser, "POST", "/hang", "Waiting for the reply").await;
-    eventually(async || equals(fixture.ingress.hanging(), 1)).await;
-    browser.click("link", "Serverless").await;
-    eventually(async || equals(fixture.ingress.hanging(), 0)).await;
-    browser.click("link", "abandoned").await;
-    browser
-        .sees_in("list", "Recent requests", ["POST /hang", "page closed before the reply"])
-        .await;
-    browser.assert_console_is_clean().await;
-}
-
-#[tokio::test]
-async fn the_replies_to_a_fired_trigger_and_to_both_revisions_outlive_a_change_of_tab() {
-    let fixture = Fixture::new("fired").await;
-    fixture.change(json!({"add_trigger": {"schedule": {"cron": "0 9 1 1 *"}}})).await.unwrap();
-    fixture.function.add_revision(2).await;
-    let target = |revision: &str, tag: &str| {
-        let url = format!("http://{tag}-{}", fixture.function.host());
-        json!({"revisionName": revision, "percent": 50, "tag": tag, "url": url})
-    };
-    fixture
-        .function
-        .set_status(json!({"traffic": [target("fired-00001", "a"), target("fired-00002", "b")]}))
-        .await;
-    let browser =
-        Browser::open(&fixture.gateway, &format!("{}?tab=triggers", fixture.function.page())).await;
-    browser.click("button", "Fire now…").await;
-    browser.click("link", "Revisions").await;
-    browser.fill("textbox", "Path and query", "/shared").await;
-    browser.click("button", "Send to both").await;
-
-    browser.click("link", "Overview").await;
-    browser.sees("Test invocation").await;
-    assert_eq!(browser.value("textbox", "Path and query").await, "/shared");
-    browser.click("link", "Revisions").await;
-    browser.sees_in("form", "One request to both", ["00001", "00002", "200 OK"]).await;
-    browser.driver.back().await.unwrap();
-    browser.driver.back().await.unwrap();
-    browser.driver.back().await.unwrap();
-    browser.sees("The function answered 200").await;
-    browser.assert_console_is_clean().await;
-}
-
-#[tokio::test]
-async fn a_mock_event_is_sent_with_the_path_mode_and_id_that_were_typed() {
+async fn a_mock_event_is_sent_with_the_settings_that_were_typed() {
     let fixture = Fixture::new("mocked").await;
     let browser = Browser::open(&fixture.gateway, &fixture.function.page()).await;
     browser.click("button", "CloudEvent").await;

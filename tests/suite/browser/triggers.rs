@@ -15,7 +15,8 @@ async fn confirm(browser: &Browser, dialog: &str, part: &str) {
     browser.sees_in("dialog", dialog, part).await;
     browser.click("button", "Confirm").await;
     eventually(async || {
-        equals(browser.names("dialog").await.iter().any(|name| name == dialog), false)
+        let is_open = browser.names("dialog").await.iter().any(|name| name == dialog);
+        equals(is_open, false)
     })
     .await;
 }
@@ -54,23 +55,31 @@ async fn a_schedule_is_edited_in_place_while_someone_else_changes_it() {
     eventually(async || equals(focused().await, json!("Edit At 07:30"))).await;
     let after = fixture.server.get(&path).await;
     assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
-    assert_eq!(
-        (&after["spec"]["schedule"], &after["spec"]["data"]),
-        (&json!("30 7 * * *"), &before["spec"]["data"])
-    );
+    assert_eq!(after["spec"]["schedule"], "30 7 * * *");
+    assert_eq!(after["spec"]["data"], before["spec"]["data"]);
 }
 
-#[tokio::test]
-async fn a_published_event_passes_a_filter_is_retried_and_reaches_its_dead_letter() {
+/// `ship` subscribes to paid orders, and fails when an order says so. `dead` gets its dead letters.
+fn shipping_project() -> Home {
     let home = Home::empty();
     let keys = json!({"scale": {"min": 1}, "visibility": "cluster-local"});
     let mut file = json!({"service": "s", "functions": {"ship": keys, "dead": keys}});
-    file["functions"]["ship"]["subscribe"] = json!([{"broker": "orders", "filter": {"type": "paid", "region": "eu"}, "retries": 2, "dead-letter": "dead"}]);
+    file["functions"]["ship"]["subscribe"] = json!([{
+        "broker": "orders",
+        "filter": {"type": "paid", "region": "eu"},
+        "retries": 2,
+        "dead-letter": "dead",
+    }]);
     home.write("serverless.yml", format!("{file:#}"));
     let log = "module.exports = (body) => { console.log('got order', body.order); if (body.fail) throw Error('no') }";
     home.write("functions/ship/index.js", log);
     home.write("functions/dead/index.js", log.replace("body.fail", "false"));
-    let gateway = home.serve(&["--local", "."]).await;
+    home
+}
+
+#[tokio::test]
+async fn published_events_can_be_followed_as_far_as_the_dead_letter_function() {
+    let gateway = shipping_project().serve(&["--local", "."]).await;
     let browser = Browser::open(&gateway, "/triggers").await;
     browser
         .sees_in(
@@ -113,38 +122,43 @@ async fn a_published_event_passes_a_filter_is_retried_and_reaches_its_dead_lette
     browser.assert_console_is_clean().await;
 }
 
-#[tokio::test]
-async fn a_webhook_is_limited_and_its_token_leaves_the_page_with_it() {
-    let fixture = Fixture::new("notes").await;
-    let browser = open_tab(&fixture).await;
+/// A GitLab webhook, as the page showed it when it was added.
+struct Webhook {
+    url: String,
+    token: String,
+}
+
+/// Adds a webhook that takes only releases.
+async fn add_webhook(browser: &Browser) -> Webhook {
     browser.click("button", "GitLab").await;
     browser.click("checkbox", "Releases").await;
     browser.click("button", "Review trigger").await;
-    confirm(&browser, "Add the webhook", "GitLab webhook: Releases").await;
+    confirm(browser, "Add the webhook", "GitLab webhook: Releases").await;
     let shown = browser.sees_in("group", "Secret token", "Secret token").await;
-    let token = shown.lines().last().unwrap();
+    let token = shown.lines().last().unwrap().to_owned();
     let url = browser.sees_in("group", "Webhook URL", "/hooks/gitlab").await;
-    let statuses = async || {
-        let mut statuses = Vec::new();
-        for kind in ["Release Hook", "Job Hook"] {
-            let hook = fixture
-                .gateway
-                .client
-                .request(Method::POST, url.trim())
-                .header("x-gitlab-token", token);
-            statuses.push(
-                hook.header("x-gitlab-event", kind)
-                    .json(&json!({}))
-                    .send()
-                    .await
-                    .unwrap()
-                    .status()
-                    .as_u16(),
-            );
-        }
-        statuses
-    };
-    assert_eq!(statuses().await, [202, 200]);
+    Webhook { url: url.trim().to_owned(), token }
+}
+
+/// Sends an event of this kind. The status is 202 if it was delivered, and 200 if it was ignored.
+async fn call_webhook(fixture: &Fixture, webhook: &Webhook, kind: &str) -> u16 {
+    let request = fixture
+        .gateway
+        .client
+        .request(Method::POST, &webhook.url)
+        .header("x-gitlab-token", &webhook.token)
+        .header("x-gitlab-event", kind)
+        .json(&json!({}));
+    request.send().await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn a_webhook_delivers_only_the_chosen_kinds_of_event() {
+    let fixture = Fixture::new("notes").await;
+    let browser = open_tab(&fixture).await;
+    let webhook = add_webhook(&browser).await;
+    assert_eq!(call_webhook(&fixture, &webhook, "Release Hook").await, 202);
+    assert_eq!(call_webhook(&fixture, &webhook, "Job Hook").await, 200);
 
     browser.click("button", "Edit Releases").await;
     browser.click("checkbox", "Jobs").await;
@@ -152,8 +166,16 @@ async fn a_webhook_is_limited_and_its_token_leaves_the_page_with_it() {
     browser.look("webhook").await;
     browser.click("button", "Review changes").await;
     confirm(&browser, "Change the webhook", "GitLab webhook: Jobs").await;
-    assert_eq!(statuses().await, [200, 202]);
+    assert_eq!(call_webhook(&fixture, &webhook, "Release Hook").await, 200);
+    assert_eq!(call_webhook(&fixture, &webhook, "Job Hook").await, 202);
+    browser.sees(&webhook.token).await;
+}
 
+#[tokio::test]
+async fn a_function_with_a_webhook_can_be_made_cluster_local() {
+    let fixture = Fixture::new("notes").await;
+    let browser = open_tab(&fixture).await;
+    let webhook = add_webhook(&browser).await;
     browser.sees_in("region", "HTTP", "without the webhook's token").await;
     browser.click("button", "Make it cluster-local").await;
     confirm(&browser, "Make it cluster-local", "cluster-local").await;
@@ -161,17 +183,24 @@ async fn a_webhook_is_limited_and_its_token_leaves_the_page_with_it() {
         fixture.service().await["metadata"]["labels"]["networking.knative.dev/visibility"],
         "cluster-local"
     );
-
-    browser.sees(token).await;
-    fixture.change(json!({"hook": false})).await.unwrap();
-    browser.sees_instead("None yet.", token).await;
+    browser.sees(&webhook.token).await;
 }
 
 #[tokio::test]
-async fn the_flow_of_fifty_functions_has_no_cut_or_overlapping_name() {
-    let fixture = Fixture::new("shop").await;
+async fn a_webhooks_token_leaves_the_page_with_the_webhook() {
+    let fixture = Fixture::new("notes").await;
+    let browser = open_tab(&fixture).await;
+    let webhook = add_webhook(&browser).await;
+    browser.sees(&webhook.token).await;
+    fixture.change(json!({"hook": false})).await.unwrap();
+    browser.sees_instead("None yet.", &webhook.token).await;
+}
+
+/// Adds 30 subscriptions to the broker `orders`, 14 to `payments`, and six schedules. Each calls a
+/// function of its own.
+async fn add_fifty_triggers(fixture: &Fixture) {
     let namespace = &fixture.function.namespace;
-    let to = |name: &str| json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": name}});
+    let reference_to = |name: &str| json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": name}});
     let ready = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     for number in 0..50 {
         let name = format!(
@@ -184,17 +213,17 @@ async fn the_flow_of_fifty_functions_has_no_cut_or_overlapping_name() {
             (
                 "eventing.knative.dev/v1",
                 "Trigger",
-                json!({"broker": broker, "filter": filter, "subscriber": to(&name)}),
+                json!({"broker": broker, "filter": filter, "subscriber": reference_to(&name)}),
             )
         } else {
             (
                 "sources.knative.dev/v1",
                 "PingSource",
-                json!({"schedule": "0 9 * * MON-FRI", "sink": to(&name)}),
+                json!({"schedule": "0 9 * * MON-FRI", "sink": reference_to(&name)}),
             )
         };
         if number < 44 && number % 4 == 0 {
-            spec["delivery"] = json!({"deadLetterSink": to("shop-dead-letters")});
+            spec["delivery"] = json!({"deadLetterSink": reference_to("shop-dead-letters")});
         }
         let object = json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec, "status": ready});
         fixture
@@ -202,6 +231,12 @@ async fn the_flow_of_fifty_functions_has_no_cut_or_overlapping_name() {
             .create(&collection(namespace, &format!("{}s", kind.to_lowercase())), &object)
             .await;
     }
+}
+
+#[tokio::test]
+async fn the_flow_of_fifty_functions_has_no_cut_or_overlapping_name() {
+    let fixture = Fixture::new("shop").await;
+    add_fifty_triggers(&fixture).await;
     let browser = Browser::open(&fixture.gateway, "/triggers").await;
     browser.sees_in("figure", "Flow of test", ["shop-ship-48", "Deliveries unknown"]).await;
     let faults = "const links = [...document.querySelectorAll('.flow figure a')];

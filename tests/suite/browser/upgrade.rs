@@ -13,7 +13,7 @@ const MAKE_THE_PAGE_OLD: &str =
     "document.querySelector('meta[name=funcboard-build]').content = 'old'";
 const OUTDATED: &str = "runs another version of Funcboard";
 
-/// A gateway with one function, and that function's page.
+/// Serves one function, and returns the gateway with the address of that function's page.
 async fn serve(flags: &[&str]) -> (Gateway, String) {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
@@ -38,7 +38,7 @@ async fn open(gateway: &Gateway, page: &str, script: &str) -> Browser {
     browser
 }
 
-async fn loads(browser: &Browser) -> String {
+async fn load_count(browser: &Browser) -> String {
     browser.script("return sessionStorage.loads").await.as_str().unwrap().to_owned()
 }
 
@@ -54,17 +54,17 @@ async fn a_page_of_another_build_reloads_with_its_draft() {
     let browser = open(&gateway, "/new", "").await;
     browser.fill("textbox", "Description", "Half a thought").await;
     upgrade_the_gateway(&browser).await;
-    eventually(async || equals(loads(&browser).await.as_str(), "2")).await;
+    eventually(async || equals(load_count(&browser).await.as_str(), "2")).await;
     assert_eq!(browser.value("textbox", "Description").await, "Half a thought");
     assert!(!browser.text().await.contains(OUTDATED));
 }
 
 #[tokio::test]
-async fn a_page_that_is_still_old_after_reloading_says_so_and_stays() {
+async fn a_page_that_is_still_old_after_one_reload_says_so_instead_of_reloading_again() {
     let (gateway, _) = serve(&[]).await;
     let browser = open(&gateway, "/", MAKE_THE_PAGE_OLD).await;
     browser.sees([OUTDATED, "hello", "Live"]).await;
-    assert_eq!(loads(&browser).await, "2");
+    assert_eq!(load_count(&browser).await, "2");
     browser.look("outdated").await;
 }
 
@@ -79,7 +79,7 @@ async fn a_typed_secret_is_not_lost_to_a_reload() {
     assert_eq!(browser.value("textbox", "Secret value").await, "not kept anywhere");
 
     browser.click("button", "reload the page").await;
-    eventually(async || equals(loads(&browser).await.as_str(), "2")).await;
+    eventually(async || equals(load_count(&browser).await.as_str(), "2")).await;
 }
 
 #[tokio::test]
