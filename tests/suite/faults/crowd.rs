@@ -4,7 +4,7 @@ use funcboard_tests::{api_server::ApiServer, browser::Browser, gateway::Home, kn
 use futures_util::{StreamExt, stream};
 
 #[tokio::test]
-async fn the_deploy_board_stays_short_and_still_shows_traffic_and_failures() {
+async fn the_deploy_board_stays_short_without_hiding_traffic_or_failures() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "crowded").await;
     for number in 2..=12 {
@@ -21,6 +21,7 @@ async fn the_deploy_board_stays_short_and_still_shows_traffic_and_failures() {
         browser.sees_in("region", "Pods", ["110 of 111 ready", "Show 4 more revisions"]).await;
     let shown: Vec<_> =
         (1..=12).filter(|number| board.contains(&format!("crowded-{number:05}"))).collect();
+    // The first has the traffic, the third is failing, and the others are the newest.
     assert_eq!(shown, [1, 3, 7, 8, 9, 10, 11, 12]);
     let height = browser
         .script("return document.querySelector('.board > ul > li:last-child').offsetHeight")

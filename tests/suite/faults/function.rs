@@ -7,42 +7,46 @@ use funcboard_tests::{
 use serde_json::json;
 
 #[tokio::test]
-async fn a_function_hangs_streams_for_ever_or_resets_the_connection() {
+async fn a_call_that_gets_no_whole_reply_ends_without_affecting_the_others() {
     let server = ApiServer::shared().await;
     let ingress = FunctionServer::start().await;
     let namespace = server.namespace().await;
     let wire = Wire::to(&ingress.url()).await;
-    let hasty = server.deploy(&namespace, "hasty").await;
-    let patient = server.deploy(&namespace, "patient").await;
-    server.patch(&hasty.revision_path(1), json!({"spec": {"timeoutSeconds": 1}})).await;
+    let short_timeout = server.deploy(&namespace, "short-timeout").await;
+    let long_timeout = server.deploy(&namespace, "long-timeout").await;
+    server.patch(&short_timeout.revision_path(1), json!({"spec": {"timeoutSeconds": 1}})).await;
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
     let gateway =
         home.serve(&["-n", &namespace, "--ingress", &format!("http://{}", wire.address)]).await;
-    let hasty = hasty.route("");
-    let patient = patient.route("");
+    let short_timeout = short_timeout.route("");
+    let long_timeout = long_timeout.route("");
     let call = async |function, path| gateway.invoke(function, json!({"path": path})).await;
 
-    // The patient function's calls are still under way when the others have timed out.
+    // The calls with the long timeout are still under way when the others have timed out, and end
+    // only when their connections are reset.
     let timing_out = async {
-        let (hung, endless) = tokio::join!(call(&hasty, "/hang"), call(&hasty, "/dripping"));
+        let (hung, endless) =
+            tokio::join!(call(&short_timeout, "/hang"), call(&short_timeout, "/dripping"));
         eventually(async || equals(ingress.received().len(), 4)).await;
         assert_eq!(gateway.list().await.functions.len(), 2);
         wire.cut();
         (hung.unwrap_err(), endless.unwrap())
     };
     let ((hung, endless), unanswered, broken) =
-        tokio::join!(timing_out, call(&patient, "/hang"), call(&patient, "/stalling"));
-    assert_eq!((hung.kind, endless.cut), (ErrorKind::Timeout, Some(Cut::Time)));
+        tokio::join!(timing_out, call(&long_timeout, "/hang"), call(&long_timeout, "/stalling"));
+    assert_eq!(hung.kind, ErrorKind::Timeout);
+    assert_eq!(endless.cut, Some(Cut::Time));
     assert!(matches!(endless.body, Payload::Text(text) if text.starts_with("drip drip ")));
     assert_contains(
         unanswered.unwrap_err(),
         "connection reset by peer. The function may have received the request",
     );
     let broken = broken.unwrap();
-    assert_eq!((broken.cut, broken.body), (Some(Cut::Broken), Payload::Text("begun".into())));
+    assert_eq!(broken.cut, Some(Cut::Broken));
+    assert_eq!(broken.body, Payload::Text("begun".into()));
 
     wire.mend();
-    assert_eq!(call(&patient, "/").await.unwrap().status, 200);
+    assert_eq!(call(&long_timeout, "/").await.unwrap().status, 200);
     assert_eq!(ingress.received().len(), 5, "nothing is sent again");
 }
 

@@ -16,22 +16,22 @@ use funcboard_tests::{
 };
 use serde_json::{Value, json};
 
-/// Three functions in a namespace of their own, and a page that lists them.
-struct Stage<'a> {
+/// Holds three functions in a namespace of their own, and a page that lists them.
+struct Scenario<'a> {
     server: &'a ApiServer,
     namespace: String,
     gateway: Gateway,
     browser: Browser,
 }
 
-/// A kubeconfig for the administrator, whose server is at another address.
+/// Makes a home with the administrator's kubeconfig, which reaches the server through `url`.
 fn home_through(server: &ApiServer, url: &str) -> Home {
     let mut kubeconfig = server.admin_kubeconfig();
     kubeconfig["clusters"][0]["cluster"]["server"] = json!(url);
     Home::with_kubeconfig(&kubeconfig)
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Scenario<'a> {
     async fn open(server: &'a ApiServer, home: Home) -> Self {
         Self::open_in(server, server.namespace().await, home, &[]).await
     }
@@ -46,25 +46,25 @@ impl<'a> Stage<'a> {
             server.deploy(&namespace, name).await;
         }
         let gateway = home.serve(&[&["-n", &namespace], arguments].concat()).await;
-        let stage =
+        let scenario =
             Self { browser: Browser::open(&gateway, "/").await, server, namespace, gateway };
-        stage.ends_true(&["deleted", "kept", "recreated"]).await;
-        stage
+        scenario.until_page_matches_cluster(&["deleted", "kept", "recreated"]).await;
+        scenario
     }
 
-    /// Creates one function, deletes another, and makes a third anew, with no status, over its
-    /// namesake's children.
-    async fn change_everything(&self) {
+    /// Creates one function and deletes another. It replaces a third by one with no status, which
+    /// finds the old one's revision and pod still there.
+    async fn change_functions(&self) {
         let services = collection(&self.namespace, "services");
         self.server.deploy(&self.namespace, "created").await.scale_to_zero().await;
         self.server.delete(&format!("{services}/deleted")).await;
         self.server.delete(&format!("{services}/recreated")).await;
-        let mut anew = service(&self.namespace, "recreated");
-        anew.as_object_mut().unwrap().remove("status");
-        self.server.create(&services, &anew).await;
+        let mut replacement = service(&self.namespace, "recreated");
+        replacement.as_object_mut().unwrap().remove("status");
+        self.server.create(&services, &replacement).await;
     }
 
-    async fn describe(&self, name: &str, description: &str) {
+    async fn set_description(&self, name: &str, description: &str) {
         let patch = json!({"metadata": {"annotations": {"description": description}}});
         self.server
             .patch(&format!("{}/{name}", collection(&self.namespace, "services")), patch)
@@ -72,24 +72,23 @@ impl<'a> Stage<'a> {
     }
 
     /// Waits until the page says that it is stale, and why, and checks that it still has its rows.
-    async fn is_stale(&self, why: &str) {
+    async fn until_stale(&self, why: &str) {
         self.browser.sees(["Stale since", why, "kept"]).await;
     }
 
-    async fn has_recovered(&self) {
-        self.ends_true(&["created", "kept", "recreated"]).await;
+    async fn until_recovered(&self) {
+        self.until_page_matches_cluster(&["created", "kept", "recreated"]).await;
     }
 
     /// Waits until the page is live and has the rows of a list that a new process reads straight
     /// from the server.
-    async fn ends_true(&self, names: &[&str]) {
+    async fn until_page_matches_cluster(&self, names: &[&str]) {
         let fresh = Home::with_kubeconfig(&self.server.admin_kubeconfig())
             .list(&["-n", &self.namespace])
             .await;
-        assert_eq!(
-            fresh.functions.iter().map(|function| function.name.as_str()).collect::<Vec<_>>(),
-            names
-        );
+        let fresh_names =
+            Vec::from_iter(fresh.functions.iter().map(|function| function.name.as_str()));
+        assert_eq!(fresh_names, names);
         let expected: Value = fresh
             .functions
             .iter()
@@ -104,7 +103,8 @@ impl<'a> Stage<'a> {
             about.querySelector('.aside, .cause').textContent,
         ])";
         eventually(async || {
-            lacks(contains(self.browser.text().await, "Live")?, "Stale")?;
+            let text = contains(self.browser.text().await, "Live")?;
+            lacks(text, "Stale")?;
             equals(&self.browser.script(rows).await, &expected)
         })
         .await;
@@ -113,7 +113,7 @@ impl<'a> Stage<'a> {
 
 /// These each wait out a real timeout of 20 to 30 seconds, so they wait together.
 #[tokio::test]
-async fn faults_that_only_a_timeout_reveals_are_noticed_and_overcome() {
+async fn the_page_recovers_from_faults_that_only_a_timeout_reveals() {
     tokio::join!(
         cluster::a_watch_stalls(),
         cluster::rights_are_withdrawn(),

@@ -7,9 +7,9 @@ use funcboard_tests::{
     wire::Wire,
 };
 
-use super::Stage;
+use super::{Scenario, home_through};
 
-/// A request a second to the function `kept`, so 300 in five minutes.
+/// The function `kept` gets one request a second, which makes 300 in five minutes.
 fn steady_traffic(namespace: &str, pod: &str) -> History {
     let mut history = History::default();
     let labels = format!(
@@ -19,42 +19,44 @@ fn steady_traffic(namespace: &str, pod: &str) -> History {
     history
 }
 
-/// On the page of `kept`, whose charts are asked for every three seconds.
-async fn charted(namespace: String, prometheus: &str, total: &str) -> Stage<'static> {
-    let server = ApiServer::shared().await;
-    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
-    let stage = Stage::open_in(server, namespace, home, &["--prometheus", prometheus]).await;
-    stage
-        .browser
-        .go(&format!("{}/functions/test/{}/kept?range=5m", stage.gateway.address, stage.namespace))
-        .await;
-    stage.browser.sees(total).await;
-    stage
+/// Goes to the page of `kept`, and waits until it shows this total. On its range of five minutes,
+/// the charts are asked for every three seconds.
+async fn go_to_charts(scenario: &Scenario<'_>, total: &str) {
+    let page = format!("/functions/test/{}/kept?range=5m", scenario.namespace);
+    scenario.browser.go(&format!("{}{page}", scenario.gateway.address)).await;
+    scenario.browser.sees(total).await;
 }
 
-async fn wired() -> (Stage<'static>, Wire, Prometheus) {
+async fn open_charts(namespace: String, prometheus: &str, total: &str) -> Scenario<'static> {
+    let server = ApiServer::shared().await;
+    let home = Home::with_kubeconfig(&server.admin_kubeconfig());
+    let scenario = Scenario::open_in(server, namespace, home, &["--prometheus", prometheus]).await;
+    go_to_charts(&scenario, total).await;
+    scenario
+}
+
+/// The gateway reaches Prometheus through a connection that the test can cut or stall.
+async fn open_charts_through_wire() -> (Scenario<'static>, Wire, Prometheus) {
     let namespace = ApiServer::shared().await.namespace().await;
     let prometheus = Prometheus::with_history(&steady_traffic(&namespace, "a")).await;
     let wire = Wire::to(&prometheus.url).await;
-    (
-        charted(namespace, &format!("http://{}", wire.address), "300 in 5 min").await,
-        wire,
-        prometheus,
-    )
+    let scenario =
+        open_charts(namespace, &format!("http://{}", wire.address), "300 in 5 min").await;
+    (scenario, wire, prometheus)
 }
 
 #[tokio::test]
-async fn prometheus_is_down() {
-    let (stage, wire, _prometheus) = wired().await;
+async fn an_outage_of_prometheus_takes_away_only_the_figures() {
+    let (scenario, wire, _prometheus) = open_charts_through_wire().await;
     wire.cut();
-    stage.browser.sees_instead("cannot be reached", "300 in 5 min").await;
-    stage.browser.click("link", "Serverless").await;
-    stage.browser.sees("Some figures are not shown").await;
-    stage.change_everything().await;
-    stage.has_recovered().await;
+    scenario.browser.sees_instead("cannot be reached", "300 in 5 min").await;
+    scenario.browser.click("link", "Serverless").await;
+    scenario.browser.sees("Some figures are not shown").await;
+    scenario.change_functions().await;
+    scenario.until_recovered().await;
     wire.mend();
-    stage.browser.driver.back().await.unwrap();
-    stage.browser.sees("300 in 5 min").await;
+    scenario.browser.driver.back().await.unwrap();
+    scenario.browser.sees("300 in 5 min").await;
 }
 
 #[tokio::test]
@@ -66,19 +68,15 @@ async fn on_a_long_range_the_notice_of_an_outage_ends_with_it() {
     let to_server =
         Wire::to(server.admin_kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap())
             .await;
-    let home = super::home_through(server, &format!("https://{}", to_server.address));
-    let stage = Stage::open_in(
+    let home = home_through(server, &format!("https://{}", to_server.address));
+    let scenario = Scenario::open_in(
         server,
         namespace,
         home,
         &["--prometheus", &format!("http://{}", to_prometheus.address)],
     )
     .await;
-    stage
-        .browser
-        .go(&format!("{}/functions/test/{}/kept?range=5m", stage.gateway.address, stage.namespace))
-        .await;
-    stage.browser.sees("300 in 5 min").await;
+    go_to_charts(&scenario, "300 in 5 min").await;
 
     // These ranges are otherwise loaded every two minutes, and every minute and a half.
     for (wire, range, notice) in [
@@ -86,25 +84,25 @@ async fn on_a_long_range_the_notice_of_an_outage_ends_with_it() {
         (&to_prometheus, "24 h", "cannot be reached"),
     ] {
         wire.cut();
-        stage.browser.click("button", range).await;
-        stage.browser.sees_in("region", "Metrics", notice).await;
-        stage.browser.sees_no("Loading…").await;
+        scenario.browser.click("button", range).await;
+        scenario.browser.sees_in("region", "Metrics", notice).await;
+        scenario.browser.sees_no("Loading…").await;
         wire.mend();
-        stage.browser.sees_instead(&format!(" in {range}"), notice).await;
+        scenario.browser.sees_instead(&format!(" in {range}"), notice).await;
     }
 }
 
 pub async fn prometheus_is_slow() {
-    let (stage, wire, _prometheus) = wired().await;
+    let (scenario, wire, _prometheus) = open_charts_through_wire().await;
     wire.stall();
-    stage.browser.click("checkbox", "By revision").await;
-    stage.browser.sees("The charts still show 5 min, all revisions together.").await;
-    stage.browser.look("charts-outdated").await;
-    stage.describe("kept", "The rest of the page is live").await;
-    stage.browser.sees("The rest of the page is live").await;
-    stage.browser.sees("did not answer within 20 s").await;
+    scenario.browser.click("checkbox", "By revision").await;
+    scenario.browser.sees("The charts still show 5 min, all revisions together.").await;
+    scenario.browser.look("charts-outdated").await;
+    scenario.set_description("kept", "The rest of the page is live").await;
+    scenario.browser.sees("The rest of the page is live").await;
+    scenario.browser.sees("did not answer within 20 s").await;
     wire.mend();
-    stage.browser.sees("300 in 5 min").await;
+    scenario.browser.sees("300 in 5 min").await;
 }
 
 #[tokio::test]
@@ -113,9 +111,9 @@ async fn half_of_the_data_is_not_shown_as_half_of_the_traffic() {
     let store = Prometheus::with_history(&steady_traffic(&namespace, "a")).await;
     let wire = Wire::to(&store.url).await;
     let prometheus = Prometheus::reading_from(wire.address, &steady_traffic(&namespace, "b")).await;
-    let stage = charted(namespace, &prometheus.url, "600 in 5 min").await;
+    let scenario = open_charts(namespace, &prometheus.url, "600 in 5 min").await;
     wire.cut();
-    stage.browser.sees_instead("has only part of its data", "300 in 5 min").await;
+    scenario.browser.sees_instead("has only part of its data", "300 in 5 min").await;
     wire.mend();
-    stage.browser.sees("600 in 5 min").await;
+    scenario.browser.sees("600 in 5 min").await;
 }
