@@ -5,6 +5,7 @@ use funcboard_tests::{api_server::ApiServer, browser::Browser, prometheus::*, *}
 
 use super::{add_activator, gateway_for, long_ranges::add_pods_in_turn, metrics, reason};
 
+/// Returns each class of status with its requests, and how many of those never reached a pod.
 fn counts(metrics: &Metrics) -> Vec<(&str, u64, u64)> {
     metrics.counts.iter().map(|count| (&*count.class, count.requests, count.unanswered)).collect()
 }
@@ -58,7 +59,8 @@ async fn requests_that_reached_no_pod_are_counted_once_in_every_figure() {
         );
     }
     let hour = metrics(&gateway, dies, "1h").await;
-    assert_eq!((counts(&hour), hour.total.unwrap().requests), (vec![("5xx", 5, 5)], 5));
+    assert_eq!(counts(&hour), [("5xx", 5, 5)]);
+    assert_eq!(hour.total.unwrap().requests, 5);
     assert_contains(reason(&hour.latency).1, "None of the requests in the last 1 h reached a pod");
 
     let route = format!("/environments/test/namespaces/{namespace}/functions/waits/comparison");
@@ -66,11 +68,13 @@ async fn requests_that_reached_no_pod_are_counted_once_in_every_figure() {
     assert_eq!((figures.requests, figures.errors), (102, 12));
     let route = format!("/environments/test/sparklines?functions={namespace}/dies");
     let sparklines: Sparklines = gateway.get(&route).await.unwrap();
-    assert_eq!((sparklines.rates.values().flatten().flatten().sum::<f64>() * 60.0).round(), 5.0);
+    // Each point is a rate per second that holds for a minute.
+    let sum_of_rates: f64 = sparklines.rates.values().flatten().flatten().sum();
+    assert_eq!((sum_of_rates * 60.0).round(), 5.0);
 }
 
 #[tokio::test]
-async fn the_page_shows_the_wait_for_a_pod_and_how_many_failed() {
+async fn the_page_shows_what_became_of_requests_that_waited_for_a_pod() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let mut history = cold_starts(&namespace);

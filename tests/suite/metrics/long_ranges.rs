@@ -5,7 +5,7 @@ use funcboard_tests::{api_server::ApiServer, prometheus::*};
 
 use super::{Scheme, add_pod, gateway_for, metrics};
 
-/// The highest value of a chart's series.
+/// Returns the highest value of a chart's series.
 fn peak(chart: &Chart, name: &str) -> f64 {
     let Chart::Series(series) = chart else { panic!("{chart:?}") };
     let series = series.iter().find(|series| series.name == name).unwrap();
@@ -42,7 +42,7 @@ pub fn add_pods_in_turn(history: &mut History, (namespace, name): (&str, &str)) 
 }
 
 #[tokio::test]
-async fn pods_that_never_ran_together_are_not_added_nor_taken_for_the_present() {
+async fn pods_that_ran_in_turn_count_only_while_they_ran() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let mut history = History::default();
@@ -52,11 +52,8 @@ async fn pods_that_never_ran_together_are_not_added_nor_taken_for_the_present() 
     let gateway = gateway_for(&[], &prometheus.url).await;
     for range in ["1h", "6h", "24h", "7d"] {
         let metrics = metrics(&gateway, (&namespace, "a"), range).await;
-        assert_eq!(
-            [peak(&metrics.memory, "function"), peak(&metrics.pods, "ready")],
-            [13.0, 1.0],
-            "{range}"
-        );
+        assert_eq!(peak(&metrics.memory, "function"), 13.0, "{range}");
+        assert_eq!(peak(&metrics.pods, "ready"), 1.0, "{range}");
         assert_eq!(
             metrics.present,
             Present { pods: Some(0.0), cpu: None, memory: None },

@@ -9,7 +9,7 @@ use funcboard_tests::{assert_contains, process::free_port, prometheus::*};
 
 use super::{Scheme, add_activator, add_pod, two_a_second};
 
-/// An environment whose API server cannot be reached.
+/// Makes an environment whose API server cannot be reached.
 fn cluster(metrics: MetricsSetting, namespaces: &[&str]) -> Arc<Cluster> {
     let namespaces =
         Namespaces::new(namespaces.iter().map(|name| name.to_string()).collect()).unwrap();
@@ -18,20 +18,22 @@ fn cluster(metrics: MetricsSetting, namespaces: &[&str]) -> Arc<Cluster> {
     Cluster::new(Settings { namespaces, metrics, ..Settings::default() }, connection)
 }
 
-fn at(url: &str) -> MetricsSetting {
+fn prometheus_at(url: &str) -> MetricsSetting {
     MetricsSetting::At(Box::new(url.parse::<url::Url>().unwrap().into()))
 }
 
-async fn recent(history: &History) -> HashMap<FunctionKey, Vec<RevisionRequests>> {
+async fn recent_requests(history: &History) -> HashMap<FunctionKey, Vec<RevisionRequests>> {
     let prometheus = Prometheus::with_history(history).await;
-    let functions =
-        cluster(at(&prometheus.url), &["shop", "review-*"]).recent_requests().await.unwrap();
-    // A few find the functions that err, and a few count their requests.
+    let functions = cluster(prometheus_at(&prometheus.url), &["shop", "review-*"])
+        .recent_requests()
+        .await
+        .unwrap();
+    // A few queries find the functions with errors, and a few more count their requests.
     assert!(prometheus.queries().await <= 12);
     functions
 }
 
-/// Each revision's name, requests, errors and unanswered requests.
+/// Returns each revision's name, requests, errors and unanswered requests.
 fn figures(functions: &HashMap<FunctionKey, Vec<RevisionRequests>>) -> Vec<(&str, u64, u64, u64)> {
     let all = functions.values().flatten();
     let mut figures: Vec<_> =
@@ -55,7 +57,7 @@ fn add_replies(
 }
 
 #[tokio::test]
-async fn each_request_is_counted_once_in_every_scheme_and_only_in_the_environment() {
+async fn each_request_of_the_environment_is_counted_once_in_every_scheme() {
     let mut history = History::default();
     let schemes = [
         ("a", Scheme::OpenCensus),
@@ -72,7 +74,7 @@ async fn each_request_is_counted_once_in_every_scheme_and_only_in_the_environmen
     let steady =
         ["a-00001", "b-00001", "c-00001", "d-00001"].map(|revision| (revision, 600, 60, 0));
     assert_eq!(
-        figures(&recent(&history).await),
+        figures(&recent_requests(&history).await),
         [&steady[..], &[("e-00001", 50, 5, 0), ("f-00001", 5, 5, 5)]].concat()
     );
 }
@@ -84,7 +86,10 @@ async fn only_functions_with_errors_are_returned_but_with_all_their_revisions() 
     add_replies(&mut history, "canary-2", 500, -60, |_| 7.0);
     add_replies(&mut history, "picky-1", 404, -900, two_a_second);
     add_replies(&mut history, "mended-1", 500, -900, |time| two_a_second(time.min(-400)));
-    assert_eq!(figures(&recent(&history).await), [("canary-1", 600, 0, 0), ("canary-2", 7, 7, 0)]);
+    assert_eq!(
+        figures(&recent_requests(&history).await),
+        [("canary-1", 600, 0, 0), ("canary-2", 7, 7, 0)]
+    );
 }
 
 #[tokio::test]
@@ -100,7 +105,7 @@ async fn errors_from_before_a_process_was_scraped_are_not_recent() {
             |_| started,
         );
     }
-    assert_eq!(figures(&recent(&history).await), [("young-1", 40, 40, 0)]);
+    assert_eq!(figures(&recent_requests(&history).await), [("young-1", 40, 40, 0)]);
 }
 
 #[tokio::test]
@@ -115,7 +120,7 @@ async fn a_run_of_errors_is_dated_to_the_minute() {
     for (pod, during) in [("first", -1_200..-600), ("second", -500..900)] {
         add_pod(&mut history, Scheme::Scraped, ("shop", "relay"), pod, during, two_a_second);
     }
-    let functions = recent(&history).await;
+    let functions = recent_requests(&history).await;
     let since = |name: &str| functions[&FunctionKey::new("shop", name).unwrap()][0].errors_since;
     for name in ["again", "relay"] {
         assert!(
@@ -126,28 +131,41 @@ async fn a_run_of_errors_is_dated_to_the_minute() {
     assert_eq!(since("always"), None);
 }
 
-#[tokio::test]
-async fn no_errors_is_told_from_no_way_to_know() {
+async fn assert_errors_are_unknown(setting: MetricsSetting, kind: ErrorKind, cause: &str) {
+    let error = cluster(setting, &[]).recent_requests().await.unwrap_err();
+    assert_eq!(error.kind, kind, "{error}");
+    assert_contains(error.message, cause);
+}
+
+fn history_without_knative() -> History {
     let mut history = History::default();
     history.add("node_load1", "instance='a'", -60..900, |_| 1.0);
-    let unrelated = Prometheus::with_history(&history).await;
-    let cases = [
-        (at(&unrelated.url), ErrorKind::NotFound, "no metrics from Knative"),
-        (
-            at(&format!("http://127.0.0.1:{}", free_port())),
-            ErrorKind::Unreachable,
-            "cannot be reached",
-        ),
-        // An API server that is down is no evidence that the cluster has no Prometheus.
-        (MetricsSetting::Discover, ErrorKind::Unreachable, "It is down"),
-    ];
-    for (setting, kind, cause) in cases {
-        let error = cluster(setting, &[]).recent_requests().await.unwrap_err();
-        assert_eq!(error.kind, kind, "{error}");
-        assert_contains(error.message, cause);
-    }
+    history
+}
+
+#[tokio::test]
+async fn errors_are_unknown_if_prometheus_has_nothing_from_knative() {
+    let prometheus = Prometheus::with_history(&history_without_knative()).await;
+    let setting = prometheus_at(&prometheus.url);
+    assert_errors_are_unknown(setting, ErrorKind::NotFound, "no metrics from Knative").await;
+}
+
+#[tokio::test]
+async fn errors_are_unknown_if_prometheus_cannot_be_reached() {
+    let setting = prometheus_at(&format!("http://127.0.0.1:{}", free_port()));
+    assert_errors_are_unknown(setting, ErrorKind::Unreachable, "cannot be reached").await;
+}
+
+#[tokio::test]
+async fn an_api_server_that_is_down_is_not_taken_for_a_cluster_without_prometheus() {
+    assert_errors_are_unknown(MetricsSetting::Discover, ErrorKind::Unreachable, "It is down").await;
+}
+
+#[tokio::test]
+async fn there_are_no_errors_if_every_request_succeeded() {
+    let mut history = history_without_knative();
     add_replies(&mut history, "well-1", 200, -900, two_a_second);
-    assert_eq!(figures(&recent(&history).await), []);
+    assert_eq!(figures(&recent_requests(&history).await), []);
 }
 
 #[tokio::test]
@@ -159,7 +177,7 @@ async fn errors_say_when_they_were_first_and_last_seen() {
         two_a_second(time.min(-110))
     });
     let started = before..=now();
-    let functions = recent(&history).await;
+    let functions = recent_requests(&history).await;
     assert_eq!(functions.len(), 2);
     for revisions in functions.values() {
         let (first, last) = revisions[0].errors_seen.unwrap();

@@ -35,11 +35,13 @@ async fn a_functions_charts_read_no_series_of_its_neighbours() {
         assert_eq!(metrics(&gateway, (&namespace, "f0"), "5m").await.total.unwrap().requests, 600);
         samples.push(log.all().iter().map(|query| query.samples).sum::<u64>());
     }
-    assert!(samples[0] > 0 && samples[1] <= 2 * samples[0], "{samples:?}");
+    let (alone, among_neighbours) = (samples[0], samples[1]);
+    assert!(alone > 0, "{samples:?}");
+    assert!(among_neighbours <= 2 * alone, "{samples:?}");
 }
 
 #[tokio::test]
-async fn one_clusters_series_are_told_from_anothers_with_a_tenant_and_a_password() {
+async fn the_doctors_advice_separates_two_clusters_in_a_store_that_needs_credentials() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "pay").await;
     let mut history = History::default();
@@ -80,7 +82,8 @@ async fn one_clusters_series_are_told_from_anothers_with_a_tenant_and_a_password
                     headers = { X-Scope-OrgID = { env = 'TENANT' } }";
     let gateway = home_with(settings).serve(&[]).await;
     let charts: Metrics = gateway.get(&function.route("/metrics?range=5m")).await.unwrap();
-    assert_eq!((charts.total.unwrap().requests, charts.present.pods), (300, Some(1.0)));
+    assert_eq!(charts.total.unwrap().requests, 300);
+    assert_eq!(charts.present.pods, Some(1.0));
     let usage: EnvironmentUsage = gateway.get("/environments/test/usage?range=5m").await.unwrap();
     assert_eq!(Vec::from_iter(usage.functions.values().map(|usage| usage.requests)), [Some(300)]);
     for query in log.all() {
@@ -113,6 +116,7 @@ async fn victoria_metrics_takes_the_sparklines_of_a_hundred_long_names() {
     let asked = Vec::from_iter(names.iter().map(|name| format!("{namespace}/{name}"))).join(",");
     let sparklines: Sparklines =
         gateway.get(&format!("/environments/test/sparklines?functions={asked}")).await.unwrap();
-    assert_eq!((sparklines.rates.len(), sparklines.no_data), (2, None));
+    assert_eq!(sparklines.rates.len(), 2);
+    assert_eq!(sparklines.no_data, None);
     server.delete(&collection(&namespace, "services")).await;
 }

@@ -20,7 +20,7 @@ use crate::browser::list::shows;
 
 /// `busy` fails a tenth of its requests, `calm` fails none, `idle` has had none, and nothing is
 /// known of `unseen`.
-async fn shop() -> (String, Prometheus) {
+async fn deploy_four_functions() -> (String, Prometheus) {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     for (name, author) in [("busy", "Zoe"), ("calm", "Ada"), ("idle", "Max"), ("unseen", "Max")] {
@@ -52,8 +52,8 @@ async fn serve(namespace: &str, prometheus: &str) -> Gateway {
     home.serve(&["-n", namespace, "--prometheus", prometheus]).await
 }
 
-/// The requests, the share of 5xx, the p95, the pod-hours and the author.
-async fn has_cells(browser: &Browser, name: &str, expected: [&str; 5]) {
+/// Waits until a row has these requests, share of 5xx, p95, pod-hours and author.
+async fn until_row_has(browser: &Browser, name: &str, expected: [&str; 5]) {
     let script = format!(
         "const row = document.querySelector('a[title={name}]')?.closest('tr');
          return [...row?.querySelectorAll('.figure, .author') ?? []].map((cell) => cell.textContent)"
@@ -61,22 +61,11 @@ async fn has_cells(browser: &Browser, name: &str, expected: [&str; 5]) {
     eventually(async || equals(browser.script(&script).await, json!(expected))).await;
 }
 
-#[tokio::test]
-async fn the_list_shows_sorts_and_filters_by_each_functions_figures() {
-    let (namespace, prometheus) = shop().await;
-    let wire = Wire::to(&prometheus.url).await;
-    wire.stall();
-    let gateway = serve(&namespace, &format!("http://{}", wire.address)).await;
-    let browser = Browser::open(&gateway, "/").await;
-    // The rows do not wait for the figures.
-    has_cells(&browser, "busy", ["…", "…", "…", "…", "Zoe"]).await;
-    browser.find("button", "Erroring –").await;
-    let gateway = serve(&namespace, &prometheus.url).await;
-    browser.go(&gateway.link).await;
-    has_cells(&browser, "busy", ["3,570", "10%", "98 ms", "2", "Zoe"]).await;
-    has_cells(&browser, "calm", ["10,800", "0%", "–", "–", "Ada"]).await;
-    has_cells(&browser, "idle", ["0", "–", "–", "0", "Max"]).await;
-    has_cells(&browser, "unseen", ["–", "–", "–", "–", "Max"]).await;
+async fn assert_each_row_has_its_figures(browser: &Browser) {
+    until_row_has(browser, "busy", ["3,570", "10%", "98 ms", "2", "Zoe"]).await;
+    until_row_has(browser, "calm", ["10,800", "0%", "–", "–", "Ada"]).await;
+    until_row_has(browser, "idle", ["0", "–", "–", "0", "Max"]).await;
+    until_row_has(browser, "unseen", ["–", "–", "–", "–", "Max"]).await;
     let reason = "return document.querySelector('a[title=unseen]').closest('tr').querySelector('.requests').title";
     assert_eq!(
         browser.script(reason).await,
@@ -88,7 +77,10 @@ async fn the_list_shows_sorts_and_filters_by_each_functions_figures() {
     })
     .await;
     browser.look("list-figures").await;
+}
 
+/// It leaves the list sorted by author.
+async fn sort_by_each_column(browser: &Browser) {
     for (column, order) in [
         ("Requests", ["calm", "busy", "idle", "unseen"]),
         ("Requests", ["idle", "busy", "calm", "unseen"]),
@@ -96,28 +88,46 @@ async fn the_list_shows_sorts_and_filters_by_each_functions_figures() {
         ("Author", ["calm", "idle", "unseen", "busy"]),
     ] {
         browser.click("button", column).await;
-        shows(&browser, &order).await;
+        shows(browser, &order).await;
     }
+}
+
+async fn filter_by_commit_and_errors(browser: &Browser) {
     browser.fill("searchbox", "Search functions", "6c0ffee").await;
-    shows(&browser, &["unseen"]).await;
+    shows(browser, &["unseen"]).await;
     browser.fill("searchbox", "Search functions", "").await;
     browser.click("button", "Recently changed 4").await;
     browser.click("button", "Erroring 1").await;
-    shows(&browser, &["busy"]).await;
+    shows(browser, &["busy"]).await;
     browser.click("button", "5 min").await;
     browser.sees("No function matches").await;
-    assert!(
-        browser.url().await.ends_with("/?erroring=true&changed=true&range=5m&sort=author"),
-        "{}",
-        browser.url().await
-    );
+    let url = browser.url().await;
+    assert!(url.ends_with("/?erroring=true&changed=true&range=5m&sort=author"), "{url}");
     browser.driver.back().await.unwrap();
-    shows(&browser, &["busy"]).await;
+    shows(browser, &["busy"]).await;
 }
 
 #[tokio::test]
-async fn the_terminal_gives_the_same_figures_and_a_failed_query_takes_only_its_own() {
-    let (namespace, prometheus) = shop().await;
+async fn the_list_can_be_explored_by_each_functions_figures() {
+    let (namespace, prometheus) = deploy_four_functions().await;
+    let wire = Wire::to(&prometheus.url).await;
+    wire.stall();
+    let gateway = serve(&namespace, &format!("http://{}", wire.address)).await;
+    let browser = Browser::open(&gateway, "/").await;
+    // The rows do not wait for the figures.
+    until_row_has(&browser, "busy", ["…", "…", "…", "…", "Zoe"]).await;
+    browser.find("button", "Erroring –").await;
+
+    let gateway = serve(&namespace, &prometheus.url).await;
+    browser.go(&gateway.link).await;
+    assert_each_row_has_its_figures(&browser).await;
+    sort_by_each_column(&browser).await;
+    filter_by_commit_and_errors(&browser).await;
+}
+
+#[tokio::test]
+async fn the_terminal_gives_the_lists_figures_as_far_as_their_queries_succeed() {
+    let (namespace, prometheus) = deploy_four_functions().await;
     let log = QueryLog::before(&prometheus.url).await;
     let gateway = serve(&namespace, &log.url).await;
     let run = async |words: &[&str]| {
@@ -129,29 +139,24 @@ async fn the_terminal_gives_the_same_figures_and_a_failed_query_takes_only_its_o
     };
 
     let table = run(&["list", "--range", "1h"]).await.stdout;
-    let cells = |name: &str| {
+    let requests_of = |name: &str| {
         let line = table.lines().find(|line| line.split_whitespace().nth(2) == Some(name)).unwrap();
-        Vec::from_iter(line.split_whitespace().skip(4).take(2))
+        line.split_whitespace().nth(4).unwrap()
     };
-    assert_eq!(
-        [cells("busy")[0], cells("idle")[0], cells("unseen")[0]],
-        ["3570", "0", "-"],
-        "{table}"
-    );
+    assert_eq!(["busy", "idle", "unseen"].map(requests_of), ["3570", "0", "-"], "{table}");
+
     let listed: Value =
         serde_json::from_str(&run(&["list", "--range", "1h", "-o", "json"]).await.stdout).unwrap();
     let got: Value =
         serde_json::from_str(&run(&["get", "busy", "-o", "json"]).await.stdout).unwrap();
     for usage in [&listed["functions"][0]["usage"], &got["usage"]] {
         assert_eq!([&usage["requests"], &usage["errors"]], [3_570, 357], "{usage}");
-        assert_eq!(
-            [&usage["p95_ms"], &usage["pod_hours"]].map(|it| it.as_f64().unwrap().ceil().min(98.0)),
-            [98.0, 2.0],
-            "{usage}"
-        );
+        assert!(usage["p95_ms"].as_f64().unwrap() > 97.0, "{usage}");
+        assert_eq!(usage["pod_hours"].as_f64().unwrap().ceil(), 2.0, "{usage}");
     }
     assert_contains(run(&["get", "busy"]).await.stdout, "3570 in the last 1 h");
 
+    // When the query for latency fails, the other figures remain.
     log.refuse("_bucket", StatusCode::UNPROCESSABLE_ENTITY);
     let usage: EnvironmentUsage = gateway.get("/environments/test/usage?range=6h").await.unwrap();
     assert_eq!(
@@ -159,12 +164,40 @@ async fn the_terminal_gives_the_same_figures_and_a_failed_query_takes_only_its_o
         [NoDataReason::QueryFailed]
     );
     let busy = usage.functions.values().next().unwrap();
-    assert_eq!((busy.requests, busy.p95_ms), (Some(3_570), None));
+    assert_eq!(busy.requests, Some(3_570));
+    assert_eq!(busy.p95_ms, None);
     assert_contains(run(&["list", "--range", "1h"]).await.stderr, "too many samples");
 }
 
+async fn assert_viewers_share_a_few_queries(gateway: &Gateway, log: &QueryLog) {
+    let viewers =
+        (0..10).map(|_| gateway.get::<EnvironmentUsage>("/environments/test/usage?range=6h"));
+    for usage in join_all(viewers).await {
+        assert_eq!(usage.unwrap().functions.len(), 1);
+    }
+    // The verdicts have queries of their own, which look at minutes.
+    let texts = Vec::from_iter(log.all().iter().map(|query| query.parameter("query")));
+    let of_range = Vec::from_iter(
+        texts.iter().filter(|text| text.contains("21600s") || text.contains("21599999ms")),
+    );
+    assert!((3..=6).contains(&of_range.len()), "{of_range:#?}");
+    assert!(of_range.iter().all(|text| !text.contains("f-44")), "{of_range:#?}");
+}
+
+async fn assert_twenty_rows_fit_on_a_screen(browser: &Browser) {
+    let size = json!({"width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+    browser.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
+    browser.find("button", "Ready 45").await;
+    let whole_rows = "return [...document.querySelectorAll('tbody tr')].filter((row) => row.getBoundingClientRect().bottom <= 900).length";
+    eventually(async || {
+        let count = browser.script(whole_rows).await.as_u64().unwrap();
+        if count >= 20 { Ok(()) } else { Err(format!("only {count} rows fit")) }
+    })
+    .await;
+}
+
 #[tokio::test]
-async fn many_functions_and_viewers_share_a_few_queries_and_twenty_rows_fit_on_a_screen() {
+async fn the_list_with_figures_scales_to_many_functions() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let deploy = async |number| drop(server.deploy(&namespace, &format!("f-{number:02}")).await);
@@ -191,29 +224,12 @@ async fn many_functions_and_viewers_share_a_few_queries_and_twenty_rows_fit_on_a
     let log = QueryLog::before(&prometheus.url).await;
     let gateway = serve(&namespace, &log.url).await;
 
-    let viewers =
-        (0..10).map(|_| gateway.get::<EnvironmentUsage>("/environments/test/usage?range=6h"));
-    assert!(
-        join_all(viewers).await.iter().all(|usage| usage.as_ref().unwrap().functions.len() == 1)
-    );
-    // The verdicts have queries of their own, which look at minutes.
-    let texts = Vec::from_iter(log.all().iter().map(|query| query.parameter("query")));
-    let of_range = Vec::from_iter(
-        texts.iter().filter(|text| text.contains("21600s") || text.contains("21599999ms")),
-    );
-    assert!(
-        (3..=6).contains(&of_range.len()) && of_range.iter().all(|text| !text.contains("f-44")),
-        "{of_range:#?}"
-    );
+    assert_viewers_share_a_few_queries(&gateway, &log).await;
 
     let browser = Browser::open(&gateway, "/").await;
-    let size = json!({"width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false});
-    browser.devtools("Emulation.setDeviceMetricsOverride", size).await.unwrap();
-    browser.find("button", "Ready 45").await;
-    let whole_rows = "return [...document.querySelectorAll('tbody tr')].filter((row) => row.getBoundingClientRect().bottom <= 900).length";
-    eventually(async || equals(browser.script(whole_rows).await.as_u64().unwrap().min(20), 20))
-        .await;
-    // The last row was out of view.
+    assert_twenty_rows_fit_on_a_screen(&browser).await;
+
+    // Sorting also uses the figures of rows that were out of view.
     browser.click("button", "Requests").await;
     let first = "return document.querySelector('tbody a[title]').textContent";
     eventually(async || equals(browser.script(first).await, json!("f-44"))).await;
