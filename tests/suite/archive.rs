@@ -1,23 +1,25 @@
 //! The release archive, unpacked away from the checkout.
 
-use std::path::PathBuf;
-
 use funcboard_tests::{browser::Browser, gateway::Home};
 
-#[tokio::test]
-async fn the_archive_matches_its_checksum_and_its_binary_does_the_main_job() {
-    let archive = PathBuf::from(
-        std::env::var_os("FUNCBOARD_TEST_ARCHIVE").expect("cargo xtask test packs the archive"),
-    );
+/// Checks the archive against its checksum, and unpacks it into a new home.
+async fn unpacked() -> Home {
+    let archive =
+        std::env::var("FUNCBOARD_TEST_ARCHIVE").expect("cargo xtask test packs the archive");
     let home = Home::empty();
-    let script = r#"cp "$0" "$0.sha256" . && sha256sum --check ./*.sha256 && tar -xzf ./*.tar.gz --strip-components=1 && cat LICENSE THIRD-PARTY.txt"#;
-    let notices =
-        home.run_program("sh", &["-c", script, archive.to_str().unwrap()]).await.success().stdout;
-    assert!(
-        ["Apache License", "\naxum-", "Permission is hereby granted"]
-            .iter()
-            .all(|part| notices.contains(part))
-    );
+    let script = r#"cp "$0" "$0.sha256" . && sha256sum --check ./*.sha256 && tar -xzf ./*.tar.gz --strip-components=1"#;
+    home.run_program("sh", &["-c", script, &archive]).await.success();
+    home
+}
+
+/// Unpacking is slow, so the notices and the binary are checked in one test.
+#[tokio::test]
+async fn a_user_can_start_from_the_archive_alone() {
+    let home = unpacked().await;
+    let notices = home.run_program("cat", &["LICENSE", "THIRD-PARTY.txt"]).await.success().stdout;
+    for part in ["Apache License", "\naxum-", "Permission is hereby granted"] {
+        assert!(notices.contains(part), "the notices lack {part:?}");
+    }
 
     let program = home.path().join("funcboard");
     let gateway =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use funcboard_api::{ErrorKind, FunctionKey, SyncState};
 use funcboard_cluster::{Cluster, Connection, Namespaces, Settings, feed::list_functions};
 use funcboard_local::LocalCluster;
-use funcboard_tests::{api_server::ApiServer, gateway::binary, knative::*};
+use funcboard_tests::{api_server::ApiServer, assert_contains, gateway::binary, knative::*};
 use futures_util::FutureExt;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -20,23 +20,30 @@ async fn kube_apiserver_keeps_the_contract() {
         .now_or_never()
         .unwrap()
         .unwrap();
-    contract(
-        Connection::from_config(move || Ok(config.clone())),
-        &server.namespace().await,
-        &server.namespace().await,
-    )
-    .await;
+    let connection = Connection::from_config(move || Ok(config.clone()));
+    assert_keeps_the_contract(connection, &server.namespace().await, &server.namespace().await)
+        .await;
 }
 
 #[tokio::test]
-async fn the_local_cluster_keeps_the_contract_and_refuses_the_rest() {
+async fn the_local_cluster_keeps_the_contract() {
     let local = LocalCluster::start(binary(), Default::default()).await.unwrap();
-    contract(local.connection(), "one", "two").await;
+    assert_keeps_the_contract(local.connection(), "one", "two").await;
+}
+
+#[tokio::test]
+async fn the_local_cluster_refuses_what_is_outside_the_contract() {
+    let local = LocalCluster::start(binary(), Default::default()).await.unwrap();
     let unsupported = local.connection().get("/apis/apps/v1/deployments").await.unwrap_err();
     assert_eq!(unsupported.message, "the local cluster does not support this request.");
 }
 
-async fn contract(connection: Arc<Connection>, namespace: &str, other_namespace: &str) {
+/// Follows the function `b` from its creation to its deletion.
+async fn assert_keeps_the_contract(
+    connection: Arc<Connection>,
+    namespace: &str,
+    other_namespace: &str,
+) {
     let settings = Settings {
         namespaces: Namespaces::new(vec![namespace.into()]).unwrap(),
         ..Settings::default()
@@ -48,59 +55,52 @@ async fn contract(connection: Arc<Connection>, namespace: &str, other_namespace:
     let services = collection(namespace, "services");
     let key = FunctionKey::new(namespace, "b").unwrap();
 
-    // A list holds its own namespace, in order.
-    write(
-        Method::POST,
-        &collection(other_namespace, "services"),
-        &service(other_namespace, "elsewhere"),
-    )
-    .await
-    .unwrap();
+    // A new object has the first generation and no status, and its name is then taken.
+    let elsewhere = service(other_namespace, "elsewhere");
+    write(Method::POST, &collection(other_namespace, "services"), &elsewhere).await.unwrap();
     for name in ["b", "a"] {
         let created = write(Method::POST, &services, &service(namespace, name)).await.unwrap();
-        assert_eq!(
-            (&created["metadata"]["generation"], &created["status"]),
-            (&json!(1), &Value::Null)
-        );
+        assert_eq!(created["metadata"]["generation"], 1);
+        assert_eq!(created["status"], Value::Null);
     }
-    assert!(
-        write(Method::POST, &services, &service(namespace, "a"))
-            .await
-            .unwrap_err()
-            .message
-            .contains("already exists")
-    );
+    let duplicate = write(Method::POST, &services, &service(namespace, "a")).await.unwrap_err();
+    assert_contains(duplicate.message, "already exists");
+
+    // A list holds its own namespace, in order.
     let list = list_functions(std::slice::from_ref(&cluster)).await;
     assert_eq!(list.environments[0].state, SyncState::Live);
-    assert_eq!(
-        list.functions.iter().map(|function| function.name.as_str()).collect::<Vec<_>>(),
-        ["a", "b"]
-    );
+    let names: Vec<_> = list.functions.iter().map(|function| function.name.as_str()).collect();
+    assert_eq!(names, ["a", "b"]);
 
-    // A watch delivers a change; a write from an old version is refused; only the spec moves the
-    // generation.
+    // Only the spec moves the generation. The write is repeated if it loses a race with a status.
     let mut rows = cluster.subscribe_to_list();
     let path = format!("{services}/b");
-    let (seen, replaced) = loop {
-        let mut seen: Value = connection.get_json(&path).await.unwrap();
-        seen["metadata"]["annotations"]["description"] = json!("changed");
-        if let Ok(replaced) = write(Method::PUT, &path, &seen).await {
-            break (seen, replaced);
+    let (outdated, replaced) = loop {
+        let mut object: Value = connection.get_json(&path).await.unwrap();
+        object["metadata"]["annotations"]["description"] = json!("changed");
+        if let Ok(replaced) = write(Method::PUT, &path, &object).await {
+            break (object, replaced);
         }
     };
     assert_eq!(replaced["metadata"]["generation"], 1);
-    assert!(
-        write(Method::PUT, &path, &seen).await.unwrap_err().message.contains("has been modified")
-    );
-    while !rows.next().await.upserts.iter().any(|row| row.description.as_deref() == Some("changed"))
-    {
+
+    // A write from an old version is refused.
+    let conflict = write(Method::PUT, &path, &outdated).await.unwrap_err();
+    assert_contains(conflict.message, "has been modified");
+
+    // A watch delivers the change.
+    loop {
+        let changes = rows.next().await;
+        if changes.upserts.iter().any(|row| row.description.as_deref() == Some("changed")) {
+            break;
+        }
     }
 
-    // One function's own watches select it alone, and both kinds of watch see it go.
-    assert_eq!(
-        cluster.detail(&key).await.unwrap().function.description.as_deref(),
-        Some("changed")
-    );
+    // One function's own watches select it alone.
+    let detail = cluster.detail(&key).await.unwrap();
+    assert_eq!(detail.function.description.as_deref(), Some("changed"));
+
+    // Both kinds of watch see it go.
     let mut page = cluster.subscribe_to_function(&key).unwrap();
     write(Method::DELETE, &path, &json!({})).await.unwrap();
     while rows.next().await.removals != [key.clone()] {}

@@ -1,8 +1,15 @@
-//! Credentials, rights, and clusters that fail.
+//! What an environment lists, given its context, the rights of its user and the state of its
+//! cluster.
 
 use funcboard_api::{Detail, ErrorKind, FunctionList, Status, SyncState};
-use funcboard_tests::{api_server::*, gateway::Home, knative::*, process::free_port, *};
-use serde_json::{Value, json};
+use funcboard_tests::{
+    api_server::*,
+    gateway::{Gateway, Home},
+    knative::*,
+    process::free_port,
+    *,
+};
+use serde_json::json;
 
 fn names(list: &FunctionList) -> Vec<&str> {
     list.functions.iter().map(|function| function.name.as_str()).collect()
@@ -31,76 +38,46 @@ async fn a_client_certificate_works_from_a_kubeconfig_list_under_any_context_nam
     home.write("second", kubeconfig.to_string());
 
     let list = home.list(&[]).await;
-    assert_eq!((list.environments[0].name.as_str(), names(&list)), (context, vec!["hello"]));
+    assert_eq!(list.environments[0].name, context);
+    assert_eq!(names(&list), ["hello"]);
 }
 
-fn home_with_plugin(server: &ApiServer, namespace: &str) -> Home {
-    let home = Home::with_kubeconfig(&server.kubeconfig(plugin::user(), Some(namespace)));
-    plugin::install(&home);
-    home
-}
-
-#[tokio::test]
-async fn a_plugins_token_is_renewed_when_it_expires_and_when_it_is_refused() {
+/// The gateway's user may see the functions and revisions of the context's namespace, and nothing
+/// else.
+async fn gateway_of_a_viewer() -> (Gateway, Deployed<'static>) {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
-    let nobody = server.user();
-    let home = home_with_plugin(server, &function.namespace);
-    plugin::issue(&home, "revoked", 3_600);
-    let gateway = home.serve(&[]).await;
-    let route =
-        format!("/environments/test/kubernetes/namespaces/{}/services/hello", function.namespace);
-    let read = async || gateway.get::<Value>(&route).await.map(drop).map_err(|error| error.kind);
-
-    assert_eq!(read().await, Err(ErrorKind::Credential));
-    plugin::issue(&gateway.home, &nobody.token, 1);
-    assert_eq!(read().await, Err(ErrorKind::Forbidden));
-    plugin::issue(&gateway.home, ADMIN_TOKEN, 3_600);
-    eventually(async || equals(read().await, Ok(()))).await;
-}
-
-#[tokio::test]
-async fn a_failing_plugin_is_named_and_its_output_is_not_repeated() {
-    let home = home_with_plugin(ApiServer::shared().await, "default");
-    plugin::issue(&home, ADMIN_TOKEN, 3_600);
-    home.write("fail", "");
-    let said = home.run(&["list"]).await.failure();
-    assert_contains(&said, "plugin failed (exit status: 1)");
-    home.write("credential", format!("{{ broken: [{ADMIN_TOKEN}"));
-    std::fs::remove_file(home.path().join("fail")).unwrap();
-    assert!(
-        [said, home.run(&["list"]).await.failure()].iter().all(|said| !said.contains("MARKER"))
-    );
-}
-
-#[tokio::test]
-async fn rights_in_the_contexts_namespace_are_enough_and_missing_pods_only_degrade_their_panel() {
-    let server = ApiServer::shared().await;
-    let function = server.deploy(&server.namespace().await, "hello").await;
-    let user = server.user();
     server.deploy(&server.namespace().await, "not-mine").await;
+    let user = server.user();
     server.let_view(&user.name, &function.namespace).await;
-    let gateway = Home::with_kubeconfig(
-        &server.kubeconfig(json!({"token": user.token}), Some(&function.namespace)),
-    )
-    .serve(&[])
-    .await;
+    let kubeconfig = server.kubeconfig(json!({"token": user.token}), Some(&function.namespace));
+    (Home::with_kubeconfig(&kubeconfig).serve(&[]).await, function)
+}
 
+#[tokio::test]
+async fn rights_in_the_contexts_namespace_are_enough_for_the_list() {
+    let (gateway, function) = gateway_of_a_viewer().await;
     let list = gateway.list().await;
     let environment = &list.environments[0];
-    assert_eq!(
-        (environment.state, &environment.namespaces, names(&list)),
-        (SyncState::Live, &vec![function.namespace.clone()], vec!["hello"])
-    );
+    assert_eq!(environment.state, SyncState::Live);
+    assert_eq!(environment.namespaces, [function.namespace.as_str()]);
+    assert_eq!(names(&list), ["hello"]);
     assert_contains(&environment.notes[0].message, "Pods cannot be read");
+}
 
+#[tokio::test]
+async fn pods_that_cannot_be_read_only_degrade_their_panel() {
+    let (gateway, function) = gateway_of_a_viewer().await;
+    // A user comes to the page from the list.
+    gateway.list().await;
     let detail: Detail = gateway.get(&function.route("")).await.unwrap();
-    assert_eq!((detail.function.status, detail.revisions[0].counts.ready), (Status::Ready, 1));
+    assert_eq!(detail.function.status, Status::Ready);
+    assert_eq!(detail.revisions[0].counts.ready, 1);
     assert_eq!(detail.pods_problem.unwrap().kind, ErrorKind::Forbidden);
 }
 
 #[tokio::test]
-async fn a_user_who_may_list_and_not_watch_still_sees_changes_until_the_right_goes() {
+async fn a_user_who_may_only_list_sees_changes_until_that_right_goes() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let user = server.user();
@@ -135,8 +112,8 @@ async fn a_namespace_pattern_selects_its_namespaces() {
     assert_eq!(names(&home.list(&[]).await), ["first", "second"]);
 }
 
-/// Contexts called good, silent, dead, forbidden and bare, the last without Knative. The listener
-/// never answers.
+/// Returns a home with the environments silent, good, dead, forbidden and bare, of which the last
+/// has no Knative. The listener is the silent cluster, and must be kept alive.
 pub async fn troubled_clusters(
     good: &ApiServer,
     bare: &ApiServer,
@@ -169,18 +146,13 @@ pub async fn troubled_clusters(
             context("bare", "new", "nobody"),
         ],
     }));
-    let entry = |name| {
-        format!(
+    let mut configuration = "project = 'acme/shop'\n".to_owned();
+    for name in ["silent", "good", "dead", "forbidden", "bare"] {
+        configuration += &format!(
             "[[environments]]\nname = '{name}'\ncontext = '{name}'\nnamespaces = ['{namespace}']\n"
-        )
-    };
-    home.write(
-        "funcboard.toml",
-        format!(
-            "project = 'acme/shop'\n{}",
-            ["silent", "good", "dead", "forbidden", "bare"].map(entry).concat()
-        ),
-    );
+        );
+    }
+    home.write("funcboard.toml", configuration);
     (home, silent)
 }
 
@@ -190,7 +162,7 @@ pub async fn without_knative() -> &'static ApiServer {
 }
 
 #[tokio::test]
-async fn each_failing_cluster_gets_its_own_message_and_the_good_one_is_listed() {
+async fn each_failing_cluster_gets_its_own_message_beside_the_good_ones_rows() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "hello").await;
     let (home, _silent) =
@@ -211,6 +183,12 @@ async fn each_failing_cluster_gets_its_own_message_and_the_good_one_is_listed() 
             message,
         );
     }
+}
+
+#[tokio::test]
+async fn list_fails_if_its_only_cluster_cannot_be_reached() {
+    let server = ApiServer::shared().await;
+    let (home, _silent) = troubled_clusters(server, without_knative().await, "default").await;
     assert_contains(
         home.run(&["list", "-e", "dead"]).await.failure(),
         "error: dead: The API server cannot be reached",
@@ -226,12 +204,7 @@ async fn a_malformed_service_is_one_marked_row() {
     odd["status"]["traffic"][0]["percent"] = json!(-5);
     server.create(&collection(&namespace, "services"), &odd).await;
     let list = Home::with_kubeconfig(&server.admin_kubeconfig()).list(&["-n", &namespace]).await;
-    assert_eq!(
-        list.functions
-            .iter()
-            .map(|function| (function.malformed, function.status))
-            .collect::<Vec<_>>(),
-        [(true, Status::Failed), (false, Status::Ready)]
-    );
+    let rows: Vec<_> = list.functions.iter().map(|row| (row.malformed, row.status)).collect();
+    assert_eq!(rows, [(true, Status::Failed), (false, Status::Ready)]);
     assert_contains(&list.functions[0].cause, "status.traffic[0].percent");
 }

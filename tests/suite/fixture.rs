@@ -37,13 +37,11 @@ impl Fixture {
     }
 
     pub async fn all(&self, plural: &str) -> Vec<Value> {
-        self.server.get(&collection(&self.function.namespace, plural)).await["items"]
-            .as_array()
-            .unwrap()
-            .clone()
+        let list = self.server.get(&collection(&self.function.namespace, plural)).await;
+        list["items"].as_array().unwrap().clone()
     }
 
-    /// Previews it, checks that this wrote nothing to the Service, and applies it.
+    /// Previews the edit, checks that this wrote nothing to the Service, and applies the edit.
     pub async fn change(&self, edit: Value) -> Result<Differences, Error> {
         let route = self.function.route("/change");
         let version = self.definition().await.version;
@@ -55,10 +53,9 @@ impl Fixture {
         assert_eq!(self.service().await, before);
         let done: Differences =
             self.gateway.post(&route, json!({"version": version, "edit": edit})).await?;
-        assert_eq!(
-            (&done.summary, &done.warnings, preview.token),
-            (&preview.summary, &preview.warnings, None)
-        );
+        assert_eq!(done.summary, preview.summary);
+        assert_eq!(done.warnings, preview.warnings);
+        assert_eq!(preview.token, None);
         Ok(done)
     }
 }

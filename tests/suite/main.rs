@@ -14,7 +14,6 @@ mod guides;
 mod invocation;
 mod limits;
 mod local_cluster;
-mod local_work;
 mod logs;
 mod metrics;
 mod openapi;

@@ -40,21 +40,23 @@ async fn the_api_server_is_reached_through_the_proxy_that_kubectl_takes() {
     ]));
     eventually(async || contains(proxy.read("stderr"), "listening")).await;
 
-    let hidden = "https://cluster.invalid:6443";
+    let unresolvable = "https://cluster.invalid:6443";
     let at = |scheme: &str| format!("{scheme}127.0.0.1:{port}");
     let mut disagreements = Vec::new();
+    // Each case has the server's address, the kubeconfig's `proxy-url`, an environment variable,
+    // and what the proxy prints if it is used.
     for (address, proxy_url, (variable, value), expected) in [
         (
-            hidden,
+            unresolvable,
             Some(at("http://ada:p%40ss@")),
             ("HTTPS_PROXY", at("socks5://")),
             Some("http as ada:p@ss"),
         ),
-        (hidden, Some(at("socks5://")), ("NO_PROXY", String::new()), Some("socks")),
-        (hidden, Some(at("http://")), ("NO_PROXY", "cluster.invalid".into()), Some("http")),
+        (unresolvable, Some(at("socks5://")), ("NO_PROXY", String::new()), Some("socks")),
+        (unresolvable, Some(at("http://")), ("NO_PROXY", "cluster.invalid".into()), Some("http")),
         (&server.url, Some(at("http://")), ("NO_PROXY", String::new()), Some("http")),
-        (hidden, None, ("HTTPS_PROXY", at("http://")), Some("http")),
-        (hidden, None, ("https_proxy", at("")), Some("http")),
+        (unresolvable, None, ("HTTPS_PROXY", at("http://")), Some("http")),
+        (unresolvable, None, ("https_proxy", at("")), Some("http")),
         (&server.url, None, ("HTTPS_PROXY", at("http://")), None),
     ] {
         let mut kubeconfig = server.kubeconfig(json!({"token": ADMIN_TOKEN}), Some(&namespace));
@@ -84,5 +86,6 @@ async fn a_proxy_of_an_unknown_kind_is_refused_without_its_password() {
     let mut kubeconfig = ApiServer::shared().await.admin_kubeconfig();
     kubeconfig["clusters"][0]["cluster"]["proxy-url"] = json!("ftp://ada:MARKER@proxy.invalid");
     let said = Home::with_kubeconfig(&kubeconfig).run(&["list"]).await.failure();
-    assert!(said.contains("Begin proxy-url") && !said.contains("MARKER"), "{said}");
+    assert_contains(&said, "Begin proxy-url");
+    assert!(!said.contains("MARKER"), "{said}");
 }

@@ -65,9 +65,14 @@ fn difference(real: &str, shown: &str) -> String {
 }
 
 #[test]
-fn output_matches_despite_other_durations_and_skipped_lines() {
-    let real = "200 OK in 7 ms, a cold start, from a\none\ntwo\nend";
-    assert_eq!(is_as_shown(real, "200 OK in 31 ms, ...\n...\nend\n"), Ok(()));
+fn output_matches_despite_another_duration() {
+    let real = "200 OK in 7 ms, a cold start, from a";
+    assert_eq!(is_as_shown(real, "200 OK in 31 ms, ...\n"), Ok(()));
+}
+
+#[test]
+fn output_matches_despite_skipped_lines() {
+    assert_eq!(is_as_shown("start\none\ntwo\nend", "start\n...\nend\n"), Ok(()));
 }
 
 #[test]

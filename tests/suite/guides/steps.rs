@@ -21,7 +21,7 @@ pub fn steps_of(markdown: &str) -> Vec<Step> {
             "sh" => steps.push(Step::StartLocalCluster { command: block.trim().to_owned() }),
             "console" => steps.extend(commands_of(block)),
             "text" => steps.push(Step::Watch { output: block.to_owned() }),
-            _ => steps.push(Step::Save { path: path_ending(prose), contents: block.to_owned() }),
+            _ => steps.push(Step::Save { path: path_at_end_of(prose), contents: block.to_owned() }),
         }
         rest = after;
     }
@@ -43,7 +43,7 @@ fn commands_of(block: &str) -> Vec<Step> {
     steps
 }
 
-fn path_ending(prose: &str) -> String {
+fn path_at_end_of(prose: &str) -> String {
     let Some(prose) = prose.trim_end().strip_suffix("`:") else {
         panic!("this text must end with the path of the file that follows it:\n{prose}");
     };

@@ -21,8 +21,7 @@ fn failed_request(id: &str) -> String {
 }
 
 #[tokio::test]
-async fn the_trace_the_request_and_the_deploy_of_a_function_at_zero_are_three_clicks_from_the_list()
-{
+async fn last_nights_failure_is_three_clicks_from_the_list() {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     server.deploy(&namespace, "healthy").await;
@@ -60,6 +59,7 @@ async fn the_trace_the_request_and_the_deploy_of_a_function_at_zero_are_three_cl
     let settings = format!("prometheus = '{}'\nlogs = {{ loki = '{}' }}", prometheus.url, loki.url);
     let gateway = home_with(&namespace, &settings).await.serve(&[]).await;
 
+    // The third click shows the trace, the request and the deploy.
     let browser = Browser::open(&gateway, "/").await;
     browser.click("button", "24 h").await;
     browser.click("button", "Erroring 1").await;
@@ -81,6 +81,7 @@ async fn the_trace_the_request_and_the_deploy_of_a_function_at_zero_are_three_cl
     );
     browser.look("errors").await;
 
+    // The lines around the error are in the history.
     browser.click("link", "Logs around the latest one").await;
     browser
         .sees_in(
@@ -93,6 +94,8 @@ async fn the_trace_the_request_and_the_deploy_of_a_function_at_zero_are_three_cl
     browser.click("button", "Errors").await;
     browser.sees_in("region", "Errors", "3 times").await;
     browser.assert_console_is_clean().await;
+
+    // The terminal has the trace too.
     assert_contains(
         gateway.home.run(&["get", "nightly", "--range", "24h"]).await.success().stdout,
         "at total (/app/basket.js:12:31)",
@@ -100,8 +103,7 @@ async fn the_trace_the_request_and_the_deploy_of_a_function_at_zero_are_three_cl
 }
 
 #[tokio::test]
-async fn an_error_is_new_only_if_no_earlier_revision_had_it_and_the_diagnosis_quotes_the_commonest()
-{
+async fn a_new_revisions_errors_are_told_from_the_old_ones() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "novel").await;
     let namespace = &function.namespace;
@@ -135,6 +137,7 @@ async fn an_error_is_new_only_if_no_earlier_revision_had_it_and_the_diagnosis_qu
     let settings = format!("prometheus = '{}'\nlogs = {{ loki = '{}' }}", prometheus.url, loki.url);
     let gateway = home_with(namespace, &settings).await.serve(&[]).await;
 
+    // An error is new only if no earlier revision had it.
     let errors: ErrorGroups = gateway.get(&function.route("/errors?range=1h")).await.unwrap();
     let mut found = Vec::from_iter(
         errors.groups.iter().map(|group| (&group.sample.summary[..9], group.count, group.is_new)),
@@ -145,6 +148,7 @@ async fn an_error_is_new_only_if_no_earlier_revision_had_it_and_the_diagnosis_qu
         [("ERROR no ", 2, None), ("ERROR tim", 1, Some(false)), ("TypeError", 1, Some(true))]
     );
 
+    // The diagnosis quotes the commonest error.
     let browser = Browser::open(&gateway, &function.page()).await;
     browser
         .sees_in(

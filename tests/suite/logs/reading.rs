@@ -5,12 +5,9 @@ use serde_json::json;
 
 use crate::fixture::Fixture;
 
-#[tokio::test]
-async fn lines_have_structure_and_none_is_lost_by_looking_elsewhere() {
-    let fixture = Fixture::new("kept-lines").await;
-    let Fixture { server, function, gateway, .. } = &fixture;
+/// Has the function's pod log four entries in six lines, and opens the page of its logs.
+async fn open_mixed_log(fixture: &Fixture, pod: &str) -> Browser {
     let kubelet = Kubelet::shared().await;
-    let pod = "kept-lines-00001-deployment-abc-a";
     kubelet.write(pod, "user-container.open", "");
     let lines = [
         r#"{"level": 30, "msg": "paid", "user": {"id": "ada"}}"#,
@@ -19,36 +16,57 @@ async fn lines_have_structure_and_none_is_lost_by_looking_elsewhere() {
         "RangeError: too far\n    at walk (/app/index.js:2:9)\n    at run (/app/index.js:7:1)",
     ];
     kubelet.write(pod, "user-container", &lines.join("\n"));
-    let browser = Browser::open(gateway, &format!("{}?tab=logs", function.page())).await;
-    let entries = async |count: u64| {
+    Browser::open(&fixture.gateway, &format!("{}?tab=logs", fixture.function.page())).await
+}
+
+#[tokio::test]
+async fn entries_are_filtered_by_their_structure() {
+    let fixture = Fixture::new("structured-lines").await;
+    let pod = "structured-lines-00001-deployment-abc-a";
+    let browser = open_mixed_log(&fixture, pod).await;
+    let sees_entries = async |count: u64| {
         let script = "return document.querySelectorAll('.log > div > :not(button)').length";
         eventually(async || equals(browser.script(script).await, json!(count))).await;
     };
-    assert!(
-        !browser
-            .sees_in("log", "Log lines", ["INFO paid", "WARN slow", "at run"])
-            .await
-            .contains("ada")
-    );
-    entries(4).await;
+
+    // An entry's fields are hidden at first.
+    let shown = browser.sees_in("log", "Log lines", ["INFO paid", "WARN slow", "at run"]).await;
+    assert!(!shown.contains("ada"), "{shown}");
+    sees_entries(4).await;
     browser.choose("Level", "Warnings and errors").await;
-    entries(3).await;
+    sees_entries(3).await;
     browser.choose("Level", "All levels").await;
-    entries(4).await;
+    sees_entries(4).await;
+
+    // A click on a field's value searches for it.
     browser.script("document.querySelector('.log summary').click()").await;
     browser.find("button", "ada").await;
     browser.look("logs-structure").await;
     browser.click("button", "ada").await;
-    entries(1).await;
+    sees_entries(1).await;
     assert_eq!(browser.value("searchbox", "Search the logs").await, "user.id=ada");
+
+    // A search and a download both see the line without its colours.
     browser.fill("searchbox", "Search the logs", "ERROR: payment").await;
     browser.sees(["payment refused", "1 line."]).await;
     browser.click("button", "Download").await;
-    let saved = String::from_utf8(browser.downloaded("kept-lines.log").await).unwrap();
+    let saved = String::from_utf8(browser.downloaded("structured-lines.log").await).unwrap();
     let (time, rest) = saved.split_once(' ').unwrap();
     assert!(time.parse::<jiff::Timestamp>().is_ok(), "{saved}");
     assert_eq!(rest, format!("{pod} ERROR: payment refused\n"));
     browser.fill("searchbox", "Search the logs", "").await;
+    sees_entries(4).await;
+    browser.assert_console_is_clean().await;
+}
+
+#[tokio::test]
+async fn no_line_is_lost_by_looking_elsewhere() {
+    let fixture = Fixture::new("kept-lines").await;
+    let Fixture { server, function, gateway, .. } = &fixture;
+    let kubelet = Kubelet::shared().await;
+    let pod = "kept-lines-00001-deployment-abc-a";
+    let browser = open_mixed_log(&fixture, pod).await;
+    browser.sees_in("log", "Log lines", ["INFO paid", "WARN slow", "at run"]).await;
 
     // What is written while another tab is shown outlasts its pod.
     browser.click("link", "Revisions").await;
@@ -70,9 +88,9 @@ async fn lines_have_structure_and_none_is_lost_by_looking_elsewhere() {
 }
 
 #[tokio::test]
-async fn the_line_that_is_being_read_stays_and_an_init_container_is_offered() {
+async fn the_line_that_is_being_read_stays_in_place() {
     let fixture = Fixture::new("scrolled").await;
-    let Fixture { server, function, gateway, .. } = &fixture;
+    let Fixture { function, gateway, .. } = &fixture;
     let kubelet = Kubelet::shared().await;
     let pod = "scrolled-00001-deployment-abc-a";
     let lines = |numbers: std::ops::Range<u32>| {
@@ -93,28 +111,36 @@ async fn the_line_that_is_being_read_stays_and_an_init_container_is_offered() {
     assert_eq!(browser.script(in_the_middle).await, being_read);
     browser.script("document.querySelector('.log').scrollTop = 0").await;
     browser.sees_instead("line 899.", "Paused").await;
+}
 
+#[tokio::test]
+async fn a_failing_init_container_is_offered() {
+    let fixture = Fixture::new("migrating").await;
+    let Fixture { server, function, gateway, .. } = &fixture;
+    let kubelet = Kubelet::shared().await;
+    let running = "migrating-00001-deployment-abc-a";
+    kubelet.write(running, "user-container.open", "");
+    kubelet.write(running, "user-container", "still serving");
+    let browser = Browser::open(gateway, &format!("{}?tab=logs", function.page())).await;
+    browser.sees("still serving").await;
+
+    let pod = "migrating-00001-deployment-abc-b";
     let mut initialising = server.get(&function.pod_path(1, "a")).await;
-    initialising["metadata"] = json!({"name": "scrolled-00001-deployment-abc-b", "labels": initialising["metadata"]["labels"]});
+    initialising["metadata"] = json!({"name": pod, "labels": initialising["metadata"]["labels"]});
     initialising["spec"]["initContainers"] = json!([{"name": "migrate", "image": "a"}]);
     initialising["status"] =
         json!({"phase": "Pending", "initContainerStatuses": crashing_pod()["containerStatuses"]});
     initialising["status"]["initContainerStatuses"][0]["name"] = json!("migrate");
-    kubelet.write("scrolled-00001-deployment-abc-b", "migrate", "no such column");
+    kubelet.write(pod, "migrate", "no such column");
     server.create(&collection(&function.namespace, "pods"), &initialising).await;
     browser.choose("Container", "migrate").await;
     browser.sees_in("log", "Log lines", "no such column").await;
     browser.click("link", "Overview").await;
-    browser
-        .find(
-            "image",
-            "Pod scrolled-00001-deployment-abc-b: failing (CrashLoopBackOff), 4 restarts",
-        )
-        .await;
+    browser.find("image", &format!("Pod {pod}: failing (CrashLoopBackOff), 4 restarts")).await;
 }
 
 #[tokio::test]
-async fn the_local_cluster_keeps_a_failed_requests_line_and_a_test_call_links_to_its_own() {
+async fn a_failing_function_on_the_local_cluster_is_traced_from_a_test_call_to_its_fix() {
     let home = Home::empty();
     home.write("serverless.yml", "service: s\nfunctions:\n  fails: {}\n");
     let code =
@@ -122,6 +148,8 @@ async fn the_local_cluster_keeps_a_failed_requests_line_and_a_test_call_links_to
     home.write("functions/fails/index.js", code);
     let gateway = home.serve(&["--local", "."]).await;
     let browser = Browser::open(&gateway, "/functions/local/default/s-fails").await;
+
+    // Each call shows the lines that it logged, and links to them.
     for body in ["first", "second"] {
         browser.fill("textbox", "Body", body).await;
         browser.click("button", "Send").await;
@@ -137,7 +165,7 @@ async fn the_local_cluster_keeps_a_failed_requests_line_and_a_test_call_links_to
         browser.sees_in("log", "Log lines", ["got second", "ERROR POST / failed with 500"]).await;
     assert!(!shown.contains("got first"), "{shown}");
 
-    // A save replaces the revision and its process.
+    // A save replaces the revision and its process, whose lines are kept.
     gateway.home.write("functions/fails/index.js", "module.exports = () => 'mended'");
     browser.click("link", "Revisions").await;
     browser.sees("00002").await;

@@ -26,7 +26,8 @@ impl Checker {
         self.check_request(&request);
         let method = request.method().clone();
         let reply = client.execute(request).await.unwrap();
-        let (status, url) = (reply.status(), reply.url().clone());
+        let status = reply.status();
+        let url = reply.url().clone();
         let body = self.check_reply(method.as_str(), reply).await;
         assert!(status.is_success(), "{url} answered {status}: {body}");
         body
@@ -42,8 +43,10 @@ impl Checker {
         self.check_reply(method.as_str(), reply).await
     }
 
+    /// Panics unless the reply fits. Returns its body.
     pub async fn check_reply(&mut self, method: &str, reply: Response) -> Value {
-        let (method, path) = (method.to_lowercase(), self.template_of(reply.url().path()));
+        let method = method.to_lowercase();
+        let path = self.template_of(reply.url().path());
         let status = reply.status();
         let responses = &self.document.json["paths"][&path][&method]["responses"];
         let key =
@@ -81,8 +84,8 @@ impl Checker {
     }
 
     fn check_request(&mut self, request: &Request) {
-        let (method, path) =
-            (request.method().as_str().to_lowercase(), self.template_of(request.url().path()));
+        let method = request.method().as_str().to_lowercase();
+        let path = self.template_of(request.url().path());
         let parameters = items(&self.document.json["paths"][&path][&method]["parameters"]);
         for (name, _) in request.url().query_pairs() {
             let is_documented = parameters.iter().any(|parameter| parameter["name"] == *name);
@@ -100,19 +103,25 @@ impl Checker {
 
     /// The longest path of the document that ends this one, which may begin with a base path.
     fn template_of(&self, path: &str) -> String {
-        let fits = |template: &&String| {
-            let mut parts = path.rsplit('/');
-            let mut expected = template[1..].rsplit('/');
-            expected.all(|expected| {
-                parts.next().is_some_and(|part| part == expected || expected.starts_with('{'))
-            })
-        };
         let templates = self.document.json["paths"].as_object().unwrap().keys();
-        templates.filter(fits).max_by_key(|template| template.len()).expect(path).clone()
+        let fitting = templates.filter(|template| ends_with_template(path, template));
+        fitting.max_by_key(|template| template.len()).expect(path).clone()
     }
 }
 
-/// The method and the path of each.
+/// A segment of the template that is in braces stands for any segment.
+fn ends_with_template(path: &str, template: &str) -> bool {
+    let mut segments = path.rsplit('/');
+    for expected in template[1..].rsplit('/') {
+        let Some(segment) = segments.next() else { return false };
+        if segment != expected && !expected.starts_with('{') {
+            return false;
+        }
+    }
+    true
+}
+
+/// The method and the path of each operation in the document.
 pub fn operations(document: &Value) -> BTreeSet<(String, String)> {
     let mut all = BTreeSet::new();
     for (path, methods) in entries(&document["paths"]) {

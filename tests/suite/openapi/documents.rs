@@ -1,4 +1,4 @@
-//! The documents themselves.
+//! Checks of the published documents that need no running gateway.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -10,10 +10,9 @@ use super::{checker::operations, validator::Document};
 #[tokio::test]
 async fn the_published_documents_are_fresh() {
     for (name, file) in [("openapi", "docs/openapi.json"), ("stream", "docs/stream.schema.json")] {
-        let published =
-            std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file)).unwrap();
-        let is_fresh = serde_json::from_slice::<Value>(&published).unwrap()
-            == Document::printed(name).await.json;
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file);
+        let published: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let is_fresh = published == Document::printed(name).await.json;
         assert!(is_fresh, "run: funcboard schema {name} > {file}");
     }
 }
@@ -44,10 +43,8 @@ async fn no_two_operations_share_an_id() {
 async fn no_two_wire_types_share_a_name() {
     let document = Document::printed("openapi").await.json;
     for name in document["components"]["schemas"].as_object().unwrap().keys() {
-        assert!(
-            !name.trim_end_matches("Input").ends_with(|last: char| last.is_ascii_digit()),
-            "{name}"
-        );
+        let type_name = name.trim_end_matches("Input");
+        assert!(!type_name.ends_with(|last: char| last.is_ascii_digit()), "{name}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Real requests and replies. Between them, these tests and the team's have every route succeed.
 
-use funcboard_tests::{api_server::ApiServer, gateway::Home};
+use funcboard_tests::{api_server::ApiServer, gateway::Home, knative::Deployed};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -9,11 +9,27 @@ use crate::{fixture::Fixture, operate::builds::PageBuild, setup::release::Releas
 
 const ENVIRONMENT: &str = "/environments/test";
 
+/// One checker must see every route succeed, so the steps are one test.
 #[tokio::test]
 async fn each_route_of_a_personal_gateway_answers_as_described() {
     let fixture = Fixture::new("hello").await;
-    let Fixture { gateway, function, .. } = &fixture;
-    let namespace = &function.namespace;
+    tag_two_revisions(&fixture.function).await;
+    let mut checker = Checker::new().await;
+    check_invocations_and_a_creation(&mut checker, &fixture).await;
+    check_changes_and_the_webhook(&mut checker, &fixture).await;
+    check_a_build(&mut checker, &fixture).await;
+    check_the_reads_of_a_function(&mut checker, &fixture).await;
+    check_the_other_reads(&mut checker, &fixture).await;
+    checker.assert_covered(|path| !is_covered_by_another_test(path));
+}
+
+fn is_covered_by_another_test(path: &str) -> bool {
+    is_of_setup(path)
+        || path.starts_with("/auth/")
+        || ["/namespaces", "/stream", "/publish"].iter().any(|end| path.ends_with(end))
+}
+
+async fn tag_two_revisions(function: &Deployed<'_>) {
     function.add_revision(2).await;
     let target = |revision: &str, percent: u32, tag: &str| {
         let url = format!("http://{tag}-{}", function.host());
@@ -24,10 +40,12 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
             json!({"traffic": [target("hello-00001", 100, "a"), target("hello-00002", 0, "b")]}),
         )
         .await;
-    let get = |route: &str| gateway.request(Method::GET, route);
-    let post = |route: &str, body: Value| gateway.request(Method::POST, route).json(&body);
-    let mut checker = Checker::new().await;
+}
 
+/// It creates the function `hello-copy`, which a later step reads.
+async fn check_invocations_and_a_creation(checker: &mut Checker, fixture: &Fixture) {
+    let Fixture { gateway, function, .. } = fixture;
+    let post = |route: &str, body: Value| gateway.request(Method::POST, route).json(&body);
     let invocation =
         json!({"method": "POST", "headers": [["X-Trace", "7"]], "body": {"text": "a"}});
     for (action, body) in [
@@ -38,7 +56,11 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
     ] {
         checker.succeeds(post(&function.route(action), body)).await;
     }
+}
 
+async fn check_changes_and_the_webhook(checker: &mut Checker, fixture: &Fixture) {
+    let Fixture { gateway, function, .. } = fixture;
+    let post = |route: &str, body: Value| gateway.request(Method::POST, route).json(&body);
     let mut changed = Value::Null;
     for edit in [json!({"add_trigger": {"schedule": {"cron": "0 9 * * *"}}}), json!({"hook": true})]
     {
@@ -49,13 +71,22 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
         .anonymous(Method::POST, &function.route("/hooks/gitlab"))
         .json(&json!({"object_kind": "push"}));
     checker.succeeds(hook.header("x-gitlab-token", changed["token"].as_str().unwrap())).await;
+}
 
-    let build = PageBuild::start(fixture.server, gateway, namespace).await;
+async fn check_a_build(checker: &mut Checker, fixture: &Fixture) {
+    let Fixture { gateway, function, .. } = fixture;
+    let get = |route: &str| gateway.request(Method::GET, route);
+    let post = |route: &str, body: Value| gateway.request(Method::POST, route).json(&body);
+    let build = PageBuild::start(fixture.server, gateway, &function.namespace).await;
     build.have_its_last_step_refused(gateway).await;
     checker.succeeds(get(&build.route("/build"))).await;
     build.free_the_name().await;
     checker.succeeds(post(&build.route("/build/finish"), json!({}))).await;
+}
 
+async fn check_the_reads_of_a_function(checker: &mut Checker, fixture: &Fixture) {
+    let Fixture { gateway, function, .. } = fixture;
+    let get = |route: &str| gateway.request(Method::GET, route);
     for action in [
         "",
         "/metrics?range=5m&by_revision=true",
@@ -73,6 +104,12 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
     ] {
         checker.succeeds(get(&function.route(action))).await;
     }
+}
+
+async fn check_the_other_reads(checker: &mut Checker, fixture: &Fixture) {
+    let Fixture { gateway, function, .. } = fixture;
+    let get = |route: &str| gateway.request(Method::GET, route);
+    let namespace = &function.namespace;
     let objects = format!("kubernetes/namespaces/{namespace}/services");
     let sparklines = format!("sparklines?functions={namespace}/hello");
     for route in [
@@ -91,13 +128,6 @@ async fn each_route_of_a_personal_gateway_answers_as_described() {
     for probe in ["healthz", "readyz"] {
         checker.succeeds(gateway.client.get(format!("{}/{probe}", gateway.address))).await;
     }
-
-    let is_elsewhere = |path: &str| {
-        is_of_setup(path)
-            || path.starts_with("/auth/")
-            || ["/namespaces", "/stream", "/publish"].iter().any(|end| path.ends_with(end))
-    };
-    checker.assert_covered(|path| !is_elsewhere(path));
 }
 
 fn is_of_setup(path: &str) -> bool {
@@ -137,7 +167,7 @@ async fn a_user_with_few_rights_is_answered_as_described() {
     checker.assert_covered(|path| path.ends_with("/namespaces"));
 }
 
-/// Its functions are in every state, and have charts.
+/// The functions of the example are in every state, and have charts.
 #[tokio::test]
 async fn the_examples_functions_are_answered_as_described() {
     let gateway = Home::empty().serve(&["--local"]).await;
@@ -155,9 +185,16 @@ async fn the_examples_functions_are_answered_as_described() {
             checker.succeeds(gateway.request(Method::GET, &route)).await;
         }
     }
+}
+
+#[tokio::test]
+async fn publishing_an_event_is_answered_as_described() {
+    let gateway = Home::empty().serve(&["--local"]).await;
+    let mut checker = Checker::new().await;
     let route = "/environments/production/namespaces/production/brokers/default/publish";
     let event =
         json!({"type": "shop.order.paid", "attributes": {"subject": "7"}, "data": {"text": "{}"}});
+    // The broker takes a moment to become ready.
     funcboard_tests::eventually(async || {
         gateway.post::<Value>(route, event.clone()).await.map_err(|error| error.message)
     })
@@ -198,7 +235,8 @@ async fn a_refusal_has_a_reason_and_the_id_of_its_field() {
         let request =
             gateway.request(Method::POST, &route).json(&json!({"from": {"image": "r.invalid/a"}}));
         let error: Value = request.send().await.unwrap().json().await.unwrap();
-        assert_eq!((&error["reason"], &error["fields"][0]["id"]), (&json!(reason), &json!(id)));
+        assert_eq!(error["reason"], reason);
+        assert_eq!(error["fields"][0]["id"], id);
     }
 }
 

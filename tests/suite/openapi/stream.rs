@@ -55,6 +55,7 @@ impl CheckedSocket {
     }
 }
 
+/// Returns a gateway whose repository has a mistake, and its one function as `NAMESPACE/NAME`.
 async fn serve() -> (Gateway, String) {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;

@@ -4,7 +4,7 @@ use boon::{Compiler, Schemas};
 use funcboard_tests::gateway::Home;
 use serde_json::Value;
 
-/// It only names the document. Nothing is fetched.
+/// This address only names the document, and is never fetched.
 const ADDRESS: &str = "urn:funcboard:document";
 
 pub struct Document {
@@ -16,9 +16,8 @@ pub struct Document {
 impl Document {
     /// `name` is the argument of `funcboard schema`.
     pub async fn printed(name: &str) -> Self {
-        let json: Value =
-            serde_json::from_str(&Home::empty().run(&["schema", name]).await.success().stdout)
-                .unwrap();
+        let printed = Home::empty().run(&["schema", name]).await.success().stdout;
+        let json: Value = serde_json::from_str(&printed).unwrap();
         let mut compiler = Compiler::new();
         compiler.add_resource(ADDRESS, json.clone()).unwrap();
         Self { json, compiler, schemas: Schemas::new() }

@@ -29,7 +29,7 @@ fn entries(help: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     entries
 }
 
-/// An entry's beginning, such as `-n, --namespace <NAME>`.
+/// Returns an entry's beginning, such as `-n, --namespace <NAME>`.
 fn head(entry: &str) -> &str {
     entry.lines().next().unwrap().split("  ").next().unwrap()
 }
@@ -40,7 +40,9 @@ fn notes(entry: &str) -> Vec<String> {
     for bracket in entry.split('[').filter_map(|rest| Some(rest.split_once(']')?.0)) {
         if let Some(values) = bracket.strip_prefix("possible values: ") {
             notes.extend(values.split(", ").map(|value| format!("may be {value}")));
-        } else if bracket.strip_prefix("default: ").is_some_and(|value| !value.contains(' ')) {
+        } else if let Some(value) = bracket.strip_prefix("default: ")
+            && !value.contains(' ')
+        {
             // A default of several words is a description.
             notes.push(format!("has the {bracket}"));
         }
@@ -59,10 +61,12 @@ fn flag_facts(entry: &str) -> Vec<String> {
     if words[0] != long {
         facts.push(format!("is also {}", words[0]));
     }
-    if head(entry).contains('<') {
+    let takes_a_value = head(entry).contains('<');
+    let is_value_optional = head(entry).contains('[');
+    if takes_a_value {
         facts.push("takes a value".into());
     }
-    if !head(entry).contains('<') || head(entry).contains('[') {
+    if !takes_a_value || is_value_optional {
         facts.push("stands alone".into());
     }
     facts.into_iter().map(|fact| format!("{long} {fact}")).collect()
@@ -120,7 +124,7 @@ fn lost_by_replacing(old: &str, new: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_new_flag_a_new_value_and_an_argument_made_optional_lose_nothing() {
+fn whatever_only_adds_to_what_can_be_typed_loses_nothing() {
     for (old, new) in [
         ("Options:\n", "Options:\n      --new <VALUE>  A new flag\n"),
         ("table, json]", "table, json, yaml]"),

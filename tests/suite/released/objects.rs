@@ -59,7 +59,7 @@ functions:
     image: registry.invalid/acme/search:4
 "#;
 
-/// By plural, and then by name.
+/// The objects are keyed by plural, and then by name.
 type Objects = BTreeMap<String, BTreeMap<String, Value>>;
 
 /// A repository in GitLab CI, and the namespace that it deploys to.
@@ -82,8 +82,11 @@ impl Shop {
             ("PAYMENT_KEY", "example"),
             ("HOOK_TOKEN", HOOK_TOKEN),
         ];
-        let home = Home::with_kubeconfig(&server.admin_kubeconfig());
-        variables.into_iter().fold(home, |home, (name, value)| home.with_variable(name, value))
+        let mut home = Home::with_kubeconfig(&server.admin_kubeconfig());
+        for (name, value) in variables {
+            home = home.with_variable(name, value);
+        }
+        home
     }
 
     fn new(server: &'static ApiServer, namespace: String) -> Self {
@@ -205,7 +208,7 @@ async fn a_first_deploy_writes_the_released_names_marks_and_record() {
 }
 
 #[tokio::test]
-async fn a_later_deploy_keeps_every_released_object_and_adds_no_twin() {
+async fn a_later_deploy_leaves_exactly_the_released_objects() {
     let shop = Shop::as_released().await;
     let before = shop.identities().await;
     shop.deploy(MANIFEST).await;
@@ -249,7 +252,8 @@ async fn the_released_record_tells_the_files_variables_from_those_of_others() {
     assert!(has("DROPPED").await);
 
     shop.deploy(&MANIFEST.replace("    environment: { DROPPED: \"1\" }\n", "")).await;
-    assert_eq!((has("DROPPED").await, has("THEIRS").await), (false, true));
+    assert!(!has("DROPPED").await);
+    assert!(has("THEIRS").await);
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::snapshot::{Facts, assert_keeps};
 
 /// Programs branch on these fields' values, so the values are kept too.
-const WORDS: [&str; 12] = [
+const ENUM_FIELDS: [&str; 12] = [
     "field", "kind", "language", "mode", "name", "outcome", "range", "reason", "role", "severity",
     "state", "status",
 ];
@@ -17,19 +17,20 @@ pub struct Outline {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Values {
-    OfWords,
+enum KeptValues {
+    OfEnums,
     All,
 }
 
 impl Outline {
     /// Times, amounts and sentences may change, so only their types are kept.
     pub fn add_shape(&mut self, name: &str, value: &Value) {
-        self.add(&format!("{name} $"), value, Values::OfWords);
+        self.add(&format!("{name} $"), value, KeptValues::OfEnums);
     }
 
+    /// Keeps every value, and not only its type.
     pub fn add_values(&mut self, name: &str, value: &Value) {
-        self.add(&format!("{name} $"), value, Values::All);
+        self.add(&format!("{name} $"), value, KeptValues::All);
     }
 
     /// Adds the status and the shape of the reply, and returns its body.
@@ -46,7 +47,7 @@ impl Outline {
         assert_keeps(file, &self.facts);
     }
 
-    fn add(&mut self, path: &str, value: &Value, values: Values) {
+    fn add(&mut self, path: &str, value: &Value, values: KeptValues) {
         let description = match value {
             Value::Object(fields) => {
                 for (key, field) in fields {
@@ -60,8 +61,8 @@ impl Outline {
                 }
                 "array".to_owned()
             }
-            _ if values == Values::All => value.to_string(),
-            Value::String(text) if is_word(path, text) => value.to_string(),
+            _ if values == KeptValues::All => value.to_string(),
+            Value::String(text) if is_enum_value(path, text) => value.to_string(),
             Value::String(_) => "string".to_owned(),
             Value::Number(number) if number.is_f64() => "number".to_owned(),
             Value::Number(_) => "integer".to_owned(),
@@ -72,10 +73,10 @@ impl Outline {
     }
 }
 
-/// A build's `state` is a sentence.
-fn is_word(path: &str, text: &str) -> bool {
+/// A sentence does not count, since a build's `state` is one.
+fn is_enum_value(path: &str, text: &str) -> bool {
     let key = path.rsplit('.').next().unwrap_or_default();
-    WORDS.contains(&key) && !text.trim_end().ends_with('.')
+    ENUM_FIELDS.contains(&key) && !text.trim_end().ends_with('.')
 }
 
 mod tests {

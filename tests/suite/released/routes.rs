@@ -15,14 +15,14 @@ use crate::setup::release::Release;
 
 /// A function with two tagged revisions, behind a gateway whose ingress is a server of the test's
 /// own.
-struct Scene {
+struct Fixture {
     server: &'static ApiServer,
     function: Deployed<'static>,
     gateway: Gateway,
     _ingress: FunctionServer,
 }
 
-impl Scene {
+impl Fixture {
     /// The namespace is fixed, since it is in some keys.
     async fn new(namespace: &str, flags: &[&str]) -> Self {
         let server = ApiServer::with_triggers().await;
@@ -33,7 +33,8 @@ impl Scene {
             let url = format!("http://{tag}-{}", function.host());
             json!({"revisionName": revision, "percent": percent, "tag": tag, "url": url})
         };
-        function.set_status(json!({"traffic": [target("hello-00001", 100, "a"), target("hello-00002", 0, "b")]})).await;
+        let traffic = [target("hello-00001", 100, "a"), target("hello-00002", 0, "b")];
+        function.set_status(json!({"traffic": traffic})).await;
         let ingress = FunctionServer::start().await;
         let home = Home::with_kubeconfig(&server.admin_kubeconfig());
         let gateway =
@@ -114,8 +115,8 @@ async fn the_list_keeps_its_fields_and_its_five_statuses() {
 
 #[tokio::test]
 async fn a_functions_reads_keep_their_fields() {
-    let scene = Scene::new("released-reads", &[]).await;
-    let namespace = &scene.function.namespace;
+    let fixture = Fixture::new("released-reads", &[]).await;
+    let namespace = &fixture.function.namespace;
     let annotations = json!({
         "funcboard.dev/file": "serverless.yml",
         "funcboard.dev/source": "functions/hello",
@@ -136,13 +137,14 @@ async fn a_functions_reads_keep_their_fields() {
             "traffic": [{"revisionName": "hello-00001", "percent": 100, "tag": "a"}],
         },
     });
-    let uid = scene.server.patch(&scene.function.path(), service).await["metadata"]["uid"].clone();
+    let uid =
+        fixture.server.patch(&fixture.function.path(), service).await["metadata"]["uid"].clone();
     let authored = json!({"funcboard.dev/author": "Ada", "funcboard.dev/commit": "3f9a1c2"});
-    scene
+    fixture
         .server
-        .patch(&scene.function.revision_path(1), json!({"metadata": {"annotations": authored}}))
+        .patch(&fixture.function.revision_path(1), json!({"metadata": {"annotations": authored}}))
         .await;
-    scene.function.add_pod(2, "b", crashing_pod()).await;
+    fixture.function.add_pod(2, "b", crashing_pod()).await;
     let event = json!({
         "metadata": {"name": "hello.1"},
         "involvedObject": {"kind": "Service", "namespace": namespace, "name": "hello", "uid": uid},
@@ -152,22 +154,24 @@ async fn a_functions_reads_keep_their_fields() {
         "count": 1,
         "lastTimestamp": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
     });
-    scene.server.create(&collection(namespace, "events"), &event).await;
+    fixture.server.create(&collection(namespace, "events"), &event).await;
 
     let mut outline = Outline::default();
     let routes = [
         "FUNCTION/definition",
         "FUNCTION/differences?from=hello-00001&to=hello-00002",
         "FUNCTION/build",
+        "FUNCTION",
+        "/events",
     ];
-    for route in routes.into_iter().chain(["FUNCTION", "/events"]) {
-        scene.get(&mut outline, route).await;
+    for route in routes {
+        fixture.get(&mut outline, route).await;
     }
     // The objects themselves are the API server's, so only their kinds are kept.
     for kind in ["services", "revisions", "pods", "events", "services/hello"] {
         let route = format!("ENV/kubernetes/namespaces/{namespace}/{kind}");
         let object: Value =
-            scene.request(Method::GET, &route).send().await.unwrap().json().await.unwrap();
+            fixture.request(Method::GET, &route).send().await.unwrap().json().await.unwrap();
         outline.add_values(&format!("GET {route}"), &json!({"kind": object["kind"]}));
     }
     outline.assert_keeps("reads.txt");
@@ -193,7 +197,7 @@ async fn charts_keep_their_fields() {
         history.add(gauge, labels, History::ALWAYS, |_| 1.0);
     }
     let prometheus = Prometheus::with_history(&history).await;
-    let scene = Scene::new("released-charts", &["--prometheus", &prometheus.url]).await;
+    let fixture = Fixture::new("released-charts", &["--prometheus", &prometheus.url]).await;
 
     let mut outline = Outline::default();
     for route in [
@@ -202,12 +206,12 @@ async fn charts_keep_their_fields() {
         "FUNCTION/comparison?range=1h",
         "ENV/sparklines?functions=released-charts/hello",
     ] {
-        scene.get(&mut outline, route).await;
+        fixture.get(&mut outline, route).await;
     }
     for range in ["5m", "15m", "30m", "1h", "6h", "24h", "7d"] {
-        let charts: Value = scene
+        let charts: Value = fixture
             .gateway
-            .get(&scene.function.route(&format!("/metrics?range={range}")))
+            .get(&fixture.function.route(&format!("/metrics?range={range}")))
             .await
             .unwrap();
         outline.add_shape("each range", &json!({"range": charts["range"]}));
@@ -217,7 +221,7 @@ async fn charts_keep_their_fields() {
 
 #[tokio::test]
 async fn invocations_take_and_give_the_same_fields() {
-    let scene = Scene::new("released-invocations", &[]).await;
+    let fixture = Fixture::new("released-invocations", &[]).await;
     let request = json!({"method": "PUT", "path": "/?a=1", "headers": [["X-Trace", "7"]], "body": {"text": "a"}, "tag": "a"});
     let event =
         |mode: &str| json!({"mode": mode, "type": "a", "source": "/b", "id": "c", "subject": "d"});
@@ -231,13 +235,13 @@ async fn invocations_take_and_give_the_same_fields() {
         ("structured event", json!({"path": "/reply-event", "event": event("structured")})),
         ("cut", json!({"path": "/endless"})),
     ] {
-        let reply = scene.post(&mut outline, "FUNCTION/invoke", case, invocation).await;
+        let reply = fixture.post(&mut outline, "FUNCTION/invoke", case, invocation).await;
         outline.add_values(
             case,
             &json!({"status": reply["status"], "cut": reply["cut"], "way": reply["route"]["way"]}),
         );
     }
-    scene
+    fixture
         .post(
             &mut outline,
             "FUNCTION/invoke-both",
@@ -245,14 +249,14 @@ async fn invocations_take_and_give_the_same_fields() {
             json!({"invocation": {}, "tags": ["a", "b"]}),
         )
         .await;
-    scene.post(&mut outline, "FUNCTION/curl", "text", request).await;
+    fixture.post(&mut outline, "FUNCTION/curl", "text", request).await;
     outline.assert_keeps("invocations.txt");
 }
 
 #[tokio::test]
 async fn every_edit_takes_and_gives_the_same_fields() {
-    let scene = Scene::new("released-edits", &[]).await;
-    scene.function.add_revision(3).await;
+    let fixture = Fixture::new("released-edits", &[]).await;
+    fixture.function.add_revision(3).await;
     let values = json!({
         "description": "New", "image": "registry.invalid/hello:2", "visibility": "cluster-local",
         "min_scale": "1", "max_scale": "5", "concurrency": "10", "timeout": "30",
@@ -266,7 +270,8 @@ async fn every_edit_takes_and_gives_the_same_fields() {
         {"name": "", "kind": "config_map", "value": "settings"},
     ]);
     let split = json!([{"revision": "hello-00001", "percent": 90, "tag": "a"}, {"revision": null, "percent": 10}]);
-    let definition: Value = scene.gateway.get(&scene.function.route("/definition")).await.unwrap();
+    let definition: Value =
+        fixture.gateway.get(&fixture.function.route("/definition")).await.unwrap();
     let yaml = definition["yaml"].as_str().unwrap().replace("hello:1", "hello:2");
 
     let mut outline = Outline::default();
@@ -281,20 +286,22 @@ async fn every_edit_takes_and_gives_the_same_fields() {
         ("delete_revision", json!({"delete_revision": "hello-00003"})),
         ("delete", json!("delete")),
     ] {
-        scene.change(&mut outline, case, edit, true).await;
+        fixture.change(&mut outline, case, edit, true).await;
     }
-    scene.change(&mut outline, "redeploy", json!("redeploy"), false).await;
+    fixture.change(&mut outline, "redeploy", json!("redeploy"), false).await;
     outline.assert_keeps("edits.txt");
 }
 
 #[tokio::test]
 async fn triggers_take_and_give_the_same_fields_and_names() {
-    let scene = Scene::new("released-triggers", &[]).await;
-    scene.server.deploy("released-triggers", "other").await;
+    let fixture = Fixture::new("released-triggers", &[]).await;
+    fixture.server.deploy("released-triggers", "other").await;
     // Another test may have made it.
     let of_ingress = json!({"metadata": {"name": "kourier-system"}}).to_string();
-    let _ =
-        scene.server.send(Method::POST, "/api/v1/namespaces", "application/json", of_ingress).await;
+    let _ = fixture
+        .server
+        .send(Method::POST, "/api/v1/namespaces", "application/json", of_ingress)
+        .await;
     let subscription =
         json!({"broker": "orders", "filters": {"type": "a"}, "retries": 3, "dead_letter": "other"});
     let path = json!({"url": "example.invalid/a", "gateway": "default/public", "ingress": "kourier-system/kourier-internal"});
@@ -306,16 +313,16 @@ async fn triggers_take_and_give_the_same_fields_and_names() {
         ("domain", json!({"host": "released-triggers.invalid"})),
         ("path", path),
     ] {
-        scene.change(&mut outline, case, json!({"add_trigger": {case: spec}}), false).await;
+        fixture.change(&mut outline, case, json!({"add_trigger": {case: spec}}), false).await;
     }
-    let hook = scene.change(&mut outline, "hook", json!({"hook": true}), false).await;
+    let hook = fixture.change(&mut outline, "hook", json!({"hook": true}), false).await;
     for route in ["FUNCTION/triggers", "ENV/triggers"] {
-        scene.get(&mut outline, route).await;
+        fixture.get(&mut outline, route).await;
     }
     let removal =
         json!({"remove_trigger": {"kind": "DomainMapping", "name": "released-triggers.invalid"}});
-    scene.change(&mut outline, "remove_trigger", removal, false).await;
-    let push = scene.gateway.anonymous(Method::POST, &scene.function.route("/hooks/gitlab"));
+    fixture.change(&mut outline, "remove_trigger", removal, false).await;
+    let push = fixture.gateway.anonymous(Method::POST, &fixture.function.route("/hooks/gitlab"));
     let push = push
         .header("x-gitlab-token", hook["token"].as_str().unwrap())
         .json(&json!({"object_kind": "push"}));
@@ -328,8 +335,8 @@ async fn triggers_take_and_give_the_same_fields_and_names() {
 
 #[tokio::test]
 async fn functions_are_created_from_the_same_fields() {
-    let scene = Scene::new("released-creations", &[]).await;
-    scene
+    let fixture = Fixture::new("released-creations", &[]).await;
+    fixture
         .server
         .create(
             &collection("released-creations", "secrets"),
@@ -352,24 +359,24 @@ async fn functions_are_created_from_the_same_fields() {
     ] {
         let new =
             json!({"description": "New", "variables": [{"name": "A", "value": "1"}], "from": from});
-        scene.post(&mut outline, &format!("FUNCTION-{case}/create"), case, new).await;
+        fixture.post(&mut outline, &format!("FUNCTION-{case}/create"), case, new).await;
     }
-    scene.get(&mut outline, "FUNCTION-git/build").await;
-    let definition = scene.get(&mut outline, "FUNCTION-node/definition").await;
+    fixture.get(&mut outline, "FUNCTION-git/build").await;
+    let definition = fixture.get(&mut outline, "FUNCTION-node/definition").await;
     let edit = json!({"version": definition["version"], "edit": {"code": "b"}});
-    scene.post(&mut outline, "FUNCTION-node/change", "code", edit).await;
+    fixture.post(&mut outline, "FUNCTION-node/change", "code", edit).await;
     outline.assert_keeps("creations.txt");
 }
 
 #[tokio::test]
 async fn errors_keep_their_statuses_kinds_and_fields() {
-    let scene = Scene::new("released-errors", &[]).await;
+    let fixture = Fixture::new("released-errors", &[]).await;
     let mut outline = Outline::default();
-    outline.add_reply("no token", scene.gateway.anonymous(Method::GET, "/functions")).await;
-    outline.add_reply("wrong method", scene.request(Method::DELETE, "/functions")).await;
-    outline.add_reply("no JSON", scene.request(Method::POST, "FUNCTION/invoke").body("{}")).await;
-    scene.get(&mut outline, "FUNCTION-missing").await;
-    scene
+    outline.add_reply("no token", fixture.gateway.anonymous(Method::GET, "/functions")).await;
+    outline.add_reply("wrong method", fixture.request(Method::DELETE, "/functions")).await;
+    outline.add_reply("no JSON", fixture.request(Method::POST, "FUNCTION/invoke").body("{}")).await;
+    fixture.get(&mut outline, "FUNCTION-missing").await;
+    fixture
         .post(
             &mut outline,
             "FUNCTION/change",
@@ -377,7 +384,7 @@ async fn errors_keep_their_statuses_kinds_and_fields() {
             json!({"version": "old", "edit": "redeploy"}),
         )
         .await;
-    scene
+    fixture
         .change(
             &mut outline,
             "bad value",
@@ -386,7 +393,7 @@ async fn errors_keep_their_statuses_kinds_and_fields() {
         )
         .await;
 
-    let read_only = Scene::new("released-read-only", &["--read-only"]).await;
+    let read_only = Fixture::new("released-read-only", &["--read-only"]).await;
     read_only.post(&mut outline, "FUNCTION/invoke", "read-only", json!({})).await;
     let definition: Value =
         read_only.gateway.get(&read_only.function.route("/definition")).await.unwrap();
@@ -424,11 +431,9 @@ async fn the_doctor_and_the_installer_keep_their_fields() {
     let mut outline = Outline::default();
     outline.add_reply("GET /functions", gateway.request(Method::GET, "/functions")).await;
     let mut asked = json!({"eventing": true, "domain": "fn.invalid"});
-    let plan = outline.add_reply(
-        "POST ENV/installation/plan",
-        request(Method::POST, "installation/plan").json(&asked),
-    );
-    asked["fingerprint"] = plan.await["fingerprint"].clone();
+    let planning = request(Method::POST, "installation/plan").json(&asked);
+    let plan = outline.add_reply("POST ENV/installation/plan", planning).await;
+    asked["fingerprint"] = plan["fingerprint"].clone();
     outline
         .add_reply(
             "POST ENV/installation/apply",

@@ -158,13 +158,27 @@ async fn call(gateway: &Gateway, function: &Function, invocation: Value) -> Valu
     let headers = reply["headers"].as_array().unwrap();
     let media_type =
         headers.iter().find(|header| header[0] == "content-type").map(|header| &header[1]);
-    let parsed =
-        reply["body"]["text"].as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let mut body = parsed.map_or(reply["body"].clone(), |json| json!({"json": json}));
+    let text = reply["body"]["text"].as_str().unwrap_or_default();
+    let mut body = match serde_json::from_str::<Value>(text) {
+        Ok(json) => json!({"json": json}),
+        Err(_) => reply["body"].clone(),
+    };
     if let Some(time) = body.pointer_mut("/json/event/time") {
         *time = Value::Null;
     }
     json!({"status": reply["status"], "type": media_type, "event_type": reply["event_type"], "body": body})
+}
+
+/// Adds what the function is given for an event in each mode.
+async fn add_events(outline: &mut Outline, gateway: &Gateway, function: &Function) {
+    for mode in ["binary", "structured"] {
+        let status = call(gateway, function, event(mode)).await["status"].as_u64().unwrap();
+        let given = call(gateway, function, json!({"path": "/last"})).await;
+        let outcome = json!({"is_accepted": (200..300).contains(&status), "given": given["body"]});
+        outline.add_values(&format!("{}, {mode} event", function.name), &outcome);
+        // The next mode must not pass on what this one left behind.
+        call(gateway, function, json!({})).await;
+    }
 }
 
 async fn add_call(outline: &mut Outline, gateway: &Gateway, function: &Function, name: &str) {
@@ -174,18 +188,7 @@ async fn add_call(outline: &mut Outline, gateway: &Gateway, function: &Function,
         "broken" => post("application/json", "{"),
         "empty" => json!({}),
         "reply event" => event("binary"),
-        "events" => {
-            for mode in ["binary", "structured"] {
-                let status = call(gateway, function, event(mode)).await["status"].as_u64().unwrap();
-                let given = call(gateway, function, json!({"path": "/last"})).await;
-                let outcome =
-                    json!({"is_accepted": (200..300).contains(&status), "given": given["body"]});
-                outline.add_values(&format!("{}, {mode} event", function.name), &outcome);
-                // The next mode must not pass on what this one left behind.
-                call(gateway, function, json!({})).await;
-            }
-            return;
-        }
+        "events" => return add_events(outline, gateway, function).await,
         path => json!({"path": format!("/{path}")}),
     };
     outline.add_values(

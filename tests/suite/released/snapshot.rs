@@ -26,7 +26,8 @@ pub fn read(file: &str) -> String {
     std::fs::read_to_string(path(file)).unwrap()
 }
 
-/// What the released binary gave in the place of `current`.
+/// Returns what the released binary gave in the place of `current`. While snapshots are being
+/// recorded, it saves `current` first.
 pub fn released(file: &str, current: &str) -> String {
     if recording_from().is_some() {
         std::fs::write(path(file), current).unwrap();
@@ -56,7 +57,7 @@ pub fn assert_nothing_is_lost(released: &Facts, current: &Facts) {
     );
 }
 
-/// For a snapshot that is itself a list of facts.
+/// Compares with a snapshot that is itself a list of facts.
 #[track_caller]
 pub fn assert_keeps(file: &str, current: &Facts) {
     let text: String = current.iter().map(|fact| format!("{fact}\n")).collect();

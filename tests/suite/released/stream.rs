@@ -41,10 +41,10 @@ impl UntypedSocket {
             None
         };
         let found = tokio::time::timeout(Duration::from_secs(45), reading).await;
-        found
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| panic!("the message is not among:\n{}", passed_over.join("\n")))
+        let Ok(Some(message)) = found else {
+            panic!("the message is not among:\n{}", passed_over.join("\n"));
+        };
+        message
     }
 
     /// The next update that has something at this JSON pointer.
@@ -68,8 +68,8 @@ async fn the_stream_takes_and_gives_the_same_messages() {
     let gateway = serve(home, &["-n", &namespace]).await;
 
     let mut outline = Outline::default();
-    outline
-        .add_shape("refused", &UntypedSocket::greet(&gateway, "wrong").await.until(|_| true).await);
+    let refusal = UntypedSocket::greet(&gateway, "wrong").await.until(|_| true).await;
+    outline.add_shape("refused", &refusal);
     let mut socket = UntypedSocket::greet(&gateway, &gateway.token).await;
     outline.add_shape("welcome", &socket.until(|_| true).await);
     socket.send(json!({"type": "retry", "environment": "test"})).await;

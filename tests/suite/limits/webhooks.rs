@@ -1,94 +1,34 @@
-//! What slow callers, slow functions and a stop can and cannot do to the gateway.
+//! What a slow function, a lost connection and a stop do to the webhooks that have been accepted.
 
 use std::process::Command;
 
-use funcboard_api::{ErrorKind, MAX_BODY_BYTES};
 use funcboard_tests::{
     api_server::ApiServer,
+    contains, eventually,
     function_server::FunctionServer,
     gateway::{Gateway, Home},
     knative::Deployed,
     process::{free_port, run},
     wire::Wire,
-    *,
 };
 use futures_util::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpSocket, TcpStream},
+    net::{TcpListener, TcpStream},
 };
 
-use crate::fixture::Fixture;
+use super::read_start;
 
-/// Sends a POST that announces `length` bytes, of which only `body` comes, and reads nothing.
-async fn post_by_hand(gateway: &Gateway, route: &str, length: usize, body: &str) -> TcpStream {
-    let host = gateway.address.trim_start_matches("http://");
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.set_recv_buffer_size(4096).unwrap();
-    let mut stream = socket.connect(host.parse().unwrap()).await.unwrap();
-    let request = format!(
-        "POST /api/v1{route} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {}\r\n\
-         Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n{body}",
-        gateway.token
-    );
-    stream.write_all(request.as_bytes()).await.unwrap();
-    stream
-}
-
-async fn status_line(stream: &mut TcpStream) -> String {
-    let mut line = [0; 12];
-    stream.read_exact(&mut line).await.unwrap();
-    String::from_utf8_lossy(&line).into_owned()
-}
-
-async fn until_invoking_gives(fixture: &Fixture, expected: Result<u16, ErrorKind>) {
-    eventually(async || {
-        let outcome = fixture.gateway.invoke(&fixture.function.route(""), json!({})).await;
-        equals(outcome.map(|reply| reply.status).map_err(|error| error.kind), expected)
-    })
-    .await;
-}
-
-#[tokio::test]
-async fn the_seventeenth_stalled_upload_is_refused_before_it_is_read() {
-    let fixture = Fixture::new("hello").await;
-    for action in ["/invoke", "/change", "/curl"] {
-        let route = fixture.function.route(action);
-        let mut stalled =
-            join_all((0..17).map(|_| post_by_hand(&fixture.gateway, &route, MAX_BODY_BYTES, "{")))
-                .await;
-        let answers = stalled.iter_mut().map(|stream| Box::pin(status_line(stream)));
-        assert_eq!(futures_util::future::select_all(answers).await.0, "HTTP/1.1 429", "{action}");
-        drop(stalled);
-        until_invoking_gives(&fixture, Ok(200)).await;
-    }
-}
-
-#[tokio::test]
-async fn an_unread_reply_counts_as_an_invocation_until_its_caller_leaves() {
-    let fixture = Fixture::new("hello").await;
-    let route = fixture.function.route("/invoke");
-    let send = |body: &'static str| post_by_hand(&fixture.gateway, &route, body.len(), body);
-    let _hanging = join_all((0..15).map(|_| send(r#"{"path": "/hang"}"#))).await;
-    eventually(async || equals(fixture.ingress.hanging(), 15)).await;
-    let mut unread = send(r#"{"path": "/endless"}"#).await;
-    assert_eq!(status_line(&mut unread).await, "HTTP/1.1 200");
-
-    until_invoking_gives(&fixture, Err(ErrorKind::Busy)).await;
-    drop(unread);
-    until_invoking_gives(&fixture, Ok(200)).await;
-}
-
-/// A function with a webhook, and its token.
-struct Hooked {
+/// The route and the token of a function's webhook.
+struct Webhook {
     route: String,
     token: String,
 }
 
-impl Hooked {
-    async fn new(gateway: &Gateway, function: &Deployed<'_>) -> Self {
+impl Webhook {
+    async fn enable(gateway: &Gateway, function: &Deployed<'_>) -> Self {
         let definition: Value = gateway.get(&function.route("/definition")).await.unwrap();
         let change = json!({"version": definition["version"], "edit": {"hook": true}});
         let done: Value = gateway.post(&function.route("/change"), change).await.unwrap();
@@ -106,14 +46,14 @@ impl Hooked {
 }
 
 /// A gateway whose ingress is at this port, and the webhook of its function `shop`.
-async fn hooked_to(port: u16) -> (Gateway, Hooked) {
+async fn gateway_with_webhook(port: u16) -> (Gateway, Webhook) {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "shop").await;
     let ingress = format!("http://127.0.0.1:{port}");
     let gateway =
         Home::with_kubeconfig(&server.admin_kubeconfig()).serve(&["--ingress", &ingress]).await;
-    let hooked = Hooked::new(&gateway, &function).await;
-    (gateway, hooked)
+    let webhook = Webhook::enable(&gateway, &function).await;
+    (gateway, webhook)
 }
 
 async fn silent_ingress() -> (TcpListener, u16) {
@@ -126,28 +66,31 @@ async fn silent_ingress() -> (TcpListener, u16) {
 async fn a_slow_functions_webhooks_leave_room_for_another_functions() {
     let server = ApiServer::shared().await;
     let (_ingress, port) = silent_ingress().await;
-    let (gateway, slow) = hooked_to(port).await;
+    let (gateway, slow) = gateway_with_webhook(port).await;
     let other =
-        Hooked::new(&gateway, &server.deploy(&server.namespace().await, "shop").await).await;
+        Webhook::enable(&gateway, &server.deploy(&server.namespace().await, "shop").await).await;
     let statuses = join_all((0..100).map(|_| slow.send(&gateway))).await;
     let count = |status| statuses.iter().filter(|found| **found == status).count();
-    assert_eq!((count(202), count(429), other.send(&gateway).await), (64, 36, 202));
+    assert_eq!(count(202), 64);
+    assert_eq!(count(429), 36);
+    assert_eq!(other.send(&gateway).await, 202);
 }
 
 #[tokio::test]
 async fn an_accepted_webhook_outlasts_a_cut_to_the_api_server() {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "shop").await;
-    let (wire, ingress) = (Wire::to(&server.url).await, FunctionServer::start().await);
+    let wire = Wire::to(&server.url).await;
+    let ingress = FunctionServer::start().await;
     let mut kubeconfig = server.admin_kubeconfig();
     kubeconfig["clusters"][0]["cluster"]["server"] = json!(format!("https://{}", wire.address));
     let gateway = Home::with_kubeconfig(&kubeconfig).serve(&["--ingress", &ingress.url()]).await;
-    let Hooked { route, token } = Hooked::new(&gateway, &function).await;
+    let Webhook { route, token } = Webhook::enable(&gateway, &function).await;
 
     // The gateway asks for the body once it has checked the token, so the cut falls between that
     // and the call.
-    let (host, body) =
-        (gateway.address.trim_start_matches("http://"), r#"{"object_kind": "push"}"#);
+    let host = gateway.address.trim_start_matches("http://");
+    let body = r#"{"object_kind": "push"}"#;
     let mut hook = TcpStream::connect(host).await.unwrap();
     let head = format!(
         "POST /api/v1{route} HTTP/1.1\r\nHost: {host}\r\nX-Gitlab-Token: {token}\r\nExpect: 100-continue\r\n\
@@ -158,7 +101,7 @@ async fn an_accepted_webhook_outlasts_a_cut_to_the_api_server() {
     hook.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
     wire.cut();
     hook.write_all(body.as_bytes()).await.unwrap();
-    assert_eq!(status_line(&mut hook).await, "HTTP/1.1 202");
+    assert_eq!(read_start(&mut hook).await, "HTTP/1.1 202");
     tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     assert!(ingress.received().is_empty());
     wire.mend();
@@ -169,14 +112,14 @@ async fn an_accepted_webhook_outlasts_a_cut_to_the_api_server() {
 #[tokio::test]
 async fn a_webhook_is_tried_again_only_until_it_may_have_arrived() {
     let port = free_port();
-    let (gateway, hooked) = hooked_to(port).await;
-    assert_eq!(hooked.send(&gateway).await, 202);
+    let (gateway, webhook) = gateway_with_webhook(port).await;
+    assert_eq!(webhook.send(&gateway).await, 202);
     tokio::time::sleep(std::time::Duration::from_millis(500)).await;
     assert!(!gateway.log().contains("webhook who="), "it gave up at the refused connection");
 
     let ingress = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
     let (mut call, _) = ingress.accept().await.unwrap();
-    assert!(status_line(&mut call).await.starts_with("POST / "));
+    assert!(read_start(&mut call).await.starts_with("POST / "));
     drop(call);
     eventually(async || contains(gateway.log(), "outcome=\"Upstream\"")).await;
 }
@@ -184,8 +127,8 @@ async fn a_webhook_is_tried_again_only_until_it_may_have_arrived() {
 /// Stops a gateway while a webhook's call is under way, and returns that call.
 async fn stopped_during_a_call() -> (Gateway, TcpStream) {
     let (ingress, port) = silent_ingress().await;
-    let (gateway, hooked) = hooked_to(port).await;
-    assert_eq!(hooked.send(&gateway).await, 202);
+    let (gateway, webhook) = gateway_with_webhook(port).await;
+    assert_eq!(webhook.send(&gateway).await, 202);
     let (call, _) = ingress.accept().await.unwrap();
     terminate(&gateway);
     eventually(async || contains(gateway.log(), "Waiting for the calls under way")).await;

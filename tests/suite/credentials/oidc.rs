@@ -1,4 +1,4 @@
-//! A kubeconfig's users work as in kubectl: token files, plugins and OpenID Connect.
+//! A kubeconfig's user who signs in with OpenID Connect.
 
 use std::{
     collections::HashMap,
@@ -13,75 +13,10 @@ use axum::{
     routing::{get, post},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use funcboard_api::SyncState;
-use funcboard_tests::{api_server::*, gateway::Home, *};
+use funcboard_tests::{assert_contains, gateway::Home};
 use serde_json::{Value, json};
 
-const TWO_ENVIRONMENTS: &str = "[[environments]]\nname = 'a'\n[[environments]]\nname = 'b'\n";
-
-async fn home_for(user: Value) -> Home {
-    Home::with_kubeconfig(&ApiServer::shared().await.kubeconfig(user, None))
-}
-
-async fn assert_lists(home: &Home) {
-    for environment in home.list(&["-n", "default"]).await.environments {
-        assert_eq!(environment.state, SyncState::Live, "{environment:?}");
-    }
-}
-
-fn read(home: &Home, name: &str) -> String {
-    std::fs::read_to_string(home.path().join(name)).unwrap_or_default()
-}
-
-#[tokio::test]
-async fn a_token_file_may_end_in_a_newline_and_wins_over_an_inline_token() {
-    let home = home_for(json!({"tokenFile": "token", "token": "outdated"})).await;
-    home.write(".kube/token", format!("{ADMIN_TOKEN}\n"));
-    assert_lists(&home).await;
-}
-
-#[tokio::test]
-async fn a_plugin_that_waits_for_its_user_runs_once_for_all_environments() {
-    let home = home_for(plugin::user()).await;
-    plugin::install(&home);
-    plugin::issue(&home, ADMIN_TOKEN, 30);
-    home.write("funcboard.toml", TWO_ENVIRONMENTS);
-    let wait = home.write("wait", "");
-    let signing_in = async {
-        eventually(async || contains(read(&home, "runs"), "\n")).await;
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-        std::fs::remove_file(wait).unwrap();
-    };
-    tokio::join!(assert_lists(&home), signing_in);
-    assert_eq!(read(&home, "runs").lines().count(), 1);
-}
-
-#[tokio::test]
-async fn a_plugin_may_give_a_client_certificate() {
-    let server = ApiServer::shared().await;
-    server.let_view("dave", "default").await;
-    let (certificate, key) = server.authority.issue("dave", "DNS:dave");
-    let [certificate, key] =
-        [certificate, key].map(|file| std::fs::read_to_string(file).unwrap().trim().to_owned());
-    let home = home_for(plugin::user()).await;
-    plugin::install(&home);
-    home.write(
-        "credential",
-        json!({"status": {"clientCertificateData": certificate, "clientKeyData": key}}).to_string(),
-    );
-    assert_lists(&home).await;
-}
-
-#[tokio::test]
-async fn a_missing_plugin_is_named_with_its_install_hint() {
-    let mut user = plugin::user();
-    user["exec"]["command"] = json!("shop-login");
-    user["exec"]["installHint"] = json!("Install it with:\n  brew install shop-login");
-    assert_contains(
-        home_for(user).await.run(&["list"]).await.failure(),
-        "The credential plugin shop-login is not installed. Install it with: brew install shop-login.",
-    );
-}
+use super::{TWO_ENVIRONMENTS, assert_every_environment_is_live, read};
 
 /// An OpenID provider for a client with no secret, which takes each refresh token once. It also
 /// plays an API server with no objects, since the real one would need the provider at its start.
@@ -110,9 +45,8 @@ async fn refresh(
         return Err(StatusCode::BAD_REQUEST);
     }
     provider.refreshes += 1;
-    Ok(Json(
-        json!({"id_token": id_token(FAR_FUTURE), "refresh_token": format!("refresh-{}", provider.refreshes)}),
-    ))
+    let refresh_token = format!("refresh-{}", provider.refreshes);
+    Ok(Json(json!({"id_token": id_token(FAR_FUTURE), "refresh_token": refresh_token})))
 }
 
 async fn list_nothing(
@@ -127,7 +61,7 @@ async fn list_nothing(
     Json(json!({"metadata": {"resourceVersion": "1"}, "items": []}))
 }
 
-/// Returns the kubeconfig's text too. Its ID token has expired.
+/// Returns the home, the text of its kubeconfig, whose ID token has expired, and the provider.
 async fn home_with_provider(refresh_token: &str) -> (Home, String, Arc<Mutex<Provider>>) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -165,22 +99,37 @@ users:
     (home.with_variable("KUBECONFIG", "linked"), kubeconfig, provider)
 }
 
-#[tokio::test]
-async fn a_rotating_refresh_token_is_spent_once_and_the_next_is_saved_for_kubectl() {
-    let (home, before, provider) = home_with_provider("refresh-0").await;
+/// Lists two environments twice, so that a token could be refreshed four times.
+async fn list_twice(home: &Home) {
     home.write("funcboard.toml", TWO_ENVIRONMENTS);
-    assert_lists(&home).await;
-    assert_lists(&home).await;
+    assert_every_environment_is_live(home).await;
+    assert_every_environment_is_live(home).await;
+}
 
-    let Provider { refreshes, presented } = std::mem::take(&mut *provider.lock().unwrap());
-    assert_eq!((refreshes, presented), (1, format!("Bearer {}", id_token(FAR_FUTURE))));
+#[tokio::test]
+async fn a_rotating_refresh_token_is_spent_once() {
+    let (home, _, provider) = home_with_provider("refresh-0").await;
+    list_twice(&home).await;
+    let provider = provider.lock().unwrap();
+    assert_eq!(provider.refreshes, 1);
+    assert_eq!(provider.presented, format!("Bearer {}", id_token(FAR_FUTURE)));
+}
+
+#[tokio::test]
+async fn the_next_tokens_are_saved_for_kubectl() {
+    let (home, before, _provider) = home_with_provider("refresh-0").await;
+    list_twice(&home).await;
     let expected =
         before.replace("refresh-0", "refresh-1").replace(&id_token(1), &id_token(FAR_FUTURE));
     assert_eq!(read(&home, "elsewhere/config"), expected);
-    assert_eq!(
-        home.path().join("elsewhere/config").metadata().unwrap().permissions().mode() & 0o777,
-        0o640
-    );
+}
+
+#[tokio::test]
+async fn saving_the_tokens_keeps_the_kubeconfigs_permissions() {
+    let (home, _, _provider) = home_with_provider("refresh-0").await;
+    list_twice(&home).await;
+    let metadata = home.path().join("elsewhere/config").metadata().unwrap();
+    assert_eq!(metadata.permissions().mode() & 0o777, 0o640);
 }
 
 #[tokio::test]
