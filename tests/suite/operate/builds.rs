@@ -24,11 +24,11 @@ pub struct PageBuild {
 
 impl PageBuild {
     pub async fn start(server: &'static ApiServer, gateway: &Gateway, namespace: &str) -> Self {
-        let mut build = Self { server, namespace: namespace.to_owned(), pod_path: String::new() };
-        gateway.post::<()>(&build.route("/create"), request()).await.unwrap();
-        let pods = build.pods().await;
-        build.pod_path = format!("{}/{}", collection(namespace, "pods"), name_of(&pods[0]));
-        build
+        let route = server.function(namespace, NAME).route("/create");
+        gateway.post::<()>(&route, creation_from_git()).await.unwrap();
+        let pods = build_pods(server, namespace).await;
+        let pod_path = format!("{}/{}", collection(namespace, "pods"), name_of(&pods[0]));
+        Self { server, namespace: namespace.to_owned(), pod_path }
     }
 
     /// Someone else takes the name while the image is being built.
@@ -36,7 +36,7 @@ impl PageBuild {
         self.server
             .create(&collection(&self.namespace, "services"), &service(&self.namespace, NAME))
             .await;
-        self.end(0, 0).await;
+        self.end_pod(0, 0).await;
         self.until_it_fails(gateway).await;
     }
 
@@ -52,13 +52,7 @@ impl PageBuild {
         self.server.function(&self.namespace, NAME).path()
     }
 
-    async fn pods(&self) -> Vec<Value> {
-        let path =
-            format!("{}?labelSelector=funcboard.dev/build", collection(&self.namespace, "pods"));
-        self.server.get(&path).await["items"].as_array().unwrap().clone()
-    }
-
-    async fn end(&self, exit_code: i32, seconds_ago: i64) {
+    async fn end_pod(&self, exit_code: i32, seconds_ago: i64) {
         let finished_at =
             jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() - seconds_ago).unwrap();
         let state = json!({"terminated": {"exitCode": exit_code, "message": DIGEST, "finishedAt": finished_at}});
@@ -79,12 +73,17 @@ impl PageBuild {
     }
 }
 
-fn request() -> Value {
+async fn build_pods(server: &ApiServer, namespace: &str) -> Vec<Value> {
+    let path = format!("{}?labelSelector=funcboard.dev/build", collection(namespace, "pods"));
+    server.get(&path).await["items"].as_array().unwrap().clone()
+}
+
+fn creation_from_git() -> Value {
     let git = json!({"url": "https://git.invalid/a.git", "registry": "r.invalid/team"});
     json!({"variables": [{"name": "LEVEL", "value": "debug"}], "from": {"git": git}})
 }
 
-async fn begin() -> (PageBuild, Gateway) {
+async fn start_build() -> (PageBuild, Gateway) {
     let server = ApiServer::shared().await;
     let namespace = server.namespace().await;
     let gateway =
@@ -92,54 +91,59 @@ async fn begin() -> (PageBuild, Gateway) {
     (PageBuild::start(server, &gateway, &namespace).await, gateway)
 }
 
+fn audited_outcome(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once("outcome=\"")?;
+    rest.split('"').next()
+}
+
 async fn until_audited(gateway: &Gateway, expected: &[&str]) {
     eventually(async || {
         let log = gateway.log();
-        let outcomes =
-            log.lines().filter_map(|line| line.split_once("outcome=\"")?.1.split('"').next());
-        equals(outcomes.collect::<Vec<_>>().as_slice(), expected)
+        let outcomes: Vec<_> = log.lines().filter_map(audited_outcome).collect();
+        equals(outcomes.as_slice(), expected)
     })
     .await;
 }
 
 #[tokio::test]
 async fn the_audit_says_done_only_once_the_function_exists() {
-    let (build, gateway) = begin().await;
+    let (build, gateway) = start_build().await;
     until_audited(&gateway, &["build started"]).await;
-    build.end(0, 0).await;
+    build.end_pod(0, 0).await;
     until_audited(&gateway, &["build started", "done"]).await;
     assert_contains(&container_of(&build.server.get(&build.service_path()).await)["image"], DIGEST);
 }
 
 #[tokio::test]
 async fn a_failed_build_is_audited_as_one() {
-    let (build, gateway) = begin().await;
-    build.end(1, 0).await;
+    let (build, gateway) = start_build().await;
+    build.end_pod(1, 0).await;
     until_audited(&gateway, &["build started", "Upstream"]).await;
 }
 
 #[tokio::test]
 async fn a_build_is_replaced_only_once_it_has_failed() {
-    let (build, gateway) = begin().await;
-    let refusal = gateway.post::<()>(&build.route("/create"), request()).await.unwrap_err();
+    let (build, gateway) = start_build().await;
+    let refusal =
+        gateway.post::<()>(&build.route("/create"), creation_from_git()).await.unwrap_err();
     assert_eq!(refusal.reason, Some(ErrorReason::BuildUnderWay));
 
-    build.end(1, 0).await;
-    gateway.post::<()>(&build.route("/create"), request()).await.unwrap();
+    build.end_pod(1, 0).await;
+    gateway.post::<()>(&build.route("/create"), creation_from_git()).await.unwrap();
     let progress = gateway.get::<Option<BuildProgress>>(&build.route("/build")).await.unwrap();
     assert_eq!(progress.unwrap().failure, None);
 }
 
 #[tokio::test]
 async fn a_build_that_pushed_nothing_cannot_be_finished() {
-    let (build, gateway) = begin().await;
+    let (build, gateway) = start_build().await;
     let refusal = gateway.post::<()>(&build.route("/build/finish"), json!({})).await.unwrap_err();
     assert_eq!(refusal.kind, ErrorKind::Conflict);
 }
 
 #[tokio::test]
 async fn a_refused_last_step_is_still_known_after_a_restart() {
-    let (build, gateway) = begin().await;
+    let (build, gateway) = start_build().await;
     build.have_its_last_step_refused(&gateway).await;
     until_audited(&gateway, &["build started", "Conflict"]).await;
 
@@ -151,9 +155,9 @@ async fn a_refused_last_step_is_still_known_after_a_restart() {
 
 #[tokio::test]
 async fn a_build_that_outlives_its_gateway_is_finished_on_the_page() {
-    let (build, gateway) = begin().await;
+    let (build, gateway) = start_build().await;
     let gateway = gateway.kill().serve(&["-n", &build.namespace]).await;
-    build.end(0, 60).await;
+    build.end_pod(0, 60).await;
 
     let browser =
         Browser::open(&gateway, &build.server.function(&build.namespace, NAME).page()).await;
@@ -165,5 +169,5 @@ async fn a_build_that_outlives_its_gateway_is_finished_on_the_page() {
     let service = build.server.get(&build.service_path()).await;
     assert_contains(&container_of(&service)["image"], DIGEST);
     assert_eq!(variable(container_of(&service), "LEVEL"), Some("debug"));
-    eventually(async || equals(build.pods().await.len(), 0)).await;
+    eventually(async || equals(build_pods(build.server, &build.namespace).await.len(), 0)).await;
 }

@@ -1,62 +1,72 @@
 //! A pasted function, moved into a repository after a rollback.
 
 use funcboard_api::{Definition, Export};
-use funcboard_tests::{browser::Browser, gateway::Home, knative::collection, *};
+use funcboard_tests::{browser::Browser, gateway::Home, *};
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
 
-#[tokio::test]
-async fn the_exported_files_take_the_function_over_with_its_triggers_and_variables() {
-    for name in ["hello", "say-hello"] {
-        let mut fixture = Fixture::new("dead").await;
-        let namespace = fixture.function.namespace.clone();
-        fixture.function = fixture.server.function(&namespace, name);
-        let variables =
-            json!([{"name": "A", "value": "pa$$word"}, {"name": "B", "value": "${env:HOME}"}]);
-        let new = json!({"variables": variables, "from": {"code": {"language": "node", "code": "module.exports = () => 1"}}});
-        fixture.gateway.post::<()>(&fixture.function.route("/create"), new).await.unwrap();
-        for trigger in [
-            json!({"schedule": {"cron": "0 9 * * *", "timezone": "Asia/Tokyo", "data": "{\"a\": 1}"}}),
-            json!({"subscription": {"broker": "b", "filters": {"type": "t"}, "retries": 2, "dead_letter": "dead"}}),
-            json!({"domain": {"host": format!("{namespace}.example.com")}}),
-        ] {
-            fixture.change(json!({"add_trigger": trigger})).await.unwrap();
+const CODE: &str = "module.exports = () => 1";
+
+/// Creates a function as the page does, with awkward variables and three kinds of trigger.
+async fn with_pasted_function(name: &str) -> Fixture {
+    let mut fixture = Fixture::new("dead").await;
+    let namespace = fixture.function.namespace.clone();
+    fixture.function = fixture.server.function(&namespace, name);
+    let variables =
+        json!([{"name": "A", "value": "pa$$word"}, {"name": "B", "value": "${env:HOME}"}]);
+    let new = json!({"variables": variables, "from": {"code": {"language": "node", "code": CODE}}});
+    fixture.gateway.post::<()>(&fixture.function.route("/create"), new).await.unwrap();
+    for trigger in [
+        json!({"schedule": {"cron": "0 9 * * *", "timezone": "Asia/Tokyo", "data": "{\"a\": 1}"}}),
+        json!({"subscription": {"broker": "b", "filters": {"type": "t"}, "retries": 2, "dead_letter": "dead"}}),
+        json!({"domain": {"host": format!("{namespace}.example.com")}}),
+    ] {
+        fixture.change(json!({"add_trigger": trigger})).await.unwrap();
+    }
+    fixture
+}
+
+/// These stay the same only if no object is deleted and made again.
+async fn object_uids(fixture: &Fixture) -> Vec<Value> {
+    let mut uids = Vec::new();
+    for plural in ["services", "pingsources", "triggers", "domainmappings"] {
+        for object in fixture.all(plural).await {
+            uids.push(object["metadata"]["uid"].clone());
         }
-        let identities = async || {
-            let mut all = Vec::new();
-            for plural in ["services", "pingsources", "triggers", "domainmappings"] {
-                all.extend(
-                    fixture
-                        .all(plural)
-                        .await
-                        .iter()
-                        .map(|object| object["metadata"]["uid"].clone()),
-                );
-            }
-            all
-        };
-        let before = (identities().await, fixture.definition().await.settings.variables);
+    }
+    uids
+}
+
+#[tokio::test]
+async fn the_exported_files_take_over_everything_that_the_page_made() {
+    for name in ["hello", "say-hello"] {
+        let fixture = with_pasted_function(name).await;
+        let namespace = &fixture.function.namespace;
+        let uids_before = object_uids(&fixture).await;
+        let variables_before = fixture.definition().await.settings.variables;
 
         let export: Export = fixture.gateway.get(&fixture.function.route("/export")).await.unwrap();
         let home = Home::with_kubeconfig(&fixture.server.admin_kubeconfig());
         home.write("serverless.yml", &export.manifest);
         home.write(&export.path, &export.code);
-        home.run(&["deploy", "--adopt", "-n", &namespace, "--no-wait"]).await.success();
+        home.run(&["deploy", "--adopt", "-n", namespace, "--no-wait"]).await.success();
 
         let Definition { pasted, files, settings, .. } = fixture.definition().await;
-        assert_eq!((pasted, files[0].text.as_str()), (None, "module.exports = () => 1"));
+        assert_eq!(pasted, None);
+        assert_eq!(files[0].text, CODE);
         // A deploy names the entry point in a variable of its own.
         let mut variables = settings.variables.unwrap();
         variables.retain(|variable| variable.name != "HANDLER");
-        assert_eq!((identities().await, Some(variables)), before, "{}", export.manifest);
-        let schedules = fixture.server.get(&collection(&namespace, "pingsources")).await;
-        assert!(schedules["items"][0]["metadata"]["labels"]["funcboard.dev/owner"].is_string());
+        assert_eq!(Some(variables), variables_before, "{}", export.manifest);
+        assert_eq!(object_uids(&fixture).await, uids_before, "{}", export.manifest);
+        let schedules = fixture.all("pingsources").await;
+        assert!(schedules[0]["metadata"]["labels"]["funcboard.dev/owner"].is_string());
     }
 }
 
 #[tokio::test]
-async fn after_a_rollback_the_code_and_the_export_are_those_that_serve() {
+async fn after_a_rollback_the_code_tab_offers_the_code_that_serves() {
     let home = Home::empty();
     home.write("serverless.yml", "service: s");
     let gateway = home.serve(&["--local", "."]).await;
@@ -66,6 +76,7 @@ async fn after_a_rollback_the_code_and_the_export_are_those_that_serve() {
     let creation = json!({"from": {"code": {"language": "node", "code": code("sound")}}});
     gateway.post::<Value>(&route("create"), creation).await.unwrap();
     gateway.until_all_are_ready().await;
+
     let browser = Browser::open(&gateway, "/functions/local/default/hello?tab=code").await;
     browser.fill("textbox", "Code", &code("abandoned")).await;
     browser.click("button", "Review changes").await;
@@ -78,6 +89,7 @@ async fn after_a_rollback_the_code_and_the_export_are_those_that_serve() {
     browser.click("button", "Roll back to hello-00001").await;
     browser.click("button", "Confirm").await;
     browser.sees("Revision 00001 gets all the traffic.").await;
+
     browser.driver.refresh().await.unwrap();
     browser.click("link", "Code").await;
     browser

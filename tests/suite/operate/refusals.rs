@@ -1,35 +1,53 @@
 //! Edits that the cluster would accept, and that would then do harm.
 
-use funcboard_api::Error;
-use funcboard_tests::{browser::Browser, *};
+use funcboard_tests::*;
 use serde_json::{Value, json};
 
-use super::revisions::with_three_revisions;
+use super::{open_tab, with_three_revisions};
 use crate::fixture::Fixture;
 
-fn field_ids(refusal: Error) -> Vec<String> {
-    refusal.fields.into_iter().map(|problem| problem.id).collect()
+/// Also checks that the refused edit has written nothing.
+async fn assert_is_refused_at(fixture: &Fixture, edit: Value, field_id: &str) {
+    let before = fixture.service().await;
+    let refusal = fixture.change(edit).await.unwrap_err();
+    let field_ids: Vec<_> = refusal.fields.into_iter().map(|problem| problem.id).collect();
+    assert_eq!(field_ids, [field_id]);
+    assert_eq!(fixture.service().await, before);
 }
 
 #[tokio::test]
-async fn a_wrong_unit_a_missing_revision_and_an_overlong_tag_are_refused_at_their_fields() {
+async fn a_wrong_unit_is_refused_at_its_field() {
     let fixture = Fixture::new("shop").await;
-    let before = fixture.service().await;
+    for (field, value) in
+        [("memory_limit", "256m"), ("memory_request", "256"), ("cpu_limit", "500Mi")]
+    {
+        let edit = json!({"settings": {"values": {field: value}}});
+        assert_is_refused_at(&fixture, edit, field).await;
+    }
+}
+
+#[tokio::test]
+async fn an_overlong_tag_is_refused_at_its_field() {
+    let fixture = Fixture::new("shop").await;
+    let edit = json!({"traffic": [{"percent": 100, "tag": "t".repeat(59)}]});
+    assert_is_refused_at(&fixture, edit, "traffic.0.tag").await;
+}
+
+#[tokio::test]
+async fn traffic_to_a_missing_revision_is_refused_at_its_field() {
+    let fixture = Fixture::new("shop").await;
     let yaml = fixture.definition().await.yaml;
     let to_missing = yaml
         .replace("\nspec:\n", "\nspec:\n  traffic: [{revisionName: shop-00007, percent: 100}]\n");
-    for (edit, field) in [
-        (json!({"settings": {"values": {"memory_limit": "256m"}}}), "memory_limit"),
-        (json!({"settings": {"values": {"memory_request": "256"}}}), "memory_request"),
-        (json!({"settings": {"values": {"cpu_limit": "500Mi"}}}), "cpu_limit"),
-        (json!({"traffic": [{"percent": 100, "tag": "t".repeat(59)}]}), "traffic.0.tag"),
-        (json!({"roll_back": "shop-00007"}), "spec.traffic[0].revisionName"),
-        (json!({"yaml": to_missing}), "spec.traffic[0].revisionName"),
-    ] {
-        assert_eq!(field_ids(fixture.change(edit).await.unwrap_err()), [field]);
+    for edit in [json!({"roll_back": "shop-00007"}), json!({"yaml": to_missing})] {
+        assert_is_refused_at(&fixture, edit, "spec.traffic[0].revisionName").await;
     }
-    assert_eq!(fixture.service().await, before);
+}
 
+#[tokio::test]
+async fn a_wrong_unit_in_the_yaml_is_warned_of() {
+    let fixture = Fixture::new("shop").await;
+    let yaml = fixture.definition().await.yaml;
     let too_little =
         yaml.replace("- image:", "- resources: {limits: {memory: 256m}}\n        image:");
     assert_contains(
@@ -82,7 +100,7 @@ async fn a_service_that_a_controller_owns_is_warned_of() {
 }
 
 #[tokio::test]
-async fn a_rollback_that_a_tag_holds_up_says_so_and_offers_to_remove_it() {
+async fn a_rollback_that_a_tag_holds_up_goes_through_once_the_page_removes_the_tag() {
     let fixture = with_three_revisions().await;
     let failed =
         json!({"conditions": [{"type": "Ready", "status": "False", "reason": "ExitCode1"}]});
@@ -90,9 +108,7 @@ async fn a_rollback_that_a_tag_holds_up_says_so_and_offers_to_remove_it() {
         .server
         .patch(&format!("{}/status", fixture.function.revision_path(1)), json!({"status": failed}))
         .await;
-    let browser =
-        Browser::open(&fixture.gateway, &format!("{}?tab=revisions", fixture.function.page()))
-            .await;
+    let browser = open_tab(&fixture, "revisions").await;
     browser.click("button", "Send all traffic to shop-00002").await;
     browser
         .sees_in("dialog", "Send all traffic", "No traffic will move until you remove that tag.")
@@ -110,28 +126,4 @@ async fn a_rollback_that_a_tag_holds_up_says_so_and_offers_to_remove_it() {
     let traffic = fixture.service().await["spec"]["traffic"].clone();
     fixture.function.set_status(json!({"observedGeneration": 4, "traffic": traffic})).await;
     browser.sees_instead("Revision 00002 gets all the traffic.", "which has failed").await;
-}
-
-#[tokio::test]
-async fn shares_are_as_typed_and_the_newest_revision_is_compared_with_the_one_before() {
-    let fixture = with_three_revisions().await;
-    let browser =
-        Browser::open(&fixture.gateway, &format!("{}?tab=revisions", fixture.function.page()))
-            .await;
-    browser.click("button", "Add a target").await;
-    for (number, share) in [(1, "70"), (2, "20"), (3, "10")] {
-        browser.fill("spinbutton", &format!("Share {number}"), share).await;
-    }
-    browser.click("button", "Review changes").await;
-    browser
-        .sees_in("dialog", "Save the traffic", "→ 00001 70% (tag x), 00001 20% (tag y), 00003 10%")
-        .await;
-    browser.click("button", "Cancel").await;
-
-    browser.click("button", "Compare shop-00003").await;
-    browser.sees_in("group", "What differs", "shop:2 → registry.invalid/shop:3").await;
-    browser.click("button", "Compare shop-00002").await;
-    browser.click("button", "Delete shop-00002").await;
-    browser.click("button", "Confirm").await;
-    browser.sees_in("group", "What differs", "shop:1 → registry.invalid/shop:3").await;
 }

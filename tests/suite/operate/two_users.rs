@@ -2,15 +2,11 @@
 
 use funcboard_knative::fields::container_of;
 use funcboard_tests::{browser::Browser, *};
-use serde_json::json;
+use serde_json::{Value, json};
 use thirtyfour::Key;
 
-use super::revisions::with_three_revisions;
+use super::{open_tab, with_three_revisions};
 use crate::fixture::Fixture;
-
-async fn open(fixture: &Fixture, tab: &str) -> Browser {
-    Browser::open(&fixture.gateway, &format!("{}?tab={tab}", fixture.function.page())).await
-}
 
 async fn review_after_conflict(browser: &Browser, dialog: &str, part: &str) -> String {
     browser.click("button", "Review changes").await;
@@ -20,9 +16,9 @@ async fn review_after_conflict(browser: &Browser, dialog: &str, part: &str) -> S
 }
 
 #[tokio::test]
-async fn an_edit_of_the_yaml_keeps_the_others_variable_and_rollback_and_names_what_collides() {
+async fn an_edit_of_the_yaml_is_merged_with_the_other_users_changes() {
     let fixture = with_three_revisions().await;
-    let browser = open(&fixture, "yaml").await;
+    let browser = open_tab(&fixture, "yaml").await;
     let typed = fixture
         .definition()
         .await
@@ -39,7 +35,8 @@ async fn an_edit_of_the_yaml_keeps_the_others_variable_and_rollback_and_names_wh
     let traffic = fixture.service().await["spec"]["traffic"].clone();
     let review =
         review_after_conflict(&browser, "Save the YAML", "They wrote “description: Theirs”.").await;
-    assert!(!review.contains("Variable B") && !review.contains("Traffic:"), "{review}");
+    assert!(!review.contains("Variable B"), "{review}");
+    assert!(!review.contains("Traffic:"), "{review}");
     browser.look("review-collision").await;
     browser.click("button", "Confirm").await;
     browser.sees_instead("Saved.", "They wrote").await;
@@ -47,14 +44,15 @@ async fn an_edit_of_the_yaml_keeps_the_others_variable_and_rollback_and_names_wh
     let service = fixture.service().await;
     let container =
         json!({"image": "registry.invalid/shop:9", "env": [{"name": "B", "value": "2"}]});
-    assert_eq!((container_of(&service), &service["spec"]["traffic"]), (&container, &traffic));
+    assert_eq!(container_of(&service), &container);
+    assert_eq!(service["spec"]["traffic"], traffic);
     assert_eq!(service["metadata"]["annotations"]["description"], "Mine");
 }
 
 #[tokio::test]
 async fn a_renamed_tag_keeps_the_others_rollback() {
     let fixture = with_three_revisions().await;
-    let browser = open(&fixture, "revisions").await;
+    let browser = open_tab(&fixture, "revisions").await;
     browser.fill("textbox", "Tag 2", "z").await;
     fixture.change(json!({"roll_back": "shop-00002"})).await.unwrap();
     review_after_conflict(
@@ -68,17 +66,16 @@ async fn a_renamed_tag_keeps_the_others_rollback() {
 #[tokio::test]
 async fn an_untouched_form_follows_a_change_that_makes_no_generation() {
     let fixture = Fixture::new("shop").await;
-    let browser = open(&fixture, "yaml").await;
+    let browser = open_tab(&fixture, "yaml").await;
     browser.find("textbox", "YAML").await;
     fixture
         .server
         .patch(&fixture.function.path(), json!({"metadata": {"annotations": {"note": "theirs"}}}))
         .await;
-    let detail: serde_json::Value = eventually(async || {
-        let detail: serde_json::Value =
-            fixture.gateway.get(&fixture.function.route("")).await.unwrap();
-        equals(&detail["definition_version"], &json!(fixture.definition().await.version))
-            .map(|()| detail.clone())
+    let detail = eventually(async || {
+        let detail: Value = fixture.gateway.get(&fixture.function.route("")).await.unwrap();
+        equals(&detail["definition_version"], &json!(fixture.definition().await.version))?;
+        Ok(detail)
     })
     .await;
     assert_eq!(detail["function"]["generation"], 1);
@@ -88,7 +85,7 @@ async fn an_untouched_form_follows_a_change_that_makes_no_generation() {
 #[tokio::test]
 async fn cancel_is_not_offered_once_the_change_has_been_sent() {
     let fixture = Fixture::new("shop").await;
-    let browser = open(&fixture, "settings").await;
+    let browser = open_tab(&fixture, "settings").await;
     browser.click("button", "Redeploy").await;
     browser.find("button", "Cancel").await;
     let hold = "const real = fetch; const held = new Promise((go) => window.release = go); \
