@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 
 const METRIC: &str = "http_server_request_duration_seconds";
 
-/// By each series' labels.
+/// The number of requests so far, keyed by the labels of their series.
 static REQUESTS: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
 
 pub struct Counters {
@@ -21,7 +21,7 @@ impl Counters {
         let start = async || {
             let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
             let address = listener.local_addr().unwrap();
-            // A test's own runtime ends with that test.
+            // It needs a thread of its own, since a test's runtime ends with that test.
             std::thread::spawn(move || serve(listener));
             Self { prometheus: Prometheus::scraping(address).await }
         };
@@ -30,11 +30,8 @@ impl Counters {
 
     pub async fn until_scraped(&self, namespace: &str) {
         let query = format!("{METRIC}_count{{k8s_namespace_name='{namespace}'}}");
-        let url = url::Url::parse_with_params(
-            &format!("{}/api/v1/query", self.prometheus.url),
-            [("query", query)],
-        );
-        let url = url.unwrap();
+        let endpoint = format!("{}/api/v1/query", self.prometheus.url);
+        let url = url::Url::parse_with_params(&endpoint, [("query", query)]).unwrap();
         let client = http_client().build().unwrap();
         eventually(async || {
             contains(client.get(url.clone()).send().await.unwrap().text().await.unwrap(), METRIC)
@@ -47,7 +44,7 @@ pub fn count(namespace: &str, function: &str, revision: &str, status: u16, reque
     let labels = format!(
         r#"kn_route_tag="kn:disabled",k8s_namespace_name="{namespace}",kn_service_name="{function}",kn_revision_name="{revision}",http_response_status_code="{status}""#
     );
-    // As in Knative, a series is born with its first request.
+    // As in Knative, a series only appears with its first request.
     if requests > 0 {
         *REQUESTS.lock().unwrap().entry(labels).or_default() += requests;
     }

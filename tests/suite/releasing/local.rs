@@ -5,7 +5,7 @@ use funcboard_tests::{gateway::Home, *};
 use serde_json::{Value, json};
 
 #[tokio::test]
-async fn each_save_is_checked_and_rolled_out() {
+async fn a_save_is_rolled_out_only_if_it_passes_its_check() {
     let home = Home::empty();
     let keys = "check: {contains: good}, rollout: {steps: [50], wait: 1s, deadline: 1s}";
     home.write("shop/serverless.yml", format!("service: shop\nfunctions:\n  a: {{{keys}}}\n"));
@@ -38,7 +38,7 @@ async fn each_save_is_checked_and_rolled_out() {
 async fn the_examples_bad_release_is_taken_back() {
     let gateway = Home::empty().with_variable("PATH", "/nowhere").serve(&["--local"]).await;
     let route = "/environments/production/namespaces/production/functions/shop-order-events";
-    // As on the page, with the usual steps. It is refused until the revision is ready.
+    // This starts a rollout as the page does. It is refused until the revision is ready.
     eventually(async || {
         let definition: Value = gateway.get(&format!("{route}/definition")).await.unwrap();
         let edit = json!({"start_rollout": {"revision": "shop-order-events-00002"}});
@@ -49,19 +49,18 @@ async fn the_examples_bad_release_is_taken_back() {
             .map_err(|error| error.to_string())
     })
     .await;
-    // The example's own requests would take longer to show it.
+    // The test sends requests too, since the example's own would take longer to show the fault.
     let detail = eventually(async || {
         gateway
             .invoke(route, json!({"event": {"type": "shop.order.paid", "source": "/test"}}))
             .await
             .unwrap();
         let detail: Detail = gateway.get(route).await.unwrap();
-        equals(detail.rollout.as_ref().map(|it| it.mark.phase), Some(RolloutPhase::RolledBack))?;
-        equals(
-            Vec::from_iter(detail.revisions.iter().map(|revision| revision.percent)),
-            vec![0, 100],
-        )
-        .map(|()| detail)
+        let phase = detail.rollout.as_ref().map(|rollout| rollout.mark.phase);
+        equals(phase, Some(RolloutPhase::RolledBack))?;
+        let shares: Vec<_> = detail.revisions.iter().map(|revision| revision.percent).collect();
+        equals(shares, vec![0, 100])?;
+        Ok(detail)
     })
     .await;
     assert_contains(

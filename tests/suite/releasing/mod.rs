@@ -6,6 +6,7 @@ mod counters;
 mod drivers;
 mod gitlab;
 mod local;
+mod plan_comment;
 mod promotion;
 mod rollouts;
 mod serving;
@@ -25,7 +26,7 @@ use self::{counters::Counters, serving::Serving};
 use crate::deploy::Site;
 
 const FUNCTION: &str = "shop-orders";
-/// With requests, it is over in seconds. With none, it stays at its one step.
+/// With requests, this rollout is over in seconds. With none, it stays at its one step.
 const ONE_STEP: &str = "rollout: {steps: [50], wait: 1s}";
 
 /// A repository whose namespace has a stand-in for Knative.
@@ -43,7 +44,7 @@ impl Release {
     }
 
     /// A first revision serves, and Prometheus has counted its requests.
-    async fn serving() -> Self {
+    async fn with_counted_revision() -> Self {
         let release = Self::new().await;
         release.deploy("good-1", "").await.success();
         Counters::shared().await.until_scraped(&release.site.namespace).await;
@@ -72,10 +73,8 @@ impl Release {
     }
 
     async fn json(&self, arguments: &[&str]) -> Value {
-        serde_json::from_str(
-            &self.run(&[arguments, &["-o", "json"]].concat()).await.success().stdout,
-        )
-        .unwrap()
+        let outcome = self.run(&[arguments, &["-o", "json"]].concat()).await.success();
+        serde_json::from_str(&outcome.stdout).unwrap()
     }
 
     async fn deploy(&self, tag: &str, keys: &str) -> Outcome {
@@ -83,16 +82,16 @@ impl Release {
         self.run(&["deploy"]).await
     }
 
-    fn start(&self, arguments: &[&str]) -> Running {
+    fn start(&self, arguments: &[&str]) -> BackgroundCommand {
         let output = Daemon::prepare();
         let process =
             output.spawn(self.site.home.command(binary()).args(self.with_flags(arguments)));
-        Running { process, output }
+        BackgroundCommand { process, output }
     }
 
-    /// A deploy whose canary has half of the traffic, and stays there until the function gets
-    /// requests again.
-    async fn deploy_halfway(&self) -> Running {
+    /// Starts a deploy whose canary has half of the traffic, and stays there until the function
+    /// gets requests again.
+    async fn deploy_halfway(&self) -> BackgroundCommand {
         self.serving.send_requests(false);
         self.define("good-2", ONE_STEP);
         let deploy = self.start(&["deploy"]);
@@ -121,12 +120,12 @@ impl Release {
 }
 
 /// A command that runs beside the test.
-struct Running {
+struct BackgroundCommand {
     process: Child,
     output: Daemon,
 }
 
-impl Running {
+impl BackgroundCommand {
     fn signal(&self, name: &str) {
         run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]));
     }

@@ -1,16 +1,16 @@
 //! How a deploy's guarded rollout ends.
 
 use funcboard_api::RolloutPhase;
-use funcboard_tests::*;
+use funcboard_tests::{gateway::Outcome, *};
 use serde_json::json;
 
-use super::{FUNCTION, ONE_STEP, Release};
+use super::{FUNCTION, ONE_STEP, Release, counters::Counters};
 
 const TWO_STEPS: &str = "rollout: {steps: [20, 50], wait: 1s}";
 
 #[tokio::test]
-async fn a_good_release_is_checked_promoted_in_steps_and_keeps_every_tag() {
-    let release = Release::serving().await;
+async fn a_good_release_goes_from_its_check_through_each_step_to_all_of_the_traffic() {
+    let release = Release::with_counted_revision().await;
     let traffic = json!([
         {"latestRevision": true, "percent": 100, "tag": "live"},
         {"latestRevision": false, "revisionName": "shop-orders-00001", "percent": 0, "tag": "old"},
@@ -35,7 +35,9 @@ async fn a_good_release_is_checked_promoted_in_steps_and_keeps_every_tag() {
     assert_eq!(release.site.service(FUNCTION).await["spec"]["traffic"], traffic);
     let figures = release.rollout().await.figures.unwrap();
     assert!(figures.canary.requests >= 300, "{figures:?}");
-    assert_eq!((figures.canary.errors, figures.canary.slow, figures.slow_ms), (0, 0, Some(250)));
+    assert_eq!(figures.canary.errors, 0);
+    assert_eq!(figures.canary.slow, 0);
+    assert_eq!(figures.slow_ms, Some(250));
 
     // The same deploy again finds nothing to do.
     let before = release.site.service(FUNCTION).await;
@@ -55,7 +57,7 @@ async fn a_bad_release_is_taken_back_while_a_good_one_beside_it_is_promoted() {
     };
     define("good-1", "good-1");
     release.run(&["deploy"]).await.success();
-    super::Counters::shared().await.until_scraped(&release.site.namespace).await;
+    Counters::shared().await.until_scraped(&release.site.namespace).await;
 
     define("erring", "good-2");
     let said = release.run(&["deploy"]).await.failure();
@@ -64,20 +66,21 @@ async fn a_bad_release_is_taken_back_while_a_good_one_beside_it_is_promoted() {
     release.until_routed("1 100%").await;
     assert_eq!(release.serving.routes("shop-stock").last().unwrap(), "2 100%");
     let figures = release.rollout().await.figures.unwrap();
-    assert_eq!((figures.canary.errors, figures.stable.errors), (figures.canary.requests, 0));
+    assert_eq!(figures.canary.errors, figures.canary.requests);
+    assert_eq!(figures.stable.errors, 0);
 
-    // Its mending has no guard, and still the bad revision gets nothing while that starts.
-    let routes = release.serving.routes(FUNCTION).len();
+    // The fix is deployed with no rollout. Even so, the bad revision gets no traffic meanwhile.
+    let earlier_routes = release.serving.routes(FUNCTION).len();
     release.site.define("  orders: {image: 'r.invalid/a:good-3'}\n");
     release.run(&["deploy", "orders"]).await.success();
-    assert_eq!(release.serving.routes(FUNCTION)[routes..], ["3 100%"]);
+    assert_eq!(release.serving.routes(FUNCTION)[earlier_routes..], ["3 100%"]);
     let traffic = release.site.service(FUNCTION).await["spec"]["traffic"].clone();
     assert_eq!(traffic, json!([{"latestRevision": true, "percent": 100}]));
 }
 
 #[tokio::test]
 async fn a_canary_whose_pod_never_starts_gets_no_traffic() {
-    let release = Release::serving().await;
+    let release = Release::with_counted_revision().await;
     let said = release.deploy("crashing", ONE_STEP).await.failure();
     assert_contains(&said, "The new revision was taken back");
     assert_contains(&said, "fatal: KEY is not set");
@@ -87,7 +90,7 @@ async fn a_canary_whose_pod_never_starts_gets_no_traffic() {
 
 #[tokio::test]
 async fn a_canary_whose_pod_fails_during_a_step_is_taken_back() {
-    let release = Release::serving().await;
+    let release = Release::with_counted_revision().await;
     let deploy = release.deploy_halfway().await;
     let pod = release.site.server.function(&release.site.namespace, FUNCTION).pod_path(2, "a");
     release
@@ -99,72 +102,84 @@ async fn a_canary_whose_pod_fails_during_a_step_is_taken_back() {
     release.until_routed("1 100%").await;
 }
 
+/// Deploys a canary that gets no requests before its deadline. `policy` adds keys to `rollout`.
+async fn deploy_without_requests(release: &Release, policy: &str) -> Outcome {
+    release.serving.send_requests(false);
+    let rollout = format!("rollout: {{steps: [50], wait: 1s, deadline: 2s, {policy}}}");
+    let outcome = release.deploy("good-2", &rollout).await;
+    assert_contains(&outcome.stderr, "The evidence was inconclusive at the deadline.");
+    outcome
+}
+
 #[tokio::test]
-async fn too_few_requests_are_handled_as_the_file_says() {
-    let end = async |policy: &str, phase: RolloutPhase, route: &str| {
-        let release = Release::serving().await;
-        release.serving.send_requests(false);
-        let outcome = release
-            .deploy(
-                "good-2",
-                &format!("rollout: {{steps: [50], wait: 1s, deadline: 2s, {policy}}}"),
-            )
-            .await;
-        assert_contains(&outcome.stderr, "The evidence was inconclusive at the deadline.");
-        assert_eq!(
-            (outcome.succeeded, release.phase().await),
-            (phase == RolloutPhase::Promoted, phase)
+async fn a_canary_with_too_few_requests_is_promoted_by_default() {
+    let release = Release::with_counted_revision().await;
+    deploy_without_requests(&release, "").await.success();
+    assert_eq!(release.phase().await, RolloutPhase::Promoted);
+    release.until_routed("2 100%").await;
+}
+
+#[tokio::test]
+async fn a_canary_with_too_few_requests_is_held_if_the_file_says_so() {
+    let release = Release::with_counted_revision().await;
+    deploy_without_requests(&release, "inconclusive: hold").await.failure();
+    assert_eq!(release.phase().await, RolloutPhase::Held);
+    release.until_routed("1 50%, 2 50%").await;
+}
+
+#[tokio::test]
+async fn a_canary_with_too_few_requests_is_taken_back_if_the_file_says_so() {
+    let release = Release::with_counted_revision().await;
+    deploy_without_requests(&release, "inconclusive: roll-back").await.failure();
+    assert_eq!(release.phase().await, RolloutPhase::RolledBack);
+    release.until_routed("1 100%").await;
+}
+
+/// Follows a rollout that Prometheus cannot judge, from its plan to its promotion by hand.
+async fn assert_first_step_is_held_until_promoted(release: &Release) {
+    release.deploy("good-1", "").await.success();
+    release.define("good-2", "rollout: {steps: [20, 50], wait: 1s, deadline: 4s}");
+    assert_contains(
+        release.run(&["deploy", "--dry-run"]).await.success().stderr,
+        "A rollout cannot be judged",
+    );
+
+    let said = release.run(&["deploy"]).await.failure();
+    assert_contains(&said, "The rollout is held, with the traffic split. Nothing could be judged");
+    assert_eq!(release.serving.routes(FUNCTION), ["1 100%", "1 80%, 2 20%"]);
+    assert_contains(release.run(&["deploy"]).await.failure(), "The rollout is held");
+
+    for _ in 0..2 {
+        assert_contains(
+            release.run(&["rollout", "promote", FUNCTION]).await.success().stdout,
+            "Promoted.",
         );
-        release.until_routed(route).await;
-    };
-    tokio::join!(
-        end("", RolloutPhase::Promoted, "2 100%"),
-        end("inconclusive: hold", RolloutPhase::Held, "1 50%, 2 50%"),
-        end("inconclusive: roll-back", RolloutPhase::RolledBack, "1 100%"),
+        assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 100%");
+    }
+    assert_contains(
+        release.run(&["rollout", "abort", FUNCTION]).await.failure(),
+        "The rollout has ended.",
     );
 }
 
 #[tokio::test]
-async fn a_prometheus_that_is_down_or_does_not_see_the_function_holds_the_first_step() {
-    let hold = async |is_down: bool| {
-        let mut release = Release::new().await;
-        release.serving.send_requests(false);
-        if is_down {
-            // It answers every query with 404.
-            release.prometheus.clone_from(&release.serving.ingress);
-        }
-        release.deploy("good-1", "").await.success();
-        release.define("good-2", "rollout: {steps: [20, 50], wait: 1s, deadline: 4s}");
-        assert_contains(
-            release.run(&["deploy", "--dry-run"]).await.success().stderr,
-            "A rollout cannot be judged",
-        );
-
-        let said = release.run(&["deploy"]).await.failure();
-        assert_contains(
-            &said,
-            "The rollout is held, with the traffic split. Nothing could be judged",
-        );
-        assert_eq!(release.serving.routes(FUNCTION), ["1 100%", "1 80%, 2 20%"]);
-        assert_contains(release.run(&["deploy"]).await.failure(), "The rollout is held");
-
-        for _ in 0..2 {
-            assert_contains(
-                release.run(&["rollout", "promote", FUNCTION]).await.success().stdout,
-                "Promoted.",
-            );
-            assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 100%");
-        }
-        assert_contains(
-            release.run(&["rollout", "abort", FUNCTION]).await.failure(),
-            "The rollout has ended.",
-        );
-    };
-    tokio::join!(hold(true), hold(false));
+async fn a_prometheus_that_is_down_holds_the_first_step() {
+    let mut release = Release::new().await;
+    release.serving.send_requests(false);
+    // The ingress answers every query with 404.
+    release.prometheus.clone_from(&release.serving.ingress);
+    assert_first_step_is_held_until_promoted(&release).await;
 }
 
 #[tokio::test]
-async fn it_stands_aside_for_flagger() {
+async fn a_prometheus_that_does_not_see_the_function_holds_the_first_step() {
+    let release = Release::new().await;
+    release.serving.send_requests(false);
+    assert_first_step_is_held_until_promoted(&release).await;
+}
+
+#[tokio::test]
+async fn a_deploy_leaves_the_traffic_to_flagger() {
     let release = Release::new().await;
     release.deploy("good-1", "").await.success();
     let traffic = json!([{"revisionName": "shop-orders-00001", "percent": 100}, {"latestRevision": true, "percent": 0}]);

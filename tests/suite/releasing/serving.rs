@@ -28,22 +28,71 @@ use super::counters::count;
 const TICK: Duration = Duration::from_millis(100);
 pub const DIGEST: &str = "sha256:5e1f0d3c9b8a7f6e5d4c3b2a190817263544536271809a8b7c6d5e4f3a2b1c0d";
 
+#[derive(Clone)]
+struct Target {
+    /// Revisions are numbered from 1.
+    revision: usize,
+    percent: u32,
+    /// It is empty if the target has no tag.
+    tag: String,
+}
+
+impl Target {
+    /// Returns a text like `2 10% canary`.
+    fn describe(&self) -> String {
+        format!("{} {}% {}", self.revision, self.percent, self.tag).trim().to_owned()
+    }
+}
+
 #[derive(Clone, Default)]
 struct Function {
     generation: Value,
     template: Value,
     /// The image of each revision, oldest first.
     images: Vec<String>,
-    /// Each target's revision by its number, with its share and its tag.
-    targets: Vec<(usize, u32, String)>,
+    targets: Vec<Target>,
     /// Each way in which the traffic has been routed.
     routes: Vec<String>,
 }
 
 impl Function {
-    fn is(&self, revision: usize, behaviour: &str) -> bool {
-        self.images[revision - 1].contains(behaviour)
+    fn is_erring(&self, revision: usize) -> bool {
+        self.images[revision - 1].contains("erring")
     }
+
+    fn is_crashing(&self, revision: usize) -> bool {
+        self.images[revision - 1].contains("crashing")
+    }
+
+    fn latest_ready(&self) -> Option<usize> {
+        (1..=self.images.len()).rfind(|revision| !self.is_crashing(*revision))
+    }
+
+    /// Routes the traffic as the Service asks. A target that follows the latest revision is left
+    /// out until a revision is ready.
+    fn route(&mut self, service: &Value) {
+        self.targets.clear();
+        for target in traffic::read(service) {
+            let revision = match target.revision {
+                Some(name) => Some(revision_number(&name)),
+                None => self.latest_ready(),
+            };
+            if let Some(revision) = revision {
+                self.targets.push(Target { revision, percent: target.percent, tag: target.tag });
+            }
+        }
+        let descriptions: Vec<_> = self.targets.iter().map(Target::describe).collect();
+        self.routes.push(descriptions.join(", "));
+        self.routes.dedup();
+    }
+}
+
+fn revision_name(function: &str, number: usize) -> String {
+    format!("{function}-{number:05}")
+}
+
+fn revision_number(name: &str) -> usize {
+    name.rsplit('-').next().unwrap().parse().unwrap()
 }
 
 #[derive(Default)]
@@ -84,15 +133,12 @@ impl Serving {
         serving
     }
 
-    /// Each reads like `1 90%, 2 10% canary`.
+    /// Returns each way in which the traffic has been routed, like `1 90%, 2 10% canary`.
     pub fn routes(&self, function: &str) -> Vec<String> {
-        self.record
-            .lock()
-            .unwrap()
-            .functions
-            .get(function)
-            .map(|it| it.routes.clone())
-            .unwrap_or_default()
+        match self.record.lock().unwrap().functions.get(function) {
+            Some(function) => function.routes.clone(),
+            None => Vec::new(),
+        }
     }
 
     pub fn calls(&self) -> Vec<String> {
@@ -119,22 +165,17 @@ impl Serving {
         }
     }
 
-    /// A hundred for each function.
+    /// Counts a hundred requests for each function, shared as its traffic is.
     fn count_requests(&self) {
         let record = self.record.lock().unwrap();
         if record.is_quiet {
             return;
         }
         for (name, function) in &record.functions {
-            for (revision, percent, _) in &function.targets {
-                let status = if function.is(*revision, "erring") { 500 } else { 200 };
-                count(
-                    &self.namespace,
-                    name,
-                    &format!("{name}-{revision:05}"),
-                    status,
-                    u64::from(*percent),
-                );
+            for target in &function.targets {
+                let status = if function.is_erring(target.revision) { 500 } else { 200 };
+                let revision = revision_name(name, target.revision);
+                count(&self.namespace, name, &revision, status, u64::from(target.percent));
             }
         }
     }
@@ -155,44 +196,28 @@ impl Serving {
             function.images.push(text(&container_of(service)["image"]).to_owned());
             self.make_revision(name, &function).await;
         }
-        let latest_ready =
-            (1..=function.images.len()).rfind(|revision| !function.is(*revision, "crashing"));
-        function.targets.clear();
-        for target in traffic::read(service) {
-            let named =
-                target.revision.map(|name| name.rsplit('-').next().unwrap().parse().unwrap());
-            function.targets.extend(
-                named.or(latest_ready).map(|revision| (revision, target.percent, target.tag)),
-            );
-        }
-        let route = function
-            .targets
-            .iter()
-            .map(|(revision, percent, tag)| format!("{revision} {percent}% {tag}"));
-        function
-            .routes
-            .push(Vec::from_iter(route.map(|target| target.trim().to_owned())).join(", "));
-        function.routes.dedup();
-        let status = self.status(name, &function, latest_ready);
+        function.route(service);
+        let status = self.status(name, &function);
         self.record.lock().unwrap().functions.insert(name.to_owned(), function);
         self.server.function(&self.namespace, name).set_status(status).await;
     }
 
-    /// As in Knative, it has the template's labels and annotations, and not the Service's.
+    /// As in Knative, the revision has the template's labels and annotations, and not the Service's.
     async fn make_revision(&self, name: &str, function: &Function) {
         let number = function.images.len();
-        let is_crashing = function.is(number, "crashing");
+        let is_crashing = function.is_crashing(number);
+        let ready = if is_crashing { "Unknown" } else { "True" };
         let mut revision = function.template.clone();
         revision["apiVersion"] = json!("serving.knative.dev/v1");
         revision["kind"] = json!("Revision");
-        revision["metadata"]["name"] = json!(format!("{name}-{number:05}"));
+        revision["metadata"]["name"] = json!(revision_name(name, number));
         revision["metadata"]["labels"]["serving.knative.dev/service"] = json!(name);
         revision["metadata"]["labels"]["serving.knative.dev/configurationGeneration"] =
             json!(number.to_string());
         revision["spec"]["containers"][0]["name"] = json!("user-container");
         let repository = function.images[number - 1].split([':', '@']).next().unwrap();
         revision["status"] = json!({
-            "conditions": [condition("Active", "True"), condition("Ready", if is_crashing { "Unknown" } else { "True" })],
+            "conditions": [condition("Active", "True"), condition("Ready", ready)],
             "containerStatuses": [{"name": "user-container", "imageDigest": format!("{repository}@{DIGEST}")}],
         });
         self.server.create(&collection(&self.namespace, "revisions"), &revision).await;
@@ -205,16 +230,18 @@ impl Serving {
         format!("{tag}{hyphen}{name}.{}.functions.invalid", self.namespace)
     }
 
-    fn status(&self, name: &str, function: &Function, latest_ready: Option<usize>) -> Value {
-        let named = |revision: usize| format!("{name}-{revision:05}");
-        let target = |(revision, percent, tag): &(usize, u32, String)| {
-            let mut target = json!({"revisionName": named(*revision), "percent": percent});
+    fn status(&self, name: &str, function: &Function) -> Value {
+        let mut traffic = Vec::new();
+        for Target { revision, percent, tag } in &function.targets {
+            let mut target =
+                json!({"revisionName": revision_name(name, *revision), "percent": percent});
             if !tag.is_empty() {
                 target["tag"] = json!(tag);
                 target["url"] = json!(format!("http://{}", self.host(name, tag)));
             }
-            target
-        };
+            traffic.push(target);
+        }
+        let latest_ready = function.latest_ready();
         let ready = if latest_ready == Some(function.images.len()) { "True" } else { "Unknown" };
         let routed = if latest_ready.is_some() { "True" } else { "Unknown" };
         json!({
@@ -225,9 +252,9 @@ impl Serving {
                 condition("RoutesReady", routed),
             ],
             "url": format!("http://{}", self.host(name, "")),
-            "latestCreatedRevisionName": named(function.images.len()),
-            "latestReadyRevisionName": latest_ready.map(named),
-            "traffic": Vec::from_iter(function.targets.iter().map(target)),
+            "latestCreatedRevisionName": revision_name(name, function.images.len()),
+            "latestReadyRevisionName": latest_ready.map(|number| revision_name(name, number)),
+            "traffic": traffic,
         })
     }
 
@@ -235,14 +262,11 @@ impl Serving {
     /// the first target.
     fn revision_at(&self, host: &str) -> Option<(String, bool)> {
         for (name, function) in &self.record.lock().unwrap().functions {
-            for (revision, percent, tag) in &function.targets {
-                if (*percent > 0 && host == self.host(name, ""))
-                    || (!tag.is_empty() && host == self.host(name, tag))
-                {
-                    return Some((
-                        format!("{name}-{revision:05}"),
-                        function.is(*revision, "erring"),
-                    ));
+            for Target { revision, percent, tag } in &function.targets {
+                let is_live_target = *percent > 0 && host == self.host(name, "");
+                let is_tagged_target = !tag.is_empty() && host == self.host(name, tag);
+                if is_live_target || is_tagged_target {
+                    return Some((revision_name(name, *revision), function.is_erring(*revision)));
                 }
             }
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{FUNCTION, Release};
 
 #[tokio::test]
-async fn traffic_waits_until_the_route_has_moved_and_keeps_the_tags() {
+async fn traffic_waits_until_the_route_has_moved() {
     let release = Release::new().await;
     release.deploy("good-1", "").await.success();
     release.deploy("good-2", "").await.success();
@@ -27,23 +27,34 @@ async fn traffic_waits_until_the_route_has_moved_and_keeps_the_tags() {
     assert!(!command.has_ended());
     release.serving.pause(false);
     assert_contains(command.end().await.success().stdout, "90%");
+    assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 10%, 1 90% old");
+}
 
+#[tokio::test]
+async fn traffic_refuses_shares_that_cannot_be_routed() {
+    let release = Release::new().await;
+    release.deploy("good-1", "").await.success();
+    release.deploy("good-2", "").await.success();
     for (shares, cause) in
         [("1=90", "add up to 90%"), ("7=100", "has no revision 7"), ("1", "REVISION=PERCENT")]
     {
         assert_contains(release.run(&["traffic", FUNCTION, shares]).await.failure(), cause);
     }
-    assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 10%, 1 90% old");
+    assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 100%");
 }
 
 #[tokio::test]
-async fn a_rollback_passes_over_a_failed_revision_and_goes_no_further_the_second_time() {
+async fn a_first_revision_cannot_be_rolled_back() {
     let release = Release::new().await;
     release.deploy("good-1", "").await.success();
-    assert_contains(
-        release.run(&["rollback", FUNCTION]).await.failure(),
-        "no healthy earlier revision",
-    );
+    let said = release.run(&["rollback", FUNCTION]).await.failure();
+    assert_contains(said, "no healthy earlier revision");
+}
+
+#[tokio::test]
+async fn a_rollback_goes_to_the_last_healthy_revision_however_often_it_is_run() {
+    let release = Release::new().await;
+    release.deploy("good-1", "").await.success();
     release.deploy("good-2", "").await.success();
     release.deploy("crashing", "").await.failure();
     release.deploy("good-4", "").await.success();
@@ -51,6 +62,15 @@ async fn a_rollback_passes_over_a_failed_revision_and_goes_no_further_the_second
         release.run(&["rollback", FUNCTION]).await.success();
         assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "2 100%");
     }
+}
+
+#[tokio::test]
+async fn a_rollback_goes_further_back_to_a_revision_that_is_named() {
+    let release = Release::new().await;
+    for tag in ["good-1", "good-2", "good-3"] {
+        release.deploy(tag, "").await.success();
+    }
+    release.run(&["rollback", FUNCTION]).await.success();
     release.run(&["rollback", FUNCTION, "--to", "00001"]).await.success();
     assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "1 100%");
 }
@@ -93,7 +113,7 @@ async fn a_rollback_of_everything_touches_only_what_the_last_deploy_changed() {
 
 #[tokio::test]
 async fn a_rollback_during_a_rollout_aborts_it() {
-    let release = Release::serving().await;
+    let release = Release::with_counted_revision().await;
     let deploy = release.deploy_halfway().await;
     release.run(&["rollback", FUNCTION]).await.success();
     assert_eq!(release.serving.routes(FUNCTION).last().unwrap(), "1 100%");
