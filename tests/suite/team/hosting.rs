@@ -7,33 +7,52 @@ use serde_json::{Value, json};
 
 use super::world::*;
 
+/// Starts a team's gateway that must refuse to run, and returns what it said.
+async fn startup_failure(home: Home, config: &str, flags: &[&str]) -> String {
+    home.write("team.toml", config);
+    home.run(&[&["serve", "--team", "team.toml"], flags].concat()).await.failure()
+}
+
 #[tokio::test]
-async fn a_teams_gateway_never_runs_the_local_cluster_or_starts_without_its_secrets() {
-    let mut world = World::new().await;
-    let failure = async |home: Home, config: &str, flags: &[&str]| {
-        home.write("team.toml", config);
-        home.run(&[&["serve", "--team", "team.toml"], flags].concat()).await.failure()
-    };
+async fn a_teams_gateway_never_runs_the_local_cluster() {
+    let world = World::new().await;
+    let home = Home::with_kubeconfig(&world.kubeconfig);
+    assert_contains(
+        startup_failure(home, &world.config, &["--local"]).await,
+        "cannot be used with",
+    );
+    let said = startup_failure(Home::empty(), &world.config, &[]).await;
+    assert_contains(said, "No cluster is configured");
+}
+
+#[tokio::test]
+async fn a_context_that_the_kubeconfig_lacks_is_refused_at_its_line() {
+    let world = World::new().await;
+    let config = format!("{}context = 'gone'", world.config);
+    let said = startup_failure(Home::with_kubeconfig(&world.kubeconfig), &config, &[]).await;
+    assert_contains(said, "team.toml:22: The kubeconfig");
+}
+
+#[tokio::test]
+async fn a_teams_gateway_does_not_start_without_sound_secrets() {
+    let world = World::new().await;
     let home = || Home::with_kubeconfig(&world.kubeconfig);
-    let config = &world.config;
-    let with_key = |key| home().with_variable("FUNCBOARD_COOKIE_KEY", key);
-    assert_contains(failure(home(), config, &["--local"]).await, "cannot be used with");
-    assert_contains(failure(Home::empty(), config, &[]).await, "No cluster is configured");
-    assert_contains(
-        failure(home(), &format!("{config}context = 'gone'"), &[]).await,
-        "team.toml:22: The kubeconfig",
-    );
-    assert_contains(
-        failure(home(), config, &["--base-path", "/other"]).await,
-        "--base-path differs",
-    );
-    assert_contains(failure(home(), config, &[]).await, "FUNCBOARD_COOKIE_KEY is not set");
-    assert_contains(
-        failure(with_key(world.cookie_key), config, &[]).await,
-        "FUNCBOARD_CLIENT_SECRET is not set",
-    );
-    let weak = with_key("short").with_variable("FUNCBOARD_CLIENT_SECRET", "a");
-    assert_contains(failure(weak, config, &[]).await, "shorter than 32");
+    let with_cookie_key = |key| home().with_variable("FUNCBOARD_COOKIE_KEY", key);
+    for (home, why) in [
+        (home(), "FUNCBOARD_COOKIE_KEY is not set"),
+        (with_cookie_key(world.cookie_key), "FUNCBOARD_CLIENT_SECRET is not set"),
+        (with_cookie_key("short").with_variable("FUNCBOARD_CLIENT_SECRET", "a"), "shorter than 32"),
+    ] {
+        assert_contains(startup_failure(home, &world.config, &[]).await, why);
+    }
+}
+
+#[tokio::test]
+async fn the_base_path_flag_must_not_contradict_the_files_url() {
+    let mut world = World::new().await;
+    let home = Home::with_kubeconfig(&world.kubeconfig);
+    let said = startup_failure(home, &world.config, &["--base-path", "/other"]).await;
+    assert_contains(said, "--base-path differs");
 
     world.config = world.config.replace(BASE, "");
     let replica = world.replica(&["--base-path", BASE]).await;
@@ -41,32 +60,45 @@ async fn a_teams_gateway_never_runs_the_local_cluster_or_starts_without_its_secr
 }
 
 #[tokio::test]
-async fn streams_and_watches_are_capped_for_each_user_apart() {
+async fn streams_are_capped_for_each_user_apart() {
     let world = World::new().await;
-    let replica = world.replica(&["--max-streams", "2", "--max-watches", "2"]).await;
+    let replica = world.replica(&["--max-streams", "2"]).await;
     let dev = replica.sign_in("dev").await;
     let rita = replica.sign_in("rita").await;
-    let (mut first, _) = dev.connect().await.unwrap();
-    let second = dev.within(BANK).connect().await.unwrap();
+    let _first = dev.connect().await.unwrap();
+    let second = dev.in_project(BANK).connect().await.unwrap();
     assert_contains(dev.connect().await.err().unwrap(), "--max-streams");
-    let (mut ritas, _) = rita.connect().await.unwrap();
+    rita.connect().await.unwrap();
+
     drop(second);
     eventually(async || dev.connect().await.map_err(|error| error.to_string())).await;
+}
 
+fn is_refused_as_busy(update: TopicUpdate) -> bool {
+    matches!(update, TopicUpdate::Failed(error) if error.kind == ErrorKind::Busy)
+}
+
+#[tokio::test]
+async fn watches_are_capped_for_each_user_apart() {
+    let world = World::new().await;
+    let replica = world.replica(&["--max-watches", "2"]).await;
+    let dev = replica.sign_in("dev").await;
+    let rita = replica.sign_in("rita").await;
+    let (mut devs_stream, _) = dev.connect().await.unwrap();
+    let (mut ritas_stream, _) = rita.connect().await.unwrap();
     let topic = |name| Topic::Function {
         environment: "test".into(),
         function: format!("{}/{name}", world.hello.namespace).parse().unwrap(),
     };
-    let is_refused =
-        |update| matches!(update, TopicUpdate::Failed(error) if error.kind == ErrorKind::Busy);
+
     for (id, name) in [(1, "a"), (2, "b"), (3, "a")] {
-        assert!(!is_refused(first.subscribe(id, topic(name)).await), "{name}");
+        assert!(!is_refused_as_busy(devs_stream.subscribe(id, topic(name)).await), "{name}");
     }
     // A watch that lingers still counts, and so does one that a plain request would start.
-    first.send(ClientMessage::Unsubscribe { id: 2 }).await;
-    assert!(is_refused(first.subscribe(4, topic("c")).await));
+    devs_stream.send(ClientMessage::Unsubscribe { id: 2 }).await;
+    assert!(is_refused_as_busy(devs_stream.subscribe(4, topic("c")).await));
     assert_contains(dev.get::<Value>(&world.hello.route("")).await.unwrap_err(), "--max-watches");
-    assert!(!is_refused(ritas.subscribe(1, topic("c")).await));
+    assert!(!is_refused_as_busy(ritas_stream.subscribe(1, topic("c")).await));
 }
 
 #[tokio::test]
@@ -79,9 +111,7 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
     let function = server.deploy(namespace, "hello").await;
     let port = world.ingress.address.port();
     world.kubeconfig = server.admin_kubeconfig();
-    world.config = world
-        .config
-        .replace(&format!("ingress = '{}'", world.ingress.url()), "domains = ['fn.invalid']");
+    world.use_domain_in_place_of_ingress();
     // A personal gateway would call the first two, since this cluster is on loopback.
     for (host, why) in [
         ("127.0.0.1", "does not belong to the function"),
@@ -90,7 +120,7 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
         ("hello.shop.fn.invalid", "does not resolve from here"),
     ] {
         function.set_status(json!({"url": format!("http://{host}:{port}")})).await;
-        // A new one each time, since a burst of calls reuses what the first has read.
+        // Each case has a new replica, since a burst of calls reuses what the first has read.
         let replica = world.replica(&[]).await;
         let dev = replica.sign_in("dev").await;
         assert_contains(dev.post(&function.route("/invoke"), json!({})).await.unwrap_err(), why);
@@ -98,17 +128,22 @@ async fn a_functions_url_is_called_only_under_a_configured_domain() {
     assert!(world.ingress.received().is_empty());
 }
 
-#[tokio::test]
-async fn metrics_count_each_environment_on_a_port_of_their_own() {
-    let mut world = World::new().await;
-    let bare = ApiServer::start().await;
-    let mut other = bare.admin_kubeconfig();
+/// The environment's name has quotes, which the metrics must escape.
+fn add_bank_environment_on(world: &mut World, server: &ApiServer) {
+    let mut other = server.admin_kubeconfig();
     other["clusters"][0]["name"] = json!("bare");
     let context = json!({"name": "bare", "context": {"cluster": "bare", "user": "tester"}});
     world.kubeconfig["clusters"].as_array_mut().unwrap().push(other["clusters"][0].clone());
     world.kubeconfig["contexts"].as_array_mut().unwrap().push(context);
     world.config +=
         "[[projects.environments]]\nname = 'new \"one\"'\ncontext = 'bare'\nnamespaces = ['a']\n";
+}
+
+#[tokio::test]
+async fn the_metrics_count_each_environment() {
+    let mut world = World::new().await;
+    let bare = ApiServer::start().await;
+    add_bank_environment_on(&mut world, &bare);
     // Knative has collected the revisions between these two.
     world.hello.add_revision(5).await;
     world.server.deploy(&world.hello.namespace, "second").await.scale_to_zero().await;
@@ -129,33 +164,45 @@ async fn metrics_count_each_environment_on_a_port_of_their_own() {
         format!("funcboard_knative_installed{{{new}}} 0\n"),
         "funcboard_replies_total{class=\"4xx\"} 1\n".into(),
     ];
-    let scrape = async || {
-        expected
-            .iter()
-            .try_fold(replica.monitor("/metrics").await.1, |text, line| contains(text, line))
-    };
-    replica.home.write("scrape", eventually(scrape).await);
+    let scrape = eventually(async || {
+        let (_, scrape) = replica.monitor("/metrics").await;
+        for line in &expected {
+            contains(scrape.clone(), line)?;
+        }
+        Ok(scrape)
+    })
+    .await;
+    replica.home.write("scrape", scrape);
     replica.home.run_program("sh", &["-c", "promtool check metrics < scrape"]).await.success();
+}
+
+#[tokio::test]
+async fn the_metrics_are_not_served_on_the_main_port() {
+    let world = World::new().await;
+    let replica = world.replica(&[]).await;
+    let dev = replica.sign_in("dev").await;
     let on_main_port =
         dev.request(Method::GET, "/metrics").send().await.unwrap().text().await.unwrap();
     assert!(!on_main_port.contains("funcboard_"));
 }
 
 #[tokio::test]
-async fn a_stopping_replica_turns_unready_closes_its_streams_and_finishes_its_invocations() {
+async fn a_draining_replica_is_unready_but_still_answers() {
     let world = World::new().await;
-    let draining = world.replica(&[]).await;
-    let world = world.with_settings("drain_seconds = 0");
+    let replica = world.replica(&[]).await;
+    let dev = replica.sign_in("dev").await;
+    assert_eq!(replica.monitor("/readyz").await.0, 200);
+
+    replica.terminate();
+    eventually(async || equals(replica.monitor("/readyz").await.0, 503)).await;
+    assert_eq!(dev.request(Method::GET, "/healthz").send().await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_stopping_replica_finishes_its_invocations_before_it_exits() {
+    let world = World::new().await.with_settings("drain_seconds = 0");
     let mut replica = world.replica(&[]).await;
     let dev = replica.sign_in("dev").await;
-
-    assert_eq!(draining.monitor("/readyz").await.0, 200);
-    draining.terminate();
-    eventually(async || equals(draining.monitor("/readyz").await.0, 503)).await;
-    assert_eq!(
-        dev.at(&draining).request(Method::GET, "/healthz").send().await.unwrap().status(),
-        200
-    );
 
     // The function never answers, so the reply is the timeout that only a living gateway can
     // report.
@@ -168,11 +215,12 @@ async fn a_stopping_replica_turns_unready_closes_its_streams_and_finishes_its_in
         replica.terminate();
         stream.end().await
     });
-    assert_eq!((reply.unwrap_err().kind, refusal), (ErrorKind::Timeout, None));
-    assert!(
+    assert_eq!(reply.unwrap_err().kind, ErrorKind::Timeout);
+    assert_eq!(refusal, None, "the stream is only closed");
+
+    let exit =
         eventually(async || replica.process.try_wait().unwrap().ok_or("still running".into()))
-            .await
-            .success()
-    );
+            .await;
+    assert!(exit.success());
     assert!(!replica.log().contains("cut off"), "{}", replica.log());
 }

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::world::*;
 
-/// In a mount namespace of the gateway's own. `$0` is the test's folder.
+/// This script runs in a mount namespace of the gateway's own. `$0` is the test's folder.
 const MOUNT: &str = r#"mount -t tmpfs none /var/run && mkdir -p /var/run/secrets/kubernetes.io &&
 ln -s "$0" /var/run/secrets/kubernetes.io/serviceaccount && mount --bind "$0/hosts" /etc/hosts && exec "$@""#;
 
 #[tokio::test]
 #[ignore = "needs root"]
-async fn in_a_pod_it_follows_the_service_accounts_token_and_calls_a_function_under_its_domain() {
+async fn in_a_pod_a_function_is_called_once_the_service_accounts_token_is_renewed() {
     let mut world = World::new().await;
     let function = FunctionServer::start_on(&pod_address()).await;
     let host = format!("hello.{}.fn.invalid", world.hello.namespace);
@@ -35,9 +35,7 @@ async fn in_a_pod_it_follows_the_service_accounts_token_and_calls_a_function_und
         .map(str::to_owned)
         .collect();
     world.kubeconfig = json!({});
-    world.config = world
-        .config
-        .replace(&format!("ingress = '{}'", world.ingress.url()), "domains = ['fn.invalid']");
+    world.use_domain_in_place_of_ingress();
     let replica = world.replica(&[]).await;
     let dev = replica.sign_in("dev").await;
     let environment =
@@ -47,6 +45,7 @@ async fn in_a_pod_it_follows_the_service_accounts_token_and_calls_a_function_und
     mounted.write("token", ADMIN_TOKEN);
     eventually(async || equals(environment().await.state, SyncState::Live)).await;
     let reply = dev.post(&world.hello.route("/invoke"), json!({"path": "/a"})).await.unwrap();
-    assert_eq!((&reply["status"], function.last().path.as_str()), (&json!(200), "/a"));
+    assert_eq!(reply["status"], 200);
+    assert_eq!(function.last().path, "/a");
     assert_contains(function.last().headers["host"].to_str().unwrap(), &host);
 }

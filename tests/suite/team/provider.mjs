@@ -1,4 +1,5 @@
-// A real OpenID provider, with a stand-in for GitLab's members API on the same origin. Tests steer it at /control.
+// A real OpenID provider, with a stand-in for GitLab's members API on the same origin.
+// Tests overwrite parts of `state` by posting them to /control.
 import { generateKeyPairSync, sign } from "node:crypto";
 import { createServer } from "node:http";
 import { createRequire } from "node:module";
@@ -8,13 +9,13 @@ const [modules, port, redirectUri] = process.argv.slice(2);
 const { default: Provider } = await import(createRequire(`${modules}/`).resolve("oidc-provider"));
 
 const state = {
-  /** By the path of a project or a group, and then by user: an access level. */
+  /** Each user's access level, keyed by the path of a project or a group, and then by user. */
   members: {},
-  /** By a project's numeric ID: its path. */
+  /** Each project's path, keyed by its numeric ID. */
   paths: {},
-  /** By a path that a project has left, until another takes it: that project's ID. */
+  /** A project's ID, keyed by a path that it has left and that no other project has taken. */
   moved: {},
-  /** By user. */
+  /** The `groups` claim of each user. */
   groups: {},
   /** A status with which the members API answers everything. */
   outage: 0,
@@ -26,10 +27,16 @@ const state = {
   /** Access tokens that have been revoked. Any other of the form `glpat-USER-SCOPE-MARKER` works. */
   revoked: [],
 };
-// Enough others that nobody whom a test adds is on the first page of members.
+// There are so many other members that nobody whom a test adds is on the first page of members.
 const crowd = Array.from({ length: 120 }, (_, index) => `member-${index}`);
 const users = [...crowd];
-const idOf = (name) => users.indexOf(name) + 1 || users.push(name);
+
+/** A user's ID is their position in `users`, counted from 1. A new name is added. */
+function idOf(name) {
+  if (!users.includes(name)) users.push(name);
+  return users.indexOf(name) + 1;
+}
+
 const newKey = () => generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 const key = newKey();
 
@@ -60,11 +67,13 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
 function forged(token) {
   const { signer, ...claims } = state.forge;
   const [header, payload] = token.split(".").slice(0, 2).map((part) => JSON.parse(Buffer.from(part, "base64url")));
-  const signed = [{ ...header, ...(signer === "none" && { alg: "none" }) }, { ...payload, ...claims }]
+  if (signer === "none") header.alg = "none";
+  const signed = [header, { ...payload, ...claims }]
     .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
     .join(".");
-  const signature = signer === "none" ? "" : sign("sha256", Buffer.from(signed), signer ? newKey() : key);
-  return `${signed}.${signature.toString("base64url")}`;
+  if (signer === "none") return `${signed}.`;
+  const signingKey = signer === "stranger" ? newKey() : key;
+  return `${signed}.${sign("sha256", Buffer.from(signed), signingKey).toString("base64url")}`;
 }
 
 provider.use(async (context, next) => {
@@ -108,7 +117,10 @@ async function findToken(secret) {
 }
 
 async function api(request, response, url) {
-  if (state.outage) return answer(response, state.outage, "Retry later", state.outage === 429 && { "retry-after": 2 });
+  if (state.outage) {
+    const headers = state.outage === 429 ? { "retry-after": 2 } : {};
+    return answer(response, state.outage, "Retry later", headers);
+  }
   const token = await findToken(request.headers.authorization?.replace("Bearer ", "") ?? "none");
   if (!token) return answer(response, 401, { message: "401 Unauthorized" });
   if (url.pathname === "/api/v4/personal_access_tokens/self") {
@@ -137,7 +149,8 @@ function members(response, url, token) {
     const member = all.find((each) => String(each.id) === id);
     return member ? answer(response, 200, member) : answer(response, 404, { message: "404 Not found" });
   }
-  const [page, size] = [Number(url.searchParams.get("page") ?? 1), Math.min(url.searchParams.get("per_page") ?? 20, 100)];
+  const page = Number(url.searchParams.get("page") ?? 1);
+  const size = Math.min(url.searchParams.get("per_page") ?? 20, 100);
   answer(response, 200, all.slice((page - 1) * size, page * size), { "x-next-page": page * size < all.length ? page + 1 : "" });
 }
 

@@ -6,7 +6,7 @@ use super::world::World;
 use crate::released::{Outline, program};
 
 #[tokio::test]
-async fn a_released_team_file_opens_and_the_account_and_the_welcome_keep_their_fields() {
+async fn a_gateway_with_the_released_team_file_answers_with_the_released_fields() {
     let settings = "username_claim = 'preferred_username'\nscopes = ['openid', 'profile', 'read_api']\n\
         provider_name = 'GitLab'\nimpersonate = false\nimpersonation_prefix = 'oidc:'\n\
         session_minutes = 60\ndrain_seconds = 0";

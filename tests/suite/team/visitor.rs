@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::{Error, Session, WRITE_HEADER};
+use funcboard_api::{Error, FunctionList, Session, WRITE_HEADER};
 use funcboard_tests::{gateway::answer, http_client, socket::Socket};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
@@ -51,13 +51,13 @@ impl Replica {
         }
     }
 
-    pub fn holder_of(&self, token: &str) -> Visitor {
+    pub fn script_with_token(&self, token: &str) -> Visitor {
         Visitor { token: Some(token.to_owned()), ..self.anonymous() }
     }
 
-    /// A script with this user's personal access token.
+    /// Returns a script with this user's personal access token.
     pub fn script(&self, name: &str, scope: &str) -> Visitor {
-        self.holder_of(&format!("glpat-{name}-{scope}-MARKER"))
+        self.script_with_token(&format!("glpat-{name}-{scope}-MARKER"))
     }
 
     pub async fn sign_in(&self, name: &str) -> Visitor {
@@ -74,12 +74,12 @@ impl Visitor {
         Self { port: replica.port, ..self.clone() }
     }
 
-    pub fn within(&self, project: &'static str) -> Self {
+    pub fn in_project(&self, project: &'static str) -> Self {
         Self { project, ..self.clone() }
     }
 
-    /// With cookies and nothing else, as any page can make a browser send it. `path` follows the
-    /// base path.
+    /// Builds a request with cookies and nothing else, as any page can make a browser send it.
+    /// `path` follows the base path.
     pub fn bare(&self, method: Method, path: &str) -> RequestBuilder {
         let request = http_client()
             .build()
@@ -88,7 +88,7 @@ impl Visitor {
         request.header("host", "localhost").header("cookie", cookie_line(&self.cookies))
     }
 
-    /// As the app sends it, or a script.
+    /// Builds a request as the app sends it, or as a script does.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         match &self.token {
             Some(token) => self.bare(method, path).bearer_auth(token),
@@ -139,6 +139,11 @@ impl Visitor {
         answer(self.request(Method::GET, &format!("{}/api/v1{route}", self.project))).await
     }
 
+    pub async fn function_names(&self) -> Vec<String> {
+        let list: FunctionList = self.get("/functions").await.unwrap();
+        list.functions.iter().map(|function| function.name.as_str().to_owned()).collect()
+    }
+
     pub async fn post(&self, route: &str, body: Value) -> Result<Value, Error> {
         answer(self.request(Method::POST, &format!("{}/api/v1{route}", self.project)).json(&body))
             .await
@@ -158,8 +163,16 @@ impl Visitor {
         let address = format!("ws://127.0.0.1:{}{BASE}{}/api/v1/stream", self.port, self.project);
         let cookie = cookie_line(&self.cookies);
         let mut headers = vec![("host", "localhost"), ("cookie", &cookie)];
-        headers.extend(origin.map(|origin| ("origin", origin)));
+        if let Some(origin) = origin {
+            headers.push(("origin", origin));
+        }
         Socket::open(&address, &headers).await
+    }
+
+    /// Returns what the gateway says in its welcome on a new stream.
+    pub async fn session(&self) -> Session {
+        let (_, session) = self.connect().await.unwrap();
+        session
     }
 
     pub async fn connect(&self) -> Result<(Socket, Session), Error> {

@@ -22,11 +22,11 @@ pub const BASE: &str = "/functions";
 pub struct World {
     pub server: &'static ApiServer,
     pub ingress: FunctionServer,
-    /// In the shop's environment `test`.
+    /// This function is in the shop's environment `test`.
     pub hello: Deployed<'static>,
-    /// In its protected environment `live`.
+    /// This function is in the shop's protected environment `live`.
     pub checkout: Deployed<'static>,
-    /// In the bank's environment `test`.
+    /// This function is in the bank's environment `test`.
     pub ledger: Deployed<'static>,
     /// Nothing listens there unless the test starts a proxy.
     pub public_port: u16,
@@ -34,12 +34,14 @@ pub struct World {
     pub config: String,
     pub kubeconfig: Value,
     pub cookie_key: &'static str,
-    /// The words before a replica's command.
+    /// These words are put before a replica's command.
     pub launcher: Vec<String>,
     pub program: PathBuf,
-    _provider: Daemon,
+    provider: Daemon,
 }
 
+/// Returns each user's GitLab access level, by the path of a group or a project.
+///
 /// Mia's role is inherited from the group, and is higher than her own in the project.
 pub fn members() -> Value {
     json!({
@@ -99,11 +101,12 @@ impl World {
             cookie_key,
             launcher: Vec::new(),
             program: binary(),
-            _provider: provider,
+            provider,
         };
-        let steer = async || world.try_steer(json!({"members": members()})).await;
+        // The provider may not be listening yet.
         eventually(async || {
-            steer().await.map_err(|error| format!("{error}\n{}", world._provider.read("stderr")))
+            let outcome = world.try_set_provider_state(json!({"members": members()})).await;
+            outcome.map_err(|error| format!("{error}\n{}", world.provider.read("stderr")))
         })
         .await;
         world
@@ -119,7 +122,7 @@ impl World {
         format!("https://localhost:{}", self.public_port)
     }
 
-    async fn try_steer(&self, state: Value) -> reqwest::Result<Value> {
+    async fn try_set_provider_state(&self, state: Value) -> reqwest::Result<Value> {
         http_client()
             .build()?
             .post(format!("{}/control", self.issuer))
@@ -130,15 +133,36 @@ impl World {
             .await
     }
 
-    /// Overwrites these parts of the provider's state, and returns all of it.
-    pub async fn steer(&self, state: Value) -> Value {
-        self.try_steer(state).await.unwrap()
+    /// Overwrites these parts of the state that `provider.mjs` describes.
+    pub async fn set_provider_state(&self, state: Value) {
+        self.try_set_provider_state(state).await.unwrap();
     }
 
-    pub async fn set_level(&self, user: &str, level: u32) {
+    pub async fn provider_state(&self) -> Value {
+        self.try_set_provider_state(json!({})).await.unwrap()
+    }
+
+    /// Returns the route of the function in the protected environment.
+    pub fn checkout_route(&self) -> String {
+        self.checkout.route("").replacen("/test/", "/live/", 1)
+    }
+
+    /// Lets the gateway call functions at their own URLs under `fn.invalid`.
+    pub fn use_domain_in_place_of_ingress(&mut self) {
+        let ingress = format!("ingress = '{}'", self.ingress.url());
+        self.config = self.config.replace(&ingress, "domains = ['fn.invalid']");
+    }
+
+    /// Returns the author that the newest revision of the Service at this path was given.
+    pub async fn author(&self, path: &str) -> Value {
+        let service = self.server.get(path).await;
+        service["spec"]["template"]["metadata"]["annotations"]["funcboard.dev/author"].clone()
+    }
+
+    pub async fn set_level_in_shop(&self, user: &str, level: u32) {
         let mut members = members();
         members["acme/shop"][user] = json!(level);
-        self.steer(json!({"members": members})).await;
+        self.set_provider_state(json!({"members": members})).await;
     }
 
     pub async fn replica(&self, flags: &[&str]) -> Replica {
@@ -172,7 +196,7 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// With each field as `name=value`, however the line is formatted.
+    /// Returns the log with each field as `name=value`, however the line is formatted.
     pub fn log(&self) -> String {
         self.output.read("stderr").replace("\":", "=").replace("\",", " ").replace('"', "")
     }
