@@ -24,30 +24,43 @@ async fn try_pod(site: &Site, function: &str) -> Result<Value, String> {
     site.server.send(Method::POST, &path, "application/json", pod.to_string()).await
 }
 
+async fn assert_is_admitted_as_user_1000(site: &Site, function: &str) {
+    let pod = try_pod(site, function).await.unwrap();
+    assert_eq!(pod["spec"]["containers"][0]["securityContext"]["runAsUser"], 1000, "{function}");
+}
+
 #[tokio::test]
-async fn carried_and_pasted_functions_pass_the_restricted_level() {
-    let mut site = restricted_site().await;
+async fn carried_functions_pass_the_restricted_level() {
+    let site = restricted_site().await;
     site.home.write("functions/node/index.js", "module.exports = () => 1");
     site.home.write("functions/python/function.py", "def handler(event, context): pass");
-    site.define("  node:\n  python:\n  image: {image: r.invalid/a}\n");
+    site.define("  node:\n  python:\n");
     site.deploy(&[]).await.success();
-    let gateway = std::mem::replace(&mut site.home, Home::empty()).serve(&[]).await;
+    for function in ["shop-node", "shop-python"] {
+        assert_is_admitted_as_user_1000(&site, function).await;
+    }
+}
+
+#[tokio::test]
+async fn pasted_functions_pass_the_restricted_level() {
+    let site = restricted_site().await;
+    let home = Home::with_kubeconfig(&site.server.admin_kubeconfig());
+    let gateway = home.serve(&["-n", &site.namespace]).await;
     for language in ["node", "python", "go"] {
         let route = site.server.function(&site.namespace, language).route("/create");
         let from = json!({"code": {"language": language, "code": "a"}});
-        gateway
-            .post::<()>(&route, json!({"description": "", "variables": [], "from": from}))
-            .await
-            .unwrap();
+        let creation = json!({"description": "", "variables": [], "from": from});
+        gateway.post::<()>(&route, creation).await.unwrap();
+        assert_is_admitted_as_user_1000(&site, language).await;
     }
-    for function in ["shop-node", "shop-python", "node", "python", "go"] {
-        let pod = try_pod(&site, function).await.unwrap();
-        assert_eq!(
-            pod["spec"]["containers"][0]["securityContext"]["runAsUser"], 1000,
-            "{function}"
-        );
-    }
-    // Only its author knows whether a ready image can run as another user.
+}
+
+/// Only its author knows whether a ready image can run as another user.
+#[tokio::test]
+async fn a_ready_image_is_not_confined() {
+    let site = restricted_site().await;
+    site.define("  image: {image: r.invalid/a}\n");
+    site.deploy(&[]).await.success();
     assert_contains(try_pod(&site, "shop-image").await.unwrap_err(), "violates PodSecurity");
 }
 
@@ -56,12 +69,15 @@ async fn a_build_that_pod_security_refuses_says_what_to_do_instead() {
     let site = restricted_site().await;
     site.home.write("functions/a/Dockerfile", "FROM scratch\n");
     site.define("  a:\n");
-    let said = site.deploy(&["--registry", "r.invalid/acme"]).await.failure();
-    assert_contains(said, "to \"RuntimeDefault\" or \"Localhost\").\n  kaniko has to run as root.");
+    let refusal = site.deploy(&["--registry", "r.invalid/acme"]).await.failure();
+    assert_contains(
+        refusal,
+        "to \"RuntimeDefault\" or \"Localhost\").\n  kaniko has to run as root.",
+    );
 }
 
-#[tokio::test]
-async fn openshift_is_left_to_choose_the_user() {
+/// Starts an API server that has the API group by which OpenShift is recognised.
+async fn start_openshift() -> ApiServer {
     let server = ApiServer::start().await.with_knative().await;
     let schema = json!({"openAPIV3Schema": {"type": "object"}});
     let definition = json!({
@@ -78,6 +94,12 @@ async fn openshift_is_left_to_choose_the_user() {
         server.send(Method::GET, "/apis/security.openshift.io/v1", "", String::new()).await
     })
     .await;
+    server
+}
+
+#[tokio::test]
+async fn openshift_is_left_to_choose_the_user() {
+    let server = start_openshift().await;
     let namespace = server.namespace().await;
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
     home.write("serverless.yml", "service: shop\nfunctions:\n  a:\n");
@@ -85,7 +107,8 @@ async fn openshift_is_left_to_choose_the_user() {
     home.run(&["deploy", "--no-wait", "-n", &namespace]).await.success();
     let service = server.get(&server.function(&namespace, "shop-a").path()).await;
     let context = &container_of(&service)["securityContext"];
-    assert_eq!((context.get("runAsUser"), &context["runAsNonRoot"]), (None, &json!(true)));
+    assert_eq!(context.get("runAsUser"), None);
+    assert_eq!(context["runAsNonRoot"], true);
 }
 
 #[tokio::test]

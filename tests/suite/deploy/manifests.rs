@@ -16,13 +16,13 @@ fn services(names: &[&str]) -> String {
     names.iter().map(|name| service(name)).collect()
 }
 
-fn core(kind: &str, name: &str) -> String {
+fn core_object(kind: &str, name: &str) -> String {
     format!("---\n{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}}}\n")
 }
 
-/// A site with a ConfigMap `theirs`, and a manifest that declares it, the namespace and two new
+/// The ConfigMap `theirs` exists already. The manifest declares it, the namespace and two new
 /// objects.
-async fn site_with_namesakes() -> Site {
+async fn site_with_existing_objects() -> Site {
     let site = Site::new().await;
     site.server
         .create(
@@ -31,9 +31,9 @@ async fn site_with_namesakes() -> Site {
         )
         .await;
     let objects = [
-        core("Namespace", &site.namespace),
-        core("ConfigMap", "theirs"),
-        core("ConfigMap", "ours"),
+        core_object("Namespace", &site.namespace),
+        core_object("ConfigMap", "theirs"),
+        core_object("ConfigMap", "ours"),
         service("a"),
     ];
     site.home.write("app.yaml", objects.concat());
@@ -42,7 +42,7 @@ async fn site_with_namesakes() -> Site {
 
 #[tokio::test]
 async fn an_object_that_exists_is_not_taken_without_adopt() {
-    let site = site_with_namesakes().await;
+    let site = site_with_existing_objects().await;
     assert_contains(
         site.deploy(&["-f", "app.yaml"]).await.failure(),
         "already exists, and was not deployed from this file",
@@ -51,8 +51,8 @@ async fn an_object_that_exists_is_not_taken_without_adopt() {
 }
 
 #[tokio::test]
-async fn delete_keeps_a_namespace_and_what_was_adopted() {
-    let site = site_with_namesakes().await;
+async fn delete_keeps_what_the_file_did_not_create() {
+    let site = site_with_existing_objects().await;
     site.deploy(&["-f", "app.yaml", "--adopt"]).await.success();
     let plan = site.home.run(&["delete", "-f", "app.yaml"]).await.success().stdout;
     assert_contains(plan, "keep      ConfigMap theirs (this file is not known to have created it)");
@@ -97,7 +97,7 @@ async fn a_piped_delete_removes_only_what_its_input_names() {
 }
 
 #[tokio::test]
-async fn what_was_piped_under_the_devices_name_is_taken_over() {
+async fn a_service_whose_owner_is_recorded_as_dev_stdin_is_taken_over() {
     let site = Site::new().await;
     let mut old = knative::service(&site.namespace, "a");
     old["metadata"]["labels"] =
@@ -122,4 +122,62 @@ async fn manifests_that_reuse_a_file_name_prune_only_their_own() {
     assert_eq!(run(&deploy, &["a1"]).await, ["a1", "b1"]);
     assert_eq!(run(&["delete"], &["b1"]).await, ["a1"]);
     assert_eq!(run(&["deploy", "--no-wait", "--prune"], &["c"]).await, ["c"]);
+}
+
+/// Deploys a Service in Knative's first API version, and two objects of other kinds.
+async fn site_with_old_manifest() -> Site {
+    let site = Site::new().await;
+    site.home.write(
+        "old.yaml",
+        "\
+apiVersion: serving.knative.dev/v1alpha1
+kind: Service
+metadata: {name: old}
+spec: {runLatest: {configuration: {revisionTemplate: {spec: {container: {image: r.invalid/a, resources: {limits: \
+        {cpu: 1}}}}}}}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: MARKER}}
+---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner}}
+",
+    );
+    site.deploy(&["-f", "old.yaml"]).await.success();
+    site
+}
+
+#[tokio::test]
+async fn an_old_manifest_with_other_kinds_is_unchanged_once_applied() {
+    let site = site_with_old_manifest().await;
+    assert_eq!(
+        site.deploy(&["-f", "old.yaml"]).await.success().stdout,
+        "unchanged Secret key\nunchanged ServiceAccount runner\nunchanged Service old\n"
+    );
+}
+
+#[tokio::test]
+async fn delete_removes_every_kind_in_a_manifest() {
+    let site = site_with_old_manifest().await;
+    site.home.run(&["delete", "-f", "old.yaml"]).await.success();
+    for plural in ["services", "serviceaccounts", "secrets"] {
+        assert_eq!(site.names(plural).await, [""; 0], "{plural}");
+    }
+}
+
+#[tokio::test]
+async fn a_function_that_a_manifest_left_in_another_namespace_is_named() {
+    let site = Site::new().await;
+    let other = site.server.namespace().await;
+    let document = |name: &str, namespace: &str| {
+        let mut service = knative::service(namespace, name);
+        service["metadata"]["namespace"] = json!(namespace);
+        format!("---\n{service}\n")
+    };
+    site.home.write(
+        "all.yaml",
+        [document("kept", &site.namespace), document("dropped", &other)].concat(),
+    );
+    site.deploy(&["-f", "all.yaml"]).await.success();
+    site.home.write("all.yaml", document("kept", &site.namespace));
+    let plan = site.deploy(&["-f", "all.yaml"]).await.success().stdout;
+    assert_contains(plan, &format!("kubectl delete ksvc dropped -n {other}"));
 }

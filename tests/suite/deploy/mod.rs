@@ -1,4 +1,4 @@
-//! From a repository to a cluster.
+//! Tests of the way from a repository to a cluster.
 
 mod back_end;
 mod builds;
@@ -6,16 +6,23 @@ mod confinement;
 mod conventions;
 mod environments;
 mod files;
+mod getting_started;
+mod git_sources;
 mod imported;
+mod local;
 mod manifests;
 mod outages;
 mod overlaps;
+mod ownership;
 mod plans;
+mod readiness;
 mod reports;
+mod repository_page;
+mod review_apps;
 mod runtimes;
+mod saves;
 mod secrets;
 pub mod starter;
-mod starters;
 mod subscribers;
 mod triggers;
 mod wrappers;
@@ -28,7 +35,9 @@ use funcboard_tests::{
 };
 use serde_json::{Value, json};
 
-/// A home in which each language has the version of its image.
+const TWO_FUNCTIONS: &str = "  a: {image: r.invalid/a:1}\n  b: {image: r.invalid/b:1}\n";
+
+/// In this home, each language has the version of its image.
 pub fn home_with_runtimes() -> Home {
     Home::empty().with_variable("PATH", &wrappers::command::runtimes_path()).with_go_cache()
 }
@@ -54,10 +63,12 @@ impl Site {
         Self { home: self.home.with_variable(name, value), ..self }
     }
 
+    /// Writes `serverless.yml`. `functions` holds the indented entries of its key `functions`.
     pub fn define(&self, functions: &str) {
         self.home.write("serverless.yml", format!("service: shop\nfunctions:\n{functions}"));
     }
 
+    /// This does not wait for readiness, since no controller runs.
     pub async fn deploy(&self, arguments: &[&str]) -> Outcome {
         self.home.run(&[&["deploy", "--no-wait"], arguments].concat()).await
     }
@@ -108,4 +119,21 @@ impl Site {
             .map(|object| object["metadata"]["name"].as_str().unwrap().to_owned())
             .collect()
     }
+}
+
+/// Deploys, and checks that the plan calls every object unchanged.
+async fn assert_nothing_changes(site: &Site) {
+    let plan = site.deploy(&[]).await.success().stdout;
+    assert!(plan.lines().all(|line| line.starts_with("unchanged")), "{plan}");
+}
+
+/// The ID is different in each deploy.
+fn without_deploy_id(mut service: Value) -> Value {
+    let metadata = service["spec"]["template"]["metadata"].as_object_mut().unwrap();
+    let annotations = metadata["annotations"].as_object_mut().unwrap();
+    annotations.remove("funcboard.dev/deploy-id").unwrap();
+    if annotations.is_empty() {
+        metadata.remove("annotations");
+    }
+    service
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Site;
 
-/// A deployed function, and a kubeconfig that leads to `url` from then on.
+/// Deploys a function, and then points the kubeconfig at `url`.
 async fn deployed_behind(site: &Site, url: &str) {
     site.define("  a: {image: r.invalid/a}\n");
     site.deploy(&[]).await.success();

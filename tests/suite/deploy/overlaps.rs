@@ -1,23 +1,22 @@
-//! Deploys that fail midway, that overlap, or that share a `service`. The tests write the status
-//! that Knative would.
+//! Deploys that fail midway, or that overlap. The tests write the status that Knative would.
 
-use funcboard_tests::{knative::*, *};
+use funcboard_tests::{gateway::Outcome, knative::*, *};
 use serde_json::{Value, json};
 
 use super::Site;
 
 const SCHEDULE: &str = "visibility: cluster-local, schedule: [{cron: '@daily'}]";
 
-async fn scheduled(site: &Site) -> Vec<Value> {
+async fn scheduled_functions(site: &Site) -> Vec<Value> {
     site.all("pingsources")
         .await
         .iter()
-        .map(|each| each["spec"]["sink"]["ref"]["name"].clone())
+        .map(|schedule| schedule["spec"]["sink"]["ref"]["name"].clone())
         .collect()
 }
 
-/// The deploy of `functions`, which succeeds with the function `shop-a` ready.
-async fn serving(functions: &str) -> Site {
+/// Deploys `functions`, and makes `shop-a` ready.
+async fn site_serving(functions: &str) -> Site {
     let site = Site::new().await;
     site.define(functions);
     site.deploy(&[]).await.success();
@@ -34,53 +33,30 @@ async fn fail_first_revision(site: &Site, name: &str) {
     let conditions = [condition("ConfigurationsReady", "False"), condition("Ready", "False")];
     let first = format!("{name}-00001");
     function
-        .set_status(json!({"observedGeneration": 1, "conditions": conditions, "latestCreatedRevisionName": first}))
+        .set_status(json!({
+            "observedGeneration": 1,
+            "conditions": conditions,
+            "latestCreatedRevisionName": first,
+        }))
         .await;
 }
 
 #[tokio::test]
-async fn a_file_prunes_anothers_functions_only_with_the_flag_or_once_that_file_is_gone() {
-    let site = Site::new().await;
-    site.home.run_program("git", &["init", "-q"]).await.success();
-    for region in ["eu", "us", "jp"] {
-        let file = format!("{region}/serverless.yml");
-        site.home.write(
-            &file,
-            format!("service: shop\nfunctions:\n  {region}: {{image: r.invalid/a}}\n"),
-        );
-        site.deploy(&["-f", &file]).await.success();
-    }
-    assert_contains(
-        site.deploy(&["-f", "eu"]).await.success().stdout,
-        "us/serverless.yml deployed it",
-    );
-    assert_eq!(site.names("services").await, ["shop-eu", "shop-jp", "shop-us"]);
-
-    std::fs::remove_dir_all(site.home.path().join("jp")).unwrap();
-    site.deploy(&["-f", "eu"]).await.success();
-    assert_eq!(site.names("services").await, ["shop-eu", "shop-us"]);
-    site.deploy(&["-f", "eu", "--prune"]).await.success();
-    assert_eq!(site.names("services").await, ["shop-eu"]);
-}
-
-#[tokio::test]
-async fn a_rename_whose_function_never_starts_leaves_the_domain_and_the_schedule() {
+async fn a_rename_whose_function_never_starts_moves_no_trigger() {
     let keys = format!("{SCHEDULE}, domains: [renamed.example.com]");
-    let site = serving(&format!("  a: {{image: r.invalid/a, {keys}}}\n")).await;
+    let site = site_serving(&format!("  a: {{image: r.invalid/a, {keys}}}\n")).await;
     site.define(&format!("  b: {{image: r.invalid/b, {keys}}}\n"));
     let (outcome, ()) =
         tokio::join!(site.home.run(&["deploy"]), fail_first_revision(&site, "shop-b"));
     assert_contains(outcome.failure(), "was not changed, since shop-b is not ready");
     assert_eq!(site.all("domainmappings").await[0]["spec"]["ref"]["name"], "shop-a");
-    assert_eq!(
-        (scheduled(&site).await, site.names("services").await.len()),
-        (vec![json!("shop-a")], 2)
-    );
+    assert_eq!(scheduled_functions(&site).await, ["shop-a"]);
+    assert_eq!(site.names("services").await.len(), 2);
 }
 
 #[tokio::test]
 async fn a_moved_schedule_runs_once_although_another_function_fails() {
-    let site = serving(&format!("  a: {{image: r.invalid/a, {SCHEDULE}}}\n")).await;
+    let site = site_serving(&format!("  a: {{image: r.invalid/a, {SCHEDULE}}}\n")).await;
     site.define(&format!(
         "  a: {{image: r.invalid/a}}\n  b: {{image: r.invalid/b, {SCHEDULE}}}\n  c: {{image: r.invalid/c}}\n"
     ));
@@ -94,17 +70,19 @@ async fn a_moved_schedule_runs_once_although_another_function_fails() {
             site.names("pingsources").await.into_iter().find(is_new).ok_or("none".into())
         })
         .await;
-        let status = json!({"status": {"observedGeneration": 1, "conditions": [condition("Ready", "True")]}});
+        let status = json!({
+            "status": {"observedGeneration": 1, "conditions": [condition("Ready", "True")]},
+        });
         site.server.patch(&format!("{}/status", site.path("pingsources", &name)), status).await;
     };
     let (outcome, ()) = tokio::join!(site.home.run(&["deploy"]), as_knative);
     assert_contains(outcome.failure(), "error: shop-c");
-    assert_eq!(scheduled(&site).await, ["shop-b"]);
+    assert_eq!(scheduled_functions(&site).await, ["shop-b"]);
 }
 
-#[tokio::test]
-async fn an_overtaken_deploy_ends_as_superseded_and_deletes_nothing() {
-    let site = serving("  a: {image: r.invalid/a:1}\n  b: {image: r.invalid/b}\n").await;
+/// Runs a deploy that drops `b`. While it waits, a newer deploy that keeps `b` succeeds.
+async fn overtaken_deploy() -> (Site, Outcome) {
+    let site = site_serving("  a: {image: r.invalid/a:1}\n  b: {image: r.invalid/b}\n").await;
     site.define("  a: {image: r.invalid/a:broken}\n");
     let newer = async {
         site.until_written("shop-a", 2).await;
@@ -113,14 +91,25 @@ async fn an_overtaken_deploy_ends_as_superseded_and_deletes_nothing() {
         site.reconcile("shop-a", 3, ready_pod()).await;
     };
     let (older, ()) = tokio::join!(site.home.run(&["deploy"]), newer);
+    (site, older)
+}
+
+#[tokio::test]
+async fn an_overtaken_deploy_ends_as_superseded() {
+    let (_site, older) = overtaken_deploy().await;
     assert!(!older.stdout.contains("Ready"), "{}", older.stdout);
     assert_contains(older.failure(), "this one is superseded");
+}
+
+#[tokio::test]
+async fn an_overtaken_deploy_deletes_nothing() {
+    let (site, _) = overtaken_deploy().await;
     assert_eq!(site.names("services").await, ["shop-a", "shop-b"]);
 }
 
 #[tokio::test]
 async fn a_function_that_is_deleted_during_the_wait_is_not_called_ready() {
-    let site = serving("  a: {image: r.invalid/a:1}\n").await;
+    let site = site_serving("  a: {image: r.invalid/a:1}\n").await;
     site.define("  a: {image: r.invalid/a:2}\n");
     let delete = async {
         site.until_written("shop-a", 2).await;
@@ -131,27 +120,8 @@ async fn a_function_that_is_deleted_during_the_wait_is_not_called_ready() {
 }
 
 #[tokio::test]
-async fn a_function_that_a_manifest_left_in_another_namespace_is_named() {
-    let site = Site::new().await;
-    let other = site.server.namespace().await;
-    let document = |name: &str, namespace: &str| {
-        let mut service = service(namespace, name);
-        service["metadata"]["namespace"] = json!(namespace);
-        format!("---\n{service}\n")
-    };
-    site.home.write(
-        "all.yaml",
-        [document("kept", &site.namespace), document("dropped", &other)].concat(),
-    );
-    site.deploy(&["-f", "all.yaml"]).await.success();
-    site.home.write("all.yaml", document("kept", &site.namespace));
-    let plan = site.deploy(&["-f", "all.yaml"]).await.success().stdout;
-    assert_contains(plan, &format!("kubectl delete ksvc dropped -n {other}"));
-}
-
-#[tokio::test]
 async fn an_old_tagged_revision_that_is_broken_is_a_warning() {
-    let site = serving("  a: {image: r.invalid/a:1}\n").await;
+    let site = site_serving("  a: {image: r.invalid/a:1}\n").await;
     let function = site.server.function(&site.namespace, "shop-a");
     site.server
         .patch(&format!("{}/status", function.pod_path(1, "a")), json!({"status": crashing_pod()}))
@@ -167,7 +137,10 @@ async fn an_old_tagged_revision_that_is_broken_is_a_warning() {
         let new = "shop-a-00002";
         let routed = json!([{"revisionName": new, "percent": 100}, tagged]);
         let status = json!({
-            "observedGeneration": 3, "latestCreatedRevisionName": new, "latestReadyRevisionName": new, "traffic": routed,
+            "observedGeneration": 3,
+            "latestCreatedRevisionName": new,
+            "latestReadyRevisionName": new,
+            "traffic": routed,
         });
         function.set_status(status).await;
     };

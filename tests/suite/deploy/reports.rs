@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Site;
 
 #[tokio::test]
-async fn render_shows_the_code_and_the_image_that_a_deploy_applies() {
+async fn render_shows_the_pod_that_a_deploy_applies() {
     let site = Site::new().await;
     site.define("  a: {}\n");
     site.home.write("functions/a/index.js", "module.exports = () => `${1}`");
@@ -21,29 +21,46 @@ async fn render_shows_the_code_and_the_image_that_a_deploy_applies() {
     assert_eq!(rendered["spec"]["template"]["spec"], applied["spec"]["template"]["spec"]);
 }
 
-#[tokio::test]
-async fn json_and_markdown_say_what_is_planned_and_only_a_deploy_says_done() {
+/// The next deploy changes `shop-a` and deletes `shop-b`.
+async fn site_with_pending_changes() -> Site {
     let site = Site::new().await;
     site.define("  a: {image: r.invalid/a:1}\n  b: {image: r.invalid/b}\n");
     site.deploy(&[]).await.success();
     site.define("  a: {image: r.invalid/a:2}\n");
+    site
+}
+
+#[tokio::test]
+async fn the_markdown_report_shows_the_plan() {
+    let site = site_with_pending_changes().await;
     let markdown = site.deploy(&["--dry-run", "-o", "markdown"]).await.success().stdout;
     for part in ["shop-b", "```diff", "image: r.invalid/a:2"] {
         assert_contains(&markdown, part);
     }
-    for (flags, is_done) in [(&["--dry-run", "-o", "json"][..], false), (&["-o", "json"], true)] {
-        let report: Value =
-            serde_json::from_str(&site.deploy(flags).await.success().stdout).unwrap();
-        let steps = report["steps"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|step| json!([step["action"], step["name"], step["done"]]));
-        assert_eq!(
-            Value::from_iter(steps),
-            json!([["change", "shop-a", is_done], ["delete", "shop-b", is_done]])
-        );
-    }
+}
+
+/// Gives the action, the name and `done` of each step in a JSON report.
+fn steps_of(report: &str) -> Value {
+    let report: Value = serde_json::from_str(report).unwrap();
+    let steps = report["steps"].as_array().unwrap();
+    steps.iter().map(|step| json!([step["action"], step["name"], step["done"]])).collect()
+}
+
+#[tokio::test]
+async fn the_json_report_of_a_dry_run_calls_no_step_done() {
+    let site = site_with_pending_changes().await;
+    let report = site.deploy(&["--dry-run", "-o", "json"]).await.success().stdout;
+    assert_eq!(
+        steps_of(&report),
+        json!([["change", "shop-a", false], ["delete", "shop-b", false]])
+    );
+}
+
+#[tokio::test]
+async fn the_json_report_of_a_deploy_calls_each_step_done() {
+    let site = site_with_pending_changes().await;
+    let report = site.deploy(&["-o", "json"]).await.success().stdout;
+    assert_eq!(steps_of(&report), json!([["change", "shop-a", true], ["delete", "shop-b", true]]));
 }
 
 #[tokio::test]
@@ -51,7 +68,8 @@ async fn the_dotenv_report_has_the_address_of_the_function() {
     let site = Site::new().await;
     site.define("  a: {image: r.invalid/a}\n");
     let deploy = site.home.run(&["deploy", "--dotenv", "deploy.env"]);
-    tokio::join!(deploy, site.reconcile("shop-a", 1, ready_pod())).0.success();
+    let (outcome, ()) = tokio::join!(deploy, site.reconcile("shop-a", 1, ready_pod()));
+    outcome.success();
     let url = format!("http://shop-a.{}.functions.invalid", site.namespace);
     let report = std::fs::read_to_string(site.home.path().join("deploy.env")).unwrap();
     assert_eq!(report, format!("FUNCBOARD_URL={url}\nFUNCBOARD_URL_SHOP_A={url}\n"));

@@ -7,6 +7,8 @@ use funcboard_tests::{
 };
 use serde_json::{Value, json};
 
+use super::local::{function_route, invoke, serve_locally, until_logged};
+
 const GO: &str = "package hello\n\nimport (\"io\"; \"net/http\"; \"fmt\")\n
 func Handle(w http.ResponseWriter, r *http.Request) {
     body, _ := io.ReadAll(r.Body)
@@ -14,7 +16,8 @@ func Handle(w http.ResponseWriter, r *http.Request) {
     fmt.Fprintf(w, \"got %s\", body)
 }\n";
 
-/// Runtime, file and code. Each answers with "got" and its input, and fails for "fail".
+/// Each entry is a runtime, a file and its code. The code answers with "got" and its input, and
+/// fails for "fail".
 const FUNCTIONS: [(&str, &str, &str); 8] = [
     (
         "node",
@@ -55,18 +58,17 @@ const FUNCTIONS: [(&str, &str, &str); 8] = [
     ("go", "hello.go", GO),
 ];
 
-async fn call(gateway: &Gateway, number: usize, body: &str, event: Value) -> (u16, String) {
-    let route = format!("/environments/local/namespaces/default/functions/s-f{number}");
-    let reply = gateway
-        .invoke(&route, json!({"method": "POST", "body": {"text": body}, "event": event}))
-        .await
-        .unwrap();
+/// Returns the status and the text. Quotes and line ends are left out, since the runtimes differ in
+/// them.
+async fn call(gateway: &Gateway, function: &str, body: &str, event: &Value) -> (u16, String) {
+    let invocation = json!({"method": "POST", "body": {"text": body}, "event": event});
+    let reply = invoke(gateway, function, invocation).await;
     let Payload::Text(text) = reply.body else { panic!("not text") };
     (reply.status, text.replace(['"', '\n'], ""))
 }
 
-/// A local cluster that runs [`FUNCTIONS`].
-async fn every_runtime() -> Gateway {
+/// Serves [`FUNCTIONS`], under the names `s-f0` and so on.
+async fn serve_every_runtime() -> Gateway {
     let home = Home::empty().with_go_cache();
     let mut file = "service: s\nfunctions:\n".to_owned();
     for (number, (runtime, name, code)) in FUNCTIONS.iter().enumerate() {
@@ -74,43 +76,44 @@ async fn every_runtime() -> Gateway {
         file += &format!("  f{number}: {{runtime: {runtime}}}\n");
     }
     home.write("serverless.yml", file);
-    let gateway = home.serve(&["--local", "."]).await;
-    gateway.until_all_are_ready().await;
-    gateway
+    serve_locally(home).await
 }
 
+/// The checks share one local cluster, since starting it compiles Go.
 #[tokio::test]
-async fn every_runtime_takes_http_and_cloud_events_and_logs_its_errors() {
-    let gateway = every_runtime().await;
+async fn every_runtime_runs_its_handler_for_each_kind_of_request() {
+    let gateway = serve_every_runtime().await;
     for (number, (runtime, ..)) in FUNCTIONS.iter().enumerate() {
-        for event in [
-            Value::Null,
-            json!({"type": "t", "source": "s"}),
-            json!({"type": "t", "source": "s", "mode": "structured"}),
-        ] {
-            assert_eq!(
-                call(&gateway, number, "\"$(A) $$\"", event.clone()).await,
-                (200, "got $(A) $$".into()),
-                "{runtime} {event}"
-            );
-        }
-        assert_eq!(
-            call(&gateway, number, "\"fail\"", Value::Null).await,
-            (500, "The function failed; see its log.".into()),
-            "{runtime}"
-        );
-        gateway.until_logged("local", &format!("default/s-f{number}"), "MARKER").await;
+        let function = format!("s-f{number}");
+        assert_takes_requests_and_events(&gateway, &function, runtime).await;
+        assert_an_error_goes_only_to_the_log(&gateway, &function, runtime).await;
     }
 }
 
-#[tokio::test]
-async fn only_a_test_calls_own_lines_carry_its_id_and_attributes_arrive_as_they_were_typed() {
+async fn assert_takes_requests_and_events(gateway: &Gateway, function: &str, runtime: &str) {
+    for event in [
+        Value::Null,
+        json!({"type": "t", "source": "s"}),
+        json!({"type": "t", "source": "s", "mode": "structured"}),
+    ] {
+        let reply = call(gateway, function, "\"$(A) $$\"", &event).await;
+        assert_eq!(reply, (200, "got $(A) $$".into()), "{runtime} {event}");
+    }
+}
+
+async fn assert_an_error_goes_only_to_the_log(gateway: &Gateway, function: &str, runtime: &str) {
+    let reply = call(gateway, function, "\"fail\"", &Value::Null).await;
+    assert_eq!(reply, (500, "The function failed; see its log.".into()), "{runtime}");
+    until_logged(gateway, function, "MARKER").await;
+}
+
+/// Serves `s-node` and `s-python`. In both, a call of `/slow` runs until another call comes.
+async fn serve_overlapping_handlers() -> Gateway {
     let home = Home::empty();
     home.write("serverless.yml", "service: s\nfunctions:\n  node: {}\n  python: {}\n");
-    // The slow call is still running while the other comes and goes.
     let node = r#"module.exports = async (_, { path, cloudEvent }) => {
         console.log("begun", path)
-        if (path === "/slow") await new Promise((done) => globalThis.release = done); else globalThis.release()
+        if (path === "/slow") await new Promise((done) => globalThis.release = done); else globalThis.release?.()
         console.error(JSON.stringify({ ended: path }))
         return { subject: cloudEvent?.subject }
     }"#;
@@ -124,48 +127,55 @@ def handler(event, context):
 "#;
     home.write("functions/node/index.js", node);
     home.write("functions/python/function.py", python);
-    let gateway = home.serve(&["--local", "."]).await;
-    gateway.until_all_are_ready().await;
-    for name in ["s-node", "s-python"] {
-        let route = format!("/environments/local/namespaces/default/functions/{name}");
-        let until_logged =
-            async |part| gateway.until_logged("local", &format!("default/{name}"), part).await;
-        let slow = gateway.invoke(
-            &route,
-            json!({"path": "/slow", "headers": [["Funcboard-Call", "0123456789ab"]]}),
-        );
-        let other = async {
-            until_logged("[call 0123456789ab] begun /slow\n").await;
-            let event = json!({"type": "t", "source": "s", "subject": "größe 100%"});
-            gateway.invoke(&route, json!({"path": "/other", "event": event})).await.unwrap()
+    serve_locally(home).await
+}
+
+#[tokio::test]
+async fn only_a_test_calls_own_lines_carry_its_id() {
+    let gateway = serve_overlapping_handlers().await;
+    for function in ["s-node", "s-python"] {
+        let route = function_route(function);
+        let with_id = json!({"path": "/slow", "headers": [["Funcboard-Call", "0123456789ab"]]});
+        let other_call = async {
+            until_logged(&gateway, function, "[call 0123456789ab] begun /slow\n").await;
+            let event = json!({"type": "t", "source": "s"});
+            invoke(&gateway, function, json!({"path": "/other", "event": event})).await;
         };
-        let (_, other) = tokio::join!(slow, other);
-        assert_eq!(
-            serde_json::from_str::<Value>(other.text().unwrap()).unwrap()["subject"],
-            "größe 100%"
-        );
-        until_logged("\nbegun /other\n").await;
-        until_logged("{\"funcboard_call\":\"0123456789ab\",\"ended\":\"/slow\"}\n").await;
+        let _ = tokio::join!(gateway.invoke(&route, with_id), other_call);
+        until_logged(&gateway, function, "\nbegun /other\n").await;
+        let json_line = "{\"funcboard_call\":\"0123456789ab\",\"ended\":\"/slow\"}\n";
+        until_logged(&gateway, function, json_line).await;
     }
 }
 
 #[tokio::test]
-async fn every_runtime_keeps_its_body_from_a_broker_and_from_no_one_else() {
-    let gateway = every_runtime().await;
+async fn an_events_attributes_arrive_as_they_were_typed() {
+    let gateway = serve_overlapping_handlers().await;
+    for function in ["s-node", "s-python"] {
+        let event = json!({"type": "t", "source": "s", "subject": "größe 100%"});
+        let reply = invoke(&gateway, function, json!({"path": "/other", "event": event})).await;
+        let body: Value = serde_json::from_str(reply.text().unwrap()).unwrap();
+        assert_eq!(body["subject"], "größe 100%", "{function}");
+    }
+}
+
+#[tokio::test]
+async fn every_runtime_withholds_its_body_only_from_a_broker() {
+    let gateway = serve_every_runtime().await;
     let event = [("ce-specversion", "1.0"), ("ce-id", "1"), ("ce-source", "s"), ("ce-type", "t")];
     let prefers_reply = [("prefer", "reply")];
     let from_broker = [&event[..], &prefers_reply].concat();
     for (number, (runtime, ..)) in FUNCTIONS.iter().enumerate() {
-        let route = format!("/environments/local/namespaces/default/functions/s-f{number}");
-        let send = async |headers: &[(&str, &str)], body: &str| {
+        let route = function_route(&format!("s-f{number}"));
+        let status_and_has_body = async |headers: &[(&str, &str)], body: &str| {
             let invocation = json!({"method": "POST", "headers": headers, "body": {"text": body}});
             let reply = gateway.invoke(&route, invocation).await.unwrap();
             (reply.status, reply.size > 0)
         };
-        assert_eq!(send(&from_broker, "1").await, (200, false), "{runtime}");
-        assert_eq!(send(&from_broker, "\"fail\"").await, (500, true), "{runtime}");
-        assert_eq!(send(&event, "1").await, (200, true), "{runtime}");
-        assert_eq!(send(&prefers_reply, "1").await, (200, true), "{runtime}");
+        assert_eq!(status_and_has_body(&from_broker, "1").await, (200, false), "{runtime}");
+        assert_eq!(status_and_has_body(&from_broker, "\"fail\"").await, (500, true), "{runtime}");
+        assert_eq!(status_and_has_body(&event, "1").await, (200, true), "{runtime}");
+        assert_eq!(status_and_has_body(&prefers_reply, "1").await, (200, true), "{runtime}");
 
         let test = json!({"body": {"text": "1"}, "event": {"type": "t", "source": "s"}});
         assert_contains(

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 const AGENT: &str = "acme/shop:agent";
 
-/// `service` is also the beginning of its namespaces.
+/// Runs `funcboard init`, and moves the files into the home. The starter's namespaces begin with
+/// `service`, so each test needs a name of its own.
 pub async fn starter(service: &str) -> (&'static ApiServer, Home) {
     let server = ApiServer::with_triggers().await;
     let mut kubeconfig = server.admin_kubeconfig();
@@ -36,9 +37,9 @@ async fn all(server: &ApiServer, namespace: &str, plural: &str) -> Vec<Value> {
 }
 
 #[tokio::test]
-async fn its_three_environments_stay_apart_as_written() {
+async fn the_three_environments_stay_apart_as_written() {
     let (server, mut home) = starter("apart").await;
-    let mut most_pods = Vec::new();
+    let mut max_scales = Vec::new();
     for (environment, namespace) in [
         ("production", "apart-production"),
         ("staging", "apart-staging"),
@@ -49,43 +50,68 @@ async fn its_three_environments_stay_apart_as_written() {
         assert_contains(home.run(&["deploy", "--dry-run"]).await.success().stderr, &unchecked);
         home.run(&["deploy", "--no-wait"]).await.success();
         let template = &all(server, namespace, "services").await[0]["spec"]["template"];
-        most_pods
+        max_scales
             .push(template["metadata"]["annotations"]["autoscaling.knative.dev/max-scale"].clone());
     }
-    assert_eq!(most_pods, [json!("20"), Value::Null, json!("2")]);
+    assert_eq!(max_scales, [json!("20"), Value::Null, json!("2")]);
 
+    // The home is still in the review app's job.
     let production = all(server, "apart-production", "services").await;
     home.run(&["delete"]).await.success();
     assert_eq!(all(server, "apart-review-fix", "services").await.len(), 0);
     assert_eq!(all(server, "apart-production", "services").await, production);
 }
 
-#[tokio::test]
-async fn a_review_app_gets_neither_the_schedule_nor_the_domain_and_the_plan_says_so() {
-    let (server, home) = starter("branch").await;
+/// Gives the starter's function a schedule, a domain, and a description from the variable `NOTE`.
+async fn starter_with_triggers(service: &str) -> (&'static ApiServer, Home) {
+    let (server, home) = starter(service).await;
     let file = std::fs::read_to_string(home.path().join("serverless.yml")).unwrap();
-    let keys = "\n    schedule: [{cron: '@daily'}]\n    domains: [branch.example.com]\n    description: ${env:NOTE}\n";
+    let keys = "
+    schedule: [{cron: '@daily'}]
+    domains: [branch.example.com]
+    description: ${env:NOTE}
+";
     home.write("serverless.yml", file.replacen("\n    description: Says hello\n", keys, 1));
-    assert_contains(
-        home.run(&["validate"]).await.failure(),
-        "branch.example.com is in production and staging",
-    );
+    (server, home)
+}
 
+#[tokio::test]
+async fn validate_refuses_a_domain_that_two_environments_would_claim() {
+    let (_, home) = starter_with_triggers("claimed").await;
+    let refusal = home.run(&["validate"]).await.failure();
+    assert_contains(refusal, "branch.example.com is in production and staging");
+}
+
+#[tokio::test]
+async fn a_variable_that_the_job_lacks_is_refused_with_its_line() {
+    let (_, home) = starter_with_triggers("unset").await;
     let home = in_job(home, "review/fix");
     assert_contains(home.run(&["deploy", "--no-wait"]).await.failure(), "serverless.yml:8:");
-    let home = home.with_variable("NOTE", "From the job");
-    let plan = home.run(&["deploy", "--no-wait"]).await.success().stdout;
-    assert_contains(&plan, "leave out the schedule \"@daily\" of branch-hello");
-    assert_contains(&plan, "leave out the domain branch.example.com of branch-hello");
-    for plural in ["pingsources", "domainmappings"] {
-        assert_eq!(all(server, "branch-review-fix", plural).await.len(), 0);
-    }
-    let service = &all(server, "branch-review-fix", "services").await[0];
+}
+
+#[tokio::test]
+async fn a_variable_of_the_job_reaches_the_function() {
+    let (server, home) = starter_with_triggers("noted").await;
+    let home = in_job(home, "review/fix").with_variable("NOTE", "From the job");
+    home.run(&["deploy", "--no-wait"]).await.success();
+    let service = &all(server, "noted-review-fix", "services").await[0];
     assert_eq!(service["metadata"]["annotations"]["description"], "From the job");
 }
 
 #[tokio::test]
-async fn outside_a_job_it_goes_to_the_contexts_namespace() {
+async fn a_review_app_leaves_out_the_triggers_that_belong_to_production() {
+    let (server, home) = starter_with_triggers("branch").await;
+    let home = in_job(home, "review/fix").with_variable("NOTE", "From the job");
+    let plan = home.run(&["deploy", "--no-wait"]).await.success().stdout;
+    assert_contains(&plan, "leave out the schedule \"@daily\" of branch-hello");
+    assert_contains(&plan, "leave out the domain branch.example.com of branch-hello");
+    for plural in ["pingsources", "domainmappings"] {
+        assert_eq!(all(server, "branch-review-fix", plural).await.len(), 0, "{plural}");
+    }
+}
+
+#[tokio::test]
+async fn outside_a_job_a_deploy_goes_to_the_contexts_namespace() {
     let (server, home) = starter("laptop").await;
     let namespace = server.namespace().await;
     home.write(

@@ -1,9 +1,11 @@
 //! How often the local broker runs a subscriber, and what a test invocation says of the same reply.
 
+use std::path::Path;
+
 use funcboard_tests::{
     api_server::ApiServer,
     function_server::FunctionServer,
-    gateway::{Gateway, Home},
+    gateway::{Gateway, Home, Outcome},
     *,
 };
 
@@ -37,10 +39,8 @@ async fn publish(gateway: &Gateway, event_type: &str) {
     assert_eq!(request.send().await.unwrap().status(), 202);
 }
 
-#[tokio::test]
-async fn a_wrapped_subscriber_runs_once_and_a_bare_body_is_retried_and_dead_lettered() {
-    let home = Home::empty().with_go_cache();
-    let runs = home.write("runs", "");
+/// Writes the functions of [`FILE`]. Each appends its name to the file `runs`.
+fn write_subscribers(home: &Home, runs: &Path) {
     let node = |name: &str| {
         format!("() => (require('fs').appendFileSync({runs:?}, '{name} '), {{done: true}})")
     };
@@ -73,6 +73,13 @@ func main() {{
         ),
     );
     home.write("shop/serverless.yml", FILE);
+}
+
+#[tokio::test]
+async fn only_a_subscriber_without_a_wrapper_is_retried_for_its_body() {
+    let home = Home::empty().with_go_cache();
+    let runs = home.write("runs", "");
+    write_subscribers(&home, &runs);
     let gateway = home.serve(&["--local", "shop"]).await;
     gateway.until_all_are_ready().await;
 
@@ -88,24 +95,30 @@ func main() {{
     .await;
 }
 
-#[tokio::test]
-async fn invoke_fails_on_a_body_only_where_a_broker_would() {
+/// Runs `funcboard invoke` against an ingress of the test's own, which answers with a body.
+async fn invoke_with(flags: &[&str]) -> Outcome {
     let server = ApiServer::shared().await;
     let function = server.deploy(&server.namespace().await, "ship").await;
     let ingress = FunctionServer::start().await;
     let home = Home::with_kubeconfig(&server.admin_kubeconfig());
     let url = ingress.url();
-    let invoke = async |arguments: &[&str]| {
-        home.run(
-            &[&["invoke", "ship", "-n", &function.namespace, "--ingress", &url], arguments]
-                .concat(),
-        )
+    home.run(&[&["invoke", "ship", "-n", &function.namespace, "--ingress", &url], flags].concat())
         .await
-    };
-    assert_contains(
-        invoke(&["--ce-type", "paid"]).await.failure(),
-        "runs the function again at each retry",
-    );
-    invoke(&["--ce-type", "paid", "--path", "/reply-event"]).await.success();
-    assert_contains(invoke(&["--event", "schedule"]).await.success().stderr, "ignores this body");
+}
+
+#[tokio::test]
+async fn invoke_fails_on_a_body_that_a_broker_would_refuse() {
+    let outcome = invoke_with(&["--ce-type", "paid"]).await;
+    assert_contains(outcome.failure(), "runs the function again at each retry");
+}
+
+#[tokio::test]
+async fn invoke_accepts_a_reply_that_is_an_event() {
+    invoke_with(&["--ce-type", "paid", "--path", "/reply-event"]).await.success();
+}
+
+#[tokio::test]
+async fn invoke_only_notes_a_body_that_a_schedule_ignores() {
+    let outcome = invoke_with(&["--event", "schedule"]).await;
+    assert_contains(outcome.success().stderr, "ignores this body");
 }

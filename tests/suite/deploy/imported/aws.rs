@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 
 use super::{header, write_all};
 use crate::deploy::{
-    Site,
-    conventions::{said, send},
-    home_with_runtimes,
+    Site, home_with_runtimes,
+    local::{invoke, serve_locally, status_and_text, until_logged},
 };
 
 /// Each handler logs its event. It returns the query's `result`, or else the event as a reply's
@@ -88,20 +87,29 @@ functions:
   guarded: {handler: src/echo.run, events: [http: {method: get, path: /, private: true}]}
 ";
 
-struct Caller<'a>(&'a Gateway, String);
+/// Calls one function of [`FILE`].
+struct Caller<'a> {
+    gateway: &'a Gateway,
+    function: String,
+}
 
 impl Caller<'_> {
     async fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
-        send(
-            self.0,
-            &self.1,
-            json!({"method": method, "path": path, "headers": headers, "body": Payload::from_bytes(body)}),
+        invoke(
+            self.gateway,
+            &self.function,
+            json!({
+                "method": method,
+                "path": path,
+                "headers": headers,
+                "body": Payload::from_bytes(body),
+            }),
         )
         .await
     }
 
     /// Checks the fields of the event that the handler gets, each named by a JSON pointer.
-    async fn check_event(
+    async fn assert_event(
         &self,
         method: &str,
         path: &str,
@@ -116,12 +124,13 @@ impl Caller<'_> {
                 event.pointer(pointer).unwrap_or(&json!("absent")),
                 value,
                 "{} {pointer} of {event}",
-                self.1
+                self.function
             );
         }
     }
 
-    async fn returning(&self, path: &str, result: Value) -> Reply {
+    /// Has the handler return this result.
+    async fn reply_for_result(&self, path: &str, result: Value) -> Reply {
         let query: String =
             url::form_urlencoded::byte_serialize(result.to_string().as_bytes()).collect();
         self.send(
@@ -133,46 +142,65 @@ impl Caller<'_> {
         .await
     }
 
-    async fn gets_events_of_both_forms(&self) {
+    async fn assert_gets_events_of_both_versions(&self) {
         let headers =
             [("Content-Type", "application/json"), ("Cookie", "a=1; b=2"), ("X-Own", "yes")];
         let v1 = json!({
-            "/resource": "/old/{id}", "/path": "/old/7", "/httpMethod": "POST", "/pathParameters": {"id": "7"},
-            "/queryStringParameters": {"q": "é"}, "/multiValueQueryStringParameters/q": ["1", "é"], "/headers/X-Own": "yes",
-            "/body": "{}", "/isBase64Encoded": false, "/requestContext/stage": "local",
+            "/resource": "/old/{id}",
+            "/path": "/old/7",
+            "/httpMethod": "POST",
+            "/pathParameters": {"id": "7"},
+            "/queryStringParameters": {"q": "é"},
+            "/multiValueQueryStringParameters/q": ["1", "é"],
+            "/headers/X-Own": "yes",
+            "/body": "{}",
+            "/isBase64Encoded": false,
+            "/requestContext/stage": "local",
         });
-        self.check_event("POST", "/old/7?q=1&q=%C3%A9", &headers, b"{}", v1).await;
+        self.assert_event("POST", "/old/7?q=1&q=%C3%A9", &headers, b"{}", v1).await;
         let v2 = json!({
-            "/version": "2.0", "/routeKey": "ANY /new/{rest+}", "/rawPath": "/new/a%20b/c", "/rawQueryString": "q=1&q=2",
-            "/pathParameters": {"rest": "a b/c"}, "/queryStringParameters": {"q": "1,2"}, "/cookies": ["a=1", "b=2"],
-            "/headers/x-own": "yes", "/headers/cookie": "absent", "/requestContext/http/method": "PUT", "/body": "{}",
+            "/version": "2.0",
+            "/routeKey": "ANY /new/{rest+}",
+            "/rawPath": "/new/a%20b/c",
+            "/rawQueryString": "q=1&q=2",
+            "/pathParameters": {"rest": "a b/c"},
+            "/queryStringParameters": {"q": "1,2"},
+            "/cookies": ["a=1", "b=2"],
+            "/headers/x-own": "yes",
+            "/headers/cookie": "absent",
+            "/requestContext/http/method": "PUT",
+            "/body": "{}",
         });
-        self.check_event("PUT", "/new/a%20b/c?q=1&q=2", &headers, b"{}", v2).await;
+        self.assert_event("PUT", "/new/a%20b/c?q=1&q=2", &headers, b"{}", v2).await;
         let empty = json!({"/body": null, "/queryStringParameters": null});
-        self.check_event("POST", "/old/7/", &[], b"", empty).await;
+        self.assert_event("POST", "/old/7/", &[], b"", empty).await;
         let fixed =
             json!({"/routeKey": "GET /new/fixed", "/body": "absent", "/pathParameters": "absent"});
-        self.check_event("GET", "/new/fixed", &[], b"", fixed).await;
+        self.assert_event("GET", "/new/fixed", &[], b"", fixed).await;
         for (path, media_type, bytes, body) in [
             ("/old/7", "image/png", &b"\x00\xff"[..], "AP8="),
             ("/old/7", "text/csv", b"a", "YQ=="),
             ("/new/a", "application/x-www-form-urlencoded", b"a", "YQ=="),
         ] {
             let expected = json!({"/body": body, "/isBase64Encoded": true});
-            self.check_event("POST", path, &[("Content-Type", media_type)], bytes, expected).await;
+            self.assert_event("POST", path, &[("Content-Type", media_type)], bytes, expected).await;
         }
     }
 
-    async fn has_its_results_made_replies(&self) {
-        let name = &self.1;
-        let whole = json!({"statusCode": 201, "cookies": ["a=1"], "headers": {"x-n": 1}, "body": "AP8=", "isBase64Encoded": true});
-        let reply = self.returning("/new/a", whole).await;
-        assert_eq!((reply.status, reply.body.to_bytes().unwrap()), (201, vec![0, 255]), "{name}");
-        assert_eq!(
-            [header(&reply, "set-cookie"), header(&reply, "x-n")],
-            [Some("a=1"), Some("1")],
-            "{name}"
-        );
+    async fn assert_results_become_replies(&self) {
+        let name = &self.function;
+        let whole = json!({
+            "statusCode": 201,
+            "cookies": ["a=1"],
+            "headers": {"x-n": 1},
+            "body": "AP8=",
+            "isBase64Encoded": true,
+        });
+        let reply = self.reply_for_result("/new/a", whole).await;
+        assert_eq!(reply.status, 201, "{name}");
+        assert_eq!(reply.body.to_bytes().unwrap(), [0, 255], "{name}");
+        assert_eq!(header(&reply, "set-cookie"), Some("a=1"), "{name}");
+        assert_eq!(header(&reply, "x-n"), Some("1"), "{name}");
         assert_eq!(
             header(&reply, "access-control-allow-origin"),
             Some("https://app.example.com"),
@@ -184,13 +212,13 @@ impl Caller<'_> {
             ("/old/7", json!([1]), "502 "),
             ("/old/7", json!({"statusCode": 200, "body": {"not": "text"}}), "502 "),
         ] {
-            let said = said(&self.returning(path, result).await);
-            assert!(said.starts_with(expected), "{name} {path}: {said}");
+            let reply = status_and_text(&self.reply_for_result(path, result).await);
+            assert!(reply.starts_with(expected), "{name} {path}: {reply}");
         }
     }
 
-    async fn answers_preflights_and_no_other_route(&self) {
-        let name = &self.1;
+    async fn assert_answers_preflights(&self) {
+        let name = &self.function;
         for (path, origin, status, allowed) in [
             ("/old/7", "https://any.invalid", 200, Some("*")),
             ("/new/a", "https://app.example.com", 204, Some("https://app.example.com")),
@@ -203,6 +231,10 @@ impl Caller<'_> {
                 "{name} {origin}"
             );
         }
+    }
+
+    async fn assert_unknown_routes_get_404(&self) {
+        let name = &self.function;
         for (method, path) in
             [("GET", "/old/7"), ("POST", "/old/7/8"), ("POST", "/"), ("GET", "/new")]
         {
@@ -214,81 +246,121 @@ impl Caller<'_> {
         }
     }
 
-    async fn gets_only_its_own_schedules(&self) {
+    async fn assert_gets_only_its_own_schedules(&self) {
         let tick = async |body: &str| {
             let event = json!({"type": "dev.knative.sources.ping", "source": "/schedule"});
-            send(self.0, &self.1, json!({"method": "POST", "event": event, "body": {"text": body}}))
-                .await
-                .status
+            invoke(
+                self.gateway,
+                &self.function,
+                json!({"method": "POST", "event": event, "body": {"text": body}}),
+            )
+            .await
+            .status
         };
-        assert_eq!(
-            [tick("").await, tick(r#"{"job":"nightly"}"#).await, tick(r#"{"job":"other"}"#).await],
-            [204, 204, 404]
-        );
-        let log = self.0.until_logged("local", &format!("default/{}", self.1), "got nightly").await;
+        for (body, status) in
+            [("", 204), (r#"{"job":"nightly"}"#, 204), (r#"{"job":"other"}"#, 404)]
+        {
+            assert_eq!(tick(body).await, status, "{} {body}", self.function);
+        }
+        let log = until_logged(self.gateway, &self.function, "got nightly").await;
         assert_contains(log, "got Scheduled Event");
     }
 }
 
+/// The checks share one local cluster, since starting it compiles Go.
 #[tokio::test]
 async fn each_language_answers_as_behind_api_gateway() {
     let home = home_with_runtimes();
     write_all(&home, &HANDLERS);
     home.write("serverless.yml", FILE);
     home.write(".dockerignore", "*\n!src\n!program\n");
-    let gateway = home.serve(&["--local", "."]).await;
-    gateway.until_all_are_ready().await;
+    let gateway = serve_locally(home).await;
+
+    // The function `guarded` is left out.
     assert_contains(gateway.log(), "private has no effect here");
     assert_eq!(gateway.list().await.functions.len(), 5);
+
     for language in ["node", "python", "ruby", "go"] {
-        let caller = Caller(&gateway, format!("shop-{language}"));
-        caller.gets_events_of_both_forms().await;
-        caller.has_its_results_made_replies().await;
-        caller.answers_preflights_and_no_other_route().await;
-        caller.gets_only_its_own_schedules().await;
+        let caller = Caller { gateway: &gateway, function: format!("shop-{language}") };
+        caller.assert_gets_events_of_both_versions().await;
+        caller.assert_results_become_replies().await;
+        caller.assert_answers_preflights().await;
+        caller.assert_unknown_routes_get_404().await;
+        caller.assert_gets_only_its_own_schedules().await;
     }
-    let direct =
-        Caller(&gateway, "shop-no-routes".into()).send("POST", "/", &[], br#"{"job": 1}"#).await;
-    assert_eq!(said(&direct), r#"200 {"job":1}"#);
+
+    // A function without routes gets the body itself as its event.
+    let caller = Caller { gateway: &gateway, function: "shop-no-routes".into() };
+    let direct = caller.send("POST", "/", &[], br#"{"job": 1}"#).await;
+    assert_eq!(status_and_text(&direct), r#"200 {"job":1}"#);
+}
+
+/// An authorizer cannot carry over to Knative.
+const AUTHORIZER: &str = ", authorizer: aws_iam";
+
+async fn staging_site() -> Site {
+    let site = Site::new().await.with_variable("CI_ENVIRONMENT_NAME", "staging");
+    site.home.write("a.js", "");
+    site.home.write(".dockerignore", "*\n!a.js\n");
+    site
+}
+
+/// Defines the functions `open` and `guarded`. `guard` is added to the keys of the latter's route.
+fn define_with_guard(site: &Site, guard: &str) {
+    let functions = format!(
+        "  open: {{handler: a.run, environment: {{TABLE: 'orders-${{sls:stage}}'}}}}\n  \
+         guarded: {{handler: a.run, events: [httpApi: {{method: get, path: /{guard}}}]}}\n"
+    );
+    let file = format!("service: shop\nprovider: {{name: aws}}\nfunctions:\n{functions}");
+    site.home.write("serverless.yml", file);
 }
 
 #[tokio::test]
-async fn a_function_that_cannot_carry_over_stops_only_a_deploy_that_includes_it() {
-    let site = Site::new().await.with_variable("CI_ENVIRONMENT_NAME", "staging");
-    let file = |guard: &str| {
-        let functions = format!(
-            "  open: {{handler: a.run, environment: {{TABLE: 'orders-${{sls:stage}}'}}}}\n  \
-             guarded: {{handler: a.run, events: [httpApi: {{method: get, path: /{guard}}}]}}\n"
-        );
-        site.home.write(
-            "serverless.yml",
-            format!("service: shop\nprovider: {{name: aws}}\nfunctions:\n{functions}"),
-        );
-    };
-    site.home.write("a.js", "");
-    site.home.write(".dockerignore", "*\n!a.js\n");
-    file(", authorizer: aws_iam");
-    assert_contains(
-        site.deploy(&[]).await.failure(),
-        "the other functions can be deployed by name: open",
-    );
-    assert_contains(
-        site.deploy(&["open", "guarded"]).await.failure(),
-        "the function would be unprotected",
-    );
+async fn a_function_that_cannot_carry_over_stops_a_deploy_that_includes_it() {
+    let site = staging_site().await;
+    define_with_guard(&site, AUTHORIZER);
+    for (names, refusal) in [
+        (&[][..], "the other functions can be deployed by name: open"),
+        (&["open", "guarded"], "the function would be unprotected"),
+    ] {
+        assert_contains(site.deploy(names).await.failure(), refusal);
+    }
     assert_eq!(site.names("services").await, [""; 0]);
-    site.deploy(&["open"]).await.success();
-    let open = site.service("shop-open").await;
-    assert_eq!(variable(container_of(&open), "TABLE"), Some("orders-staging"));
-    assert_eq!(open["metadata"]["labels"]["networking.knative.dev/visibility"], "cluster-local");
+}
 
-    file("");
+/// Deploys only `open`, from a file whose other function cannot carry over.
+async fn deploy_open_function(site: &Site) -> Value {
+    define_with_guard(site, AUTHORIZER);
+    site.deploy(&["open"]).await.success();
+    site.service("shop-open").await
+}
+
+#[tokio::test]
+async fn the_stage_is_the_name_of_the_environment() {
+    let service = deploy_open_function(&staging_site().await).await;
+    assert_eq!(variable(container_of(&service), "TABLE"), Some("orders-staging"));
+}
+
+#[tokio::test]
+async fn a_function_without_routes_is_private() {
+    let service = deploy_open_function(&staging_site().await).await;
+    assert_eq!(service["metadata"]["labels"]["networking.knative.dev/visibility"], "cluster-local");
+}
+
+#[tokio::test]
+async fn a_deployed_function_stays_when_it_can_no_longer_carry_over() {
+    let site = staging_site().await;
+    define_with_guard(&site, "");
     site.deploy(&[]).await.success();
-    file(", authorizer: aws_iam");
-    site.deploy(&["open"]).await.success();
+    deploy_open_function(&site).await;
     assert_eq!(site.names("services").await, ["shop-guarded", "shop-open"]);
+}
 
-    file("");
+#[tokio::test]
+async fn the_rendered_serverless_yml_deploys_the_same_services() {
+    let site = staging_site().await;
+    define_with_guard(&site, "");
+    site.deploy(&[]).await.success();
     let equivalent = site.home.run(&["render", "--serverless-yml"]).await.success().stdout;
     site.home.write("serverless.yml", equivalent);
     let plan = site.deploy(&["--dry-run"]).await.success().stdout;

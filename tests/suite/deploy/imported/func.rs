@@ -1,20 +1,18 @@
-//! `func.yaml`: each handler beside func's own server, and the adoption of what func has deployed.
+//! The handlers of `func.yaml` projects. Where func's own server can run here, they are compared
+//! with it.
 
-use funcboard_knative::fields::container_of;
-use funcboard_kubernetes::json::items;
 use funcboard_tests::{
-    gateway::Home,
-    knative::collection,
+    eventually,
+    gateway::{Gateway, Home},
+    http_client,
     process::{Daemon, free_port},
-    *,
 };
 use serde_json::{Value, json};
 
-use super::{header, write_all};
+use super::{header, write_all, write_func_yaml};
 use crate::deploy::{
-    Site,
-    conventions::{post, said, send},
     home_with_runtimes,
+    local::{invoke, post, serve_locally, status_and_text},
     wrappers::command::tools,
 };
 
@@ -70,80 +68,60 @@ import "context"
 type Event struct { Version string `json:"specversion"`; Type string `json:"type"`; Source string `json:"source"`; Data any `json:"data"` }
 func Handle(_ context.Context, event Event) (*Event, error) { event.Type += ".seen"; return &event, nil }"#;
 
-fn write_project(home: &Home, name: &str, runtime: &str, more: &str) {
-    home.write(
-        &format!("{name}/func.yaml"),
-        format!("specVersion: 0.36.0\nname: {name}\nruntime: {runtime}\n{more}"),
-    );
-}
-
-/// A method, a path, the body's type and the body. With the type `event`, it is a CloudEvent.
-type Request = (&'static str, &'static str, &'static str, &'static str);
-
-/// The status, the headers that the handlers set, and the body, which is parsed if it is JSON.
-async fn outcome(
-    address: &str,
-    host: &str,
-    (method, path, media_type, body): Request,
-) -> Result<Value, String> {
-    let mut request =
-        http_client().build().unwrap().request(method.parse().unwrap(), format!("{address}{path}"));
-    if media_type == "event" {
-        let attributes =
-            [("id", "1"), ("specversion", "1.0"), ("type", "order"), ("source", "test")];
-        request = attributes
-            .iter()
-            .fold(request, |request, (name, value)| request.header(format!("ce-{name}"), *value));
-    }
-    if !media_type.is_empty() {
-        request = request
-            .header("content-type", media_type.replace("event", "application/json"))
-            .body(body);
-    }
-    let reply = request.header("host", host).send().await.map_err(|error| error.to_string())?;
-    let headers = ["x-own", "ce-type"]
-        .map(|name| reply.headers().get(name).map(|value| value.to_str().unwrap().to_owned()));
-    let (status, text) = (reply.status().as_u16(), reply.text().await.unwrap());
-    Ok(json!([status, headers, serde_json::from_str(&text).unwrap_or(json!(text))]))
+#[tokio::test]
+async fn a_typescript_function_answers_with_nothing_installed() {
+    let home = home_with_runtimes();
+    home.write("typed/src/index.ts", TYPESCRIPT);
+    home.write("typed/package.json", PACKAGE.replace("FILE", "build/index.js"));
+    write_func_yaml(&home, "typed", "typescript", "");
+    let gateway = serve_locally(home).await;
+    let reply = invoke(&gateway, "typed", post("/", "text/plain", "tick")).await;
+    assert_eq!(status_and_text(&reply), "202 tick");
 }
 
 #[tokio::test]
-async fn with_nothing_installed_each_function_answers_as_on_funcs_own_server() {
+async fn a_go_function_is_made_by_its_constructor() {
     let home = home_with_runtimes();
-    write_all(
-        &home,
-        &[
-            ("node/index.js", NODE),
-            ("node/package.json", &PACKAGE.replace("FILE", "index.js")),
-            ("typed/src/index.ts", TYPESCRIPT),
-            ("typed/package.json", &PACKAGE.replace("FILE", "build/index.js")),
-            ("python/function/__init__.py", PYTHON),
-            ("python/pyproject.toml", ""),
-            ("python-events/function/__init__.py", PYTHON_EVENTS),
-            ("go/function.go", GO),
-            ("go-events/function.go", GO_EVENTS),
-        ],
-    );
-    write_project(&home, "node", "node", "");
-    write_project(&home, "typed", "typescript", "");
-    write_project(&home, "python", "python", "run:\n  envs:\n  - {name: WORD, value: hello}\n");
-    write_project(&home, "python-events", "python", "invoke: cloudevent\n");
-    write_project(&home, "go", "go", "");
-    write_project(&home, "go-events", "go", "invoke: cloudevent\n");
-    let gateway = home.serve(&["--local", "."]).await;
-    gateway.until_all_are_ready().await;
-    assert_eq!(said(&send(&gateway, "typed", post("/", "text/plain", "tick")).await), "202 tick");
-    assert_eq!(said(&send(&gateway, "go", json!({})).await), "201 made");
+    home.write("go/function.go", GO);
+    write_func_yaml(&home, "go", "go", "");
+    let gateway = serve_locally(home).await;
+    assert_eq!(status_and_text(&invoke(&gateway, "go", json!({})).await), "201 made");
+}
+
+#[tokio::test]
+async fn a_go_function_answers_an_event_with_an_event() {
+    let home = home_with_runtimes();
+    home.write("go-events/function.go", GO_EVENTS);
+    write_func_yaml(&home, "go-events", "go", "invoke: cloudevent\n");
+    let gateway = serve_locally(home).await;
     let mut event = post("/", "application/json", r#"{"n":1}"#);
     event["event"] = json!({"type": "order", "source": "test"});
-    let reply = send(&gateway, "go-events", event).await;
-    assert_eq!(
-        (said(&reply).as_str(), header(&reply, "ce-type")),
-        (r#"200 {"n":1}"#, Some("order.seen"))
-    );
+    let reply = invoke(&gateway, "go-events", event).await;
+    assert_eq!(status_and_text(&reply), r#"200 {"n":1}"#);
+    assert_eq!(header(&reply, "ce-type"), Some("order.seen"));
+}
 
-    let event = ("POST", "/", "event", r#"{"n": 1}"#);
-    let of_node: &[Request] = &[
+/// A request is a method, a path, the body's type and the body. With the type `event`, it is a
+/// CloudEvent.
+type Request = (&'static str, &'static str, &'static str, &'static str);
+
+const EVENT: Request = ("POST", "/", "event", r#"{"n": 1}"#);
+
+/// This is the command of a built image.
+const PYTHON_SERVER: &[&str] =
+    &["python3", "-B", "-c", "from funcboard_runtime.func_server import main; main()"];
+
+#[tokio::test]
+async fn a_node_function_answers_as_on_funcs_own_server() {
+    let home = home_with_runtimes();
+    home.write("node/index.js", NODE);
+    home.write("node/package.json", PACKAGE.replace("FILE", "index.js"));
+    write_func_yaml(&home, "node", "node", "");
+    let gateway = serve_locally(home).await;
+    let runtime = tools("faas-js-runtime/node_modules/.bin/faas-js-runtime");
+    let command = ["node", &runtime, "./index.js"];
+    let server = FuncServer::start(&gateway.home, "node", &command, "cloudevent");
+    let requests = [
         ("GET", "/", "", ""),
         ("POST", "/", "application/json", r#"{"n": 1}"#),
         ("POST", "/", "application/x-www-form-urlencoded", "a=1&b=2"),
@@ -154,118 +132,112 @@ async fn with_nothing_installed_each_function_answers_as_on_funcs_own_server() {
         ("GET", "/other", "", ""),
         ("GET", "/health/liveness", "", ""),
         ("GET", "/health/readiness", "", ""),
-        event,
+        EVENT,
     ];
-    let of_python: &[Request] = &[
+    assert_same_replies(&gateway, "node", &server, &requests).await;
+}
+
+#[tokio::test]
+async fn a_python_function_answers_as_on_funcs_own_server() {
+    let home = home_with_runtimes();
+    write_all(&home, &[("python/function/__init__.py", PYTHON), ("python/pyproject.toml", "")]);
+    write_func_yaml(&home, "python", "python", "run:\n  envs:\n  - {name: WORD, value: hello}\n");
+    let gateway = serve_locally(home).await;
+    let server = FuncServer::start(&gateway.home, "python", PYTHON_SERVER, "http");
+    let requests = [
         ("PUT", "/any", "text/plain", "tick"),
         ("GET", "/health/liveness", "", ""),
         ("GET", "/health/readiness", "", ""),
     ];
-    // This is the command of a built image.
-    let runtimes = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtimes/python");
-    let python = ["python3", "-B", "-c", "from funcboard_runtime.func_server import main; main()"];
-    let node = ["node", &tools("faas-js-runtime/node_modules/.bin/faas-js-runtime"), "./index.js"];
-    let functions = gateway.list().await.functions;
-    for (name, words, requests) in [
-        ("node", &node[..], of_node),
-        ("python", &python, of_python),
-        ("python-events", &python, &[event]),
-    ] {
-        let (daemon, port) = (Daemon::prepare(), free_port().to_string());
-        let mut command = gateway.home.command("env");
-        command.arg("-C").arg(gateway.home.path().join(name)).args(words);
+    assert_same_replies(&gateway, "python", &server, &requests).await;
+}
+
+#[tokio::test]
+async fn a_python_function_answers_an_event_as_on_funcs_own_server() {
+    let home = home_with_runtimes();
+    home.write("python-events/function/__init__.py", PYTHON_EVENTS);
+    write_func_yaml(&home, "python-events", "python", "invoke: cloudevent\n");
+    let gateway = serve_locally(home).await;
+    let server = FuncServer::start(&gateway.home, "python-events", PYTHON_SERVER, "cloudevent");
+    assert_same_replies(&gateway, "python-events", &server, &[EVENT]).await;
+}
+
+/// The server that func itself would run a project with.
+struct FuncServer {
+    daemon: Daemon,
+    url: String,
+}
+
+impl FuncServer {
+    /// `invoke_mode` is the value of the project's key `invoke`.
+    fn start(home: &Home, project: &str, words: &[&str], invoke_mode: &str) -> Self {
+        let daemon = Daemon::prepare();
+        let port = free_port().to_string();
+        let runtimes = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtimes/python");
+        let mut command = home.command("env");
+        command.arg("-C").arg(home.path().join(project)).args(words);
         command.envs([
             ("PORT", port.as_str()),
             ("FUNC_PORT", &port),
             ("FUNCBOARD_HOST", "127.0.0.1"),
+            ("FUNCBOARD_INVOKE", invoke_mode),
             ("WORD", "hello"),
         ]);
-        command.env("FUNCBOARD_INVOKE", if name == "python" { "http" } else { "cloudevent" });
         command.env("PYTHONPATH", format!("{runtimes}:{}", tools("python/func-python")));
-        daemon.start(command.env("NODE_PATH", tools("faas-js-runtime/node_modules")));
-        let url = functions
-            .iter()
-            .find(|function| function.name == name)
-            .unwrap()
-            .url
-            .as_deref()
-            .unwrap();
-        let url = url::Url::parse(url).unwrap();
-        let ingress = format!("http://127.0.0.1:{}", url.port().unwrap());
-        for request in requests {
-            let theirs =
-                async || outcome(&format!("http://127.0.0.1:{port}"), "localhost", *request).await;
-            let theirs =
-                eventually(async || theirs().await.map_err(|_| daemon.read("stderr"))).await;
-            assert_eq!(
-                outcome(&ingress, url.host_str().unwrap(), *request).await.unwrap(),
-                theirs,
-                "{name} {request:?}"
-            );
-            assert_ne!(theirs[0], 500, "{name} {request:?}");
-        }
+        command.env("NODE_PATH", tools("faas-js-runtime/node_modules"));
+        daemon.start(&mut command);
+        Self { daemon, url: format!("http://127.0.0.1:{port}") }
+    }
+
+    /// This tries again while the server is starting.
+    async fn reply_to(&self, request: Request) -> Value {
+        eventually(async || {
+            let reply = send(&self.url, "localhost", request).await;
+            reply.map_err(|_| self.daemon.read("stderr"))
+        })
+        .await
     }
 }
 
-const GREET: &str = "run:
-  volumes: [{secret: keys, path: /etc/keys}]
-deploy:
-  subscriptions: [{source: default, filters: {type: order}}]
-";
-
-#[tokio::test]
-async fn what_func_deployed_is_adopted_with_its_trigger_and_no_project_deletes_another() {
-    let site = Site::new().await;
-    site.home.run_program("git", &["init", "--quiet"]).await.success();
-    for (name, more) in [("greet", GREET), ("other", "")] {
-        write_project(&site.home, name, "node", more);
-        site.home.write(&format!("{name}/index.js"), "exports.handle = () => 1");
+async fn assert_same_replies(
+    gateway: &Gateway,
+    name: &str,
+    server: &FuncServer,
+    requests: &[Request],
+) {
+    let functions = gateway.list().await.functions;
+    let function = functions.iter().find(|function| function.name == name).unwrap();
+    let url = url::Url::parse(function.url.as_deref().unwrap()).unwrap();
+    let ingress = format!("http://127.0.0.1:{}", url.port().unwrap());
+    for request in requests {
+        let theirs = server.reply_to(*request).await;
+        let ours = send(&ingress, url.host_str().unwrap(), *request).await.unwrap();
+        assert_eq!(ours, theirs, "{name} {request:?}");
+        assert_ne!(theirs[0], 500, "{name} {request:?}");
     }
-    let container = json!({
-        "image": "r.invalid/greet",
-        "env": [{"name": "BUILT", "value": "20260101T000000"}],
-        "volumeMounts": [{"name": "secret-keys", "mountPath": "/etc/keys"}],
-    });
-    let mut pod = json!({"containers": [container], "volumes": [{"name": "secret-keys", "secret": {"secretName": "keys"}}]});
-    pod["priorityClassName"] = json!("added-by-hand");
-    let service = json!({
-        "apiVersion": "serving.knative.dev/v1",
-        "kind": "Service",
-        "metadata": {"name": "greet", "labels": {"function.knative.dev/name": "greet", "boson.dev/function": "true"}},
-        "spec": {"template": {"spec": pod}},
-    });
-    let before = site.server.create(&collection(&site.namespace, "services"), &service).await;
-    let subscriber = json!({"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": "greet"}});
-    let trigger = json!({
-        "apiVersion": "eventing.knative.dev/v1",
-        "kind": "Trigger",
-        "metadata": {"name": "greet-function-trigger-0"},
-        "spec": {"broker": "default", "subscriber": subscriber, "filter": {"attributes": {"type": "order"}}},
-    });
-    site.server.create(&collection(&site.namespace, "triggers"), &trigger).await;
-    let file = std::fs::read(site.home.path().join("greet/func.yaml")).unwrap();
+}
 
-    assert_contains(
-        site.deploy(&[]).await.success().stdout,
-        "Trigger greet-function-trigger-0 (taken over)",
-    );
-    let after = site.service("greet").await;
-    assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
-    assert_eq!(after["metadata"]["labels"]["boson.dev/function"], "true");
-    assert_eq!(items(&after["spec"]["template"]["spec"]["volumes"]).len(), 1);
-    assert_eq!(after["spec"]["template"]["spec"]["priorityClassName"], "added-by-hand");
-    assert_eq!(items(&container_of(&after)["volumeMounts"]).len(), 1);
-    assert_eq!(site.names("triggers").await, ["greet-function-trigger-0"]);
-    assert_eq!(std::fs::read(site.home.path().join("greet/func.yaml")).unwrap(), file);
-
-    assert_contains(
-        site.deploy(&["-f", "other"]).await.success().stdout,
-        "unchanged Service other",
-    );
-    write_project(&site.home, "greet", "node", &GREET.replace("source: default", "source: orders"));
-    assert_contains(site.deploy(&[]).await.failure(), "Knative cannot move it to orders");
-    std::fs::remove_dir_all(site.home.path().join("greet")).unwrap();
-    site.deploy(&[]).await.success();
-    site.home.run(&["delete", "-f", "other"]).await.success();
-    assert_eq!(site.names("services").await, ["greet"]);
+/// Returns the status, the headers that the handlers set, and the body, which is parsed if it is
+/// JSON.
+async fn send(address: &str, host: &str, request: Request) -> Result<Value, String> {
+    let (method, path, media_type, body) = request;
+    let client = http_client().build().unwrap();
+    let mut request = client.request(method.parse().unwrap(), format!("{address}{path}"));
+    if media_type == "event" {
+        request = request
+            .header("ce-id", "1")
+            .header("ce-specversion", "1.0")
+            .header("ce-type", "order")
+            .header("ce-source", "test")
+            .header("content-type", "application/json")
+            .body(body);
+    } else if !media_type.is_empty() {
+        request = request.header("content-type", media_type).body(body);
+    }
+    let reply = request.header("host", host).send().await.map_err(|error| error.to_string())?;
+    let headers = ["x-own", "ce-type"]
+        .map(|name| reply.headers().get(name).map(|value| value.to_str().unwrap().to_owned()));
+    let status = reply.status().as_u16();
+    let text = reply.text().await.unwrap();
+    Ok(json!([status, headers, serde_json::from_str(&text).unwrap_or(json!(text))]))
 }

@@ -2,6 +2,7 @@
 
 mod aws;
 mod func;
+mod func_adoption;
 mod openfaas;
 
 use funcboard_api::Reply;
@@ -19,4 +20,11 @@ fn header<'a>(reply: &'a Reply, wanted: &str) -> Option<&'a str> {
         .iter()
         .find(|(name, _)| name.eq_ignore_ascii_case(wanted))
         .map(|(_, value)| value.as_str())
+}
+
+fn write_func_yaml(home: &Home, name: &str, runtime: &str, more_keys: &str) {
+    home.write(
+        &format!("{name}/func.yaml"),
+        format!("specVersion: 0.36.0\nname: {name}\nruntime: {runtime}\n{more_keys}"),
+    );
 }

@@ -2,11 +2,11 @@
 
 use super::write_all;
 use crate::deploy::{
-    conventions::{post, said, send},
     home_with_runtimes,
+    local::{invoke, post, serve_locally, status_and_text},
 };
 
-/// It has the fields of the types in OpenFaaS's SDK.
+/// These types have the fields of those in OpenFaaS's SDK.
 const GOLANG_HTTP: &str = r#"package function
 import "net/http"
 type Request struct { Body []byte; Header http.Header; QueryString, Method, Host string }
@@ -50,13 +50,9 @@ async fn each_template_is_called_in_its_own_way() {
         );
     }
     write_all(&home, &[("stack.yml", &stack), ("env.yml", "environment:\n  A: file\n")]);
-    let gateway = home.serve(&["--local", "."]).await;
-    gateway.until_all_are_ready().await;
+    let gateway = serve_locally(home).await;
     for (lang, .., expected) in cases {
-        assert_eq!(
-            said(&send(&gateway, lang, post("/", "text/plain", "tick")).await),
-            expected,
-            "{lang}"
-        );
+        let reply = invoke(&gateway, lang, post("/", "text/plain", "tick")).await;
+        assert_eq!(status_and_text(&reply), expected, "{lang}");
     }
 }

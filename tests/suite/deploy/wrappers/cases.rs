@@ -8,35 +8,34 @@ use reqwest::RequestBuilder;
 use serde_json::json;
 use tokio::net::TcpStream;
 
-use super::Running;
+use super::running::Running;
 
-const LIMIT: usize = 10 * 1024 * 1024;
+const BODY_LIMIT: usize = 10 * 1024 * 1024;
 
 fn as_event(request: RequestBuilder) -> RequestBuilder {
-    let attributes =
-        [("ce-specversion", "1.0"), ("ce-id", "e-7"), ("ce-source", "/shop"), ("ce-type", "paid")];
-    let request =
-        attributes.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-    request.json(&json!({"private": "BODY"}))
+    request
+        .header("ce-specversion", "1.0")
+        .header("ce-id", "e-7")
+        .header("ce-source", "/shop")
+        .header("ce-type", "paid")
+        .json(&json!({"private": "BODY"}))
 }
 
-/// With no length, so that only reading it shows how long it is.
+/// This body announces no length, so only reading it shows how long it is.
 fn in_chunks(bytes: &[u8]) -> reqwest::Body {
     let chunks: Vec<std::io::Result<_>> =
         bytes.chunks(65_536).map(|chunk| Ok(chunk.to_vec())).collect();
     reqwest::Body::wrap_stream(stream::iter(chunks))
 }
 
-pub async fn status_and_headers(running: &Running) {
+pub async fn a_reply_keeps_its_status_and_headers(running: &Running) {
     let reply = running.post("/made", "made").send().await.unwrap();
-    assert_eq!(
-        (reply.status().as_u16(), reply.headers()["x-kind"].to_str().unwrap()),
-        (201, "made")
-    );
+    assert_eq!(reply.status(), 201);
+    assert_eq!(reply.headers()["x-kind"], "made");
     assert_eq!(reply.text().await.unwrap(), "made");
 }
 
-pub async fn binary_both_ways(running: &Running) {
+pub async fn a_binary_body_passes_unchanged(running: &Running) {
     let bytes: Vec<_> = (0..=255).cycle().take(300_000).collect();
     for body in [bytes.clone().into(), in_chunks(&bytes)] {
         let reply = running
@@ -50,38 +49,50 @@ pub async fn binary_both_ways(running: &Running) {
     }
 }
 
-pub async fn both_event_modes(running: &Running) {
+pub async fn a_binary_event_reaches_the_function(running: &Running) {
     let reply = as_event(running.post("/echo", "binary-mode")).send().await.unwrap();
     assert_eq!(reply.headers()["x-event"], "e-7");
     assert_eq!(reply.text().await.unwrap(), r#"{"private":"BODY"}"#);
+}
 
-    let event = json!({"specversion": "1.0", "id": "e-8", "source": "/shop", "type": "paid", "datacontenttype": "image/png", "data_base64": "AP8="});
+pub async fn a_structured_event_reaches_the_function(running: &Running) {
+    let event = json!({
+        "specversion": "1.0",
+        "id": "e-8",
+        "source": "/shop",
+        "type": "paid",
+        "datacontenttype": "image/png",
+        "data_base64": "AP8=",
+    });
     let request =
         running.post("/echo", "structured").header("content-type", "application/cloudevents+json");
     let reply = request.body(event.to_string()).send().await.unwrap();
     if running.function.reads_body_itself {
-        return assert_eq!(reply.text().await.unwrap(), event.to_string());
+        assert_eq!(reply.text().await.unwrap(), event.to_string());
+    } else {
+        assert_eq!(reply.headers()["x-event"], "e-8");
+        assert_eq!(reply.bytes().await.unwrap()[..], [0, 255]);
     }
-    assert_eq!(reply.headers()["x-event"], "e-8");
-    assert_eq!(reply.bytes().await.unwrap()[..], [0, 255]);
 }
 
-pub async fn a_brokers_delivery(running: &Running) {
+pub async fn a_broker_gets_no_body(running: &Running) {
     let delivery = || as_event(running.post("/made", "delivery")).header("prefer", "reply");
     let reply = delivery().send().await.unwrap();
-    assert_eq!((reply.status().as_u16(), reply.text().await.unwrap()), (201, String::new()));
+    assert_eq!(reply.status(), 201);
+    assert_eq!(reply.text().await.unwrap(), "");
+
     let shown = delivery().header("funcboard-show-body", "1").send().await.unwrap();
     assert_eq!(shown.headers()["funcboard-broker-body"], "empty");
     assert_eq!(shown.text().await.unwrap(), "made");
 }
 
-pub async fn an_exception(running: &Running) {
+pub async fn an_exception_goes_only_to_the_log(running: &Running) {
     let request =
         as_event(running.post("/fail?key=QUERY", "exception")).header("authorization", "HEADER");
     let reply = request.send().await.unwrap();
     assert_eq!(reply.status(), 500);
     assert!(!reply.text().await.unwrap().contains("MARKER"));
-    let mut line = running.failure("exception").await;
+    let mut line = running.failure_of("exception").await;
     let fields = line.as_object_mut().unwrap();
     assert!(fields.remove("duration_ms").unwrap().is_u64());
     if !running.function.catches_errors {
@@ -110,50 +121,57 @@ pub async fn an_exception(running: &Running) {
     assert_eq!(line, expected);
 }
 
-pub async fn a_5xx_of_its_own(running: &Running) {
+pub async fn a_functions_own_server_error_is_logged(running: &Running) {
     assert_eq!(running.post("/busy", "HEADER that is no ID").send().await.unwrap().status(), 503);
     let line = running.failure_with("path", "/busy").await;
-    assert_eq!(
-        (&line["status"], line.get("stack"), line.get("event_id")),
-        (&json!(503), None, None)
-    );
+    assert_eq!(line["status"], 503);
+    assert_eq!(line.get("stack"), None);
+    assert_eq!(line.get("event_id"), None);
+    // The wrapper has replaced the invalid ID with a UUID.
     assert_eq!(line["request_id"].as_str().unwrap().len(), 36);
 }
 
-pub async fn a_body_over_the_limit(running: &Running) {
-    let bytes = vec![b'a'; LIMIT + 1];
+pub async fn a_body_over_the_limit_is_refused(running: &Running) {
+    let bytes = vec![b'a'; BODY_LIMIT + 1];
     for (name, body) in [("announced", bytes.clone().into()), ("chunked", in_chunks(&bytes))] {
         // A server may close the connection before the client has sent all, which then never reads
         // the reply.
         if let Ok(reply) = running.post("/echo", name).body(body).send().await {
             assert_eq!(reply.status(), 413, "{name}");
         }
-        let line = running.failure(name).await;
-        assert_eq!((&line["level"], &line["status"]), (&json!("warn"), &json!(413)), "{name}");
+        let line = running.failure_of(name).await;
+        assert_eq!(line["level"], "warn", "{name}");
+        assert_eq!(line["status"], 413, "{name}");
     }
 }
 
-pub async fn a_client_that_hangs_up(running: &Running) {
+pub async fn a_client_that_hangs_up_is_logged(running: &Running) {
     tokio::select! {
         reply = running.post("/wait?gate=left", "left").send() => panic!("it did not wait: {reply:?}"),
         () = running.until_waiting("left") => {}
     }
-    assert_eq!(running.failure("left").await["status"], 499);
-    running.open("left");
-    status_and_headers(running).await;
+    assert_eq!(running.failure_of("left").await["status"], 499);
+    running.open_gate("left");
+    a_reply_keeps_its_status_and_headers(running).await;
 }
 
 /// Knative hangs up when its timeout has passed.
-pub async fn a_timeout(running: &Running) {
+pub async fn a_timeout_is_logged(running: &Running) {
+    let request = running.post("/wait?gate=late", "late").send();
+    let timeout = async {
+        running.until_waiting("late").await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    };
     tokio::select! {
-        reply = running.post("/wait?gate=late", "late").send() => assert_eq!(reply.unwrap().status(), 504),
-        () = async { running.until_waiting("late").await; tokio::time::sleep(Duration::from_secs(1)).await } => {}
+        reply = request => assert_eq!(reply.unwrap().status(), 504),
+        () = timeout => {}
     }
-    let line = running.failure("late").await;
-    assert_eq!((&line["level"], &line["status"]), (&json!("error"), &json!(504)));
+    let line = running.failure_of("late").await;
+    assert_eq!(line["level"], "error");
+    assert_eq!(line["status"], 504);
 }
 
-pub async fn sigterm_under_load(running: &mut Running) {
+pub async fn sigterm_lets_running_requests_finish(running: &mut Running) {
     let gates = ["first", "second"];
     let held = join_all(
         gates.map(|gate| running.post(&format!("/wait?gate={gate}"), gate).body(gate).send()),
@@ -170,12 +188,13 @@ pub async fn sigterm_under_load(running: &mut Running) {
     let stop = async {
         join_all(gates.map(|gate| running.until_waiting(gate))).await;
         run(Command::new("kill").arg(running.process.id().to_string()));
-        eventually(async || {
-            TcpStream::connect(("127.0.0.1", running.port)).await.err().ok_or("it listens".into())
+        eventually(async || match TcpStream::connect(("127.0.0.1", running.port)).await {
+            Ok(_) => Err("it listens".to_owned()),
+            Err(_) => Ok(()),
         })
         .await;
         for gate in gates {
-            running.open(gate);
+            running.open_gate(gate);
         }
     };
     let (replies, ..) = tokio::join!(held, load, stop);

@@ -6,19 +6,19 @@ fn from_xtask(name: &str) -> String {
     std::env::var(name).expect("run this with cargo xtask, which fetches the languages")
 }
 
-/// On it, each language has the version of its image.
+/// On this `PATH`, each language has the version of its image.
 pub fn runtimes_path() -> String {
     from_xtask("FUNCBOARD_TEST_RUNTIMES_PATH")
 }
 
-/// A folder of packages that xtask has fetched.
+/// Returns the path of a folder of packages that xtask has fetched.
 pub fn tools(folder: &str) -> String {
     format!("{}/{folder}", from_xtask("FUNCBOARD_TEST_TOOLS"))
 }
 
-/// The program and its arguments, with the modules of every style.
+/// Returns the program and its arguments, with the modules of every style.
 pub fn wrapper(language: &str) -> Vec<String> {
-    let (start, folders): (&[&str], &[&str]) = match language {
+    let (interpreter, folders): (&[&str], &[&str]) = match language {
         "node" => (&["node", "-e"], &[""]),
         "python" => (&["python3", "-u", "-c"], &["", "funcboard_runtime"]),
         "ruby" => (&["ruby", "-e"], &[""]),
@@ -29,16 +29,16 @@ pub fn wrapper(language: &str) -> Vec<String> {
     let files = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
     let (inline, modules): (Vec<PathBuf>, _) =
         files.partition(|path| path.file_stem().unwrap() == "inline");
-    let read = |path: &PathBuf| std::fs::read_to_string(path).unwrap();
-    let mut words: Vec<_> =
-        start.iter().map(|word| (*word).to_owned()).chain([read(&inline[0])]).collect();
+
+    let mut words: Vec<String> = interpreter.iter().map(|word| (*word).to_owned()).collect();
+    words.push(std::fs::read_to_string(&inline[0]).unwrap());
     if language == "go" {
+        // The shell takes the first word after its script as `$0`.
         words.push("go".into());
     }
-    words.extend(
-        modules
-            .iter()
-            .flat_map(|path| [path.file_name().unwrap().to_str().unwrap().to_owned(), read(path)]),
-    );
+    for module in modules {
+        words.push(module.file_name().unwrap().to_str().unwrap().to_owned());
+        words.push(std::fs::read_to_string(module).unwrap());
+    }
     words
 }

@@ -22,7 +22,7 @@ const PLAIN: Function = Function {
     catches_errors: false,
     reads_body_itself: false,
 };
-const GATEWAY: (&str, &str) = ("RESPONSE_FORMAT", "API_GATEWAY");
+const API_GATEWAY_FORMAT: (&str, &str) = ("RESPONSE_FORMAT", "API_GATEWAY");
 
 const NODE_ROUTES: (&str, &str) = (
     "routes.js",
@@ -85,7 +85,7 @@ pub const EXPRESS: Function = Function {
 };
 
 pub const NODE_LAMBDA: Function = Function {
-    variables: &[GATEWAY, ("FUNCBOARD_STYLE", "lambda")],
+    variables: &[API_GATEWAY_FORMAT, ("FUNCBOARD_STYLE", "lambda")],
     files: &[
         NODE_ROUTES,
         (
@@ -128,7 +128,7 @@ def handler(event, context):
 
 pub const PYTHON: Function = Function {
     language: "python",
-    variables: &[GATEWAY],
+    variables: &[API_GATEWAY_FORMAT],
     files: &[PYTHON_ROUTES, PYTHON_HANDLER],
     ..PLAIN
 };
@@ -177,7 +177,11 @@ async def any_route(request: fastapi.Request, gate: str = ''):
 
 pub const AWS_CLIENT: Function = Function {
     language: "go",
-    variables: &[GATEWAY, ("FUNCBOARD_STYLE", "bootstrap"), ("HANDLER", "function.handler")],
+    variables: &[
+        API_GATEWAY_FORMAT,
+        ("FUNCBOARD_STYLE", "bootstrap"),
+        ("HANDLER", "function.handler"),
+    ],
     files: &[
         PYTHON_ROUTES,
         PYTHON_HANDLER,
@@ -188,7 +192,7 @@ pub const AWS_CLIENT: Function = Function {
 
 pub const RUBY: Function = Function {
     language: "ruby",
-    variables: &[GATEWAY],
+    variables: &[API_GATEWAY_FORMAT],
     files: &[(
         "function.rb",
         r##"def handler(event:, context:)
