@@ -1,38 +1,61 @@
-//! `funcboard install-knative` against kube-apiserver.
+//! `funcboard install-knative` against kube-apiserver. Each test needs a server of its own, which
+//! is slow to start, so each is a story in several steps.
 
-use funcboard_tests::{api_server::ApiServer, gateway::Home, *};
+use funcboard_tests::{
+    api_server::{ApiServer, User},
+    gateway::{Home, Outcome},
+    *,
+};
 use serde_json::{Value, json};
 
-use super::release::*;
+use super::{cluster::*, release::Release};
 
-async fn install(home: &Home, flags: &[&str]) -> funcboard_tests::gateway::Outcome {
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
+
+async fn install(home: &Home, flags: &[&str]) -> Outcome {
     home.run(&[&["install-knative"], flags].concat()).await
 }
 
-/// Every object of Serving's in a collection, which any write would change.
+/// Returns Serving's objects with their versions, so that any write makes a difference.
 async fn serving_objects(server: &ApiServer) -> Vec<Value> {
-    let mut objects = Vec::new();
-    for path in [
-        "/api/v1/namespaces/knative-serving/configmaps",
-        "/apis/apps/v1/namespaces/knative-serving/deployments",
-    ] {
-        objects.push(server.get(path).await["items"].clone());
-    }
-    objects.push(
-        server.get(&format!("{DEFINITIONS}/services.serving.knative.dev")).await["metadata"]
-            .clone(),
-    );
-    objects
+    let config_maps = server.get(SERVING_CONFIG_MAPS).await;
+    let deployments = server.get("/apis/apps/v1/namespaces/knative-serving/deployments").await;
+    let definition = server.get(&format!("{DEFINITIONS}/services.serving.knative.dev")).await;
+    vec![config_maps["items"].clone(), deployments["items"].clone(), definition["metadata"].clone()]
 }
 
 #[tokio::test]
-async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
+async fn an_empty_cluster_gets_all_of_knative_despite_failures_on_the_way() {
     let server = ApiServer::start().await;
     let release = Release::serve().await;
     let home = release.home(&server.admin_kubeconfig());
 
-    // Nothing is written on a dry run, or from a file that is not the release's.
-    let plan = install(&home, &["--dry-run", "--domain", "fn.invalid"]).await.success().stdout;
+    assert_a_dry_run_shows_the_plan(&home).await;
+    // The API server refuses a Service with this port. So far, the checksums do not match it.
+    release.replace("\"port\":80", "\"port\":0");
+    assert_bad_input_is_refused(&home, &release).await;
+    assert!(!has_definitions(&server).await);
+
+    release.update_checksums();
+    assert_a_refused_object_stops_the_installation(&home).await;
+
+    release.replace("\"port\":0", "\"port\":80");
+    release.update_checksums();
+    assert_a_stuck_pod_is_named(&server, &home).await;
+    assert_serving_is_configured(&server).await;
+
+    start_workloads(&server).await;
+    assert_nothing_is_left_to_do(&home).await;
+
+    assert_adding_eventing_leaves_serving_as_it_is(&server, &home).await;
+    assert_a_new_domain_is_set_while_a_deleted_workload_returns(&server, &home).await;
+    start_workloads(&server).await;
+    assert_the_doctor_reports_the_installation(&server, &home).await;
+    assert_another_version_is_refused(&home, &release).await;
+}
+
+async fn assert_a_dry_run_shows_the_plan(home: &Home) {
+    let plan = install(home, &["--dry-run", "--domain", "fn.invalid"]).await.success().stdout;
     for part in [
         "Knative Serving 1.23.0 with Kourier: create 16 of its 16",
         "match their checksums",
@@ -41,70 +64,74 @@ async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
     ] {
         assert_contains(&plan, part);
     }
-    release.replace("\"port\":80", "\"port\":0");
+}
+
+async fn assert_bad_input_is_refused(home: &Home, release: &Release) {
     assert_contains(
-        install(&home, &[]).await.failure(),
+        install(home, &[]).await.failure(),
         "kourier.yaml does not match the release's checksums.txt",
     );
     assert_contains(
-        install(&home, &["--from", &format!("{}/wrong", release.url)]).await.failure(),
+        install(home, &["--from", &format!("{}/wrong", release.url)]).await.failure(),
         "404",
     );
     assert_contains(
-        install(&home, &["--domain", "http://fn.invalid"]).await.failure(),
+        install(home, &["--domain", "http://fn.invalid"]).await.failure(),
         "is not a domain",
     );
-    assert!(!has_definitions(&server).await);
+}
 
-    // The API server refuses one object halfway through.
-    release.sum_up();
+async fn assert_a_refused_object_stops_the_installation(home: &Home) {
     assert_contains(
-        install(&home, &["--domain", "fn.invalid"]).await.failure(),
+        install(home, &["--domain", "fn.invalid"]).await.failure(),
         "stopped at Service kourier-system/kourier:",
     );
     assert_contains(home.run(&["doctor"]).await.stdout, "only partly installed");
-    release.replace("\"port\":0", "\"port\":80");
-    release.sum_up();
-    add_stuck_pod(&server).await;
-    let said = install(&home, &["--timeout", "0"]).await.failure();
-    assert_contains(&said, "applied, but not ready");
+}
+
+async fn assert_a_stuck_pod_is_named(server: &ApiServer, home: &Home) {
+    add_stuck_pod(server).await;
+    let output = install(home, &["--timeout", "0"]).await.failure();
+    assert_contains(&output, "applied, but not ready");
     assert_contains(
-        &said,
+        &output,
         "knative-serving/controller: ImagePullBackOff: registry.invalid does not answer",
     );
-    assert_eq!(
-        settings(&server, "config-domain").await,
-        json!({"_example": "a: b", "fn.invalid": ""})
-    );
-    assert_eq!(
-        settings(&server, "config-network").await["ingress-class"],
-        "kourier.ingress.networking.knative.dev"
-    );
-    let observability = settings(&server, "config-observability").await;
-    assert_eq!(
-        [&observability["metrics-protocol"], &observability["request-metrics-protocol"]],
-        ["prometheus"; 2]
-    );
+}
 
-    start_workloads(&server).await;
-    let again = install(&home, &[]).await.success().stdout;
+async fn assert_serving_is_configured(server: &ApiServer) {
+    let domains = serving_config(server, "config-domain").await;
+    assert_eq!(domains, json!({"_example": "a: b", "fn.invalid": ""}));
+    let network = serving_config(server, "config-network").await;
+    assert_eq!(network["ingress-class"], "kourier.ingress.networking.knative.dev");
+    let observability = serving_config(server, "config-observability").await;
+    assert_eq!(observability["metrics-protocol"], "prometheus");
+    assert_eq!(observability["request-metrics-protocol"], "prometheus");
+}
+
+async fn assert_nothing_is_left_to_do(home: &Home) {
+    let again = install(home, &[]).await.success().stdout;
     assert_contains(&again, "nothing to change");
     assert_contains(&again, "Knative is ready");
+}
 
-    // Eventing is added, and waited for, and what an administrator has tuned stays.
+async fn assert_adding_eventing_leaves_serving_as_it_is(server: &ApiServer, home: &Home) {
+    // An administrator has tuned this setting.
     let tuning = json!({"data": {"request-metrics-protocol": "grpc"}});
     server
         .patch("/api/v1/namespaces/knative-serving/configmaps/config-observability", tuning)
         .await;
-    let before = serving_objects(&server).await;
+    let before = serving_objects(server).await;
+
+    // The installer waits for the workloads, so they must start while it runs.
     let starting = async {
         let receipt = "/api/v1/namespaces/knative-eventing/configmaps/funcboard-installation";
         eventually(async || server.send(reqwest::Method::GET, receipt, "", String::new()).await)
             .await;
-        assert_eq!(serving_objects(&server).await, before);
-        start_workloads(&server).await;
+        assert_eq!(serving_objects(server).await, before);
+        start_workloads(server).await;
     };
-    let (added, ()) = tokio::join!(install(&home, &["--eventing"]), starting);
+    let (added, ()) = tokio::join!(install(home, &["--eventing"]), starting);
     assert_contains(
         added.success().stdout,
         "Knative Eventing 1.22.2 with the in-memory channel and the channel broker: create 8",
@@ -112,16 +139,22 @@ async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
     let observability =
         server.get("/api/v1/namespaces/knative-eventing/configmaps/config-observability").await;
     assert_eq!(observability["data"]["metrics-protocol"], "prometheus");
+}
 
-    // A new domain replaces the old, and a deleted workload comes back.
+async fn assert_a_new_domain_is_set_while_a_deleted_workload_returns(
+    server: &ApiServer,
+    home: &Home,
+) {
     server.delete("/apis/apps/v1/namespaces/kourier-system/deployments/gateway").await;
     assert_contains(home.run(&["doctor"]).await.stdout, "only partly installed");
-    install(&home, &["--domain", "new.invalid", "--no-wait"]).await.success();
+    install(home, &["--domain", "new.invalid", "--no-wait"]).await.success();
     assert_eq!(
-        settings(&server, "config-domain").await,
+        serving_config(server, "config-domain").await,
         json!({"_example": "a: b", "new.invalid": ""})
     );
-    start_workloads(&server).await;
+}
+
+async fn assert_the_doctor_reports_the_installation(server: &ApiServer, home: &Home) {
     let balancer =
         json!({"status": {"loadBalancer": {"ingress": [{"hostname": "balancer.invalid"}]}}});
     let kourier = "/api/v1/namespaces/kourier-system/services/kourier";
@@ -136,97 +169,98 @@ async fn an_empty_cluster_gets_serving_despite_a_failure_and_later_eventing() {
     ] {
         assert_contains(&report, part);
     }
+}
 
+async fn assert_another_version_is_refused(home: &Home, release: &Release) {
     release.replace("1.23.0", "1.25.0");
-    release.sum_up();
+    release.update_checksums();
     assert_contains(
-        install(&home, &[]).await.failure(),
+        install(home, &[]).await.failure(),
         "does not change it to Knative Serving 1.25.0",
     );
 }
 
 #[tokio::test]
-async fn rights_and_other_peoples_objects_are_checked_before_anything_is_written() {
+async fn nothing_is_written_until_every_check_passes() {
     let server = ApiServer::start().await;
     let release = Release::serve().await;
     let user = server.user();
     let limited = release.home(&server.kubeconfig(json!({"token": user.token}), None));
-    assert_contains(
-        install(&limited, &[]).await.failure(),
-        "create customresourcedefinitions.apiextensions.k8s.io",
-    );
-    let rbac = "/apis/rbac.authorization.k8s.io/v1";
-    let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create", "patch"]}]);
-    server
-        .create(
-            &format!("{rbac}/clusterroles"),
-            &json!({"metadata": {"name": "nearly"}, "rules": rules}),
-        )
-        .await;
-    let binding = json!({
-        "metadata": {"name": "nearly"},
-        "roleRef": {"kind": "ClusterRole", "name": "nearly"},
-        "subjects": [{"kind": "User", "name": user.name}],
-    });
-    server.create(&format!("{rbac}/clusterrolebindings"), &binding).await;
-    eventually(async || {
-        contains(install(&limited, &[]).await.failure(), "You may not escalate clusterroles")
-    })
-    .await;
+    let administrator = release.home(&server.admin_kubeconfig());
 
-    // From a folder, with a namespace that was made beforehand and a leftover in it.
-    let home = release.home(&server.admin_kubeconfig());
+    assert_missing_rights_are_named(&server, &limited, &user).await;
     assert_contains(
-        install(&home, &["--from", "saved"]).await.failure(),
+        install(&administrator, &["--from", "saved"]).await.failure(),
         "Put serving-crds.yaml there",
     );
-    release.save(&home, "saved");
-    server.create_namespace("knative-serving").await;
-    let maps = "/api/v1/namespaces/knative-serving/configmaps";
-    server
-        .create(
-            maps,
-            &json!({"metadata": {"name": "config-domain"}, "data": {"theirs.invalid": ""}}),
-        )
-        .await;
-    let said = install(&home, &["--from", "saved"]).await.failure();
-    assert_contains(said, "will not change them: ConfigMap knative-serving/config-domain.");
-    assert_eq!(settings(&server, "config-domain").await, json!({"theirs.invalid": ""}));
+    release.save(&administrator, "saved");
+    assert_someone_elses_object_is_refused(&server, &administrator).await;
     assert!(!has_definitions(&server).await);
 
-    // The rights that the check asks for are enough, and the Prometheus Operator is told what to
-    // scrape.
-    server.delete(&format!("{maps}/config-domain")).await;
-    let rules = json!([
-        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create", "patch", "escalate", "bind"]},
-    ]);
-    server.patch(&format!("{rbac}/clusterroles/nearly"), json!({"rules": rules})).await;
-    add_prometheus_operator(
-        &server,
-        json!({"podMonitorSelector": {"matchLabels": {"release": "stack"}}}),
-    )
-    .await;
-    let operator = "/apis/monitoring.coreos.com/v1/namespaces";
+    // With the object gone, the rights that the check has asked for are enough.
+    server.delete(&format!("{SERVING_CONFIG_MAPS}/config-domain")).await;
+    let rules = rules_for(&["get", "list", "create", "patch", "escalate", "bind"]);
+    server.patch(&format!("{RBAC}/clusterroles/installer"), json!({"rules": rules})).await;
+    let prometheus = json!({"podMonitorSelector": {"matchLabels": {"release": "stack"}}});
+    add_prometheus_operator(&server, prometheus).await;
     release.save(&limited, "saved");
-    let said =
-        install(&limited, &["--from", "saved", "--no-wait", "--eventing"]).await.success().stdout;
-    assert_contains(said, "there is no checksum for serving-crds.yaml");
-    let monitors = server
-        .get(&format!("{operator}/knative-serving/podmonitors?labelSelector=release%3Dstack"))
-        .await;
-    let ports: Vec<_> = monitors["items"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|monitor| &monitor["spec"]["podMetricsEndpoints"][0]["port"])
-        .collect();
-    assert_eq!(ports, ["metrics", "metrics", "http-usermetric"]);
-    let monitors = server
-        .get(&format!("{operator}/knative-eventing/podmonitors?labelSelector=release%3Dstack"))
-        .await;
-    assert_eq!(monitors["items"].as_array().unwrap().len(), 3);
+    let installed = install(&limited, &["--from", "saved", "--no-wait", "--eventing"]).await;
+    assert_contains(installed.success().stdout, "there is no checksum for serving-crds.yaml");
+    assert_the_operator_is_told_what_to_scrape(&server).await;
+
+    // The namespace that was made beforehand has got no label from the installer.
     let labels = &server.get("/api/v1/namespaces/knative-serving").await["metadata"]["labels"];
     assert_eq!(labels, &json!({"kubernetes.io/metadata.name": "knative-serving"}));
+}
+
+/// These rules allow the verbs on every resource.
+fn rules_for(verbs: &[&str]) -> Value {
+    json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}])
+}
+
+/// This leaves the user with the ClusterRole `installer`, which still lacks two verbs.
+async fn assert_missing_rights_are_named(server: &ApiServer, home: &Home, user: &User) {
+    let refusal = install(home, &[]).await.failure();
+    assert_contains(refusal, "create customresourcedefinitions.apiextensions.k8s.io");
+
+    let rules = rules_for(&["get", "list", "create", "patch"]);
+    let role = json!({"metadata": {"name": "installer"}, "rules": rules});
+    server.create(&format!("{RBAC}/clusterroles"), &role).await;
+    let binding = json!({
+        "metadata": {"name": "installer"},
+        "roleRef": {"kind": "ClusterRole", "name": "installer"},
+        "subjects": [{"kind": "User", "name": user.name}],
+    });
+    server.create(&format!("{RBAC}/clusterrolebindings"), &binding).await;
+    eventually(async || {
+        contains(install(home, &[]).await.failure(), "You may not escalate clusterroles")
+    })
+    .await;
+}
+
+/// This leaves the namespace `knative-serving`, with the ConfigMap `config-domain` in it.
+async fn assert_someone_elses_object_is_refused(server: &ApiServer, home: &Home) {
+    server.create_namespace("knative-serving").await;
+    let theirs = json!({"metadata": {"name": "config-domain"}, "data": {"theirs.invalid": ""}});
+    server.create(SERVING_CONFIG_MAPS, &theirs).await;
+    let refusal = install(home, &["--from", "saved"]).await.failure();
+    assert_contains(refusal, "will not change them: ConfigMap knative-serving/config-domain.");
+    assert_eq!(serving_config(server, "config-domain").await, json!({"theirs.invalid": ""}));
+}
+
+async fn assert_the_operator_is_told_what_to_scrape(server: &ApiServer) {
+    let monitors = selected_pod_monitors(server, "knative-serving").await;
+    let ports: Vec<_> =
+        monitors.iter().map(|monitor| &monitor["spec"]["podMetricsEndpoints"][0]["port"]).collect();
+    assert_eq!(ports, ["metrics", "metrics", "http-usermetric"]);
+    assert_eq!(selected_pod_monitors(server, "knative-eventing").await.len(), 3);
+}
+
+/// Lists the PodMonitors that have the label by which the Prometheus selects them.
+async fn selected_pod_monitors(server: &ApiServer, namespace: &str) -> Vec<Value> {
+    let collection = format!("/apis/monitoring.coreos.com/v1/namespaces/{namespace}/podmonitors");
+    let monitors = server.get(&format!("{collection}?labelSelector=release%3Dstack")).await;
+    monitors["items"].as_array().unwrap().clone()
 }
 
 #[tokio::test]
@@ -246,34 +280,4 @@ async fn a_serving_that_someone_else_installed_is_never_changed() {
     );
     server.get("/apis/eventing.knative.dev/v1/brokers").await;
     assert_eq!(serving_objects(&server).await, before);
-}
-
-/// The operator's two kinds, and a Prometheus in the namespace `default`.
-pub async fn add_prometheus_operator(server: &ApiServer, spec: Value) {
-    for (kind, plural) in [("PodMonitor", "podmonitors"), ("Prometheus", "prometheuses")] {
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let definition = json!({
-            "group": "monitoring.coreos.com",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-        });
-        server
-            .create(
-                DEFINITIONS,
-                &json!({"metadata": {"name": format!("{plural}.monitoring.coreos.com")}, "spec": definition}),
-            )
-            .await;
-    }
-    let prometheus = json!({
-        "apiVersion": "monitoring.coreos.com/v1",
-        "kind": "Prometheus",
-        "metadata": {"name": "main"},
-        "spec": spec,
-    });
-    let path = "/apis/monitoring.coreos.com/v1/namespaces/default/prometheuses";
-    eventually(async || {
-        server.send(reqwest::Method::POST, path, "application/json", prometheus.to_string()).await
-    })
-    .await;
 }

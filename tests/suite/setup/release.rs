@@ -13,10 +13,9 @@ use axum::{
     routing::get,
 };
 use funcboard_kubernetes::naming::sha256;
-use funcboard_tests::{api_server::ApiServer, gateway::Home, test_data};
+use funcboard_tests::{gateway::Home, test_data};
 use serde_json::{Value, json};
 
-pub const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const SERVING: &str = "knative/serving/releases/download/knative-v1.23.0";
 const KOURIER: &str = "knative-extensions/net-kourier/releases/download/knative-v1.23.0";
 const EVENTING: &str = "knative/eventing/releases/download/knative-v1.22.2";
@@ -25,20 +24,23 @@ type Files = Arc<Mutex<BTreeMap<String, String>>>;
 
 pub struct Release {
     pub url: String,
-    /// By path.
+    /// This holds the text of each file under its path.
     files: Files,
 }
 
+/// Writes one YAML document. `place` is `NAMESPACE/NAME`, or a name alone.
 fn object(api_version: &str, kind: &str, place: &str, rest: Value) -> String {
-    let (namespace, name) =
-        place.split_once('/').map_or((None, place), |(namespace, name)| (Some(namespace), name));
+    let (namespace, name) = match place.split_once('/') {
+        Some((namespace, name)) => (Some(namespace), name),
+        None => (None, place),
+    };
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     funcboard_kubernetes::json::set(&mut object, &["metadata", "namespace"], namespace);
     object.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
     format!("---\n# {name}\n{object}\n")
 }
 
-/// Knative's own, where the run has it.
+/// Writes a CRD. It is Knative's own if the run has that, and otherwise one with no schema.
 fn definition(group: &str, kind: &str, version: &str) -> String {
     let file =
         format!("knative/crds/{}-{}.yaml", group.split('.').next().unwrap(), kind.to_lowercase());
@@ -49,13 +51,24 @@ fn definition(group: &str, kind: &str, version: &str) -> String {
         );
     }
     let plural = format!("{}s", kind.to_lowercase());
-    let metadata = json!({"name": format!("{plural}.{group}"), "labels": {"app.kubernetes.io/version": version}});
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let metadata = json!({
+        "name": format!("{plural}.{group}"),
+        "labels": {"app.kubernetes.io/version": version},
+    });
+    let schema = json!({
+        "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+    });
     let spec = json!({
         "group": group,
         "scope": "Namespaced",
         "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+        "versions": [{
+            "name": "v1",
+            "served": true,
+            "storage": true,
+            "subresources": {"status": {}},
+            "schema": schema,
+        }],
     });
     object(
         "apiextensions.k8s.io/v1",
@@ -67,12 +80,17 @@ fn definition(group: &str, kind: &str, version: &str) -> String {
 
 fn workload(kind: &str, place: &str, replicas: u32) -> String {
     let labels = json!({"app": place.split_once('/').unwrap().1});
-    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "registry.invalid/a"}]}});
+    let template = json!({
+        "metadata": {"labels": labels},
+        "spec": {"containers": [{"name": "a", "image": "registry.invalid/a"}]},
+    });
     object(
         "apps/v1",
         kind,
         place,
-        json!({"spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}}),
+        json!({
+            "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+        }),
     )
 }
 
@@ -93,9 +111,12 @@ fn serving_core(definitions: &str) -> String {
         "sideEffects": "None",
         "clientConfig": {"service": {"namespace": "knative-serving", "name": "absent"}},
         "failurePolicy": "Fail",
-        "rules": [
-            {"apiGroups": ["caching.tests.invalid"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]},
-        ],
+        "rules": [{
+            "apiGroups": ["caching.tests.invalid"],
+            "apiVersions": ["*"],
+            "operations": ["*"],
+            "resources": ["*"],
+        }],
     });
     [
         object(
@@ -119,58 +140,55 @@ fn serving_core(definitions: &str) -> String {
     .concat()
 }
 
+fn release_files() -> BTreeMap<String, String> {
+    let serving = [
+        ("serving.knative.dev", "Service"),
+        ("serving.knative.dev", "Revision"),
+        ("caching.tests.invalid", "Image"),
+    ];
+    let serving = serving.map(|(group, kind)| definition(group, kind, "1.23.0")).concat();
+    let service = |name: &str| {
+        object(
+            "v1",
+            "Service",
+            &format!("kourier-system/{name}"),
+            json!({"spec": {"ports": [{"port": 80}]}}),
+        )
+    };
+    let kourier = [
+        object("v1", "Namespace", "kourier-system", json!({})),
+        workload("Deployment", "kourier-system/gateway", 1),
+        service("kourier"),
+        service("kourier-internal"),
+    ];
+    let eventing_core = [
+        object("v1", "Namespace", "knative-eventing", json!({})),
+        workload("Deployment", "knative-eventing/pingsource-mt-adapter", 0),
+        workload("StatefulSet", "knative-eventing/request-reply", 1),
+    ];
+    let files = [
+        (SERVING, "serving-core.yaml", serving_core(&serving)),
+        (SERVING, "serving-crds.yaml", serving),
+        (KOURIER, "kourier.yaml", kourier.concat()),
+        (EVENTING, "eventing-crds.yaml", definition("eventing.knative.dev", "Broker", "1.22.2")),
+        (EVENTING, "eventing-core.yaml", eventing_core.concat()),
+        (
+            EVENTING,
+            "in-memory-channel.yaml",
+            workload("Deployment", "knative-eventing/imc-controller", 1),
+        ),
+        (
+            EVENTING,
+            "mt-channel-broker.yaml",
+            workload("Deployment", "knative-eventing/mt-broker-controller", 1),
+        ),
+    ];
+    files.map(|(root, name, text)| (format!("{root}/{name}"), text)).into()
+}
+
 impl Release {
     pub async fn serve() -> Self {
-        let serving = [
-            ("serving.knative.dev", "Service"),
-            ("serving.knative.dev", "Revision"),
-            ("caching.tests.invalid", "Image"),
-        ];
-        let serving = serving.map(|(group, kind)| definition(group, kind, "1.23.0")).concat();
-        let service = |name: &str| {
-            object(
-                "v1",
-                "Service",
-                &format!("kourier-system/{name}"),
-                json!({"spec": {"ports": [{"port": 80}]}}),
-            )
-        };
-        let kourier = [
-            object("v1", "Namespace", "kourier-system", json!({})),
-            workload("Deployment", "kourier-system/gateway", 1),
-            service("kourier"),
-            service("kourier-internal"),
-        ];
-        let eventing_core = [
-            object("v1", "Namespace", "knative-eventing", json!({})),
-            workload("Deployment", "knative-eventing/pingsource-mt-adapter", 0),
-            workload("StatefulSet", "knative-eventing/request-reply", 1),
-        ];
-        let files = [
-            (SERVING, "serving-core.yaml", serving_core(&serving)),
-            (SERVING, "serving-crds.yaml", serving),
-            (KOURIER, "kourier.yaml", kourier.concat()),
-            (
-                EVENTING,
-                "eventing-crds.yaml",
-                definition("eventing.knative.dev", "Broker", "1.22.2"),
-            ),
-            (EVENTING, "eventing-core.yaml", eventing_core.concat()),
-            (
-                EVENTING,
-                "in-memory-channel.yaml",
-                workload("Deployment", "knative-eventing/imc-controller", 1),
-            ),
-            (
-                EVENTING,
-                "mt-channel-broker.yaml",
-                workload("Deployment", "knative-eventing/mt-broker-controller", 1),
-            ),
-        ];
-        let files: Files = Arc::new(Mutex::new(
-            files.map(|(root, name, text)| (format!("{root}/{name}"), text)).into(),
-        ));
-
+        let files: Files = Arc::new(Mutex::new(release_files()));
         let redirect =
             async |Path(path): Path<String>| Redirect::temporary(&format!("/assets/{path}"));
         let asset = async |State(files): State<Files>, Path(path): Path<String>| {
@@ -185,27 +203,26 @@ impl Release {
             files: files.clone(),
         };
         tokio::spawn(axum::serve(listener, router.with_state(files)).into_future());
-        release.sum_up();
+        release.update_checksums();
         release
     }
 
     /// Writes the checksum files for what the others now hold.
-    pub fn sum_up(&self) {
+    pub fn update_checksums(&self) {
         let mut files = self.files.lock().unwrap();
         for root in [SERVING, KOURIER, EVENTING] {
-            let line = |(path, text): (&String, &String)| {
-                let name = path
-                    .strip_prefix(root)?
-                    .strip_prefix('/')
-                    .filter(|name| name.ends_with(".yaml"))?;
-                Some(format!("{}  {name}\n", sha256(text)))
-            };
-            let sums = files.iter().filter_map(line).collect();
+            let mut sums = String::new();
+            for (path, text) in files.iter() {
+                let Some(name) = path.strip_prefix(&format!("{root}/")) else { continue };
+                if name.ends_with(".yaml") {
+                    sums += &format!("{}  {name}\n", sha256(text));
+                }
+            }
             files.insert(format!("{root}/checksums.txt"), sums);
         }
     }
 
-    /// In every YAML file, leaving the checksums as they are.
+    /// Replaces text in every YAML file, and leaves the checksums as they are.
     pub fn replace(&self, old: &str, new: &str) {
         for (_, text) in
             self.files.lock().unwrap().iter_mut().filter(|(path, _)| path.ends_with(".yaml"))
@@ -214,7 +231,7 @@ impl Release {
         }
     }
 
-    /// The YAML files alone, in one folder.
+    /// Saves the YAML files in one folder, without their checksums.
     pub fn save(&self, home: &Home, folder: &str) {
         for (path, text) in
             self.files.lock().unwrap().iter().filter(|(path, _)| path.ends_with(".yaml"))
@@ -223,61 +240,8 @@ impl Release {
         }
     }
 
-    /// A home whose installer can only ever ask this server.
+    /// The installer in this home can only ever ask this server.
     pub fn home(&self, kubeconfig: &Value) -> Home {
         Home::with_kubeconfig(kubeconfig).with_variable("FUNCBOARD_KNATIVE_FROM", &self.url)
     }
-}
-
-/// Writes the status that Kubernetes' controllers would.
-pub async fn start_workloads(server: &ApiServer) {
-    for plural in ["deployments", "statefulsets"] {
-        for workload in
-            server.get(&format!("/apis/apps/v1/{plural}")).await["items"].as_array().unwrap()
-        {
-            let metadata = &workload["metadata"];
-            let replicas = &workload["spec"]["replicas"];
-            let [namespace, name] =
-                ["namespace", "name"].map(|key| metadata[key].as_str().unwrap());
-            let status = json!({"observedGeneration": metadata["generation"], "replicas": replicas, "readyReplicas": replicas});
-            server
-                .patch(
-                    &format!("/apis/apps/v1/namespaces/{namespace}/{plural}/{name}/status"),
-                    json!({"status": status}),
-                )
-                .await;
-        }
-    }
-}
-
-/// A pod of Serving's controller that cannot pull its image.
-pub async fn add_stuck_pod(server: &ApiServer) {
-    let waiting =
-        json!({"reason": "ImagePullBackOff", "message": "registry.invalid does not answer"});
-    let pod = json!({
-        "metadata": {"name": "controller-a", "labels": {"app": "controller"}},
-        "spec": {"containers": [{"name": "a", "image": "a"}]},
-        "status": {
-            "containerStatuses": [
-                {
-                    "name": "a",
-                    "image": "a",
-                    "imageID": "",
-                    "ready": false,
-                    "restartCount": 0,
-                    "state": {"waiting": waiting},
-                },
-            ],
-        },
-    });
-    server.create("/api/v1/namespaces/knative-serving/pods", &pod).await;
-}
-
-pub async fn settings(server: &ApiServer, name: &str) -> Value {
-    server.get(&format!("/api/v1/namespaces/knative-serving/configmaps/{name}")).await["data"]
-        .clone()
-}
-
-pub async fn has_definitions(server: &ApiServer) -> bool {
-    server.get(DEFINITIONS).await["items"] != json!([])
 }
