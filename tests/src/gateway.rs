@@ -13,7 +13,7 @@ use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{equals, eventually, http_client, process::Daemon, socket::Socket};
+use crate::{eventually, http_client, process::Daemon, socket::Socket};
 
 /// The `funcboard` under test is in the folder above that of the running program.
 pub fn binary() -> PathBuf {
@@ -220,9 +220,13 @@ impl Gateway {
     pub async fn until_all_are_ready(&self) {
         eventually(async || {
             let functions = self.list().await.functions;
-            let unready = functions.iter().filter(|function| function.status != Status::Ready);
-            let causes: String = unready.map(|function| function.cause.clone()).collect();
-            equals(causes.as_str(), "")
+            if functions.is_empty() {
+                return Err("there is no function yet".into());
+            }
+            match functions.iter().find(|function| function.status != Status::Ready) {
+                Some(unready) => Err(format!("{} is not ready: {}", unready.name, unready.cause)),
+                None => Ok(()),
+            }
         })
         .await;
     }
@@ -243,9 +247,9 @@ impl Gateway {
         while !said.contains(part) {
             assert!(began.elapsed() < crate::patience(), "no {part:?} in:\n{said}");
             let received = tokio::time::timeout(Duration::from_secs(1), socket.receive()).await;
-            if let Ok(Some(ServerMessage::Update { update: TopicUpdate::Logs(batch), .. })) =
-                received
-            {
+            let Ok(message) = received else { continue };
+            let message = message.unwrap_or_else(|| panic!("the stream closed after:\n{said}"));
+            if let ServerMessage::Update { update: TopicUpdate::Logs(batch), .. } = message {
                 said.extend(batch.lines.iter().map(|line| format!("{}\n", line.text)));
             }
         }

@@ -3,9 +3,9 @@
 //! Everything listens on this machine, and everything started here ends with the test process.
 
 pub mod api_server;
+pub mod api_server_proxy;
 pub mod browser;
 pub mod certificates;
-pub mod front;
 pub mod function_server;
 pub mod gateway;
 pub mod knative;

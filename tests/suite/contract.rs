@@ -4,7 +4,10 @@
 use std::sync::Arc;
 
 use funcboard_api::{ErrorKind, FunctionKey, SyncState};
-use funcboard_cluster::{Cluster, Connection, Namespaces, Settings, feed::list_functions};
+use funcboard_cluster::{
+    Cluster, Connection, Namespaces, Settings,
+    feed::{list_functions, read_detail, subscribe_to_function, subscribe_to_list},
+};
 use funcboard_local::LocalCluster;
 use funcboard_tests::{api_server::ApiServer, assert_contains, gateway::binary, knative::*};
 use futures_util::FutureExt;
@@ -73,7 +76,7 @@ async fn assert_keeps_the_contract(
     assert_eq!(names, ["a", "b"]);
 
     // Only the spec moves the generation. The write is repeated if it loses a race with a status.
-    let mut rows = cluster.subscribe_to_list();
+    let mut rows = subscribe_to_list(&cluster);
     let path = format!("{services}/b");
     let (outdated, replaced) = loop {
         let mut object: Value = connection.get_json(&path).await.unwrap();
@@ -97,11 +100,11 @@ async fn assert_keeps_the_contract(
     }
 
     // One function's own watches select it alone.
-    let detail = cluster.detail(&key).await.unwrap();
+    let detail = read_detail(&cluster, &key).await.unwrap();
     assert_eq!(detail.function.description.as_deref(), Some("changed"));
 
     // Both kinds of watch see it go.
-    let mut page = cluster.subscribe_to_function(&key).unwrap();
+    let mut page = subscribe_to_function(&cluster, &key).unwrap();
     write(Method::DELETE, &path, &json!({})).await.unwrap();
     while rows.next().await.removals != [key.clone()] {}
     while page.next().await.detail.is_some() {}

@@ -10,7 +10,7 @@ use crate::{
         GO, NODE, PYTHON, Program, RUBOCOP, SHELLCHECK, node_modules, provide, provide_from_crate,
         python_with,
     },
-    shell::{WASM, cargo, root, run, target_folder, tools_folder},
+    shell::{WASM, cargo, output, root, run, target_folder, tools_folder},
 };
 
 const LEPTOSFMT_VERSION: &str = "0.1.33";
@@ -143,9 +143,7 @@ fn python() -> Result<()> {
 /// Lists the matching files that git does not ignore, including those not yet added.
 fn source_files(pattern: &str) -> Result<Vec<String>> {
     let mut git = Command::new("git");
-    let listed = git
-        .current_dir(root())
-        .args(["ls-files", "--cached", "--others", "--exclude-standard", pattern])
-        .output()?;
-    Ok(String::from_utf8(listed.stdout)?.lines().map(str::to_owned).collect())
+    git.current_dir(root());
+    git.args(["ls-files", "--cached", "--others", "--exclude-standard", pattern]);
+    Ok(output(&mut git)?.lines().map(str::to_owned).collect())
 }

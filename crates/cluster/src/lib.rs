@@ -8,7 +8,6 @@ mod credential;
 mod deploy_count;
 mod failure;
 pub mod feed;
-mod forwarding;
 pub mod invoke;
 mod liveness;
 pub mod logs;

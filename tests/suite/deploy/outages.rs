@@ -1,7 +1,7 @@
 //! A deploy whose API server is busy, or has stopped answering.
 
 use funcboard_tests::{
-    front::{Front, Mood},
+    api_server_proxy::{ApiServerProxy, ProxyMode},
     *,
 };
 use serde_json::json;
@@ -20,12 +20,12 @@ async fn deployed_behind(site: &Site, url: &str) {
 #[tokio::test]
 async fn a_busy_server_is_waited_for() {
     let site = Site::new().await;
-    let front = Front::of(site.server).await;
-    deployed_behind(&site, &front.url).await;
-    front.turn(Mood::Busy);
+    let proxy = ApiServerProxy::of(site.server).await;
+    deployed_behind(&site, &proxy.url).await;
+    proxy.set_mode(ProxyMode::Busy);
     let recover = async {
-        eventually(async || equals(front.requests_for("services").is_empty(), false)).await;
-        front.turn(Mood::Passing);
+        eventually(async || equals(proxy.requests_for("services").is_empty(), false)).await;
+        proxy.set_mode(ProxyMode::Passing);
     };
     let (outcome, ()) = tokio::join!(site.deploy(&[]), recover);
     assert_contains(

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use funcboard_tests::{
     api_server::{ADMIN_TOKEN, ApiServer},
-    front::{Front, Mood, RETRY_AFTER_SECONDS},
+    api_server_proxy::{ApiServerProxy, ProxyMode, RETRY_AFTER_SECONDS},
     gateway::Home,
     knative::*,
     wire::Wire,
@@ -24,10 +24,10 @@ async fn open_through_wire() -> (Scenario<'static>, Wire) {
 }
 
 /// The gateway reaches the API server through a proxy whose answers the test chooses.
-async fn open_through_front() -> (Scenario<'static>, Front) {
+async fn open_through_proxy() -> (Scenario<'static>, ApiServerProxy) {
     let server = ApiServer::shared().await;
-    let front = Front::of(server).await;
-    (Scenario::open(server, home_through(server, &front.url)).await, front)
+    let proxy = ApiServerProxy::of(server).await;
+    (Scenario::open(server, home_through(server, &proxy.url)).await, proxy)
 }
 
 #[tokio::test]
@@ -67,9 +67,9 @@ async fn a_functions_page_learns_of_a_deletion_made_while_its_watches_were_dropp
 
 /// Waits until the gateway has listed or watched revisions `count` times since the proxy's answers
 /// last changed, and returns the time of each request.
-async fn until_revisions_were_requested(front: &Front, count: usize) -> Vec<Instant> {
+async fn until_revisions_were_requested(proxy: &ApiServerProxy, count: usize) -> Vec<Instant> {
     eventually(async || {
-        let requests = front.requests_for("revisions");
+        let requests = proxy.requests_for("revisions");
         if requests.len() < count {
             return Err(format!("only {} of {count} requests were made", requests.len()));
         }
@@ -80,49 +80,49 @@ async fn until_revisions_were_requested(front: &Front, count: usize) -> Vec<Inst
 
 #[tokio::test]
 async fn the_list_recovers_from_a_410_status() {
-    assert_recovers_from_expired_watches(Mood::GoneAsStatus, "The watch has expired").await;
+    assert_recovers_from_expired_watches(ProxyMode::GoneAsStatus, "The watch has expired").await;
 }
 
 #[tokio::test]
 async fn the_list_recovers_from_a_410_event() {
-    assert_recovers_from_expired_watches(Mood::GoneAsEvent, "too old resource version").await;
+    assert_recovers_from_expired_watches(ProxyMode::GoneAsEvent, "too old resource version").await;
 }
 
-async fn assert_recovers_from_expired_watches(mood: Mood, why: &str) {
-    let (scenario, front) = open_through_front().await;
-    front.turn(mood);
+async fn assert_recovers_from_expired_watches(mode: ProxyMode, why: &str) {
+    let (scenario, proxy) = open_through_proxy().await;
+    proxy.set_mode(mode);
     scenario.change_functions().await;
     scenario.until_stale(why).await;
 
     // The requests are a watch, and then a list and a watch for each try. The third try comes
     // after a longer wait than the first.
-    let tries = until_revisions_were_requested(&front, 6).await;
+    let tries = until_revisions_were_requested(&proxy, 6).await;
     assert!(tries[5] - tries[4] >= Duration::from_millis(1_500), "{tries:?}");
-    front.turn(Mood::Passing);
+    proxy.set_mode(ProxyMode::Passing);
     scenario.until_recovered().await;
 }
 
 #[tokio::test]
 async fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
-    let (scenario, front) = open_through_front().await;
-    front.turn(Mood::Busy);
+    let (scenario, proxy) = open_through_proxy().await;
+    proxy.set_mode(ProxyMode::Busy);
     scenario.until_stale("Too many requests").await;
     scenario.change_functions().await;
-    let tries = until_revisions_were_requested(&front, 2).await;
+    let tries = until_revisions_were_requested(&proxy, 2).await;
     let shortest_wait = Duration::from_millis(RETRY_AFTER_SECONDS * 1_000 - 100);
     assert!(tries[1] - tries[0] >= shortest_wait, "{tries:?}");
-    front.turn(Mood::Passing);
+    proxy.set_mode(ProxyMode::Passing);
     scenario.until_recovered().await;
 }
 
 #[tokio::test]
 async fn a_list_that_is_cut_short_never_passes_for_the_whole() {
-    let (scenario, front) = open_through_front().await;
-    front.turn(Mood::CuttingLists);
+    let (scenario, proxy) = open_through_proxy().await;
+    proxy.set_mode(ProxyMode::CuttingLists);
     scenario.change_functions().await;
     scenario.until_stale("cannot be read").await;
     assert_contains(scenario.browser.text().await, "All about deleted");
-    front.turn(Mood::Passing);
+    proxy.set_mode(ProxyMode::Passing);
     scenario.until_recovered().await;
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use funcboard_api::{FunctionKey, Invocation, Reply, Status};
-use funcboard_cluster::Cluster;
+use funcboard_cluster::{Cluster, feed::read_detail, invoke::prepare_invocation};
 use funcboard_local::{Description, LocalCluster};
 use funcboard_tests::{assert_contains, equals, eventually, gateway::binary, knative::collection};
 use reqwest::Method;
@@ -56,7 +56,8 @@ impl SlowFunction {
 
     async fn until_it_is(&self, status: Status, pods: u32) {
         eventually(async || {
-            let detail = self.cluster.detail(&self.key).await.map_err(|error| error.message)?;
+            let detail =
+                read_detail(&self.cluster, &self.key).await.map_err(|error| error.message)?;
             equals((detail.function.status, detail.function.pods.total()), (status, pods))
         })
         .await;
@@ -64,7 +65,7 @@ impl SlowFunction {
 
     async fn call(&self) -> Reply {
         let invocation = Invocation::default();
-        let prepared = self.cluster.prepare_invocation(&self.key, &invocation).await.unwrap();
+        let prepared = prepare_invocation(&self.cluster, &self.key, &invocation).await.unwrap();
         prepared.send().await.unwrap()
     }
 

@@ -3,7 +3,11 @@
 use std::{collections::HashMap, sync::Arc};
 
 use funcboard_api::{Error, ErrorKind, FunctionKey};
-use funcboard_cluster::{Cluster, Connection, Namespaces, Settings, metrics::MetricsSetting, now};
+use funcboard_cluster::{
+    Cluster, Connection, Namespaces, Settings,
+    metrics::{MetricsSetting, read_recent_requests},
+    now,
+};
 use funcboard_knative::requests::RevisionRequests;
 use funcboard_tests::{assert_contains, process::free_port, prometheus::*};
 
@@ -24,10 +28,8 @@ fn prometheus_at(url: &str) -> MetricsSetting {
 
 async fn recent_requests(history: &History) -> HashMap<FunctionKey, Vec<RevisionRequests>> {
     let prometheus = Prometheus::with_history(history).await;
-    let functions = cluster(prometheus_at(&prometheus.url), &["shop", "review-*"])
-        .recent_requests()
-        .await
-        .unwrap();
+    let cluster = cluster(prometheus_at(&prometheus.url), &["shop", "review-*"]);
+    let functions = read_recent_requests(&cluster).await.unwrap();
     // A few queries find the functions with errors, and a few more count their requests.
     assert!(prometheus.queries().await <= 12);
     functions
@@ -132,7 +134,7 @@ async fn a_run_of_errors_is_dated_to_the_minute() {
 }
 
 async fn assert_errors_are_unknown(setting: MetricsSetting, kind: ErrorKind, cause: &str) {
-    let error = cluster(setting, &[]).recent_requests().await.unwrap_err();
+    let error = read_recent_requests(&cluster(setting, &[])).await.unwrap_err();
     assert_eq!(error.kind, kind, "{error}");
     assert_contains(error.message, cause);
 }

@@ -151,7 +151,7 @@ async fn the_terminal_gives_the_lists_figures_as_far_as_their_queries_succeed() 
         serde_json::from_str(&run(&["get", "busy", "-o", "json"]).await.stdout).unwrap();
     for usage in [&listed["functions"][0]["usage"], &got["usage"]] {
         assert_eq!([&usage["requests"], &usage["errors"]], [3_570, 357], "{usage}");
-        assert!(usage["p95_ms"].as_f64().unwrap() > 97.0, "{usage}");
+        assert!((97.0..=100.0).contains(&usage["p95_ms"].as_f64().unwrap()), "{usage}");
         assert_eq!(usage["pod_hours"].as_f64().unwrap().ceil(), 2.0, "{usage}");
     }
     assert_contains(run(&["get", "busy"]).await.stdout, "3570 in the last 1 h");

@@ -123,6 +123,8 @@ async fn all_viewers_share_the_queries_for_errors() {
     let most_times_asked = queries.iter().map(times_asked).max().unwrap() as u64;
     // They are repeated every ten seconds.
     assert!(most_times_asked <= 1 + began.elapsed().as_secs() / 10, "{queries:#?}");
+    // A few queries find the functions with errors, and a few more count their requests.
+    assert!(std::collections::BTreeSet::from_iter(&queries).len() <= 12, "{queries:#?}");
     assert!(!queries.iter().any(|query| query.contains("f7")), "{queries:#?}");
 }
 

@@ -22,7 +22,7 @@ pub const RETRY_AFTER_SECONDS: u64 = 3;
 
 /// How the requests are answered.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mood {
+pub enum ProxyMode {
     /// Passes each request on, and its reply back, unchanged.
     Passing,
     /// Answers each watch with the status 410.
@@ -36,23 +36,23 @@ pub enum Mood {
     CuttingLists,
 }
 
-pub struct Front {
+pub struct ApiServerProxy {
     pub url: String,
     shared: Arc<Shared>,
 }
 
 struct Shared {
     server: &'static ApiServer,
-    mood: watch::Sender<Mood>,
+    mode: watch::Sender<ProxyMode>,
     requests: Mutex<Vec<(Instant, Uri)>>,
 }
 
-impl Front {
+impl ApiServerProxy {
     /// It passes on reads only, as the administrator.
     pub async fn of(server: &'static ApiServer) -> Self {
         let shared = Arc::new(Shared {
             server,
-            mood: watch::Sender::new(Mood::Passing),
+            mode: watch::Sender::new(ProxyMode::Passing),
             requests: Mutex::default(),
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -64,9 +64,9 @@ impl Front {
 
     /// Changes how requests are answered. It also ends the open watches, as a server does when
     /// their time is up, and forgets the requests so far.
-    pub fn turn(&self, mood: Mood) {
+    pub fn set_mode(&self, mode: ProxyMode) {
         self.shared.requests.lock().unwrap().clear();
-        self.shared.mood.send_replace(mood);
+        self.shared.mode.send_replace(mode);
     }
 
     /// Returns the times at which this collection was listed or watched.
@@ -78,21 +78,23 @@ impl Front {
 
 async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
     shared.requests.lock().unwrap().push((Instant::now(), uri.clone()));
-    let mut mood_changes = shared.mood.subscribe();
-    let mood = *mood_changes.borrow();
+    let mut mode_changes = shared.mode.subscribe();
+    let mode = *mode_changes.borrow();
     let mut path = uri.to_string();
     let is_watch = path.contains("watch=true");
-    match mood {
-        Mood::Busy => {
+    match mode {
+        ProxyMode::Busy => {
             let retry_after = [("retry-after", RETRY_AFTER_SECONDS)];
             let refusal = status_reply(StatusCode::TOO_MANY_REQUESTS, "Too many requests");
             return (retry_after, refusal).into_response();
         }
-        Mood::GoneAsStatus if is_watch => {
+        ProxyMode::GoneAsStatus if is_watch => {
             return status_reply(StatusCode::GONE, "The watch has expired");
         }
-        Mood::CuttingLists if is_watch => return StatusCode::SERVICE_UNAVAILABLE.into_response(),
-        Mood::GoneAsEvent if is_watch => {
+        ProxyMode::CuttingLists if is_watch => {
+            return StatusCode::SERVICE_UNAVAILABLE.into_response();
+        }
+        ProxyMode::GoneAsEvent if is_watch => {
             // The version that was asked for becomes a parameter that the server ignores.
             path = path.replace("resourceVersion=", "resourceVersion=1&was=")
         }
@@ -102,12 +104,12 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri) -> Response {
     let reply = shared.server.request(reqwest::Method::GET, &path).send().await.unwrap();
     let status = reply.status();
     if is_watch {
-        let mood_changed = async move { mood_changes.changed().await };
-        let events = reply.bytes_stream().take_until(mood_changed);
+        let mode_changed = async move { mode_changes.changed().await };
+        let events = reply.bytes_stream().take_until(mode_changed);
         return (status, Body::from_stream(events)).into_response();
     }
     let body = reply.bytes().await.unwrap();
-    if mood == Mood::CuttingLists {
+    if mode == ProxyMode::CuttingLists {
         return body.slice(..body.len() - 5).into_response();
     }
     (status, body).into_response()
