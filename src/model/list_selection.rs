@@ -142,7 +142,7 @@ mod tests {
 
     fn names(query: &str) -> Vec<String> {
         let function = |name: &str, status, team: &str, deployed_at| {
-            let labels = [("team".into(), team.into())].into();
+            let labels = std::collections::BTreeMap::from([("team".into(), team.into())]).into();
             let images = vec![format!("registry/{name}:V{deployed_at}")];
             Row::new(Arc::new(Function {
                 name: name.into(),

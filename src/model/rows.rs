@@ -70,7 +70,7 @@ impl Row {
                 .map(String::as_str),
         );
         texts.extend(function.author.iter().chain(&function.commit).map(String::as_str));
-        texts.extend(function.labels.iter().flat_map(|(key, value)| [key.as_str(), value]));
+        texts.extend(function.labels.iter().flat_map(|(key, value)| [key, value]));
         // A search's words hold no space, so none can match across two texts.
         Self { search_text: texts.join(" ").to_lowercase(), function, usage: Usage::default() }
     }

@@ -1,10 +1,10 @@
 //! A function as one row of the list.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, FunctionKey, Reason, Result, RolloutMark, UnixTime, Usage};
+use crate::{Environment, FunctionKey, Pairs, Reason, Result, RolloutMark, UnixTime, Usage};
 
 /// This is the verdict on a function or a revision.
 // The variants are ordered by how much attention they need.
@@ -67,7 +67,8 @@ pub struct Function {
     /// These are the images of the containers in the Service's template.
     pub images: Vec<String>,
     /// These are the Service's own labels.
-    pub labels: BTreeMap<String, String>,
+    #[cfg_attr(feature = "schema", schemars(with = "std::collections::BTreeMap<String, String>"))]
+    pub labels: Pairs,
     /// This counts the pods of all the function's revisions.
     pub pods: PodCounts,
     /// The newest revision was created at this time. While there is none, it is the Service's

@@ -1,5 +1,7 @@
 //! Kubernetes names. Only a checked name is put into a path, a selector or a query.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -10,15 +12,16 @@ use crate::{Error, Result};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct FunctionKey {
-    namespace: String,
-    name: String,
+    // Each function's key is held in several indexes, which share its text.
+    namespace: Arc<str>,
+    name: Arc<str>,
 }
 
 impl FunctionKey {
     pub fn new(namespace: &str, name: &str) -> Result<Self> {
         check_namespace(namespace)?;
         check_name(name)?;
-        Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
+        Ok(Self { namespace: namespace.into(), name: name.into() })
     }
 
     pub fn namespace(&self) -> &str {

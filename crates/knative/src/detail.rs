@@ -34,7 +34,7 @@ pub fn detail(environment: &str, entry: &Entry, context: Context) -> Detail {
         warnings: warnings(service, function.internal),
         function,
         source: marks::source(&service.metadata),
-        scale: scale(&service.spec.template.metadata),
+        scale: scale(&service.spec.template.metadata.annotations),
         tags: tags(service),
         is_pinned: is_pinned(service),
         definition_version: service.version.to_string(),
@@ -53,10 +53,10 @@ pub fn detail(environment: &str, entry: &Entry, context: Context) -> Detail {
 }
 
 /// Reads the scale bounds. Both spellings may be present, and then the dashed one wins.
-pub fn scale(template: &Metadata) -> api::Scale {
+pub fn scale(annotations: &api::Pairs) -> api::Scale {
     let bound = |spellings: [&str; 2]| {
         let written =
-            spellings.iter().find_map(|name| template.annotation(&format!("{AUTOSCALING}{name}")));
+            spellings.iter().find_map(|name| annotations.get(&format!("{AUTOSCALING}{name}")));
         written?.trim().parse().ok()
     };
     api::Scale { min: bound(["min-scale", "minScale"]), max: bound(["max-scale", "maxScale"]) }
@@ -196,8 +196,8 @@ fn conditions(family: &Family) -> Vec<api::Condition> {
     let mut show = |kind: &str, metadata: &Metadata, conditions: &Conditions| {
         shown.extend(conditions.0.iter().map(|condition| api::Condition {
             object: format!("{kind} {}", metadata.name),
-            name: condition.name.clone(),
-            status: condition.status.clone(),
+            name: condition.name.to_string(),
+            status: condition.status.to_string(),
             reason: condition.reason.clone(),
             message: condition.message.clone(),
         }));

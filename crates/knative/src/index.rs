@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use compact_str::CompactString;
 use funcboard_api::FunctionKey;
 
 use crate::{
@@ -13,12 +14,12 @@ use crate::{
 #[derive(PartialEq, Eq, Hash)]
 struct ObjectId {
     kind: Kind,
-    namespace: String,
-    name: String,
+    namespace: CompactString,
+    name: CompactString,
 }
 
 /// What an event is about: a namespace, and the name of a function or of a revision's workload.
-type Subject = (String, String);
+type Subject = (CompactString, CompactString);
 
 #[derive(Default)]
 pub struct Index {
@@ -58,7 +59,10 @@ impl Index {
     fn insert_under_function(&mut self, object: Object) {
         let Some(key) = function_of(&object) else { return };
         let id = id_of(&object);
-        let objects = self.functions.entry(key.clone()).or_default();
+        let entry = self.functions.entry(key);
+        // The key that is already there is the one whose text is shared.
+        let key = entry.key().clone();
+        let objects = entry.or_insert_with(|| Vec::with_capacity(2));
         let (Ok(position) | Err(position)) = find(objects, id.kind, &id.name);
         objects.insert(position, object);
         if id.kind != Kind::Service {
@@ -94,7 +98,7 @@ impl Index {
                 self.events.keys().filter(|subject| is_in_scope(&subject.0)).cloned().collect();
             for subject in subjects {
                 self.retain_events(&subject, |event| {
-                    listed.contains(&(subject.0.clone(), event.metadata.name.clone()))
+                    listed.contains(&(subject.0.to_string(), event.metadata.name.clone()))
                 });
             }
             return;
@@ -115,7 +119,7 @@ impl Index {
     }
 
     pub fn touch(&mut self, key: &FunctionKey) {
-        if self.functions.contains_key(key) {
+        if let Some((key, _)) = self.functions.get_key_value(key) {
             self.touched.insert(key.clone());
         }
     }
@@ -146,7 +150,7 @@ impl Index {
         }
         let events = subjects
             .into_iter()
-            .filter_map(|name| self.events.get(&(key.namespace().to_owned(), name)));
+            .filter_map(|name| self.events.get(&(key.namespace().into(), name.into())));
         let service_position = find(objects, Kind::Service, key.name()).ok()?;
         match &objects[service_position] {
             Object::Service(service) => {
@@ -203,7 +207,7 @@ impl Index {
 fn subject_of(event: &Event) -> Option<Subject> {
     let object = &event.involved_object;
     let name = if object.is_function() { object.name.clone() } else { object.workload()? };
-    Some((event.metadata.namespace.clone(), name))
+    Some((event.metadata.namespace.as_str().into(), name.into()))
 }
 
 fn find(objects: &[Object], kind: Kind, name: &str) -> Result<usize, usize> {
@@ -225,13 +229,14 @@ fn id_of(object: &Object) -> ObjectId {
     let metadata = object.metadata();
     ObjectId {
         kind: object.kind(),
-        namespace: metadata.namespace.clone(),
-        name: metadata.name.clone(),
+        namespace: metadata.namespace.as_str().into(),
+        name: metadata.name.as_str().into(),
     }
 }
 
 /// The object's key in [`Index::owners`].
 fn owner_id(id: &ObjectId) -> ObjectId {
-    let name = if id.kind == Kind::Revision { workload_name(&id.name) } else { id.name.clone() };
+    let name =
+        if id.kind == Kind::Revision { workload_name(&id.name).into() } else { id.name.clone() };
     ObjectId { kind: id.kind, namespace: id.namespace.clone(), name }
 }

@@ -44,7 +44,7 @@ fn family_row(environment: &str, evidence: Evidence) -> Function {
             .iter()
             .map(|container| container.image.clone())
             .collect(),
-        labels: metadata.labels.to_map(),
+        labels: metadata.labels.clone(),
         pods: pod_counts(evidence, None),
         deployed_at: newest
             .and_then(|newest| newest.metadata.created_at())
@@ -101,16 +101,15 @@ fn malformed_row(environment: &str, Malformed { metadata, problem, .. }: &Malfor
 fn description(service: &Service) -> Option<String> {
     let written = [
         service.metadata.annotation("description"),
-        service.spec.template.metadata.annotation("Description"),
+        service.spec.template.metadata.annotations.get("Description"),
     ];
     written.into_iter().flatten().map(str::trim).find(|text| !text.is_empty()).map(str::to_owned)
 }
 
 fn runtime(service: &Service) -> Option<String> {
-    let places = [&service.metadata, &service.spec.template.metadata];
-    let runtime = RUNTIME_LABELS
-        .iter()
-        .find_map(|key| places.iter().find_map(|metadata| metadata.label(key)))?;
+    let places = [&service.metadata.labels, &service.spec.template.metadata.labels];
+    let runtime =
+        RUNTIME_LABELS.iter().find_map(|key| places.iter().find_map(|labels| labels.get(key)))?;
     Some(runtime_title(runtime))
 }
 

@@ -1,5 +1,6 @@
 //! The conditions in an object's status.
 
+use compact_str::CompactString;
 use funcboard_api::UnixTime;
 use serde::Deserialize;
 
@@ -9,8 +10,8 @@ use super::metadata::Time;
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
-    pub name: String,
-    pub status: String,
+    pub name: CompactString,
+    pub status: CompactString,
     pub reason: String,
     pub message: String,
     pub last_transition_time: Option<Time>,

@@ -1,5 +1,6 @@
 //! A core Event.
 
+use compact_str::CompactString;
 use funcboard_api::UnixTime;
 use serde::Deserialize;
 
@@ -15,7 +16,7 @@ pub struct Event {
     pub metadata: Metadata,
     pub involved_object: Reference,
     #[serde(rename = "type")]
-    pub severity: String,
+    pub severity: CompactString,
     pub reason: String,
     pub message: String,
     pub count: Option<u32>,
@@ -36,7 +37,7 @@ pub struct Series {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reference {
-    pub kind: String,
+    pub kind: CompactString,
     pub name: String,
     /// The part of the object that is meant, such as `spec.containers{user-container}`.
     pub field_path: String,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use funcboard_api::UnixTime;
+use funcboard_api::{Pairs, UnixTime};
 use serde::Deserialize;
 
 use crate::mark_keys::APPLIED;
@@ -44,31 +44,13 @@ impl Metadata {
     }
 }
 
-/// Labels or annotations, sorted by key. A map would take over 500 bytes for its first entry, in
-/// every object.
+/// The metadata of a Service's template, which is no object of its own.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "BTreeMap<String, String>")]
-pub struct Pairs(Box<[(String, String)]>);
-
-impl From<BTreeMap<String, String>> for Pairs {
-    fn from(map: BTreeMap<String, String>) -> Self {
-        Self(map.into_iter().collect())
-    }
-}
-
-impl Pairs {
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let position = self.0.binary_search_by(|(each, _)| each.as_str().cmp(key)).ok()?;
-        Some(&self.0[position].1)
-    }
-
-    pub fn to_map(&self) -> BTreeMap<String, String> {
-        self.0.iter().cloned().collect()
-    }
-
-    pub(super) fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
-        self.0 = std::mem::take(&mut self.0).into_iter().filter(|(key, _)| is_kept(key)).collect();
-    }
+#[serde(default)]
+pub struct TemplateMetadata {
+    pub labels: Pairs,
+    #[serde(deserialize_with = "annotations_in_use")]
+    pub annotations: Pairs,
 }
 
 fn controller_among_owners<'de, D: serde::Deserializer<'de>>(

@@ -1,5 +1,5 @@
 //! Small, lenient views of cluster objects. They keep only the fields in use, and every field may
-//! be missing.
+//! be missing. Short words that every object repeats are `CompactString`s, which need no allocation.
 
 mod abridge;
 mod condition;

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{
     condition::Conditions,
     labels::{GENERATION_LABEL, PROGRESS_DEADLINE},
-    metadata::Metadata,
+    metadata::{Metadata, TemplateMetadata},
 };
 use crate::mark_keys::{AUTHOR, COMMIT};
 
@@ -35,7 +35,7 @@ pub struct ServiceSpec {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Template {
-    pub metadata: Metadata,
+    pub metadata: TemplateMetadata,
     pub spec: RevisionSpec,
 }
 

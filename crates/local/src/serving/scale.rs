@@ -35,7 +35,7 @@ impl Policy {
             Some(text) if !text.is_empty() => text.parse::<kube::core::Duration>().ok(),
             _ => None,
         };
-        let bounds = scale(&metadata);
+        let bounds = scale(&metadata.annotations);
         let max = match bounds.max {
             None | Some(0) => MAX_PODS,
             Some(max) => max.min(MAX_PODS),
