@@ -15,9 +15,9 @@ use funcboard_knative::object::{Kind, SERVICE_LABEL};
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, Interval, MissedTickBehavior, interval, sleep_until},
+    time::{Instant, Interval, MissedTickBehavior, interval, sleep_until, timeout},
 };
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     backoff::{Backoff, retry_at, wait_to_retry},
@@ -38,6 +38,9 @@ const LIST_PUBLISH_INTERVAL: Duration = Duration::from_millis(50);
 const FUNCTION_PUBLISH_INTERVAL: Duration = Duration::from_millis(100);
 /// No watch tells a user with rights in only some namespaces that there is a new one.
 const SCOPE_REFRESH_INTERVAL: Duration = Duration::from_secs(60);
+/// The list's other watches wait this long at most for the first page of Services. Their lists can
+/// be tens of megabytes, which would delay that page in the API server and on the network.
+const FIRST_PAGE_HEAD_START: Duration = Duration::from_millis(150);
 /// How often the mirror is asked whether time alone has changed a verdict.
 const TICK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -110,6 +113,8 @@ struct Follower<Publish> {
     watches: BTreeMap<WatchId, AbortOnDropHandle<()>>,
     report_sender: mpsc::Sender<(WatchId, Report)>,
     reports: mpsc::Receiver<(WatchId, Report)>,
+    /// This is cancelled by the first report, which lets the waiting watches start.
+    head_start: CancellationToken,
     typed_namespaces: watch::Receiver<BTreeSet<String>>,
     requests: RequestsSubscription,
     ticks: Interval,
@@ -129,6 +134,7 @@ impl<Publish: FnMut(&mut Mirror)> Follower<Publish> {
             watches: BTreeMap::new(),
             report_sender,
             reports,
+            head_start: CancellationToken::new(),
             typed_namespaces: cluster.typed_namespaces.subscribe(),
             requests: RequestsSubscription::new(&cluster),
             ticks,
@@ -254,14 +260,23 @@ impl<Publish: FnMut(&mut Mirror)> Follower<Publish> {
             abridges: self.function.is_none(),
             reports: self.report_sender.clone(),
         };
-        AbortOnDropHandle::new(tokio::spawn(watch.run()))
+        let waits = self.function.is_none() && id.kind != Kind::Service;
+        let head_start = self.head_start.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            if waits {
+                let _ = timeout(FIRST_PAGE_HEAD_START, head_start.cancelled()).await;
+            }
+            watch.run().await;
+        }))
     }
 
     fn apply_report(&mut self, id: &WatchId, report: Report) {
-        // Someone is waiting for the whole list, so the end of a list is published at once.
-        if matches!(report, Report::Listed(_)) {
+        // Someone is waiting for the first rows and for the whole list, so both are published at
+        // once.
+        if !self.mirror.has_answered() || matches!(report, Report::Listed(_)) {
             self.publish_not_before = Instant::now();
         }
+        self.head_start.cancel();
         self.mirror.apply(id, report);
         self.has_unpublished_changes = true;
     }
