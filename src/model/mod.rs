@@ -24,6 +24,7 @@ pub mod lead;
 mod line_diff;
 pub mod links;
 pub mod list_query;
+pub mod list_row;
 pub mod list_selection;
 pub mod log_buffer;
 pub mod log_query;

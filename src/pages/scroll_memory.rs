@@ -1,5 +1,5 @@
-//! Restores the list's scroll position after Back or a reload. a reload to where the list was left.
-//! The browser tries too, but before the rows have their height.
+//! Restores the list's scroll position after Back or a reload. The browser tries too, but before the
+//! rows have their height.
 
 use std::collections::BTreeMap;
 

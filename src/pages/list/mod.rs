@@ -4,7 +4,6 @@ mod group;
 mod namespace_form;
 mod repository;
 mod row;
-
 mod sparkline;
 mod table;
 mod toolbar;
@@ -79,7 +78,7 @@ pub fn ListPage() -> impl IntoView {
     let clock = use_clock();
     let minute = Memo::new(move |_| clock.get() / 60);
     let group = |(name, rows): (String, Lasting<RwSignal<Rows>>)| {
-        let selection = Memo::new(move |_| {
+        let compute = move |_: Option<&Selection>| {
             let rows = rows.read();
             let mut selection = select(&query.read(), rows.functions.rows(), minute.get() * 60);
             // No cause is shown before the verdicts are in.
@@ -87,7 +86,9 @@ pub fn ListPage() -> impl IntoView {
                 selection.tall.clear();
             }
             selection
-        });
+        };
+        // Comparing ten thousand rows would take longer than the work that it could save.
+        let selection = Memo::new_with_compare(compute, |_, _| true);
         Group { name: StoredValue::new(name), rows, selection }
     };
     let all: Vec<_> = list.environments.get_value().into_iter().map(group).collect();

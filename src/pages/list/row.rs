@@ -1,159 +1,124 @@
-//! One function in the list. The same element is given another function as the list moves.
+//! One function in the list. The same element is given another function as the list moves, so it
+//! is built once, and only the texts that differ are written.
 
 use std::sync::Arc;
 
-use funcboard_api::{Function, FunctionKey, Range, short_commit};
+use funcboard_api::{Range, Status, short_commit};
 use leptos::prelude::*;
 
-use super::{
-    Group,
-    sparkline::{Rates, Sparkline},
-};
+use super::sparkline::{Rates, Sparkline};
 use crate::{
     client::address::href,
     components::{Age, Badge, EndpointIcons, PodSquares, RolloutBadge, StatusBadge, Tone},
     model::{
         links::Address,
-        rows::{has_second_line, needs_attention},
-        usage::{DASH, Figure},
-        window::Slot,
+        list_row::{ListRow, SecondLine},
+        usage::{DASH, Shown},
     },
-    reactive::Lasting,
+    reactive::{Fields, Lasting},
 };
 
 /// What every row of a table needs.
 #[derive(Clone, Copy)]
 pub struct TableState {
-    pub group: Group,
-    pub slots: Lasting<Memo<Vec<Slot>>>,
-    pub shows_namespace: Lasting<Memo<bool>>,
-    pub is_syncing: Lasting<Memo<bool>>,
+    pub environment: StoredValue<String>,
+    pub rows: Lasting<RwSignal<Vec<Arc<ListRow>>>>,
     /// The range in the address, which a link to a function's page carries on.
     pub chosen_range: Lasting<Memo<Option<Range>>>,
     pub rates: Rates,
 }
 
-#[component]
-pub fn FunctionRow(first: Slot, table: TableState) -> impl IntoView {
-    let TableState { group, slots, is_syncing, shows_namespace, chosen_range, rates } = table;
-    // A row that has gone keeps its last values for the moment until it leaves the page.
-    let slot = Memo::new(move |last: Option<&Slot>| {
-        slots.read().iter().find(|slot| slot.id == first.id).or(last).unwrap_or(&first).clone()
-    });
-    let key = Memo::new(move |_| slot.read().key.clone());
-    let function = Memo::new(move |last: Option<&Arc<Function>>| {
-        group.rows.read().functions.get(&key.read()).or(last).cloned().unwrap_or_default()
-    });
+type RowFields = Fields<Arc<ListRow>>;
 
-    let status = move || {
-        if is_syncing.get() {
-            return view! { <Badge tone=Tone::Neutral>"Checking…"</Badge> }.into_any();
-        }
-        view! { <StatusBadge status=function.read().status word=function.read().status_word() /> }
-            .into_any()
-    };
-    let name = move || {
-        let address = Address { environment: group.name.get_value(), key: key.get() };
-        let page = match chosen_range.get() {
-            Some(range) => address.charts(range.into(), false),
-            None => address.page(),
-        };
-        let function = function.get();
-        view! { <Name page function shows_namespace=shows_namespace.get() is_syncing=is_syncing.get() /> }
-    };
-    // This is a memo of its own, so that a change of pods leaves the copy button and what it says
-    // alone.
-    let endpoint = Memo::new(move |_| {
-        function.with(|function| Some((function.url.clone()?, function.internal)))
-    });
-    let endpoint = move || {
-        endpoint.get().map(|(url, is_internal)| view! { <EndpointIcons url is_internal /> })
-    };
-    let is_tall = move || !is_syncing.get() && has_second_line(&function.read());
-    let author = move || function.read().author.clone();
-    let commit = move || function.read().commit.clone();
+#[component]
+pub fn FunctionRow(first: Arc<ListRow>, table: TableState) -> impl IntoView {
+    let id = first.id;
+    let mut fields = Fields::new(first);
+    // The header is the first row, and the index counts from 1.
+    let row_index = fields.add(|row| (row.position + 2).to_string());
+    let is_tall = fields.add(|row| row.is_tall);
+    let key = fields.add(|row| row.key.clone());
+    let status = fields.add(|row| row.status());
+    let cause = fields.add(|row| row.function.cause.clone());
+    let name = name(&mut fields, table);
+    let second_line = fields.add(|row| row.second_line());
+    let url = fields.add(|row| row.function.url.clone());
+    let is_internal = fields.add(|row| row.function.internal);
+    let pods = fields.add(|row| row.function.pods);
+    let requests = fields.add(|row| row.requests.clone());
+    let error_share = fields.add(|row| row.error_share.clone());
+    let has_errors = fields.add(|row| row.has_errors);
+    let p95 = fields.add(|row| row.p95.clone());
+    let pod_hours = fields.add(|row| row.pod_hours.clone());
+    let deployed_at = fields.add(|row| row.function.deployed_at);
+    let author = fields.add(|row| row.function.author.clone());
+    let commit = fields.add(|row| row.function.commit.clone());
+    fields.follow(move || table.rows.read().iter().find(|row| row.id == id).cloned());
+
     view! {
-        <tr role="row" aria-rowindex=move || slot.read().position + 2 class:tall=is_tall>
-            <td role="cell" class="status" title=move || function.read().cause.clone()>
-                {status}
+        <tr role="row" aria-rowindex=row_index class:tall=is_tall>
+            <td role="cell" class="status" title=cause>
+                {move || status_badge(status.get())}
             </td>
             <td role="cell" class="function">
                 {name}
+                {move || second_line.get().map(|line| view! { <Cause line /> })}
             </td>
             <td role="cell" class="url">
-                {endpoint}
+                <EndpointIcons url is_internal />
             </td>
             <td role="cell" class="pod-count">
-                {move || view! { <PodSquares counts=function.read().pods room=4 /> }}
+                {move || view! { <PodSquares counts=pods.get() room=4 /> }}
             </td>
-            <FigureCell figure=Figure::Requests class="requests" group function=key>
-                <Sparkline function=key rates />
+            <FigureCell class="requests" figure=requests>
+                <Sparkline function=key rates=table.rates />
             </FigureCell>
-            <FigureCell figure=Figure::ErrorShare class="error-share" group function=key />
-            <FigureCell figure=Figure::P95 class="p95" group function=key />
-            <FigureCell figure=Figure::PodHours class="pod-hours" group function=key />
+            <FigureCell class="error-share" figure=error_share is_failure=has_errors />
+            <FigureCell class="p95" figure=p95 />
+            <FigureCell class="pod-hours" figure=pod_hours />
             <td role="cell" class="deployed muted">
-                <Age at=Signal::derive(move || function.read().deployed_at) />
+                <Age at=deployed_at />
             </td>
             <td
                 role="cell"
                 class="author muted clip"
-                title=move || author().unwrap_or("No author is recorded.".into())
+                title=move || author.get().unwrap_or("No author is recorded.".into())
             >
-                {move || author().unwrap_or(DASH.into())}
+                {move || author.get().unwrap_or(DASH.into())}
             </td>
             <td
                 role="cell"
                 class="commit muted mono"
-                title=move || commit().unwrap_or("No commit is recorded.".into())
+                title=move || commit.get().unwrap_or("No commit is recorded.".into())
             >
-                {move || commit().as_deref().map_or(DASH, short_commit).to_owned()}
+                {move || commit.read().as_deref().map_or(DASH, short_commit).to_owned()}
             </td>
         </tr>
     }
 }
 
-#[component]
-fn FigureCell(
-    figure: Figure,
-    class: &'static str,
-    group: Group,
-    function: Memo<FunctionKey>,
-    #[prop(optional)] children: Option<Children>,
-) -> impl IntoView {
-    let shown_and_is_failure = Memo::new(move |_| {
-        let rows = group.rows.read();
-        let usage = rows.usage_of(&function.read());
-        let is_failure =
-            figure == Figure::ErrorShare && usage.errors.is_some_and(|errors| errors > 0);
-        (figure.shown(&usage, rows.usage.as_deref()), is_failure)
-    });
-    let text = move || shown_and_is_failure.read().0.text.clone();
-    let remark = move || shown_and_is_failure.read().0.remark.clone();
-    let is_failure = move || shown_and_is_failure.read().1;
-    view! {
-        <td role="cell" class=format!("figure {class}") title=remark>
-            {children.map(|children| children())}
-            <span class:failures=is_failure>{text}</span>
-        </td>
+fn status_badge(status: Option<(Status, &'static str)>) -> AnyView {
+    match status {
+        Some((status, word)) => view! { <StatusBadge status word /> }.into_any(),
+        None => view! { <Badge tone=Tone::Neutral>"Checking…"</Badge> }.into_any(),
     }
 }
 
-/// A function that has trouble or a rollout to tell of gets a second line.
-#[component]
-fn Name(
-    page: String,
-    function: Arc<Function>,
-    shows_namespace: bool,
-    is_syncing: bool,
-) -> impl IntoView {
-    let summary = function.summary().map(str::to_owned);
-    let (aside, cause) = if is_syncing {
-        (summary, None)
-    } else if needs_attention(&function) {
-        (summary, Some(function.cause.clone()))
-    } else {
-        (summary.or(Some(function.cause.clone())), None)
+/// The link to the function's page, with its chips and its description.
+fn name(fields: &mut RowFields, table: TableState) -> AnyView {
+    let key = fields.add(|row| row.key.clone());
+    let name = fields.add(|row| row.function.name.clone());
+    let has_namespace = fields.add(|row| row.namespace().is_some());
+    let namespace = fields.add(|row| row.namespace().unwrap_or_default().to_owned());
+    let runtime = fields.add(|row| row.function.runtime.clone());
+    let is_internal = fields.add(|row| row.function.internal);
+    let aside = fields.add(|row| row.aside().unwrap_or_default().to_owned());
+    let page = move || {
+        let address = Address { environment: table.environment.get_value(), key: key.get() };
+        match table.chosen_range.get() {
+            Some(range) => href(&address.charts(range.into(), false)),
+            None => href(&address.page()),
+        }
     };
     let chip = |title: &'static str, text: String| {
         view! {
@@ -162,34 +127,52 @@ fn Name(
             </span>
         }
     };
-    let aside = aside.map(|text| {
-        view! {
-            <span class="aside clip muted" title=text.clone()>
-                {text.clone()}
-            </span>
+    let internal_chip = move || {
+        if !is_internal.get() {
+            return None;
         }
-    });
-    let class = if function.status.is_faulty() { "cause clip fault" } else { "cause clip muted" };
-    let second_line = (!is_syncing && has_second_line(&function)).then(|| {
-        view! {
-            <div class=class title=cause.clone()>
-                {function.rollout.map(|mark| view! { <RolloutBadge mark /> })}
-                {cause.clone()}
-            </div>
-        }
-    });
+        Some(chip("It is reachable only from inside the cluster.", "internal".into()))
+    };
     view! {
         <div class="name">
-            <a class="clip" href=href(&page) title=function.name.clone()>
-                {function.name.clone()}
+            <a class="clip" href=page title=name>
+                {name}
             </a>
-            {shows_namespace.then(|| chip("Namespace", function.namespace.clone()))}
-            {function.runtime.clone().map(|runtime| chip("Runtime", runtime))}
-            {function
-                .internal
-                .then(|| chip("It is reachable only from inside the cluster.", "internal".into()))}
-            {aside}
+            <span class="chip clip" title="Namespace" hidden=move || !has_namespace.get()>
+                {namespace}
+            </span>
+            {move || runtime.get().map(|runtime| chip("Runtime", runtime))}
+            {internal_chip}
+            <span class="aside clip muted" title=aside>
+                {aside}
+            </span>
         </div>
-        {second_line}
+    }
+    .into_any()
+}
+
+#[component]
+fn Cause(line: SecondLine) -> impl IntoView {
+    let class = if line.is_fault { "cause clip fault" } else { "cause clip muted" };
+    view! {
+        <div class=class title=line.cause.clone()>
+            {line.rollout.map(|mark| view! { <RolloutBadge mark /> })}
+            {line.cause.clone()}
+        </div>
+    }
+}
+
+#[component]
+fn FigureCell(
+    class: &'static str,
+    figure: ReadSignal<Shown>,
+    #[prop(optional, into)] is_failure: Signal<bool>,
+    #[prop(optional)] children: Option<Children>,
+) -> impl IntoView {
+    view! {
+        <td role="cell" class=format!("figure {class}") title=move || figure.read().remark.clone()>
+            {children.map(|children| children())}
+            <span class:failures=is_failure>{move || figure.read().text.clone()}</span>
+        </td>
     }
 }

@@ -51,7 +51,7 @@ impl Rates {
 }
 
 #[component]
-pub fn Sparkline(function: Memo<FunctionKey>, rates: Rates) -> impl IntoView {
+pub fn Sparkline(function: ReadSignal<FunctionKey>, rates: Rates) -> impl IntoView {
     let own = Memo::new(move |_| rates.of(&function.read()));
     move || {
         let [rates, errors] = own.get()?;

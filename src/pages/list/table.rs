@@ -1,6 +1,6 @@
 //! One environment's table. Only the rows in view exist; padding stands in for the others.
 
-use std::{ops::Range, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use funcboard_api::{FunctionKey, NoData, SyncState};
 use leptos::{html, prelude::*};
@@ -14,8 +14,9 @@ use crate::{
     client::viewport::{Viewport, design_token},
     model::{
         list_query::Sort,
+        list_row::ListRow,
         usage::Figure,
-        window::{Heights, Slot, fill_slots, height_of, in_view, sparkline_block, to_draw_first},
+        window::{Heights, Positions, Slot, fill_slots, height_of, positions, sparkline_block},
     },
     reactive::{Each, Lasting, effect},
 };
@@ -25,17 +26,18 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
     let body = NodeRef::<html::Tbody>::new();
     let count = Memo::new(move |_| group.selection.read().rows.len());
     let tall = Memo::new(move |_| group.selection.read().tall.clone());
-    let in_view = follow_visible_positions(body, count, tall);
-    let slots = Lasting(follow_rows(group, in_view, count));
-    let is_syncing =
-        Lasting(Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing));
-    let shows_namespace = Lasting(Memo::new(move |_| group.rows.read().has_several_namespaces()));
+    let positions = follow_positions(body, count, tall);
+    let rows = follow_rows(group, follow_slots(group, positions));
+    let is_syncing = Memo::new(move |_| group.rows.read().environment.state == SyncState::Syncing);
 
     let Filters { query, range, .. } = expect_context();
     let chosen_range = Lasting(Memo::new(move |_| query.read().range));
     let with_sparklines = Memo::new(move |_| {
-        let block =
-            if is_syncing.get() { 0..0 } else { sparkline_block(&in_view.get(), count.get()) };
+        let block = if is_syncing.get() {
+            0..0
+        } else {
+            sparkline_block(&positions.read().drawn, count.get())
+        };
         let mut keys: Vec<_> = keys_at(group, block).into_iter().map(|(key, _)| key).collect();
         keys.sort_unstable();
         keys
@@ -54,8 +56,8 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
         view! { <p class="footnote">{format!("Some figures are not shown. {message} {next_step}")}</p> }
     };
 
-    let table = TableState { group, slots, shows_namespace, is_syncing, chosen_range, rates };
-    let hidden_above = Memo::new(move |_| slots.read().first().map_or(0, |slot| slot.position));
+    let table = TableState { environment: group.name, rows, chosen_range, rates };
+    let hidden_above = Memo::new(move |_| rows.read().first().map_or(0, |row| row.position));
     view! {
         <table
             class="functions"
@@ -84,7 +86,7 @@ pub fn FunctionTable(group: Group) -> impl IntoView {
                 style:height=move || height_of(count.get(), &tall.read())
                 style:padding-top=move || height_of(hidden_above.get(), &tall.read())
             >
-                <Each of=move || slots.get() key=|slot| slot.id let(first)>
+                <Each of=move || rows.get() key=|row| row.id let(first)>
                     <FunctionRow first table />
                 </Each>
             </tbody>
@@ -100,15 +102,15 @@ fn keys_at(group: Group, positions: Range<usize>) -> Vec<(FunctionKey, usize)> {
         .collect()
 }
 
-/// The positions that are in the window, or near it.
-fn follow_visible_positions(
+/// Measures which rows are in the window whenever that may have changed.
+fn follow_positions(
     body: NodeRef<html::Tbody>,
     count: Memo<usize>,
     tall: Memo<Vec<usize>>,
-) -> ReadSignal<Range<usize>> {
+) -> ReadSignal<Positions> {
     let layout = expect_context::<Filters>().layout;
     let viewport = expect_context::<Viewport>();
-    let (positions, set_positions) = signal(0..0);
+    let (current, set_current) = signal(Positions::default());
     let measure = move || {
         let body = body.try_get_untracked()??;
         let pixels = |token| design_token(&body, token).trim_end_matches("px").parse().ok();
@@ -119,7 +121,7 @@ fn follow_visible_positions(
             tall: &tall,
         };
         let window_height = window().inner_height().ok()?.as_f64()?;
-        Some(in_view(
+        Some(positions(
             count.get_untracked(),
             body.get_bounding_client_rect().top(),
             heights,
@@ -128,9 +130,9 @@ fn follow_visible_positions(
     };
     let update = move || {
         if let Some(measured) = measure()
-            && measured != positions.get_untracked()
+            && measured != current.get_untracked()
         {
-            set_positions.set(measured);
+            set_current.set(measured);
         }
     };
     effect(move || {
@@ -144,33 +146,44 @@ fn follow_visible_positions(
         // The groups above may not have been redrawn yet.
         request_animation_frame(update);
     });
-    positions
+    current
 }
 
 /// The rows to draw, each with the element that it goes in.
-fn follow_rows(
-    group: Group,
-    in_view: ReadSignal<Range<usize>>,
-    count: Memo<usize>,
-) -> Memo<Vec<Slot>> {
+fn follow_slots(group: Group, positions: ReadSignal<Positions>) -> Memo<Vec<Slot>> {
     let painted = Trigger::new();
     Memo::new(move |last: Option<&Vec<Slot>>| {
         painted.track();
-        let drawn = last.map_or(&[][..], Vec::as_slice);
-        let mut wanted = keys_at(group, in_view.get());
-        let is_drawn = |position| {
-            wanted
-                .iter()
-                .all(|(key, each)| *each != position || drawn.iter().any(|slot| slot.key == *key))
-        };
-        let first = to_draw_first(in_view.get(), count.get(), is_drawn);
-        if first != in_view.get() {
-            wanted.retain(|(_, position)| first.contains(position));
+        let Positions { visible, drawn } = positions.get();
+        let wanted = keys_at(group, drawn);
+        let wanted_count = wanted.len();
+        let slots = fill_slots(last.map_or(&[], Vec::as_slice), wanted, &visible);
+        if slots.len() < wanted_count || slots.iter().any(|slot| slot.is_deferred) {
             // A timer that is set during a frame fires after it has been painted.
             request_animation_frame(move || set_timeout(move || painted.notify(), Duration::ZERO));
         }
-        fill_slots(drawn, wanted)
+        slots
     })
+}
+
+/// What the drawn rows show. It is a signal and not a memo, so that a change to a function that is
+/// out of view wakes none of them.
+fn follow_rows(group: Group, slots: Memo<Vec<Slot>>) -> Lasting<RwSignal<Vec<Arc<ListRow>>>> {
+    let drawn = RwSignal::new(Vec::new());
+    effect(move || {
+        let slots = slots.get();
+        let selection = group.selection.read();
+        let all = group.rows.read();
+        let rows: Vec<_> = slots
+            .iter()
+            .filter_map(|slot| ListRow::new(slot, &all, &selection.tall))
+            .map(Arc::new)
+            .collect();
+        if rows != *drawn.read_untracked() {
+            drawn.set(rows);
+        }
+    });
+    Lasting(drawn)
 }
 
 #[component]

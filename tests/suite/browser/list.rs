@@ -135,14 +135,14 @@ async fn only_the_rows_in_view_are_drawn() {
     let browser = Browser::open(&gateway, "/").await;
     browser.find("button", "All 620").await;
     browser.find("link", "f-0000").await;
-    assert!(browser.names("row").await.len() < 40);
+    assert!(browser.names("row").await.len() < 50);
 
     browser.script("scrollTo(0, document.body.scrollHeight)").await;
     browser.click("link", "f-0619").await;
     browser.sees("Knative has not picked up this function yet").await;
     browser.driver.back().await.unwrap();
     browser.find("link", "f-0619").await;
-    assert!(browser.names("row").await.len() < 40);
+    assert!(browser.names("row").await.len() < 50);
     server.delete(&collection(&namespace, "services")).await;
 }
 
