@@ -58,6 +58,13 @@ impl Admin {
         text
     }
 
+    /// Receives a reply with gzip, and leaves it compressed.
+    pub async fn download(&self, path: &str) {
+        let request = self.client.get(format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN);
+        let reply = request.header("accept-encoding", "gzip").send().await.unwrap();
+        reply.error_for_status().unwrap().bytes().await.unwrap();
+    }
+
     pub async fn patch(&self, path: &str, patch: Value) {
         self.send(Method::PATCH, path, Some(&patch)).await;
     }

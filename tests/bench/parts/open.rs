@@ -1,21 +1,24 @@
 //! Getting the list: in the page, on the command line, and with kubectl. They take turns, to share
 //! any noise.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use funcboard_tests::{eventually, gateway::binary};
+use futures_util::future::join_all;
 
 use crate::{
     RUNS,
     figures::{Figures, Measure, median},
     fleet::Fleet,
     page::Page,
-    usage::{peak, timed},
+    usage::{milliseconds, peak, timed},
 };
 
 pub const KUBECTL: Measure = median("`kubectl get ksvc -A`", "ms");
 pub const KUBECTL_BOTH: Measure = median("`kubectl get ksvc,revisions -A`", "ms");
 pub const KUBECTL_BOTH_MEMORY: Measure = median("Its peak memory", "MB");
+pub const DOWNLOAD: Measure =
+    median("The API server's four lists, to a client that discards them", "ms");
 pub const LIST: Measure = median("`funcboard list`", "ms");
 const LIST_MEMORY: Measure = median("Peak memory of `funcboard list`", "MB");
 pub const FIRST_ROWS: Measure = median("Cold gateway, to the first rows", "ms");
@@ -56,9 +59,24 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         let ours = list(binary().as_ref(), "list", fleet.size).await;
         figures.record(LIST, ours.milliseconds);
         figures.record(LIST_MEMORY, ours.peak_megabytes);
+        figures.record(DOWNLOAD, download_lists(fleet).await);
         open_two_tabs(fleet, &page, figures).await;
         figures.end_run();
     }
+}
+
+/// Fetches what the gateway needs for the verdicts, all at once and compressed as it does, and reads
+/// none of it. No client can have the verdicts sooner.
+async fn download_lists(fleet: &Fleet) -> f64 {
+    let began = Instant::now();
+    let paths = [
+        "/apis/serving.knative.dev/v1/services?resourceVersion=0",
+        "/apis/serving.knative.dev/v1/revisions?resourceVersion=0&labelSelector=serving.knative.dev/service",
+        "/api/v1/pods?resourceVersion=0&labelSelector=serving.knative.dev/service",
+        "/api/v1/events?resourceVersion=0&fieldSelector=type%3DWarning",
+    ];
+    join_all(paths.map(|path| fleet.admin.download(path))).await;
+    milliseconds(began)
 }
 
 /// Each gateway has a port of its own, so the browser has nothing of it in its cache.
