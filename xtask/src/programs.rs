@@ -132,11 +132,8 @@ fn warn_if_failed(outcome: Result<()>) {
 pub fn provide_runtimes() -> Result<OsString> {
     let mut folders = Vec::new();
     for package in RUNTIME_PACKAGES {
-        let folder = conda_prefix(package).join("bin");
-        if !folder.exists() {
-            install_from_conda_forge(package)?;
-        }
-        folders.push(folder);
+        install_from_conda_forge(package)?;
+        folders.push(conda_prefix(package).join("bin"));
     }
     folders.extend(std::env::split_paths(&search_path()?));
     Ok(std::env::join_paths(folders)?)
@@ -146,7 +143,8 @@ pub fn provide_runtimes() -> Result<OsString> {
 pub fn runtime_packages(name: &str, packages: &[&str]) -> Result<()> {
     let path = provide_runtimes()?;
     // Only some conda clients add pip to Python.
-    if !tools_folder().join("python").join(name).exists() {
+    let has_pip = succeeds(Command::new("python3").args(["-c", "import pip"]).env("PATH", &path));
+    if !has_pip {
         output(Command::new("python3").args(["-m", "ensurepip"]).env("PATH", &path))?;
     }
     pip_install(name, packages, path).map(drop)
@@ -155,13 +153,12 @@ pub fn runtime_packages(name: &str, packages: &[&str]) -> Result<()> {
 /// Installs npm packages under `target/tools/NAME`, and gives their `node_modules`.
 pub fn node_modules(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = tools_folder().join(name);
-    // npm writes the lock file last, so an interrupted installation has none.
-    if !folder.join("package-lock.json").exists() {
+    install_once(&folder, || {
         let mut npm = Command::new("npm");
         npm.env("PATH", provide(&[NODE, NPM])?);
         npm.args(["install", "--silent", "--ignore-scripts"]).args(packages);
-        run(npm.arg("--prefix").arg(&folder))?;
-    }
+        run(npm.arg("--prefix").arg(&folder))
+    })?;
     Ok(folder.join("node_modules"))
 }
 
@@ -231,13 +228,17 @@ fn conda_prefix(package: &str) -> PathBuf {
     tools_folder().join(package.replace('=', "-"))
 }
 
-/// Uses micromamba where it is present and works, and otherwise Python's rattler.
 fn install_from_conda_forge(package: &str) -> Result<()> {
-    eprintln!("Fetching {package} from conda-forge");
     let prefix = conda_prefix(package);
+    install_once(&prefix, || create_conda_prefix(package, &prefix))
+}
+
+/// Uses micromamba where it is present and works, and otherwise Python's rattler.
+fn create_conda_prefix(package: &str, prefix: &Path) -> Result<()> {
+    eprintln!("Fetching {package} from conda-forge");
     let cache = tools_folder().join("conda-cache");
     if which::which("micromamba").is_ok() {
-        let outcome = install_with_micromamba(package, &prefix, &cache);
+        let outcome = install_with_micromamba(package, prefix, &cache);
         if outcome.is_ok() {
             return Ok(());
         }
@@ -265,13 +266,26 @@ pub fn python_with(name: &str, packages: &[&str]) -> Result<Command> {
 
 fn pip_install(name: &str, packages: &[&str], path: OsString) -> Result<PathBuf> {
     let folder = tools_folder().join("python").join(name);
-    if !folder.exists() {
+    install_once(&folder, || {
         let mut pip = Command::new("python3");
         pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(&folder).args(packages);
         pip.env("PATH", path).env("PIP_ROOT_USER_ACTION", "ignore");
-        run(&mut pip)?;
-    }
+        run(&mut pip)
+    })?;
     Ok(folder)
+}
+
+/// Calls `install` unless an earlier call has finished. What an interrupted one left is removed.
+fn install_once(folder: &Path, install: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mark = folder.join(".installed");
+    if mark.exists() {
+        return Ok(());
+    }
+    if folder.exists() {
+        std::fs::remove_dir_all(folder)?;
+    }
+    install()?;
+    Ok(std::fs::write(mark, "")?)
 }
 
 /// Trunk needs the very version that the app was compiled with, and would otherwise download a
