@@ -35,6 +35,9 @@ fn capabilities(folder: &Path) -> Capabilities {
         "--disable-component-update",
         "--disable-sync",
         "--disable-dev-shm-usage",
+        // Chromium would load these pages of its own at each start, which costs a second of CPU.
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,\
+         InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,SpareRendererForSitePerProcess",
         "--window-size=1320,1000",
     ];
     // Chromium will not start its sandbox as root.

@@ -46,7 +46,10 @@ pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T, String>) 
             Ok(value) => return value,
             Err(why) => assert!(began.elapsed() < patience(), "gave up waiting: {why}"),
         }
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        // An attempt costs CPU time that other tests could use, so a long wait asks less often.
+        let pause = began.elapsed() / 5;
+        tokio::time::sleep(pause.clamp(Duration::from_millis(50), Duration::from_millis(250)))
+            .await;
     }
 }
 
