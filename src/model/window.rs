@@ -80,7 +80,7 @@ pub struct Slot {
     pub key: FunctionKey,
     /// Its place in the whole list.
     pub position: usize,
-    /// The element is out of view, and shows its earlier row until the next frame.
+    /// The element is out of view, and shows its earlier row until those in view are painted.
     pub is_deferred: bool,
 }
 

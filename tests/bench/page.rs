@@ -15,6 +15,14 @@ pub struct Page {
     pub browser: Browser,
 }
 
+/// The milliseconds from the start of navigation until each part of the list was painted.
+pub struct ListTimes {
+    pub heading: f64,
+    pub first_rows: f64,
+    /// Every row also has its verdict.
+    pub all_rows: f64,
+}
+
 impl Page {
     pub async fn start() -> Self {
         Self { browser: Browser::start().await }
@@ -41,11 +49,11 @@ impl Page {
         serde_json::from_value(times).unwrap()
     }
 
-    /// Returns the milliseconds to the first rows, and to all rows with their verdicts.
-    pub async fn open_list(&self, gateway: &Gateway, size: usize) -> (f64, f64) {
+    pub async fn open_list(&self, gateway: &Gateway, size: usize) -> ListTimes {
         let is_whole = format!("probe.total() >= {size} && probe.hasVerdicts()");
-        let times = self.open(gateway, "/", &["probe.hasRows()", &is_whole]).await;
-        (times[0], times[1])
+        let conditions = ["probe.text('h1')", "probe.hasRows()", &is_whole];
+        let times = self.open(gateway, "/", &conditions).await;
+        ListTimes { heading: times[0], first_rows: times[1], all_rows: times[2] }
     }
 
     pub async fn devtools(&self, method: &str, parameters: Value) -> Value {

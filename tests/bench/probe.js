@@ -43,6 +43,33 @@ const probe = {
     });
   },
 
+  /** The page's styles and elements, as HTML that needs no server. */
+  copy: () => {
+    const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules]);
+    return `<!doctype html><style>${rules.map((rule) => rule.cssText).join("\n")}</style>${document.body.outerHTML}`;
+  },
+
+  /**
+   * Shows a copy of the list, in which each key and each scroll gives the rows in view other names.
+   * @param {string} html
+   */
+  showCopy: (html) => {
+    document.write(html);
+    document.close();
+    const body = document.querySelector("tbody");
+    if (!body) throw new Error("the copy has no list");
+    const top = body.getBoundingClientRect().top;
+    const rows = [...body.rows].filter((row) => row.getBoundingClientRect().top < innerHeight);
+    const texts = rows.flatMap((row) => [...row.querySelectorAll(".name a, .aside")]);
+    let number = 0;
+    const rename = () => {
+      body.style.paddingTop = `${Math.max(0, scrollY - top)}px`;
+      for (const text of texts) text.textContent = `function-${number++}`;
+    };
+    addEventListener("input", rename);
+    addEventListener("scroll", rename);
+  },
+
   /** @param {string} selector */
   text: (selector) => document.querySelector(selector)?.textContent ?? "",
   /** @returns {number} */

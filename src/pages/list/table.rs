@@ -21,6 +21,9 @@ use crate::{
     reactive::{Each, Lasting, effect},
 };
 
+/// The rows out of view wait this long, so that the browser can first show those in view.
+const TIME_TO_PAINT: Duration = Duration::from_millis(40);
+
 #[component]
 pub fn FunctionTable(group: Group) -> impl IntoView {
     let body = NodeRef::<html::Tbody>::new();
@@ -159,8 +162,7 @@ fn follow_slots(group: Group, positions: ReadSignal<Positions>) -> Memo<Vec<Slot
         let wanted_count = wanted.len();
         let slots = fill_slots(last.map_or(&[], Vec::as_slice), wanted, &visible);
         if slots.len() < wanted_count || slots.iter().any(|slot| slot.is_deferred) {
-            // A timer that is set during a frame fires after it has been painted.
-            request_animation_frame(move || set_timeout(move || painted.notify(), Duration::ZERO));
+            request_animation_frame(move || set_timeout(move || painted.notify(), TIME_TO_PAINT));
         }
         slots
     })

@@ -15,10 +15,13 @@ pub const KEYSTROKE: Measure = p95("A keystroke in the filter");
 pub const SORT: Measure = p95("A sort");
 pub const SCROLL: Measure = p95("A scroll that replaces every row");
 pub const BARE_SCROLL: Measure = p95("A scroll of a page with one line of text");
+const COPY_KEYSTROKE: Measure = p95("A keystroke in a copy of the list without the app");
+const COPY_SCROLL: Measure = p95("A scroll of that copy");
 pub const CHANGE: Measure = p95("A change in the cluster, to the screen");
 
 /// In each run. A round has four samples of each measure.
 pub const ROUNDS: usize = 5;
+const KEYS: [Option<char>; 4] = [Some('1'), Some('2'), None, None];
 const SCROLLS: [i32; 4] = [2_000, 2_000, -2_000, -2_000];
 
 pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
@@ -30,9 +33,30 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
         for _ in 0..ROUNDS {
             use_list(fleet, &page, |measure, sample| figures.record(measure, sample)).await;
         }
+        use_copy_of_list(&page, figures).await;
         scroll_bare_page(&page, figures).await;
         churn.stop(figures).await;
         figures.end_run();
+    }
+}
+
+/// The same elements and styles, with a script that only writes new names. No app that draws these
+/// rows can be quicker.
+async fn use_copy_of_list(page: &Page, figures: &mut Figures) {
+    let copy = page.browser.script("return probe.copy()").await;
+    page.browser.go("about:blank").await;
+    page.browser.script(&format!("{}\nprobe.showCopy({copy})", include_str!("../probe.js"))).await;
+    let first_name = "() => probe.text('tbody a')";
+    for _ in 0..ROUNDS {
+        page.focus("input[type=search]").await;
+        for key in KEYS {
+            pause().await;
+            figures.record(COPY_KEYSTROKE, page.press(key, first_name).await);
+        }
+        for pixels in SCROLLS {
+            pause().await;
+            figures.record(COPY_SCROLL, page.scroll(pixels, first_name).await);
+        }
     }
 }
 
@@ -57,7 +81,7 @@ pub async fn use_list(fleet: &Fleet, page: &Page, mut record: impl FnMut(Measure
     page.focus("input[type=search]").await;
     // Each key changes the count. Most rows match neither search, and so have all their text
     // searched.
-    for key in [Some('1'), Some('2'), None, None] {
+    for key in KEYS {
         pause().await;
         record(KEYSTROKE, page.press(key, "probe.total").await);
     }

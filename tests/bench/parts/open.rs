@@ -21,6 +21,7 @@ pub const DOWNLOAD: Measure =
     median("The API server's four lists, to a client that discards them", "ms");
 pub const LIST: Measure = median("`funcboard list`", "ms");
 const LIST_MEMORY: Measure = median("Peak memory of `funcboard list`", "MB");
+const HEADING: Measure = median("Cold gateway, to the page's heading", "ms");
 pub const FIRST_ROWS: Measure = median("Cold gateway, to the first rows", "ms");
 pub const ALL_ROWS: Measure = median("Cold gateway, to all rows with their verdicts", "ms");
 pub const SECOND_TAB: Measure = median("A second tab, to all rows", "ms");
@@ -86,9 +87,10 @@ async fn open_two_tabs(fleet: &Fleet, page: &Page, figures: &mut Figures) {
     };
     let gateway = fleet.serve().await;
     let queries = fleet.prometheus.queries().await;
-    let (first_rows, all_rows) = page.open_list(&gateway, fleet.size).await;
-    figures.record(FIRST_ROWS, first_rows);
-    figures.record(ALL_ROWS, all_rows);
+    let times = page.open_list(&gateway, fleet.size).await;
+    figures.record(HEADING, times.heading);
+    figures.record(FIRST_ROWS, times.first_rows);
+    figures.record(ALL_ROWS, times.all_rows);
     page.number("probe.painted(() => document.querySelector('.sparkline'))").await;
     tokio::time::sleep(Duration::from_secs(1)).await;
     let queries = fleet.prometheus.queries().await - queries;
@@ -100,7 +102,7 @@ async fn open_two_tabs(fleet: &Fleet, page: &Page, figures: &mut Figures) {
     let app_size =
         kilobytes(FILES).await + kilobytes("performance.getEntriesByType('navigation')").await;
     driver.switch_to_window(driver.new_tab().await.unwrap()).await.unwrap();
-    figures.record(SECOND_TAB, page.open_list(&gateway, fleet.size).await.1);
+    figures.record(SECOND_TAB, page.open_list(&gateway, fleet.size).await.all_rows);
     figures.record(MEMORY, peak(gateway.process_id()).unwrap());
     figures.record(PAGE_MEMORY, page_memory);
     figures.record(ELEMENTS, elements);
