@@ -70,6 +70,9 @@ pub fn with_archive(filters: &[String], archive: impl Fn() -> Result<PathBuf>) -
         .env("FUNCBOARD_TEST_RUNTIMES_PATH", runtimes_path)
         .env("FUNCBOARD_TEST_TOOLS", tools_folder());
 
+    // The tests' servers are written in Go, and need less CPU time if they collect garbage less often.
+    tests.env("GOGC", "400");
+
     // Most tests spend much of their time waiting for a server or a timer.
     if std::env::var_os("RUST_TEST_THREADS").is_none() {
         let threads = 2 * std::thread::available_parallelism()?.get();
