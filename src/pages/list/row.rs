@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use funcboard_api::{Range, Status, short_commit};
+use funcboard_api::{FunctionKey, Range, Status, short_commit};
 use leptos::prelude::*;
 
 use super::sparkline::{Rates, Sparkline};
@@ -40,10 +40,10 @@ pub fn FunctionRow(first: Arc<ListRow>, table: TableState) -> impl IntoView {
     let key = fields.add(|row| row.key.clone());
     let status = fields.add(|row| row.status());
     let cause = fields.add(|row| row.function.cause.clone());
-    let name = name(&mut fields, table);
+    let is_internal = fields.add(|row| row.function.internal);
+    let name = name(&mut fields, key, is_internal, table);
     let second_line = fields.add(|row| row.second_line());
     let url = fields.add(|row| row.function.url.clone());
-    let is_internal = fields.add(|row| row.function.internal);
     let pods = fields.add(|row| row.function.pods);
     let requests = fields.add(|row| row.requests.clone());
     let error_share = fields.add(|row| row.error_share.clone());
@@ -105,13 +105,16 @@ fn status_badge(status: Option<(Status, &'static str)>) -> AnyView {
 }
 
 /// The link to the function's page, with its chips and its description.
-fn name(fields: &mut RowFields, table: TableState) -> AnyView {
-    let key = fields.add(|row| row.key.clone());
+fn name(
+    fields: &mut RowFields,
+    key: ReadSignal<FunctionKey>,
+    is_internal: ReadSignal<bool>,
+    table: TableState,
+) -> AnyView {
     let name = fields.add(|row| row.function.name.clone());
     let has_namespace = fields.add(|row| row.namespace().is_some());
     let namespace = fields.add(|row| row.namespace().unwrap_or_default().to_owned());
     let runtime = fields.add(|row| row.function.runtime.clone());
-    let is_internal = fields.add(|row| row.function.internal);
     let aside = fields.add(|row| row.aside().unwrap_or_default().to_owned());
     let page = move || {
         let address = Address { environment: table.environment.get_value(), key: key.get() };
