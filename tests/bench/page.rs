@@ -49,6 +49,12 @@ impl Page {
         serde_json::from_value(times).unwrap()
     }
 
+    /// Opens an empty page with the probe in it, and runs a script there.
+    pub async fn open_blank(&self, setup: &str) {
+        self.browser.go("about:blank").await;
+        self.browser.script(&format!("{}\n{setup}", include_str!("probe.js"))).await;
+    }
+
     pub async fn open_list(&self, gateway: &Gateway, size: usize) -> ListTimes {
         let is_whole = format!("probe.total() >= {size} && probe.hasVerdicts()");
         let conditions = ["probe.text('h1')", "probe.hasRows()", &is_whole];

@@ -25,6 +25,19 @@ pub struct Deployed<'a> {
     pub name: String,
 }
 
+/// Returns the patch that gives a build's pod this phase, and its kaniko container this state.
+pub fn build_pod_status(phase: &str, state: Value) -> Value {
+    let container = json!({
+        "name": "kaniko",
+        "image": "a",
+        "imageID": "",
+        "ready": false,
+        "restartCount": 0,
+        "state": state,
+    });
+    json!({"status": {"phase": phase, "containerStatuses": [container]}})
+}
+
 /// Returns the API path of a kind's objects. A kind that has no CRD here is one of the core API.
 pub fn collection(namespace: &str, plural: &str) -> String {
     let trigger_kinds = TRIGGER_KINDS.map(|(resource, _)| resource);

@@ -44,8 +44,7 @@ pub async fn measure(fleet: &Fleet, figures: &mut Figures) {
 /// rows can be quicker.
 async fn use_copy_of_list(page: &Page, figures: &mut Figures) {
     let copy = page.browser.script("return probe.copy()").await;
-    page.browser.go("about:blank").await;
-    page.browser.script(&format!("{}\nprobe.showCopy({copy})", include_str!("../probe.js"))).await;
+    page.open_blank(&format!("probe.showCopy({copy})")).await;
     let first_name = "() => probe.text('tbody a')";
     for _ in 0..ROUNDS {
         page.focus("input[type=search]").await;
@@ -62,9 +61,8 @@ async fn use_copy_of_list(page: &Page, figures: &mut Figures) {
 
 /// What the browser itself takes on this machine, with the app out of the way.
 async fn scroll_bare_page(page: &Page, figures: &mut Figures) {
-    page.browser.go("about:blank").await;
     let setup = "document.body.style.height = '9000px'; onscroll = () => (document.body.textContent = scrollY)";
-    page.browser.script(&format!("{}\n{setup}", include_str!("../probe.js"))).await;
+    page.open_blank(setup).await;
     for pixels in SCROLLS.repeat(ROUNDS) {
         pause().await;
         figures.record(BARE_SCROLL, page.scroll(pixels, "() => probe.text('body')").await);

@@ -8,7 +8,7 @@ use funcboard_tests::{
     api_server::ApiServer,
     browser::Browser,
     gateway::{Gateway, Home},
-    knative::{collection, service},
+    knative::{build_pod_status, collection, service},
     *,
 };
 use serde_json::{Value, json};
@@ -56,9 +56,8 @@ impl PageBuild {
         let finished_at =
             jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() - seconds_ago).unwrap();
         let state = json!({"terminated": {"exitCode": exit_code, "message": DIGEST, "finishedAt": finished_at}});
-        let container = json!({"name": "kaniko", "image": "a", "imageID": "", "ready": false, "restartCount": 0, "state": state});
         let phase = if exit_code == 0 { "Succeeded" } else { "Failed" };
-        let status = json!({"status": {"phase": phase, "containerStatuses": [container]}});
+        let status = build_pod_status(phase, state);
         self.server.patch(&format!("{}/status", self.pod_path), status).await;
     }
 

@@ -5,7 +5,7 @@ use funcboard_kubernetes::json::name_of;
 use funcboard_tests::{
     browser::Browser,
     gateway::Home,
-    knative::{Deployed, collection},
+    knative::{Deployed, build_pod_status, collection},
     kubelet::Kubelet,
     *,
 };
@@ -110,16 +110,8 @@ async fn start_build(fixture: &Fixture) -> Value {
 }
 
 async fn set_build_status(fixture: &Fixture, pod_name: &str, phase: &str, state: Value) {
-    let container = json!({
-        "name": "kaniko",
-        "image": "a",
-        "imageID": "",
-        "ready": false,
-        "restartCount": 0,
-        "state": state,
-    });
     let path = format!("{}/{pod_name}/status", collection(&fixture.function.namespace, "pods"));
-    let status = json!({"status": {"phase": phase, "containerStatuses": [container]}});
+    let status = build_pod_status(phase, state);
     fixture.server.patch(&path, status).await;
 }
 

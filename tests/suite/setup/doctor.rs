@@ -275,26 +275,33 @@ async fn another_makers_ingress_passes_until_a_function_waits_for_its_route() {
     assert_check(&run_doctor(&home, &[]).await, "Ingress", Failed, "default/hello has waited");
 }
 
-#[tokio::test]
-async fn a_user_who_may_not_see_functions_fails_the_check_of_rights() {
-    let server = ApiServer::shared().await;
+/// A namespace with one private function, and a user who has no rights in it yet.
+struct Newcomer {
+    name: String,
+    namespace: String,
+    home: Home,
+}
+
+async fn newcomer(server: &'static ApiServer) -> Newcomer {
     let namespace = server.namespace().await;
     let user = server.user();
     server.deploy(&namespace, "hello").await.make_private().await;
     let home =
         Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&namespace)));
+    Newcomer { name: user.name, namespace, home }
+}
+
+#[tokio::test]
+async fn a_user_who_may_not_see_functions_fails_the_check_of_rights() {
+    let Newcomer { home, .. } = newcomer(ApiServer::shared().await).await;
     assert_check(&run_doctor(&home, &[]).await, "Rights", Failed, "forbidden");
 }
 
 #[tokio::test]
 async fn what_a_user_may_not_read_is_no_fault_of_the_cluster() {
     let server = ApiServer::shared().await;
-    let namespace = server.namespace().await;
-    let user = server.user();
-    server.deploy(&namespace, "hello").await.make_private().await;
-    let home =
-        Home::with_kubeconfig(&server.kubeconfig(json!({"token": user.token}), Some(&namespace)));
-    server.let_view(&user.name, &namespace).await;
+    let Newcomer { name, namespace, home } = newcomer(server).await;
+    server.let_view(&name, &namespace).await;
     let checks = run_doctor(&home, &[]).await;
     assert!(checks.iter().all(|check| check.outcome != Failed), "{checks:#?}");
     assert_check(&checks, "Rights", Warning, &format!("list pods in {namespace}"));

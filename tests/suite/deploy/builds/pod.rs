@@ -3,7 +3,9 @@
 use std::{path::PathBuf, process::Command};
 
 use funcboard_kubernetes::json::{entries, items, name_of, text};
-use funcboard_tests::{eventually, gateway::Outcome, kubelet::Kubelet, process::run};
+use funcboard_tests::{
+    eventually, gateway::Outcome, knative::build_pod_status, kubelet::Kubelet, process::run,
+};
 use serde_json::{Value, json};
 
 use super::decode_base64;
@@ -57,16 +59,9 @@ impl BuildPod {
 
     /// kaniko reports the digest of its image in the termination message.
     pub async fn terminate(&self, site: &Site, exit_code: i32, message: &str) {
-        let container = json!({
-            "name": "kaniko",
-            "image": "a",
-            "imageID": "",
-            "ready": false,
-            "restartCount": 0,
-            "state": {"terminated": {"exitCode": exit_code, "message": message}},
-        });
+        let state = json!({"terminated": {"exitCode": exit_code, "message": message}});
         let phase = if exit_code == 0 { "Succeeded" } else { "Failed" };
-        let status = json!({"status": {"phase": phase, "containerStatuses": [container]}});
+        let status = build_pod_status(phase, state);
         let path = format!("{}/status", site.path("pods", name_of(&self.object)));
         site.server.patch(&path, status).await;
     }
